@@ -1,0 +1,139 @@
+"""Every setting, with its default and its allowed values."""
+
+import dataclasses
+import difflib
+import importlib.resources
+import json
+import math
+import numbers
+import os
+import runpy
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from hke_jax.errors import InputError
+
+PIXELS = "pixels"
+
+
+def _setting(default: Any, doc: str, **allowed: Any) -> Any:
+    return dataclasses.field(default=default, metadata={"doc": doc, **allowed})
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config:
+    """The settings of a study, and of the experiment that `hke run` makes with it."""
+
+    # The study.
+    strategy: str = _setting("default", "What to ask and how to learn: default, paper or random.")
+    question: str = _setting("Which one is least like the other two?", "The words that a person is shown.")
+    backbone: str = _setting(
+        "facebook/dinov2-small",
+        f"Where pictures get their features: a DINOv2 model's hub name or folder, or '{PIXELS}'.",
+    )
+    text_backbone: str = _setting(
+        "sentence-transformers/all-MiniLM-L6-v2", "A BERT sentence encoder's hub name or folder."
+    )
+    image_size: int = _setting(32, "The side at which picture files are read as pixels.", least=4, most=512)
+    dimension: int = _setting(16, "The embedding's number of coordinates.", least=1, most=4096)
+
+    # The experiment.
+    items: str = _setting("", "A path, 'digits', 'shapes' or 'tfds:NAME'.")
+    items_per_class: int = _setting(0, "The size of a class-balanced subsample; 0 keeps all.", least=0)
+    participant: str = _setting("", "The virtual participant's tree: a JSON file or a shipped name.")
+    manner: str = _setting(
+        "exact", "How the virtual participant answers.", choices=("exact", "appearance", "graded")
+    )
+    noise: float = _setting(0.0, "The share of answers replaced by random ones.", least=0, most=1)
+    budget: int = _setting(1000, "The number of answers to collect.", least=1)
+    first_round: int = _setting(20, "Questions asked before any learning.", least=1)
+    round_size: int = _setting(20, "Questions in each later round.", least=1)
+    round_growth: float = _setting(0.05, "A round is at least this share of the answers so far.", least=0)
+
+    # Training an encoder.
+    encoder: str = _setting(
+        "auto",
+        "The network; auto is mlp on features, cnn on pixels and table on neither.",
+        choices=("auto", "cnn", "resnet20", "mlp", "table"),
+    )
+    dropout: float = _setting(0.0, "Dropout before the last layer.", least=0, most=0.99)
+    sigmoid: bool = _setting(False, "Squash the embedding into the unit cube.")
+    augment: bool = _setting(False, "Shift and mirror pictures at random while training.")
+    loss: str = _setting("dual_triplet", "The loss.", choices=("dual_triplet", "triplet", "exponential"))
+    squared: bool = _setting(False, "Use squared distances in the loss and the margin.")
+    margin: float = _setting(0.4, "The fixed part of the margin, m_h.", least=0)
+    margin_gain: float = _setting(0.5, "The adaptive margin's gamma; 0 fixes the margin.", least=0)
+    steps: int = _setting(150, "Adam steps in each round.", least=1)
+    batch_size: int = _setting(4096, "The most answers in one step.", least=1)
+    learning_rate: float = _setting(3e-3, "Adam's peak step size.", least=1e-9)
+
+    # The paper's tree and its choice of questions.
+    tree_builder: str = _setting("divisive", "How a tree is cut.", choices=("divisive", "average"))
+    tree_silhouette: float = _setting(0.05, "The result splits above this silhouette.", least=-1, most=1)
+    ask_silhouette: float = _setting(0.2, "The tree of proposals splits above this.", least=-1, most=1)
+    proposal_levels: int = _setting(3, "Levels of the tree that propose questions.", least=1)
+    proposals_per_node: int = _setting(600, "Questions proposed in each node.", least=1)
+    max_expected: float = _setting(0.45, "Reject an answer this predictable, s_e.", least=0, most=1)
+    min_variance: float = _setting(0.0, "Reject a belief with less variance, s_v.", least=0)
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            object.__setattr__(self, field.name, _checked(field, getattr(self, field.name)))
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some settings changed."""
+        known = [field.name for field in dataclasses.fields(self)]
+        for name in changes.keys() - known:
+            close = difflib.get_close_matches(name, known, n=1)
+            remedy = f"did you mean '{close[0]}'?" if close else "`hke run --help` lists the settings."
+            raise InputError(f"There is no setting '{name}'; {remedy}")
+        return dataclasses.replace(self, **changes)
+
+
+ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str]
+
+
+def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
+    kind = type(field.default)
+    accepted = {int: numbers.Integral, float: numbers.Real, str: (str, os.PathLike), bool: bool}[kind]
+    rules = field.metadata
+    if not isinstance(value, accepted) or (kind is float and not math.isfinite(float(value))):  # type: ignore[arg-type]
+        need = {int: "a whole number", float: "a number", str: "text", bool: "true or false"}[kind]
+    elif "least" in rules and value < rules["least"]:
+        need = f"at least {rules['least']}"
+    elif "most" in rules and value > rules["most"]:
+        need = f"at most {rules['most']}"
+    elif "choices" in rules and value not in rules["choices"]:
+        need = "one of " + ", ".join(rules["choices"])
+    else:
+        return kind(value)
+    raise InputError(f"The setting '{field.name}' must be {need}, not {value!r}.")
+
+
+def shipped_files(folder: str, suffix: str) -> dict[str, Path]:
+    """The files installed under `configs/`, by name."""
+    root = Path(str(importlib.resources.files("hke_jax.configs"))) / folder
+    return {path.stem: path for path in sorted(root.glob(f"[!_]*{suffix}"))}
+
+
+def load_config(config: ConfigLike) -> Config:
+    """A config from a shipped name, a `.py` file with `get_config()`, a `.json` file or a mapping."""
+    if isinstance(config, Config):
+        return config
+    if not isinstance(config, str | os.PathLike):
+        return Config().replace(**config)
+    shipped = shipped_files("", ".py")
+    path = shipped.get(str(config), Path(config).expanduser())
+    if not path.is_file():
+        raise InputError(f"There is no config '{config}'; give a file, or one of {', '.join(shipped)}.")
+    try:
+        if path.suffix.lower() == ".json":
+            return Config().replace(**json.loads(path.read_bytes()))
+        return load_config(runpy.run_path(str(path))["get_config"]())
+    except InputError:
+        raise
+    except Exception as error:  # The file is the user's own code, and may fail in any way.
+        raise InputError(
+            f"Cannot load {path} ({error!r}); a config is a JSON object or a Python file with get_config()."
+        ) from error

@@ -1,0 +1,1 @@
+"""Items and answers in and out."""

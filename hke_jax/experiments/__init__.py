@@ -1,0 +1,1 @@
+"""Simulated studies, and the tables made from them."""

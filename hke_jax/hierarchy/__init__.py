@@ -1,0 +1,1 @@
+"""Trees, how they are built and how they are scored, on the host."""

@@ -1,0 +1,100 @@
+"""The SQLite file that holds everything a study cannot compute again."""
+
+import contextlib
+import importlib.resources
+import json
+import os
+import sqlite3
+import threading
+import uuid
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from hke_jax.errors import InputError
+
+FILE_NAME = "study.sqlite"
+FORMAT = 1
+
+
+class Database:
+    """One connection that threads share. A transaction is on disk when its block ends."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock = threading.RLock()
+        self._connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+        # The default rollback journal, unlike a write-ahead log, leaves every commit in the one file.
+        self._connection.executescript("PRAGMA synchronous = EXTRA; PRAGMA foreign_keys = ON;")
+
+    @classmethod
+    @contextlib.contextmanager
+    def create(cls, workdir: Path) -> Iterator[Self]:
+        """A new database to fill. It becomes the folder's study only if the block ends well."""
+        path = workdir / FILE_NAME
+        refusal = InputError(f"{workdir} already holds a study; open it, or choose another folder.")
+        if path.exists():
+            raise refusal
+        try:
+            workdir.mkdir(parents=True, exist_ok=True)
+            draft = cls(workdir / f".draft-{uuid.uuid4().hex}.sqlite")
+        except (OSError, sqlite3.OperationalError) as error:
+            raise InputError(
+                f"Cannot write a study in {workdir} ({error}); choose another folder."
+            ) from error
+        try:
+            schema = importlib.resources.files("hke_jax.storage").joinpath("schema.sql").read_text()
+            draft._connection.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT}; COMMIT;")
+            yield draft
+            draft.close()
+            if path.exists():
+                raise refusal
+            draft.path.rename(path)
+        finally:
+            draft.close()
+            draft.path.unlink(missing_ok=True)
+
+    @classmethod
+    def open(cls, workdir: Path) -> Self:
+        path = workdir / FILE_NAME
+        if not path.is_file():
+            raise InputError(f"{workdir} holds no study; check the path, or start one with `hke ask`.")
+        try:
+            database = cls(path)
+            [(version,)] = database.query("PRAGMA user_version")
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"Cannot read {path} ({error}); restore it from a copy.") from error
+        if version != FORMAT:
+            database.close()
+            remedy = "upgrade hke_jax to open it" if version > FORMAT else "restore it from a copy"
+            raise InputError(f"{path} has format {version}, and this release reads {FORMAT}; {remedy}.")
+        return database
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """All or nothing. A transaction inside another joins it."""
+        with self._lock:
+            if self._connection.in_transaction:
+                yield self._connection
+                return
+            self._connection.execute("BEGIN IMMEDIATE")
+            with self._connection:
+                yield self._connection
+
+    def query(self, statement: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
+        with self._lock:
+            return self._connection.execute(statement, parameters).fetchall()
+
+    def setting(self, key: str, default: Any = None) -> Any:
+        rows = self.query("SELECT value FROM settings WHERE key = ?", [key])
+        return json.loads(rows[0][0]) if rows else default
+
+    def store_setting(self, key: str, value: Any) -> None:
+        with self.transaction() as connection:
+            connection.execute(
+                "REPLACE INTO settings VALUES (?, ?)", [key, json.dumps(value, default=os.fspath)]
+            )
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
