@@ -11,6 +11,7 @@ CREATE TABLE items (
     id INTEGER PRIMARY KEY,
     name TEXT NOT NULL,
     digest TEXT,
+    stamp TEXT,  -- While this stays the same, the file is not read again for its digest.
     text TEXT,
     present INTEGER NOT NULL DEFAULT 1
 );

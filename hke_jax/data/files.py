@@ -1,0 +1,188 @@
+"""The files of a folder or a zip: which are items, in what order, and what tells them apart."""
+
+import abc
+import collections
+import functools
+import hashlib
+import itertools
+import logging
+import os
+import stat
+import unicodedata
+import zipfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+from typing import IO, Literal, NamedTuple
+
+from hke_jax.errors import InputError
+
+Kind = Literal["picture", "text", "audio", "video", "abstract"]
+
+MAX_ITEMS = 1_000_000
+MAX_ZIP_RATIO = 100
+_SUFFIXES: dict[Kind, str] = {
+    "picture": ".jpg .jpeg .jfif .png .heic .heif .avif .webp .tif .tiff .bmp .gif .pgm .ppm",
+    "audio": ".wav .mp3 .m4a .aac .flac .ogg .oga .opus",
+    "video": ".mp4 .m4v .mov .webm .ogv",
+}
+_KIND_OF_SUFFIX = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+_UNCOMPRESSED = (".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".wav")
+_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+_DIGESTED_WHOLE = 512 << 10
+
+
+class Entry(NamedTuple):
+    size: int
+    stamp: str  # Changes when the file does, and costs no reading.
+
+
+class Files(abc.ABC):
+    """Files by relative path, with forward slashes on every system."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    @abc.abstractmethod
+    def open(self, name: str) -> IO[bytes]: ...
+
+    @abc.abstractmethod
+    def entry(self, name: str) -> Entry:
+        """Of size 0 for anything but a plain file."""
+
+    @abc.abstractmethod
+    def _names(self) -> Iterator[str]: ...
+
+    @abc.abstractmethod
+    def _summary(self, name: str, size: int) -> bytes:
+        """Few bytes that stand for a large file's content."""
+
+    def is_reachable(self) -> bool:
+        """False for an unplugged drive, which may leave an empty folder where it was mounted."""
+        return self.root.is_file() or next(self.root.glob("*"), None) is not None
+
+    def digest(self, name: str) -> str:
+        size = self.entry(name).size
+        if size > _DIGESTED_WHOLE:
+            return digest(b"%d:%b" % (size, self._summary(name, size)))
+        with self.open(name) as file:
+            return digest(file.read())
+
+    def scan(self, kind: Kind | None = None) -> tuple[Kind, dict[str, Entry], list[str]]:
+        """The kind of item (by default the commonest), its files in order, and the other files' names."""
+        names = list(itertools.islice(self._names(), MAX_ITEMS + 1))
+        if len(names) > MAX_ITEMS:
+            raise InputError(f"{self.root} holds more than {MAX_ITEMS:,} files; give a part of it.")
+        # macOS stores accents decomposed, which would sort differently.
+        names.sort(key=lambda name: (unicodedata.normalize("NFC", name), name))
+        entries = {name: self.entry(name) for name in names}
+        kinds = {name: kind_of(name) if entries[name].size and _is_visible(name) else None for name in names}
+        counts = collections.Counter(kinds.values())
+        kind = kind or max(_SUFFIXES, key=counts.__getitem__)
+        chosen = {name: entries[name] for name in names if kinds[name] == kind}
+        return kind, chosen, [name for name in names if name not in chosen]
+
+
+class _Folder(Files):
+    def open(self, name: str) -> IO[bytes]:
+        return (self.root / name).open("rb")
+
+    def entry(self, name: str) -> Entry:
+        try:
+            status = (self.root / name).stat()
+        except OSError:  # A link to nowhere.
+            return Entry(0, "")
+        size = status.st_size if stat.S_ISREG(status.st_mode) else 0
+        return Entry(size, f"{size}:{status.st_mtime_ns}")
+
+    def _names(self) -> Iterator[str]:
+        for folder, subfolders, names in os.walk(self.root, followlinks=True):
+            here = Path(folder)
+            prefix = here.relative_to(self.root)
+            loops = here.is_symlink() and here.resolve() in {parent.resolve() for parent in here.parents}
+            # A study kept among its items holds exported copies of them.
+            if prefix.parts and (loops or "study.sqlite" in names or not _is_visible(here.name)):
+                subfolders.clear()
+                yield f"{prefix.as_posix()}/"
+            else:
+                yield from ((prefix / name).as_posix() for name in names)
+
+    def _summary(self, name: str, size: int) -> bytes:
+        with self.open(name) as file:
+            # Without compression, two files may differ in one small patch and nowhere else.
+            if name.lower().endswith(_UNCOMPRESSED):
+                return hashlib.file_digest(file, "sha256").digest()  # type: ignore[arg-type]
+            samples, length = [], 64 << 10
+            for start in (0, size // 2, size - length):
+                file.seek(start)
+                samples.append(file.read(length))
+            return b"".join(samples)
+
+
+class _Zip(Files):
+    """Read in place; nothing is ever unpacked to disk."""
+
+    @functools.cached_property
+    def _archive(self) -> zipfile.ZipFile:
+        try:
+            archive = zipfile.ZipFile(self.root, metadata_encoding="utf-8")
+        except (OSError, zipfile.BadZipFile, UnicodeDecodeError, NotImplementedError) as error:
+            raise InputError(f"Cannot read {self.root} ({error}); unpack it and give the folder.") from error
+        unpacked = sum(member.file_size for member in archive.infolist())
+        if unpacked > max(1 << 30, MAX_ZIP_RATIO * self.root.stat().st_size):
+            problem = f"unpacks to more than {MAX_ZIP_RATIO} times its size"
+        elif any(member.flag_bits & 1 for member in archive.infolist()):
+            problem = "needs a password"
+        else:
+            return archive
+        archive.close()
+        raise InputError(f"{self.root} {problem}; if you trust it, unpack it and give the folder.")
+
+    @functools.cached_property
+    def _members(self) -> dict[str, zipfile.ZipInfo]:
+        members = {info.filename.replace("\\", "/").lstrip("/"): info for info in self._archive.infolist()}
+        # Zipping a folder puts its name before every path; without it, the zip reads as the folder does.
+        tops = {"".join(name.partition("/")[:2]) for name in members if kind_of(name) and _is_visible(name)}
+        top = tops.pop() if len(tops) == 1 else ""
+        prefix = top if top.endswith("/") else ""
+        return {name.removeprefix(prefix): info for name, info in members.items() if not name.endswith("/")}
+
+    def open(self, name: str) -> IO[bytes]:
+        if name not in self._members:
+            raise FileNotFoundError(f"{name} is not in {self.root}")
+        return self._archive.open(self._members[name])
+
+    def entry(self, name: str) -> Entry:
+        member = self._members[name]
+        return Entry(member.file_size, f"{member.file_size}:{member.CRC}")
+
+    def _names(self) -> Iterator[str]:
+        return iter(self._members)
+
+    def _summary(self, name: str, size: int) -> bytes:
+        with self.open(name) as file:
+            return b"%d:%b" % (self._members[name].CRC, file.read(64 << 10))
+
+
+def files_at(root: Path) -> Files:
+    is_zip = root.suffix.lower() == ".zip" and not root.is_dir()
+    return (_Zip if is_zip else _Folder)(root.resolve())
+
+
+def kind_of(name: str) -> Kind | None:
+    return _KIND_OF_SUFFIX.get(PurePosixPath(name).suffix.lower())
+
+
+def _is_visible(name: str) -> bool:
+    """False too for a name with bytes that are not text, which no page or table could hold."""
+    hidden = any(part.startswith(".") or part in _SYSTEM_FOLDERS for part in name.split("/"))
+    return not hidden and name.encode(errors="replace").decode() == name
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
+def report_left_out(names: Sequence[str], reason: str, most: int = 5) -> None:
+    if names:
+        more = f" and {len(names) - most:,} more" if len(names) > most else ""
+        logging.getLogger("hke_jax").warning("Left out, %s: %s%s.", reason, ", ".join(names[:most]), more)

@@ -1,0 +1,83 @@
+"""Text files and CSV files, as people type them and spreadsheets save them."""
+
+import csv
+import io
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from hke_jax.errors import InputError
+
+MAX_TEXT_FILE_BYTES = 256 << 20
+_SEPARATORS = "\t;,|"
+_NO_SEPARATOR = "\x1f"
+_HEADER_WITHIN = 10
+
+
+def read_lines(path: Path) -> list[str]:
+    """The lines that are not blank."""
+    return [line.strip() for line in _read_text(path).split("\n") if line.strip()]
+
+
+def read_rows(path: Path) -> list[list[str]]:
+    """The rows of a table with no header. Its separator, if any, is one that splits nearly every row."""
+    text = _read_text(path)
+    for separator in _SEPARATORS:
+        rows = list(_rows(path, text, separator))
+        if sum(len(row) > 1 for row in rows) >= 0.8 * len(rows):
+            return rows
+    return list(_rows(path, text, _NO_SEPARATOR))
+
+
+def read_columns(path: Path, titles: Mapping[str, Sequence[str]]) -> dict[str, list[str]] | None:
+    """The columns under a header, or None if no header has the first of them.
+
+    `titles` gives the words that may head each column, the best first. Rows above the header, blank rows
+    and other columns are passed over.
+    """
+    text = _read_text(path)
+    required = next(iter(titles.values()))
+    headers = [
+        (separator, number, [cell.lower() for cell in row])
+        for separator in (_NO_SEPARATOR, *_SEPARATORS)
+        for number, row in enumerate(itertools.islice(_rows(path, text, separator), _HEADER_WITHIN))
+        # In a lone column, such a word further down is as likely an entry as a header.
+        if any(cell.lower() in required for cell in row) and (len(row) > 1 or number <= 2)
+    ]
+    if not headers:
+        return None
+    # The widest wins, since a title above the header may use one of its words.
+    separator, number, header = max(headers, key=lambda found: (len(found[2]), -found[1]))
+    rows = list(_rows(path, text, separator))[number + 1 :]
+    for row in rows:
+        if any(row[len(header) :]):
+            raise InputError(
+                f"The row '{separator.join(row)[:60]}' of {path} has more cells than the header; "
+                f"put quotes around a cell that contains {separator!r}."
+            )
+    columns = {}
+    for column, words in titles.items():
+        for position in [header.index(word) for word in words if word in header][:1]:
+            columns[column] = [row[position] if position < len(row) else "" for row in rows]
+    return columns
+
+
+def _read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_TEXT_FILE_BYTES:
+            raise InputError(f"{path} is larger than {MAX_TEXT_FILE_BYTES >> 20} MB; give a part of it.")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"Cannot read {path} ({error.strerror}); check the path.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
+
+
+def _rows(path: Path, text: str, separator: str) -> Iterator[list[str]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    try:
+        for row in reader:
+            if "".join(row).strip(_SEPARATORS + " "):
+                yield [cell.strip() for cell in row]
+    except csv.Error as error:
+        raise InputError(f"Cannot read line {reader.line_num} of {path} ({error}); mend it.") from error

@@ -1,0 +1,276 @@
+"""A study's numbered items, and what a learner may know of them."""
+
+import dataclasses
+import io
+import logging
+import os
+import threading
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from hke_jax.config import PIXELS, Config
+from hke_jax.data.arrays import as_features
+from hke_jax.data.cache import Cache, user_cache_folder
+from hke_jax.data.files import files_at, report_left_out
+from hke_jax.data.inputs import Inputs
+from hke_jax.data.items import Items, UnreadableItemError, load_items
+from hke_jax.encoders import backbones
+from hke_jax.encoders.encoding import Encoded, Encoding
+from hke_jax.errors import InputError
+from hke_jax.storage import items as stored
+from hke_jax.storage.database import Database
+from hke_jax.study import rescan
+
+_log = logging.getLogger("hke_jax")
+
+Rows = Int[np.ndarray, " rows"]
+
+
+class Catalogue:
+    """An item's index is its number for good. Threads may share a catalogue."""
+
+    def __init__(
+        self,
+        items: Items,
+        digests: list[str],
+        present: Bool[np.ndarray, " items"],
+        config: Config,
+        workdir: Path,
+    ) -> None:
+        self.items = items
+        # False for an item whose file was removed or proved unreadable. Replaced, never changed in place.
+        self.present = present
+        self._digests, self._config, self._workdir = digests, config, workdir
+        self._cache = Cache(workdir / "cache")
+        side = config.image_size
+        self._image_shape = (side, side, 3) if items.images is None else items.images.shape[1:]
+        self._lock = threading.Lock()
+        self._encodings: dict[str, Encoding] = {}
+        self._given = {
+            field: (np.arange(len(items)), array)
+            for field, array in (("features", items.features), ("images", items.images))
+            if array is not None
+        }
+        self._joined: dict[tuple[str, ...], tuple[list[Encoded], tuple[Rows, Inputs]]] = {}
+
+    @staticmethod
+    def create(database: Database, items: Any, features: Any, config: Config, workdir: Path) -> None:
+        """Checks and stores the items of a new study. Nothing is encoded yet."""
+        items = load_items(items)
+        if len(items) < 3:
+            raise InputError(f"A question needs 3 items, and there are only {len(items)}; give more.")
+        features = items.features if features is None else as_features(features, len(items))
+        place = items.files.root if items.files else items.origin
+        with database.transaction():
+            database.store_setting(
+                "item_source", {"kind": items.kind, "place": place, "whole": items.origin is not None}
+            )
+            stored.write_items(database, dict(enumerate(rescan.records_of(items))))
+            for name, array in (("images", items.images), ("features", features)):
+                if array is not None:
+                    stored.write_array(database, name, array)
+
+    @classmethod
+    def open(cls, database: Database, config: Config, workdir: Path, items: Any = None) -> Self:
+        """The items as they are now. `items` is the new place of their folder, zip or text file."""
+        features = stored.read_array(database, "features")
+        if database.setting("item_source")["place"]:
+            _refresh(database, items, has_features=features is not None)
+        source, records = database.setting("item_source"), stored.read_items(database)
+        kind, place = source["kind"], source["place"]
+        numbered = Items(
+            kind,
+            [record.name for record in records],
+            images=stored.read_array(database, "images"),
+            features=features,
+            texts=[record.text or "" for record in records] if kind == "text" else None,
+            files=files_at(Path(place)) if place and kind != "text" else None,
+        )
+        present = np.array([record.present for record in records])
+        return cls(numbered, [record.digest for record in records], present, config, workdir)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def inputs(self, wait: bool = True, pixels: bool = False) -> tuple[Rows, Inputs]:
+        """The numbers of the items that a learner can use, ascending, and their inputs.
+
+        The result is the same object until there are more. Without `wait`, encoding goes on in the
+        background, and the rows grow by doubling. `pixels` adds the images of pictures that have features.
+        """
+        fields = self._fields(pixels)
+        # Pixels beside features are read in full, or the two subsets would hardly overlap.
+        parts = [self._part(field, wait or field != fields[0]) for field in fields]
+        with self._lock:
+            last = self._joined.get(fields)
+            if last is None or any(old is not new for old, new in zip(last[0], parts, strict=True)):
+                last = self._joined[fields] = parts, _join(len(self), dict(zip(fields, parts, strict=True)))
+        rows, _ = last[1]
+        if len(rows) < 3:
+            raise InputError(
+                f"Only {len(rows)} of the items can be read; put their files back, or give --items."
+            )
+        return last[1]
+
+    def encode(self, new_items: Any, pixels: bool = False) -> tuple[Items, Inputs]:
+        """Unseen items, without any that cannot be read, and inputs made as the study's own are."""
+        fields = self._fields(pixels)
+        if not fields:
+            raise InputError(
+                "This study's items have no features, so it cannot place new ones; add features."
+            )
+        items = self._like_own(load_items(new_items), fields)
+        unseen = Catalogue(items, items.digests(), np.ones(len(items), bool), self._config, self._workdir)
+        unseen._image_shape = self._image_shape
+        try:
+            parts = {field: unseen._part(field) for field in fields}
+        finally:
+            unseen.close()
+        rows, inputs = _join(len(items), parts)
+        if not len(rows):
+            raise InputError("There is no readable item among the new ones; check them.")
+        return items if len(rows) == len(items) else items.subset(rows), inputs
+
+    def thumbnail(self, item: int, side: int) -> bytes:
+        """A picture no larger than `side`: PNG if it is tiny, where JPEG would blur it, or else JPEG."""
+        recipe, digest = f"thumbnail/1/{side}", self._digests[item]
+        if self.items.files and (cached := self._cache.get(recipe, [digest])):
+            return cached[digest]
+        if not self.present[item]:  # Its name may by now belong to another file.
+            raise UnreadableItemError(f"{self.items.names[item]} is gone or unreadable; put it back.")
+        try:
+            picture = self.items.picture(item, side)
+        except UnreadableItemError as error:
+            self._lose(item, error)
+            raise
+        buffer = io.BytesIO()
+        picture.save(buffer, "PNG" if max(picture.size) <= 128 else "JPEG", quality=88)
+        if self.items.files:
+            self._cache.put(recipe, {digest: buffer.getvalue()})
+        return buffer.getvalue()
+
+    def encoding_progress(self) -> tuple[int, int]:
+        """How many items are encoded, and of how many."""
+        with self._lock:
+            return min((each.progress() for each in self._encodings.values()), default=(len(self), len(self)))
+
+    def close(self) -> None:
+        """Stops encoding. What is done stays in the caches."""
+        with self._lock:
+            encodings = list(self._encodings.values())
+        for encoding in encodings:
+            encoding.close()
+
+    def _fields(self, pixels: bool) -> tuple[str, ...]:
+        """Which fields of `Inputs` this study fills."""
+        is_picture = self.items.kind == "picture"
+        pretrained = self.items.kind == "text" or (is_picture and self._config.backbone != PIXELS)
+        if pretrained or self.items.features is not None:
+            return ("features", "images") if is_picture and pixels else ("features",)
+        return ("images",) if is_picture else ()
+
+    def _part(self, field: str, wait: bool = True) -> Encoded:
+        if field in self._given:
+            return self._given[field]
+        with self._lock:
+            if field not in self._encodings:
+                self._encodings[field] = self._start_encoding(field)
+        return self._encodings[field].result(wait)
+
+    def _start_encoding(self, field: str) -> Encoding:
+        caches = [self._cache, Cache(user_cache_folder())]
+        if field == "images":
+            backbone, caches = backbones.pixel_backbone(*self._image_shape), [self._cache]
+        elif self.items.kind == "text":
+            backbone = backbones.text_backbone(self._config.text_backbone)
+        else:
+            backbone = backbones.picture_backbone(self._config.backbone)
+        wanted = self.present & self._is_reachable()
+        return Encoding(backbone, self.items, self._digests, wanted, caches, self._lose)
+
+    def _like_own(self, new: Items, fields: tuple[str, ...]) -> Items:
+        """New items in the form of the study's own, or an error that says how they differ."""
+        own = self.items
+        if new.kind == "abstract" and new.features is not None and fields == ("features",):
+            pass  # Features stand in for an item of any kind.
+        elif own.features is not None and new.features is None:
+            raise InputError("This study learned from your own features; give the new items' features.")
+        elif new.kind != own.kind:
+            raise InputError(f"The new items are of the kind '{new.kind}'; give {own.kind} items.")
+        elif own.features is None:
+            new = dataclasses.replace(new, features=None)
+        if "features" in fields and new.features is not None:
+            width = self._part("features", wait=False)[1].shape[1]
+            if new.features.shape[1] != width:
+                raise InputError(
+                    f"The new items have {new.features.shape[1]} features and the study's have {width}; "
+                    "compute both in the same way."
+                )
+        if "images" in fields and new.images is not None and new.images.shape[1:] != self._image_shape:
+            raise InputError(
+                f"The new images have shape {new.images.shape[1:]} and the study's have {self._image_shape}; "
+                "resize them, or give picture files."
+            )
+        return new
+
+    def _is_reachable(self) -> bool:
+        return self.items.files is None or self.items.files.is_reachable()
+
+    def _lose(self, item: int, error: UnreadableItemError) -> None:
+        """Lasts until the study is next opened, so that a passing fault costs no item."""
+        if self._is_reachable():
+            _log.warning("Left out an item. %s", error)
+            with self._lock:
+                self.present = self.present & (np.array(self._digests) != self._digests[item])
+
+
+def _join(count: int, parts: dict[str, Encoded]) -> tuple[Rows, Inputs]:
+    """The items that every part has."""
+    rows = np.arange(count)
+    for own_rows, _ in parts.values():
+        rows = np.intersect1d(rows, own_rows, assume_unique=True)
+    arrays = {
+        field: array if len(own_rows) == len(rows) else array[np.searchsorted(own_rows, rows)]
+        for field, (own_rows, array) in parts.items()
+    }
+    return rows, Inputs(len(rows), **arrays)
+
+
+def _refresh(database: Database, moved_to: Any, has_features: bool) -> None:
+    """Brings the stored items up to date with their source."""
+    source, known = database.setting("item_source"), stored.read_items(database)
+    if isinstance(moved_to, Items):
+        moved_to = moved_to.files.root if moved_to.files else moved_to.origin
+    place = (
+        Path(moved_to if isinstance(moved_to, str | os.PathLike) else source["place"]).expanduser().resolve()
+    )
+    is_moved = str(place) != source["place"]
+    try:
+        found = rescan.scan(place, source["kind"], known)
+    except InputError as error:
+        if is_moved:
+            raise
+        _log.warning("The items stay as they were. %s", error)
+        return
+    current, new = rescan.reconcile(known, found)
+    if not any(record.present for record in current):
+        if is_moved:
+            raise InputError(
+                f"{place} holds none of this study's items; check the path, or start a new study."
+            )
+        _log.warning("None of the items is in %s now; if they have moved, give --items.", place)
+        return
+    if not source["whole"]:
+        new = []
+    elif has_features:
+        report_left_out([record.name for record in new], "as new and without features")
+        new = []
+    changes = {number: record for number, record in enumerate(current) if record != known[number]}
+    report_left_out([record.name for record in changes.values() if not record.present], "as no longer there")
+    if changes or new or is_moved:
+        with database.transaction():
+            stored.write_items(database, changes | dict(enumerate(new, start=len(known))))
+            database.store_setting("item_source", source | {"place": place})
