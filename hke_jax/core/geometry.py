@@ -1,0 +1,41 @@
+"""Distances that keep their precision on accelerators, and their gradient at zero."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float
+
+
+def safe_sqrt(value: Float[Array, "..."]) -> Float[Array, "..."]:
+    """The square root, with a gradient of zero at zero."""
+    vanishes = value <= 0
+    return jnp.where(vanishes, 0, jnp.sqrt(jnp.where(vanishes, 1, value)))
+
+
+def distance(
+    first: Float[ArrayLike, "... dim"], second: Float[ArrayLike, "... dim"], squared: bool = True
+) -> Float[Array, "..."]:
+    """The Euclidean distance. It subtracts first, since `|a|^2 - 2ab + |b|^2` cancels badly in bfloat16."""
+    total = jnp.sum(jnp.square(jnp.subtract(first, second)), axis=-1)
+    return total if squared else safe_sqrt(total)
+
+
+def opposite_distances(
+    a: Float[ArrayLike, "... dim"],
+    b: Float[ArrayLike, "... dim"],
+    c: Float[ArrayLike, "... dim"],
+    squared: bool = True,
+) -> Float[Array, "... 3"]:
+    """For each of three points, the distance between the other two."""
+    sides = distance(b, c, squared), distance(a, c, squared), distance(a, b, squared)
+    return jnp.stack(jnp.broadcast_arrays(*sides), axis=-1)
+
+
+def normalize(vectors: Float[Array, "... dim"]) -> Float[Array, "... dim"]:
+    """Unit vectors; zero stays zero."""
+    length = safe_sqrt(jnp.sum(jnp.square(vectors), axis=-1, keepdims=True))
+    return vectors / jnp.where(length > 0, length, 1)
+
+
+def matmul(left: ArrayLike, right: ArrayLike) -> Array:
+    """A product in full float32. GPUs and TPUs round the operands by default."""
+    return jnp.matmul(left, right, precision=jax.lax.Precision.HIGHEST)
