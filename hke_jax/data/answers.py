@@ -1,0 +1,114 @@
+"""Questions and answers as arrays of item numbers."""
+
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Bool, Int
+from numpy.typing import ArrayLike
+
+from hke_jax.errors import InputError
+
+Kind = Literal["odd_one_out", "anchored"]
+Triplets = Int[np.ndarray, "rows 3"]
+
+# Positions in answer order, by the position chosen.
+_ODD_LAST = np.array([[1, 2, 0], [0, 2, 1], [0, 1, 2]])
+_NEAR_SECOND = np.array([[0, 1, 2], [0, 1, 2], [0, 2, 1]])
+
+
+class Answers(NamedTuple):
+    """What a learner is told, oldest first.
+
+    Attributes:
+        triplets: `a, b, odd`, or `anchor, near, far` where `anchored`.
+        participant: a number for each row's person.
+        implied: true for rows that stand for a correction, and were not answered as questions.
+    """
+
+    triplets: Triplets
+    anchored: Bool[np.ndarray, " rows"]
+    participant: Int[np.ndarray, " rows"]
+    implied: Bool[np.ndarray, " rows"]
+
+    @classmethod
+    def of(
+        cls,
+        triplets: ArrayLike,
+        anchored: ArrayLike = False,
+        participant: ArrayLike = 0,
+        implied: ArrayLike = False,
+    ) -> Self:
+        rows = np.asarray(triplets, int).reshape(-1, 3)
+        size = len(rows)
+        return cls(
+            rows, np.full(size, anchored, bool), np.full(size, participant, int), np.full(size, implied, bool)
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.triplets)
+
+    def take(self, rows: Any) -> Self:
+        return type(self)(*(column[rows] for column in self))
+
+
+def is_anchored(kind: Kind) -> bool:
+    if kind not in ("odd_one_out", "anchored"):
+        raise InputError(f"`kind` must be 'odd_one_out' or 'anchored', not {kind!r}.")
+    return kind == "anchored"
+
+
+def in_answer_order(questions: Triplets, choices: Int[np.ndarray, " rows"], anchored: ArrayLike) -> Triplets:
+    """Rows of `a, b, odd` or `anchor, near, far`, from the items as shown and the position chosen."""
+    order = np.where(np.asarray(anchored)[..., None], _NEAR_SECOND[choices], _ODD_LAST[choices])
+    return np.take_along_axis(questions, order, axis=1)
+
+
+def question_keys(questions: Triplets, anchored: bool) -> Int[np.ndarray, " rows"]:
+    """One number for each question, the same in whatever order its options are shown."""
+    rows = np.array(questions, np.int64)
+    rows[:, int(anchored) :].sort(axis=1)
+    return rows[:, 0] << 42 | rows[:, 1] << 21 | rows[:, 2]
+
+
+def has_three_items(questions: Triplets) -> Bool[np.ndarray, " rows"]:
+    return np.all(questions != np.roll(questions, 1, axis=1), axis=1)
+
+
+def _whole_numbers(values: ArrayLike, name: str) -> np.ndarray:
+    try:
+        numbers = np.asarray(values, float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"`{name}` must be an array of whole numbers ({error}).") from error
+    broken = ~np.isfinite(numbers) | (numbers != np.round(numbers))
+    if broken.any():
+        raise InputError(f"`{name}` must hold whole numbers, not {numbers[broken][0]}.")
+    return numbers
+
+
+def checked_questions(questions: ArrayLike, size: int) -> Triplets:
+    """Validates item numbers on the host, because JAX would clamp a wrong one silently."""
+    rows = _whole_numbers(questions, "questions")
+    if rows.shape in ((0,), (3,)):
+        rows = rows.reshape(-1, 3)
+    if rows.ndim != 2 or rows.shape[1] != 3:
+        raise InputError(f"`questions` must have the shape [n, 3], not {list(rows.shape)}.")
+    for row, column in np.argwhere((rows < 0) | (rows >= size))[:1]:
+        raise InputError(
+            f"Question {row} names item {rows[row, column]:.0f}; items are numbered from 0 to {size - 1}."
+        )
+    for row in np.flatnonzero(~has_three_items(rows))[:1]:
+        raise InputError(
+            f"Question {row}, {rows[row].astype(int).tolist()}, must name three different items."
+        )
+    return rows.astype(int)
+
+
+def checked_choices(choices: ArrayLike, count: int, anchored: bool) -> Int[np.ndarray, " rows"]:
+    positions = np.atleast_1d(_whole_numbers(choices, "odd"))
+    if positions.shape != (count,):
+        raise InputError(f"{count} questions need {count} answers, not the shape {list(positions.shape)}.")
+    meaning = "the nearer item's position, 1 or 2" if anchored else "the odd item's position, 0, 1 or 2"
+    for row in np.flatnonzero((positions < anchored) | (positions > 2))[:1]:
+        raise InputError(f"Answer {row} is {positions[row]:.0f}; give {meaning}.")
+    return positions.astype(int)

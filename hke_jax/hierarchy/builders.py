@@ -1,0 +1,90 @@
+"""Trees cut from an embedding."""
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy.cluster.hierarchy import ClusterNode, linkage, to_tree
+from scipy.spatial.distance import cdist
+from sklearn.cluster import KMeans
+from threadpoolctl import threadpool_limits
+
+from hke_jax.hierarchy.tree import Tree
+
+Points = Float[np.ndarray, "items dim"]
+Labels = Int[np.ndarray, " items"]
+
+_MOST_BRANCHES = 4
+# The silhouette and average linkage need all pairs, so larger sets are sampled.
+_PAIRWISE_LIMIT = 2000
+
+
+def _sample(size: int, rng: np.random.Generator) -> Int[np.ndarray, " sample"]:
+    return np.arange(size) if size <= _PAIRWISE_LIMIT else rng.choice(size, _PAIRWISE_LIMIT, replace=False)
+
+
+def silhouette(distances: Float[np.ndarray, "items items"], labels: Labels) -> float:
+    """The mean silhouette coefficient; an item alone in its cluster scores zero."""
+    clusters, labels = np.unique(labels, return_inverse=True)
+    if len(clusters) < 2:
+        return -np.inf
+    member = labels[:, None] == np.arange(len(clusters))
+    sizes, totals = member.sum(axis=0), distances @ member
+    within = totals[member] / np.maximum(sizes[labels] - 1, 1)
+    between = np.where(member, np.inf, totals / sizes).min(axis=1)
+    widths = (between - within) / np.maximum(np.maximum(within, between), 1e-30)
+    return float(np.mean(widths * (sizes[labels] > 1)))
+
+
+def _best_split(points: Points, rng: np.random.Generator) -> tuple[float, Labels]:
+    """The k-means partition with the best silhouette, and that silhouette."""
+    sample = _sample(len(points), rng)
+    distances = cdist(points[sample], points[sample])
+    most = min(len(np.unique(points[sample], axis=0)), len(points) - 1)
+    best = -np.inf, np.zeros(len(points), int)
+    for count in range(2, min(_MOST_BRANCHES, most) + 1):
+        labels = KMeans(count, n_init=3, random_state=rng.integers(2**31)).fit_predict(points)
+        best = max(best, (silhouette(distances, labels[sample]), labels), key=lambda split: split[0])
+    return best
+
+
+def divisive_tree(
+    points: Points, threshold: float = 0.05, max_depth: int = 8, min_size: int = 6, seed: int = 0
+) -> Tree:
+    """The tree of Yin et al.: k-means from the top down, with K from 2 to 4 chosen by silhouette.
+
+    A node splits if it has `min_size` items and its best silhouette is above `threshold`.
+    """
+    rng = np.random.default_rng(seed)
+    groups, pending = [], [(np.arange(len(points)), 0)]
+    # Threads cost more than they save on these many small problems, and make sums depend on timing.
+    with threadpool_limits(1):
+        while pending:
+            members, depth = pending.pop()
+            if depth >= max_depth or len(members) < min_size:
+                continue
+            score, labels = _best_split(points[members], rng)
+            if score > threshold:
+                parts = [members[labels == label] for label in np.unique(labels)]
+                groups += parts
+                pending += [(part, depth + 1) for part in parts]
+    return Tree.from_groups(len(points), groups)
+
+
+def average_linkage_tree(points: Points, metric: str = "euclidean", seed: int = 0) -> Tree:
+    """The binary tree of average linkage. Past 2,000 items, the rest join their nearest sampled item."""
+    sample = _sample(len(points), np.random.default_rng(seed))
+    parent: list[int] = []
+    leaves = np.zeros(len(sample), int)
+    pending: list[tuple[ClusterNode, int]] = [(to_tree(linkage(points[sample], "average", metric)), -1)]
+    while pending:
+        cluster, above = pending.pop()
+        parent.append(above)
+        if cluster.dist > 0:
+            pending += [(cluster.left, len(parent) - 1), (cluster.right, len(parent) - 1)]
+        else:
+            leaves[cluster.pre_order()] = len(parent) - 1
+    if len(sample) < len(points):
+        chunks = np.array_split(points, len(points) // _PAIRWISE_LIMIT + 1)
+        leaves = leaves[
+            np.concatenate([cdist(chunk, points[sample], metric).argmin(axis=1) for chunk in chunks])
+        ]
+    return Tree.of(parent, leaves)
