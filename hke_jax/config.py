@@ -40,6 +40,8 @@ class Config:
 
     # The experiment.
     items: str = _setting("", "A path, 'digits', 'shapes' or 'tfds:NAME'.")
+    labels: str = _setting("", "A file of the items' classes, if their own file has none.")
+    features: str = _setting("", "A .npy file of features, one row an item.")
     items_per_class: int = _setting(0, "The size of a class-balanced subsample; 0 keeps all.", least=0)
     participant: str = _setting("", "The virtual participant's tree: a JSON file or a shipped name.")
     manner: str = _setting(
@@ -95,7 +97,7 @@ ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str]
 
 
 def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
-    kind = type(field.default)
+    kind: type = type(field.default)
     accepted = {int: numbers.Integral, float: numbers.Real, str: (str, os.PathLike), bool: bool}[kind]
     rules = field.metadata
     if not isinstance(value, accepted) or (kind is float and not math.isfinite(float(value))):  # type: ignore[arg-type]

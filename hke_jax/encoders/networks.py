@@ -1,0 +1,81 @@
+"""Trainable encoders. Each maps a batch of items to `[batch, dimension]`."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+
+class Head(nn.Module):
+    """The last layer. It has no bias, because distances ignore one."""
+
+    dimension: int
+    dropout: float = 0.0
+    sigmoid: bool = False
+
+    @nn.compact
+    def __call__(self, hidden: Float[Array, "batch hidden"], train: bool) -> Float[Array, "batch dim"]:
+        hidden = nn.Dropout(self.dropout, deterministic=not train)(hidden)
+        embeddings = nn.Dense(self.dimension, use_bias=False, precision="highest")(hidden)
+        return nn.sigmoid(embeddings) if self.sigmoid else embeddings
+
+
+def _normed_conv(x: Array, width: int, stride: int, train: bool, side: int = 3) -> Array:
+    x = nn.Conv(width, (side, side), stride, use_bias=False)(x)
+    return nn.BatchNorm(use_running_average=not train, momentum=0.8)(x)
+
+
+class SmallCNN(nn.Module):
+    """Three strided convolutions: small enough to train on two cores."""
+
+    head: Head
+    widths: tuple[int, ...] = (16, 32, 64)
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "batch height width channels"], train: bool = False) -> Array:
+        for width in self.widths:
+            x = nn.relu(_normed_conv(x, width, 2, train))
+        # Larger pictures are pooled to the 4 x 4 grid that 32 pixels give.
+        window = tuple(-(-side // 4) for side in x.shape[1:3])
+        if window != (1, 1):
+            x = nn.avg_pool(x, window, window, "SAME")
+        return self.head(x.reshape(len(x), -1), train)
+
+
+class ResNet20(nn.Module):
+    """The CIFAR network of He et al. (2016), which Yin et al. use."""
+
+    head: Head
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "batch height width channels"], train: bool = False) -> Array:
+        x = nn.relu(_normed_conv(x, 16, 1, train))
+        for width in (16, 16, 16, 32, 32, 32, 64, 64, 64):
+            stride = 1 if width == x.shape[-1] else 2
+            residual = _normed_conv(nn.relu(_normed_conv(x, width, stride, train)), width, 1, train)
+            x = nn.relu(residual + (x if stride == 1 else _normed_conv(x, width, stride, train, side=1)))
+        return self.head(jnp.mean(x, axis=(1, 2)), train)
+
+
+class MLP(nn.Module):
+    """ReLU layers over features."""
+
+    head: Head
+    widths: tuple[int, ...] = (128, 128)
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "batch features"], train: bool = False) -> Array:
+        for width in self.widths:
+            x = nn.relu(nn.Dense(width)(x))
+        return self.head(x, train)
+
+
+class Table(nn.Module):
+    """A free point for each item, looked up by its number."""
+
+    head: Head
+    size: int
+
+    @nn.compact
+    def __call__(self, numbers: Int[Array, " batch"], train: bool = False) -> Array:
+        rows = nn.Embed(self.size, self.head.dimension, embedding_init=nn.initializers.normal(0.1))
+        return self.head(rows(numbers), train)

@@ -1,0 +1,104 @@
+"""The seam between a study and a way of asking and learning."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Bool, Float, Int, PRNGKeyArray
+
+from hke_jax.data.answers import Answers, Triplets, has_three_items, question_keys
+from hke_jax.data.inputs import Inputs
+from hke_jax.hierarchy.tree import Tree
+
+# A pytree of arrays. Their shapes may change from round to round, but not the pytree's structure.
+State = Any
+
+
+class Evidence(NamedTuple):
+    """All that a strategy may learn from: what it prepared from the items, and every answer so far."""
+
+    items: Any
+    answers: Answers
+
+
+class Request(NamedTuple):
+    """A call for questions.
+
+    Attributes:
+        size: the number of questions wanted.
+        anchored: whether their first item is an anchor.
+        askable: the items that may be shown.
+        seen: `question_keys` of the questions that must not come again.
+        pending: questions that are out, and not yet answered.
+    """
+
+    size: int
+    anchored: bool
+    askable: Bool[np.ndarray, " items"]
+    seen: Int[np.ndarray, " seen"]
+    pending: Triplets
+
+    def allows(self, questions: Triplets) -> Bool[np.ndarray, " rows"]:
+        """True for the first occurrence of each question that is well formed, askable and unseen."""
+        keys = question_keys(questions, self.anchored)
+        first = np.zeros(len(keys), bool)
+        first[np.unique(keys, return_index=True)[1]] = True
+        return (
+            first
+            & has_three_items(questions)
+            & self.askable[questions].all(axis=1)
+            & ~np.isin(keys, self.seen)
+        )
+
+
+class Placement(NamedTuple):
+    """Where new items go in a tree, and the probability that they belong there (NaN if unknown)."""
+
+    node: Int[np.ndarray, " items"]
+    confidence: Float[np.ndarray, " items"]
+
+
+class Status(NamedTuple):
+    """What a strategy knows of its own progress.
+
+    Attributes:
+        lapse_rate: the estimated share of answers that are given at random; NaN if unknown.
+        settled: whether more answers are unlikely to change the tree.
+    """
+
+    lapse_rate: float = np.nan
+    settled: bool = False
+
+
+class Strategy(NamedTuple):
+    """Pure functions over an immutable state, as an optax transformation is.
+
+    Attributes:
+        init: `(key, items) -> state`, before any answer.
+        update: `(key, state, evidence) -> state`. Any number of the answers may be new.
+        propose: `(key, state, evidence, request) -> questions`, best first. The study drops those that
+            the request does not allow, and fills up with random ones.
+        tree: `(state, evidence) -> Tree`, with any suggested nodes.
+        embed: `(state, evidence, new) -> [items, dim]`, of the study's own items if `new` is None.
+        predict: `(state, evidence, questions, anchored) -> [questions, 3]`; by default from the embedding.
+        place: `(state, evidence, new) -> Placement`; by default beside the nearest embedded item.
+        status: `(state, evidence) -> Status`.
+        prepare: `(key, inputs) -> items`: work that answers do not change, shared by all participants
+            and never checkpointed. By default, `items` are the `Inputs`.
+    """
+
+    init: Callable[[PRNGKeyArray, Any], State]
+    update: Callable[[PRNGKeyArray, State, Evidence], State]
+    propose: Callable[[PRNGKeyArray, State, Evidence, Request], Triplets]
+    tree: Callable[[State, Evidence], Tree]
+    embed: Callable[[State, Evidence, Inputs | None], Float[np.ndarray, "items dim"]]
+    predict: Callable[[State, Evidence, Triplets, bool], Float[np.ndarray, "rows 3"]] | None = None
+    place: Callable[[State, Evidence, Inputs], Placement] | None = None
+    status: Callable[[State, Evidence], Status] = lambda state, evidence: Status()
+    prepare: Callable[[PRNGKeyArray, Inputs], Any] = lambda key, inputs: inputs
+
+
+def host_rng(key: PRNGKeyArray) -> np.random.Generator:
+    """A NumPy generator from a JAX key, for draws whose shapes change too often to compile."""
+    return np.random.default_rng(np.asarray(jax.random.key_data(key)))

@@ -1,0 +1,65 @@
+"""The active selection of Yin et al.: propose in each node, and reject what similar answers foretell."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from hke_jax.config import Config
+from hke_jax.core.dirichlet import dirichlet_belief, dirichlet_mean, dirichlet_variance
+from hke_jax.data.answers import Triplets
+from hke_jax.hierarchy.tree import Tree
+from hke_jax.strategies.base import Evidence, Request, Strategy, host_rng
+from hke_jax.strategies.metric_learning import MetricState, metric_learning
+from hke_jax.strategies.random import propose_at_random
+from hke_jax.strategies.sampling import draw_triplets
+from hke_jax.training.padding import bucket, padded
+
+_QUESTIONS_AT_ONCE = 512
+
+
+@jax.jit
+def _certainty_and_variance(*arguments: Any) -> tuple[Float[Array, " rows"], Float[Array, " rows"]]:
+    belief = dirichlet_belief(*arguments)
+    return dirichlet_mean(belief).max(axis=1), dirichlet_variance(belief).sum(axis=1)
+
+
+def node_proposals(
+    rng: np.random.Generator, tree: Tree, request: Request, levels: int, per_node: int
+) -> Triplets:
+    """Allowed questions, drawn uniformly inside each node of the top levels, in random order."""
+    members = [tree.items_under(node) for node in np.flatnonzero(tree.depth < levels)]
+    drawn = np.concatenate([draw_triplets(rng, items[request.askable[items]], per_node) for items in members])
+    return rng.permutation(drawn[request.allows(drawn)])
+
+
+def rank_proposals(config: Config, state: MetricState, proposals: Triplets, answered: Triplets) -> Triplets:
+    """Accepted proposals by falling variance; then the rejected ones, the least foreseeable first."""
+    size = bucket(len(answered), least=1024)
+    told = padded(answered, size), np.arange(size) < len(answered)
+    chunks = padded(proposals, (len(proposals) // _QUESTIONS_AT_ONCE + 1) * _QUESTIONS_AT_ONCE)
+    scored = [
+        _certainty_and_variance(state.embeddings, state.node_of_item, chunk, *told)
+        for chunk in chunks.reshape(-1, _QUESTIONS_AT_ONCE, 3)
+    ]
+    certainty, variance = np.concatenate(scored, axis=1)[:, : len(proposals)]
+    rejected = (certainty > config.max_expected) | (variance < config.min_variance)
+    return proposals[np.lexsort([np.where(rejected, certainty, -variance), rejected])]
+
+
+def paper_strategy(config: Config, encoder: nn.Module | None) -> Strategy:
+    def propose(key: PRNGKeyArray, state: MetricState, evidence: Evidence, request: Request) -> Triplets:
+        answers = evidence.answers
+        if answers.size < config.first_round:
+            return propose_at_random(key, state, evidence, request)
+        proposals = node_proposals(
+            host_rng(key), state.guide, request, config.proposal_levels, config.proposals_per_node
+        )
+        if request.anchored:
+            # The belief is over odd-one-out answers, and cannot foretell an anchored one.
+            return proposals
+        return rank_proposals(config, state, proposals, answers.triplets[~answers.anchored])
+
+    return metric_learning(config, encoder, propose)

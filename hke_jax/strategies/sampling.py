@@ -1,0 +1,41 @@
+"""Random questions, drawn without listing all triples."""
+
+import itertools
+import math
+
+import numpy as np
+from jaxtyping import Int
+
+from hke_jax.data.answers import Triplets
+from hke_jax.strategies.base import Request
+
+
+def draw_triplets(rng: np.random.Generator, members: Int[np.ndarray, " members"], size: int) -> Triplets:
+    """Uniform draws of three different members; the draws themselves may repeat."""
+    if len(members) < 3:
+        return np.zeros((0, 3), int)
+    a, b, c = (rng.integers(len(members) - taken, size=size) for taken in range(3))
+    b += b >= a
+    c += c >= np.minimum(a, b)
+    c += c >= np.maximum(a, b)
+    return members[np.stack([a, b, c], axis=1)]
+
+
+def fill_request(rng: np.random.Generator, request: Request, proposed: Triplets) -> Triplets:
+    """The allowed proposals, then random questions; fewer than requested only when none are left."""
+    questions = proposed[request.allows(proposed)]
+    members = np.flatnonzero(request.askable)
+    turns = 3 if request.anchored else 1
+    # Draws would mostly repeat when few questions are left; listing them then costs no more than the log.
+    nearly_spent = turns * math.comb(len(members), 3) <= 2 * (len(request.seen) + request.size)
+    while len(questions) < request.size:
+        if nearly_spent:
+            listed = np.array(list(itertools.combinations(members, 3)), int).reshape(-1, 3)
+            extra = rng.permutation(np.concatenate([np.roll(listed, turn, axis=1) for turn in range(turns)]))
+        else:
+            extra = draw_triplets(rng, members, 2 * request.size)
+        questions = np.r_[questions, extra]
+        questions = questions[request.allows(questions)]
+        if nearly_spent:
+            break
+    return questions[: request.size]

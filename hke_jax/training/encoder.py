@@ -1,0 +1,105 @@
+"""A Flax module together with the way that items are fed to it."""
+
+import dataclasses
+import functools
+import inspect
+from typing import Any, Self
+
+import flax.linen as nn
+import jax
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray, Shaped
+
+from hke_jax.config import PIXELS, Config
+from hke_jax.data.inputs import Inputs
+from hke_jax.encoders import networks
+from hke_jax.errors import InputError
+from hke_jax.training.padding import bucket, padded
+
+Variables = dict[str, Any]
+
+_ITEMS_AT_ONCE = 1024
+
+
+def apply(module: nn.Module, variables: Variables, values: Array, train: bool, **options: Any) -> Any:
+    """Calls a module, with `train` only if it takes one."""
+    return module.apply(variables, values, **_mode(module, train), **options)
+
+
+def _mode(module: nn.Module, train: bool) -> dict[str, Any]:
+    return {"train": train} if "train" in inspect.signature(module.__call__).parameters else {}
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _init(module: nn.Module, key: PRNGKeyArray, values: Array) -> Variables:
+    return dict(module.init(key, values, **_mode(module, train=False)))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _embed(module: nn.Module, variables: Variables, values: Array) -> Array:
+    return apply(module, variables, values, train=False)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Encoder:
+    """A module, and the shift and scale that make its input from the items."""
+
+    module: nn.Module
+    takes_images: bool
+    shift: np.ndarray | float = 0.0
+    scale: float = 1.0
+
+    @classmethod
+    def build(cls, config: Config, inputs: Inputs, module: nn.Module | None = None) -> Self:
+        """The config's network on standardised input, or the user's module on the items as they are."""
+        if module is not None:
+            return cls(module, takes_images=inputs.images is not None)
+        name = config.encoder
+        if name == "auto":
+            name = "mlp" if inputs.features is not None else "cnn" if inputs.images is not None else "table"
+        head = networks.Head(config.dimension, config.dropout, config.sigmoid)
+        if name == "table":
+            return cls(networks.Table(head, inputs.size), takes_images=False)
+        if name != "mlp" and inputs.images is None:
+            raise InputError(
+                f"The encoder '{name}' needs pictures and backbone='{PIXELS}'; for features use 'mlp'."
+            )
+        if inputs.features is None and inputs.images is None:
+            raise InputError("The encoder 'mlp' needs features; for items with none use 'table'.")
+        network = {"mlp": networks.MLP, "cnn": networks.SmallCNN, "resnet20": networks.ResNet20}[name]
+        raw = cls(network(head), takes_images=name != "mlp")
+        values = raw.values(inputs)
+        shift = values.mean(axis=(0, 1, 2) if raw.takes_images else 0)
+        return dataclasses.replace(raw, shift=shift, scale=float(np.std(values - shift)) or 1.0)
+
+    def values(self, inputs: Inputs) -> Shaped[np.ndarray, "items ..."]:
+        """What the module is called on: pictures from 0 to 1, features, or item numbers."""
+        values = (
+            inputs.images / np.float32(255)
+            if self.takes_images and inputs.images is not None
+            else inputs.vectors()
+        )
+        if values is None or isinstance(self.module, networks.Table):
+            return np.arange(inputs.size)
+        return ((values - self.shift) / self.scale).astype(np.float32)
+
+    def init(self, key: PRNGKeyArray, values: Shaped[np.ndarray, "items ..."]) -> Variables:
+        return _init(self.module, key, values[:1])
+
+    def embed(
+        self, variables: Variables, values: Shaped[np.ndarray, "items ..."]
+    ) -> Float[np.ndarray, "items dim"]:
+        size = min(bucket(len(values), least=64), _ITEMS_AT_ONCE)
+        chunks = [padded(values[start : start + size], size) for start in range(0, len(values), size)]
+        embeddings = np.concatenate([_embed(self.module, variables, chunk) for chunk in chunks])[
+            : len(values)
+        ]
+        if embeddings.ndim != 2:
+            raise InputError(f"The encoder must give [items, dimension], not {list(embeddings.shape)}.")
+        return embeddings
+
+    def embed_new(self, variables: Variables, new: Inputs) -> Float[np.ndarray, "items dim"]:
+        values = self.values(new)
+        if values.ndim == 1:
+            raise InputError("A free point per item says nothing of new items; give the study features.")
+        return self.embed(variables, values)

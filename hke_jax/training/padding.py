@@ -1,0 +1,14 @@
+"""Padding to a few sizes, so that growing arrays compile a bounded number of times."""
+
+import numpy as np
+from jaxtyping import Shaped
+
+
+def bucket(size: int, least: int = 256) -> int:
+    """The first of `least`, `2 * least`, `4 * least`, ... that holds `size`."""
+    return least << max(-(-size // least) - 1, 0).bit_length()
+
+
+def padded(array: Shaped[np.ndarray, "rows ..."], size: int) -> Shaped[np.ndarray, "size ..."]:
+    """The array with rows of zeros appended."""
+    return np.pad(array, [(0, size - len(array))] + [(0, 0)] * (array.ndim - 1))
