@@ -1,0 +1,80 @@
+"""Learn an embedding and an expert's tree of concepts from few odd-one-out answers.
+
+The names here are the public interface. They load on first use, which keeps start-up quick.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "config": ["Config", "load_config"],
+    "core.dirichlet": ["dirichlet_belief", "dirichlet_mean", "dirichlet_variance"],
+    "core.distances": [
+        "centroidal_distances",
+        "euclidean_distances",
+        "gradient_distances",
+        "oriented_distances",
+    ],
+    "core.fps": ["farthest_point_sampling"],
+    "core.gradients": ["gradient_embeddings"],
+    "core.losses": ["dual_triplet_loss", "exponential_loss", "triplet_loss"],
+    "core.margins": ["adaptive_margin"],
+    "core.selection": ["candidate_entropies", "select_decorrelated"],
+    "core.uncertainty": [
+        "odd_one_out_entropy",
+        "odd_one_out_probabilities",
+        "triplet_entropy",
+        "triplet_probability",
+    ],
+    "errors": ["InputError"],
+    "hierarchy.builders": ["average_linkage_tree", "divisive_tree"],
+    "hierarchy.measures": ["class_purity", "hierarchy_purity", "node_accuracy", "node_f1"],
+    "hierarchy.tree": ["Tree"],
+    "participants.virtual": ["VirtualParticipant"],
+    "strategies.base": ["Strategy"],
+    "strategies.registry": ["make_strategy"],
+    "study.study": ["Study"],
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = list(_MODULE_OF)
+
+if TYPE_CHECKING:
+    from hke_jax.config import Config, load_config
+    from hke_jax.core.dirichlet import dirichlet_belief, dirichlet_mean, dirichlet_variance
+    from hke_jax.core.distances import (
+        centroidal_distances,
+        euclidean_distances,
+        gradient_distances,
+        oriented_distances,
+    )
+    from hke_jax.core.fps import farthest_point_sampling
+    from hke_jax.core.gradients import gradient_embeddings
+    from hke_jax.core.losses import dual_triplet_loss, exponential_loss, triplet_loss
+    from hke_jax.core.margins import adaptive_margin
+    from hke_jax.core.selection import candidate_entropies, select_decorrelated
+    from hke_jax.core.uncertainty import (
+        odd_one_out_entropy,
+        odd_one_out_probabilities,
+        triplet_entropy,
+        triplet_probability,
+    )
+    from hke_jax.errors import InputError
+    from hke_jax.hierarchy.builders import average_linkage_tree, divisive_tree
+    from hke_jax.hierarchy.measures import class_purity, hierarchy_purity, node_accuracy, node_f1
+    from hke_jax.hierarchy.tree import Tree
+    from hke_jax.participants.virtual import VirtualParticipant
+    from hke_jax.strategies.base import Strategy
+    from hke_jax.strategies.registry import make_strategy
+    from hke_jax.study.study import Study
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,58 @@
+"""A model's state in orbax. Checkpoints are a cache: a lost or broken one costs only time."""
+
+import logging
+import shutil
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+_logger = logging.getLogger("hke_jax")
+
+
+def _steps(folder: Path) -> list[int]:
+    # orbax writes under another name and then renames, so a number marks a whole checkpoint.
+    return sorted(int(path.name) for path in folder.glob("*") if path.name.isdecimal())
+
+
+def save_checkpoint(folder: Path, step: int, state: Any) -> None:
+    """Saves a pytree of arrays, and removes the folder's earlier checkpoints."""
+    import orbax.checkpoint as ocp
+
+    earlier = _steps(folder)
+    if step in earlier:
+        return
+    leaves = [np.asarray(leaf) for leaf in jax.tree.leaves(state)]
+    # orbax rejects arrays of size zero, so those are padded and their shapes kept beside them.
+    stored = {
+        str(index): {"shape": np.array([*leaf.shape, 1]), "values": np.resize(leaf, max(leaf.size, 1))}
+        for index, leaf in enumerate(leaves)
+    }
+    try:
+        with ocp.PyTreeCheckpointer() as checkpointer:
+            checkpointer.save(folder.resolve() / str(step), stored)
+    except (OSError, ValueError) as error:
+        _logger.warning("Could not save a checkpoint in %s (%s); the answers are safe.", folder, error)
+        return
+    for old in earlier:
+        shutil.rmtree(folder / str(old), ignore_errors=True)
+
+
+def restore_checkpoint(folder: Path, last_step: int, like: Any) -> tuple[int, Any]:
+    """The newest step up to `last_step` and its state, with the structure of `like`; else 0 and `like`."""
+    for step in [step for step in _steps(folder) if step <= last_step][-1:]:
+        import orbax.checkpoint as ocp
+
+        try:
+            with ocp.PyTreeCheckpointer() as checkpointer:
+                stored = checkpointer.restore(folder.resolve() / str(step))
+            entries = [stored[str(index)] for index in range(len(stored))]
+            leaves = [np.resize(entry["values"], entry["shape"][:-1]) for entry in entries]
+            return step, jax.tree.unflatten(jax.tree.structure(like), leaves)
+        except Exception as error:  # orbax and its storage layer raise many types for a damaged folder.
+            _logger.warning(
+                "The checkpoint in %s is unreadable (%s); learning again.", folder, type(error).__name__
+            )
+            shutil.rmtree(folder / str(step), ignore_errors=True)
+    return 0, like

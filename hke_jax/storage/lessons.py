@@ -1,0 +1,28 @@
+"""The points at which each model learned."""
+
+from typing import NamedTuple
+
+from hke_jax.storage.database import Database
+
+
+class Lesson(NamedTuple):
+    """A model learned from everything up to these rows of the answers and the edits."""
+
+    last_answer: int
+    last_edit: int
+
+
+def read_lessons(database: Database, participant: str, inputs: str) -> list[Lesson]:
+    rows = database.query(
+        "SELECT last_answer, last_edit FROM lessons WHERE participant = ? AND inputs = ? ORDER BY id",
+        [participant, inputs],
+    )
+    return [Lesson(*row) for row in rows]
+
+
+def add_lesson(database: Database, participant: str, inputs: str, lesson: Lesson) -> None:
+    with database.transaction() as connection:
+        connection.execute(
+            "INSERT INTO lessons (participant, inputs, last_answer, last_edit) VALUES (?, ?, ?, ?)",
+            [participant, inputs, *lesson],
+        )

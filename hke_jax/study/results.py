@@ -1,0 +1,46 @@
+"""The files that a finished run leaves in its folder."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from hke_jax.data.writing import replacing, write_csv, write_json
+from hke_jax.hierarchy.tree import Tree
+from hke_jax.storage.log import EVERYONE
+from hke_jax.study.study import Study
+
+RESULTS_FORMAT = 1
+
+
+def _json_numbers(values: np.ndarray) -> list[float | None]:
+    return [None if np.isnan(value) else round(value, 4) for value in values.tolist()]
+
+
+def tree_document(tree: Tree, item_names: Sequence[str]) -> dict[str, Any]:
+    """The content of `tree.json`."""
+    return {
+        "format": RESULTS_FORMAT,
+        "parent": tree.parent.tolist(),
+        "node_of_item": tree.node_of_item.tolist(),
+        "item_names": list(item_names),
+        "support": _json_numbers(tree.support),
+        "confidence": _json_numbers(tree.confidence),
+    }
+
+
+def write_results(study: Study, metrics: Mapping[str, Any]) -> None:
+    """Writes the answers, `tree.json`, `embeddings.npy` and `metrics.json`."""
+    answers, names = study.log.answers(EVERYONE)
+    for anchored, name, header in (
+        (False, "answers.csv", ["a", "b", "odd", "participant"]),
+        (True, "answers_anchored.csv", ["anchor", "near", "far", "participant"]),
+    ):
+        own = answers.take(answers.anchored == anchored)
+        if own.size or not anchored:
+            rows = zip(own.triplets.tolist(), own.participant, strict=True)
+            write_csv(study.workdir / name, header, ([*items, names[person]] for items, person in rows))
+    write_json(study.workdir / "tree.json", tree_document(study.tree(), study.item_names))
+    with replacing(study.workdir / "embeddings.npy") as draft:
+        np.save(draft, study.embed())
+    write_json(study.workdir / "metrics.json", {"format": RESULTS_FORMAT, "answers": answers.size, **metrics})

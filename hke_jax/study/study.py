@@ -1,0 +1,258 @@
+"""`Study`: ask, tell, and read what was learned."""
+
+import dataclasses
+import numbers
+import os
+import threading
+import uuid
+from pathlib import Path
+from typing import Any, Self
+
+import flax.linen as nn
+import jax
+import numpy as np
+from jaxtyping import Float
+from numpy.typing import ArrayLike
+
+from hke_jax.config import Config, ConfigLike, load_config
+from hke_jax.data.answers import (
+    Answers,
+    Kind,
+    Triplets,
+    checked_choices,
+    checked_questions,
+    is_anchored,
+    question_keys,
+)
+from hke_jax.errors import InputError
+from hke_jax.hierarchy.tree import Tree
+from hke_jax.storage.database import Database
+from hke_jax.storage.lessons import Lesson
+from hke_jax.storage.log import EVERYONE, Log, Question, Source
+from hke_jax.strategies.base import Placement, Status, Strategy
+from hke_jax.strategies.registry import make_strategy
+from hke_jax.study.catalogue import Catalogue
+from hke_jax.study.learner import Learner
+from hke_jax.study.model import Model
+
+Participant = str | int | None
+
+_MOST_QUESTIONS_AT_ONCE = 1_000_000
+
+
+class Study:
+    """Items, the answers about them, and the model that learns from those, kept in one folder.
+
+    Without `participant`, a method speaks of everyone together. Threads may share a study, and `tell`
+    never waits for learning. `database`, `log` and `catalogue` serve the front ends, and are not public.
+    """
+
+    def __init__(
+        self, workdir: Path, items: Any, encoder: nn.Module | None, strategy: Strategy | None
+    ) -> None:
+        """Use `Study.create` or `Study.open`."""
+        self.workdir = workdir
+        self.database = Database.open(workdir)
+        self.config = Config().replace(**self.database.setting("config"))
+        self.seed: int = self.database.setting("seed")
+        self.log = Log(self.database)
+        self.catalogue = Catalogue.open(self.database, self.config, workdir, items)
+        self._encoder, self._strategy = encoder, strategy
+        self._learning = threading.RLock()
+        self._learner: Learner | None = None
+        self._handed_out: set[int] = set()
+        self._learn_key, self._ask_key = jax.random.split(jax.random.key(self.seed))
+
+    @classmethod
+    def create(
+        cls,
+        workdir: str | os.PathLike[str],
+        items: Any,
+        config: ConfigLike = "default",
+        seed: int = 0,
+        *,
+        features: Any = None,
+        encoder: nn.Module | None = None,
+        strategy: Strategy | None = None,
+    ) -> Self:
+        """Starts a study in a folder that holds none.
+
+        Args:
+            workdir: the study's folder.
+            items: a path, images `[N, H, W, C]`, features `[N, F]`, or a count for items with no features.
+            config: a shipped name, a file, a `Config` or a mapping of settings.
+            seed: fixes every random choice.
+            features: features `[N, F]`, or their `.npy` file, for items that are also shown.
+            encoder: your own Flax module, from a batch of items to `[batch, dimension]`.
+            strategy: your own way to ask and learn.
+        """
+        folder, config = Path(workdir).expanduser().absolute(), load_config(config)
+        if not isinstance(seed, numbers.Integral) or not 0 <= seed < 2**32:
+            raise InputError(f"The seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
+        if strategy is None:
+            make_strategy(config, encoder)  # Refuses an unknown name before anything is written.
+        own_parts = [
+            name for name, part in (("encoder", encoder), ("strategy", strategy)) if part is not None
+        ]
+        with Database.create(folder) as database, database.transaction():
+            database.store_setting("identity", uuid.uuid4().hex)
+            database.store_setting("config", dataclasses.asdict(config))
+            database.store_setting("seed", int(seed))
+            database.store_setting("own_parts", own_parts)
+            Catalogue.create(database, items, features, config, folder)
+        return cls(folder, None, encoder, strategy)
+
+    @classmethod
+    def open(
+        cls,
+        workdir: str | os.PathLike[str],
+        *,
+        items: Any = None,
+        encoder: nn.Module | None = None,
+        strategy: Strategy | None = None,
+    ) -> Self:
+        """Opens a study. Give its own `encoder` or `strategy` again, and `items` if they have moved."""
+        return cls(Path(workdir).expanduser().absolute(), items, encoder, strategy)
+
+    def close(self) -> None:
+        """Checkpoints the models, so that the study opens faster. Answers are safe without it."""
+        self.catalogue.close()
+        with self._learning:
+            if self._learner is not None:
+                self._learner.save()
+            self.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def item_names(self) -> list[str]:
+        return list(self.catalogue.items.names)
+
+    def ask(self, count: int, participant: Participant = None, kind: Kind = "odd_one_out") -> Triplets:
+        """`count` questions that were not asked before, `[count, 3]`; fewer only when none are left.
+
+        Questions that were still unanswered when the study was last closed come first.
+        """
+        if not isinstance(count, numbers.Integral) or not 1 <= count <= _MOST_QUESTIONS_AT_ONCE:
+            raise InputError(
+                f"`count` must be a whole number from 1 to {_MOST_QUESTIONS_AT_ONCE:,}, not {count!r}."
+            )
+        return _items_of(self._ask(int(count), _name(participant), kind))
+
+    def tell(
+        self,
+        questions: ArrayLike,
+        odd: ArrayLike,
+        participant: Participant = None,
+        kind: Kind = "odd_one_out",
+        *,
+        source: Source = "person",
+    ) -> None:
+        """Records answers to any questions. All are on disk when it returns, or none is.
+
+        `odd` is the position of the odd item or, for anchored questions, of the nearer item (1 or 2).
+        `source` is "person", "simulated" or "imported".
+        """
+        anchored, name = is_anchored(kind), _name(participant)
+        rows = checked_questions(questions, len(self.catalogue))
+        choices = checked_choices(odd, len(rows), anchored)
+        if source not in ("person", "simulated", "imported"):
+            raise InputError(f"`source` must be 'person', 'simulated' or 'imported', not {source!r}.")
+        with self.database.transaction():
+            waiting = self.log.open_questions(kind, EVERYONE) + self.log.open_questions(kind, name)
+            id_of_key = dict(
+                zip(question_keys(_items_of(waiting), anchored), (q.id for q in waiting), strict=True)
+            )
+            ids = [id_of_key.pop(key, None) for key in question_keys(rows, anchored)]
+            self.log.add_answers(rows, choices, kind, name, source, ids)
+
+    def answers(self, participant: Participant = None, kind: Kind = "odd_one_out") -> Triplets:
+        """Rows of `a, b, odd`, or of `anchor, near, far`, oldest first."""
+        answers, _ = self.log.answers(_name(participant))
+        return answers.triplets[answers.anchored == is_anchored(kind)]
+
+    def tree(self, participant: Participant = None, suggestions: bool = False) -> Tree:
+        """The tree of concepts; with `suggestions`, also the finer groups that only the features propose."""
+        tree = self._model(_name(participant)).tree
+        return tree if suggestions else tree.without(tree.suggested)
+
+    def embed(self, new_items: Any = None, participant: Participant = None) -> Float[np.ndarray, "items dim"]:
+        """The embedding of the study's items, or of unseen ones."""
+        model = self._model(_name(participant))
+        if new_items is None:
+            return model.embeddings.copy()
+        return model.embed(self.catalogue.encode(new_items, pixels=self._encoder is not None)[1])
+
+    def place(self, new_items: Any, participant: Participant = None) -> Placement:
+        """For each unseen item, its node in `tree()` and the probability that it belongs there."""
+        model = self._model(_name(participant))
+        node, confidence = model.place(self.catalogue.encode(new_items, pixels=self._encoder is not None)[1])
+        return Placement(model.tree.renumbering(model.tree.suggested)[node], confidence)
+
+    def predict(
+        self, questions: ArrayLike, participant: Participant = None, kind: Kind = "odd_one_out"
+    ) -> Float[np.ndarray, "rows 3"]:
+        """Each position's probability of being chosen; an anchor's is zero."""
+        rows, anchored = checked_questions(questions, len(self.catalogue)), is_anchored(kind)
+        return self._model(_name(participant)).predict(rows, anchored)
+
+    def status(self, participant: Participant = None) -> Status:
+        """The estimated lapse rate, and whether the tree has settled."""
+        return self._model(_name(participant)).status
+
+    def _ask(self, count: int, name: str, kind: Kind) -> list[Question]:
+        anchored = is_anchored(kind)
+        with self._learning:
+            model = self._model(name)
+            askable = self.catalogue.present & model.known
+            pending = [q for q in self.log.open_questions(kind, name) if askable[list(q.items)].all()]
+            questions = [question for question in pending if question.id not in self._handed_out][:count]
+            if len(questions) < count:
+                key = jax.random.fold_in(self._ask_key, self.log.question_count())
+                seen = self.log.seen(kind, name)
+                new = model.questions(
+                    key, count - len(questions), anchored, askable, seen, _items_of(pending)
+                )
+                questions += self.log.add_questions(new, kind, name, model.predict(new, anchored))
+            self._handed_out.update(question.id for question in questions)
+            return questions
+
+    def _model(self, name: str) -> Model:
+        with self._learning:
+            rows, inputs = self.catalogue.inputs(pixels=self._encoder is not None)
+            if self._learner is None or self._learner.inputs is not inputs:
+                row_of_item = np.full(len(self.catalogue), -1)
+                row_of_item[rows] = np.arange(len(rows))
+                self._learner = Learner(
+                    self._chosen_strategy(),
+                    self._learn_key,
+                    inputs,
+                    row_of_item,
+                    self.database,
+                    self._answers_at,
+                    self.workdir / "checkpoints",
+                )
+            return self._learner.model(name, Lesson(self.log.last_answer(name), 0))
+
+    def _answers_at(self, name: str, lesson: Lesson) -> Answers:
+        return self.log.answers(name, lesson.last_answer)[0]
+
+    def _chosen_strategy(self) -> Strategy:
+        for name, part in (("encoder", self._encoder), ("strategy", self._strategy)):
+            if part is None and name in self.database.setting("own_parts"):
+                raise InputError(
+                    f"This study has its own {name}; open it with Study.open(workdir, {name}=...)."
+                )
+        return self._strategy or make_strategy(self.config, self._encoder)
+
+
+def _name(participant: Participant) -> str:
+    return EVERYONE if participant is None else str(participant)
+
+
+def _items_of(questions: list[Question]) -> Triplets:
+    return np.array([question.items for question in questions], int).reshape(-1, 3)
