@@ -1,0 +1,21 @@
+"""Yin et al. on 1,000 CIFAR-10 images, with a small CNN and a schedule that suits two cores.
+
+hke run --config=paper_cifar10
+"""
+
+from hke_jax.config import PIXELS, Config
+
+
+def get_config() -> Config:
+    return Config(
+        items="tfds:cifar10",
+        items_per_class=100,
+        participant="cifar10_p1",
+        budget=4000,
+        first_round=1000,
+        round_size=600,
+        round_growth=0.0,
+        strategy="paper",
+        backbone=PIXELS,
+        encoder="cnn",
+    )

@@ -1,0 +1,14 @@
+"""Yin et al. on 1,000 CIFAR-10 images with their ResNet-20, in large batches, for an accelerator.
+
+    hke run --config=paper_cifar10_resnet
+
+Its running time and score on an accelerator have not been measured.
+"""
+
+from hke_jax.config import Config, load_config
+
+
+def get_config() -> Config:
+    return load_config("paper_cifar10").replace(
+        encoder="resnet20", dimension=64, dropout=0.2, sigmoid=True, steps=500
+    )

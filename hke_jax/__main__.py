@@ -1,0 +1,3 @@
+from hke_jax.cli.main import main
+
+main()

@@ -1,0 +1,45 @@
+"""The flags that choose a config and override its settings."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from absl import flags
+
+from hke_jax.config import Config, load_config
+
+_DEFINERS: dict[type, Any] = {
+    bool: flags.DEFINE_boolean,
+    int: flags.DEFINE_integer,
+    float: flags.DEFINE_float,
+    str: flags.DEFINE_string,
+}
+
+
+def define_config_flags(values: flags.FlagValues, shortcuts: Sequence[str] = ()) -> None:
+    """`--config`, `--seed` and `--config.NAME` for every setting; `--NAME` too for the shortcuts."""
+    flags.DEFINE_string(
+        "config", None, "A shipped config's name, or a .py or .json file.", flag_values=values
+    )
+    flags.DEFINE_integer("seed", 0, "Fixes every random choice.", 0, 2**32 - 1, flag_values=values)
+    for field in dataclasses.fields(Config):
+        define, doc = _DEFINERS[type(field.default)], field.metadata["doc"]
+        if "choices" in field.metadata:
+            doc += f" One of: {', '.join(field.metadata['choices'])}."
+        define(f"config.{field.name}", None, doc, flag_values=values)
+        if field.name in shortcuts:
+            define(field.name, None, doc, flag_values=values)
+
+
+def overrides(values: flags.FlagValues) -> dict[str, Any]:
+    """The settings that were given on the command line."""
+    return {
+        field.name: values[name].value
+        for field in dataclasses.fields(Config)
+        for name in (f"config.{field.name}", field.name)
+        if name in values and values[name].present
+    }
+
+
+def chosen_config(values: flags.FlagValues, fallback: str = "default") -> Config:
+    return load_config(values.config or fallback).replace(**overrides(values))

@@ -1,0 +1,49 @@
+"""One simulated study from start to finish, as `hke run` makes it."""
+
+from pathlib import Path
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from hke_jax.config import Config
+from hke_jax.experiments.simulation import open_simulation
+from hke_jax.hierarchy import measures
+from hke_jax.hierarchy.tree import Tree
+from hke_jax.participants.virtual import VirtualParticipant
+from hke_jax.study.results import write_results
+
+_MOST_NODES_SHOWN = 80
+
+
+def outline(tree: Tree, participant: VirtualParticipant) -> str:
+    """The top of the tree as text, each node with the participant's nearest concept and its accuracy."""
+    levels = max(np.searchsorted(np.cumsum(np.bincount(tree.depth)), _MOST_NODES_SHOWN, "right"), 2)
+    shown = tree.without(tree.depth >= levels)
+    matches = measures.best_matches(shown, participant.tree)
+    captions = [
+        f"{participant.node_names[match] or '(unnamed)'} {accuracy:.0f}%" if match else ""
+        for match, accuracy in zip(matches, measures.node_accuracy(shown, participant.tree), strict=True)
+    ]
+    hidden = len(tree.parent) - len(shown.parent)
+    return shown.text(captions) + (f"\n({hidden} deeper nodes are in tree.json)" if hidden else "")
+
+
+def run_experiment(workdir: Path, config: Config, seed: int) -> str:
+    """Runs or resumes the experiment, writes its result files, and returns a summary to print."""
+    simulation = open_simulation(workdir, config, seed)
+    with simulation.study as study:
+        with tqdm(total=config.budget, initial=len(study.answers()), unit="answer") as bar:
+            for told in simulation.rounds():
+                bar.update(told - bar.n)
+            tree = study.tree()
+        scores = measures.scores(tree, simulation.participant.tree)
+        write_results(study, scores)
+        told = len(study.answers())
+    lines = [outline(tree, simulation.participant), ""]
+    if told < config.budget:
+        lines.append(f"No questions are left: these {len(tree.node_of_item)} items allow only {told}.")
+    lines.append(
+        f"After {told} simulated answers: hierarchy purity {scores['hierarchy_purity']:.2f},"
+        f" class purity {scores['class_purity']:.2f}, node F1 {scores['node_f1']:.2f}"
+    )
+    return "\n".join([*lines, f"Results are in {workdir}"])
