@@ -10,3 +10,11 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("needs the sample data in ../shared/data, which is not part of the project")
     return SHARED_DATA
+
+
+@pytest.fixture(autouse=True)
+def user_cache(tmp_path_factory, monkeypatch):
+    """Keeps every test from reading or filling the user's own cache."""
+    folder = tmp_path_factory.mktemp("user_cache")
+    monkeypatch.setenv("HKE_CACHE_DIR", str(folder))
+    return folder

@@ -16,11 +16,11 @@ from typing import IO, Literal, NamedTuple
 
 from hke_jax.errors import InputError
 
-Kind = Literal["picture", "text", "audio", "video", "abstract"]
+ItemKind = Literal["picture", "text", "audio", "video", "abstract"]
 
 MAX_ITEMS = 1_000_000
 MAX_ZIP_RATIO = 100
-_SUFFIXES: dict[Kind, str] = {
+_SUFFIXES: dict[ItemKind, str] = {
     "picture": ".jpg .jpeg .jfif .png .heic .heif .avif .webp .tif .tiff .bmp .gif .pgm .ppm",
     "audio": ".wav .mp3 .m4a .aac .flac .ogg .oga .opus",
     "video": ".mp4 .m4v .mov .webm .ogv",
@@ -29,6 +29,7 @@ _KIND_OF_SUFFIX = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suff
 _UNCOMPRESSED = (".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".wav")
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 _DIGESTED_WHOLE = 512 << 10
+_SAMPLE = 64 << 10
 
 
 class Entry(NamedTuple):
@@ -41,6 +42,7 @@ class Files(abc.ABC):
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        self._digests: dict[tuple[str, Entry], str] = {}
 
     @abc.abstractmethod
     def open(self, name: str) -> IO[bytes]: ...
@@ -53,7 +55,7 @@ class Files(abc.ABC):
     def _names(self) -> Iterator[str]: ...
 
     @abc.abstractmethod
-    def _summary(self, name: str, size: int) -> bytes:
+    def _summary(self, name: str, file: IO[bytes]) -> bytes:
         """Few bytes that stand for a large file's content."""
 
     def is_reachable(self) -> bool:
@@ -61,25 +63,25 @@ class Files(abc.ABC):
         return self.root.is_file() or next(self.root.glob("*"), None) is not None
 
     def digest(self, name: str) -> str:
-        size = self.entry(name).size
-        if size > _DIGESTED_WHOLE:
-            return digest(b"%d:%b" % (size, self._summary(name, size)))
-        with self.open(name) as file:
-            return digest(file.read())
+        entry = self.entry(name)
+        if (name, entry) not in self._digests:
+            with self.open(name) as file:
+                content = file.read() if entry.size <= _DIGESTED_WHOLE else self._summary(name, file)
+            self._digests[name, entry] = digest(b"%d:%b" % (entry.size, content))
+        return self._digests[name, entry]
 
-    def scan(self, kind: Kind | None = None) -> tuple[Kind, dict[str, Entry], list[str]]:
+    def scan(self, kind: ItemKind | None = None) -> tuple[ItemKind, list[str], list[str]]:
         """The kind of item (by default the commonest), its files in order, and the other files' names."""
         names = list(itertools.islice(self._names(), MAX_ITEMS + 1))
         if len(names) > MAX_ITEMS:
             raise InputError(f"{self.root} holds more than {MAX_ITEMS:,} files; give a part of it.")
         # macOS stores accents decomposed, which would sort differently.
         names.sort(key=lambda name: (unicodedata.normalize("NFC", name), name))
-        entries = {name: self.entry(name) for name in names}
-        kinds = {name: kind_of(name) if entries[name].size and _is_visible(name) else None for name in names}
+        kinds = {name: kind_of(name) if _is_visible(name) else None for name in names}
         counts = collections.Counter(kinds.values())
         kind = kind or max(_SUFFIXES, key=counts.__getitem__)
-        chosen = {name: entries[name] for name in names if kinds[name] == kind}
-        return kind, chosen, [name for name in names if name not in chosen]
+        chosen = {name: None for name in names if kinds[name] == kind and self.entry(name).size}
+        return kind, list(chosen), [name for name in names if name not in chosen]
 
 
 class _Folder(Files):
@@ -106,16 +108,15 @@ class _Folder(Files):
             else:
                 yield from ((prefix / name).as_posix() for name in names)
 
-    def _summary(self, name: str, size: int) -> bytes:
-        with self.open(name) as file:
-            # Without compression, two files may differ in one small patch and nowhere else.
-            if name.lower().endswith(_UNCOMPRESSED):
-                return hashlib.file_digest(file, "sha256").digest()  # type: ignore[arg-type]
-            samples, length = [], 64 << 10
-            for start in (0, size // 2, size - length):
-                file.seek(start)
-                samples.append(file.read(length))
-            return b"".join(samples)
+    def _summary(self, name: str, file: IO[bytes]) -> bytes:
+        # Without compression, two files may differ in one small patch and nowhere else.
+        if name.lower().endswith(_UNCOMPRESSED):
+            return hashlib.file_digest(file, "sha256").digest()  # type: ignore[call-overload]
+        size, samples = file.seek(0, os.SEEK_END), []
+        for start in (0, size // 2, size - _SAMPLE):
+            file.seek(start)
+            samples.append(file.read(_SAMPLE))
+        return b"".join(samples)
 
 
 class _Zip(Files):
@@ -152,15 +153,14 @@ class _Zip(Files):
         return self._archive.open(self._members[name])
 
     def entry(self, name: str) -> Entry:
-        member = self._members[name]
-        return Entry(member.file_size, f"{member.file_size}:{member.CRC}")
+        member = self._members.get(name)
+        return Entry(member.file_size, f"{member.file_size}:{member.CRC}") if member else Entry(0, "")
 
     def _names(self) -> Iterator[str]:
         return iter(self._members)
 
-    def _summary(self, name: str, size: int) -> bytes:
-        with self.open(name) as file:
-            return b"%d:%b" % (self._members[name].CRC, file.read(64 << 10))
+    def _summary(self, name: str, file: IO[bytes]) -> bytes:
+        return b"%d:%b" % (self._members[name].CRC, file.read(_SAMPLE))
 
 
 def files_at(root: Path) -> Files:
@@ -168,7 +168,7 @@ def files_at(root: Path) -> Files:
     return (_Zip if is_zip else _Folder)(root.resolve())
 
 
-def kind_of(name: str) -> Kind | None:
+def kind_of(name: str) -> ItemKind | None:
     return _KIND_OF_SUFFIX.get(PurePosixPath(name).suffix.lower())
 
 

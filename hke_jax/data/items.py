@@ -5,7 +5,7 @@ import dataclasses
 import logging
 import numbers
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -14,12 +14,12 @@ from jaxtyping import Float, UInt8
 from PIL import Image, UnidentifiedImageError
 
 from hke_jax.data import arrays, datasets, pictures, tables
-from hke_jax.data.files import MAX_ITEMS, Entry, Files, Kind, digest, files_at, kind_of, report_left_out
+from hke_jax.data.files import MAX_ITEMS, Files, ItemKind, digest, files_at, kind_of, report_left_out
 from hke_jax.errors import InputError
 
 MAX_TEXT_LENGTH = 20_000
 NAME_TITLES = ("name", "filename", "file", "path", "id")
-_TEXT_TITLES = ("text", "texts", "sentence", "phrase", "description", "word", "title", "item", "name")
+TEXT_TITLES = ("text", "texts", "sentence", "phrase", "description", "word", "title", "item")
 _DECODED_AT_ONCE = 32 << 20
 
 
@@ -31,7 +31,7 @@ class UnreadableItemError(InputError):
 class Items:
     """Items by number. Each has a name of its own, which for a file is its relative path."""
 
-    kind: Kind
+    kind: ItemKind
     names: Sequence[str]
     images: UInt8[np.ndarray, "items height width channels"] | None = None
     features: Float[np.ndarray, "items features"] | None = None
@@ -85,9 +85,12 @@ class Items:
         """Each item's content in short; empty where it has none."""
         if self.files is not None:
             return [self.files.digest(name) for name in self.names]
-        if self.images is not None:
-            return [digest(str(image.shape).encode() + image.tobytes()) for image in self.images]
-        return [digest(text.encode()) for text in self.texts] if self.texts else [""] * len(self)
+        if self.texts is not None:
+            return [digest(text.encode()) for text in self.texts]
+        array = self.features if self.images is None else self.images
+        if array is not None:
+            return [digest(str(row.shape).encode() + row.tobytes()) for row in array]
+        return [""] * len(self)
 
 
 def _unreadable(name: str, error: Exception) -> str:
@@ -151,7 +154,8 @@ def _from_strings(strings: Sequence[str]) -> Items:
         if not path.is_file():
             raise InputError(f"There is no file {path}; check the path.")
     root = Path(os.path.commonpath([path.parent for path in paths]))
-    return Items(kind, [path.relative_to(root).as_posix() for path in paths], files=files_at(root))
+    files, names = files_at(root), [path.relative_to(root).as_posix() for path in paths]
+    return Items(kind, readable_files(files, kind, names), files=files)
 
 
 def _from_texts(texts: Sequence[str], names: Sequence[str] | None = None) -> Items:
@@ -208,7 +212,7 @@ def _from_array_file(path: Path) -> Items:
 
 
 def _from_table(path: Path) -> Items:
-    columns = tables.read_columns(path, {"text": _TEXT_TITLES, "name": NAME_TITLES})
+    columns = tables.read_columns(path, {"text": TEXT_TITLES, "name": NAME_TITLES})
     if columns is None:
         rows = tables.read_rows(path)
         if any(len(row) > 1 for row in rows):
@@ -218,27 +222,28 @@ def _from_table(path: Path) -> Items:
         )
         return _from_texts([text for [text] in rows])
     pairs = list(zip(columns["text"], columns.get("name", columns["text"]), strict=True))
-    report_left_out([name or "a row" for text, name in pairs if not text], "with no text")
+    report_left_out([name or "an unnamed row" for text, name in pairs if not text], "with no text")
     return _from_texts([text for text, _ in pairs if text], [name for text, name in pairs if text])
 
 
 def _from_files(files: Files) -> Items:
-    kind, entries, others = files.scan()
-    if not entries:
+    kind, names, others = files.scan()
+    if not names:
         raise InputError(f"{files.root} holds no pictures, audio or video; check the path.")
-    report_left_out(others, f"as not {kind} files")
-    return Items(kind, readable_files(files, kind, entries), files=files, origin=files.root)
+    report_left_out(others, f"as empty or not {kind} files")
+    return Items(kind, readable_files(files, kind, names), files=files, origin=files.root)
 
 
-def readable_files(files: Files, kind: Kind, entries: Mapping[str, Entry]) -> list[str]:
+def readable_files(files: Files, kind: ItemKind, names: Sequence[str]) -> list[str]:
     """The files that open; a notice names the rest.
 
     Where decoding them all would keep a person waiting only headers are read, and other damage shows later.
     """
-    decode = sum(entry.size for entry in entries.values()) <= _DECODED_AT_ONCE
+    decode = sum(files.entry(name).size for name in names) <= _DECODED_AT_ONCE
     readable, damaged = [], []
-    for name in entries:
+    for name in names:
         try:
+            files.digest(name)
             with files.open(name) as file:
                 if kind == "picture":
                     picture = pictures.open_picture(file)

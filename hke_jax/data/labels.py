@@ -1,5 +1,6 @@
 """Items with their true classes, for virtual participants and measures. No learner may import this."""
 
+import itertools
 import os
 import re
 import unicodedata
@@ -11,7 +12,7 @@ import numpy as np
 from jaxtyping import Float, Int, Shaped
 
 from hke_jax.data import arrays, datasets, tables
-from hke_jax.data.items import NAME_TITLES, Items, load_items
+from hke_jax.data.items import NAME_TITLES, TEXT_TITLES, Items, load_items
 from hke_jax.errors import InputError
 
 Classes = Shaped[np.ndarray, " items"]
@@ -72,9 +73,10 @@ def _own_classes(source: Any, items: Items) -> Classes | None:
     if path.suffix.lower() == ".npz":
         return _from_arrays(path, arrays.read_arrays(path, "labels", "class_names"))
     if path.suffix.lower() in (".csv", ".tsv"):
-        columns = tables.read_columns(path, {"label": _LABEL_TITLES})
-        if columns and len(columns["label"]) == len(items) and all(columns["label"]):
-            return np.array([_tidy(label) for label in columns["label"]])
+        columns = tables.read_columns(path, {"text": TEXT_TITLES, "label": _LABEL_TITLES}) or {}
+        if "label" in columns:
+            labels = list(itertools.compress(columns["label"], columns["text"]))
+            return np.array([_tidy(label) for label in labels]) if all(labels) else None
     return None
 
 
@@ -91,7 +93,7 @@ def _read_classes(path: Path, items: Items) -> Classes:
             raise InputError(f"{path} has several columns and none headed 'label'; add such a header.")
         columns = {"label": [row[-1] for row in rows]}
         if any(len(row) == 2 for row in rows):
-            columns["name"] = [row[0] if len(row) == 2 else "" for row in rows]
+            columns["name"] = [row[0] for row in rows]
     labels = (
         _by_name(path, columns["name"], columns["label"], items) if "name" in columns else columns["label"]
     )

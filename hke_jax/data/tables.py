@@ -22,11 +22,14 @@ def read_lines(path: Path) -> list[str]:
 def read_rows(path: Path) -> list[list[str]]:
     """The rows of a table with no header. Its separator, if any, is one that splits nearly every row."""
     text = _read_text(path)
-    for separator in _SEPARATORS:
-        rows = list(_rows(path, text, separator))
-        if sum(len(row) > 1 for row in rows) >= 0.8 * len(rows):
-            return rows
-    return list(_rows(path, text, _NO_SEPARATOR))
+
+    def splits(separator: str) -> bool:
+        rows = list(_rows(path, text, separator, strict=False))
+        return sum(len(row) > 1 for row in rows) >= 0.8 * len(rows)
+
+    rows = list(_rows(path, text, next(filter(splits, _SEPARATORS), _NO_SEPARATOR)))
+    columns = [column for column in itertools.zip_longest(*rows, fillvalue="") if any(column)]
+    return [list(row) for row in zip(*columns, strict=True)]
 
 
 def read_columns(path: Path, titles: Mapping[str, Sequence[str]]) -> dict[str, list[str]] | None:
@@ -40,14 +43,18 @@ def read_columns(path: Path, titles: Mapping[str, Sequence[str]]) -> dict[str, l
     headers = [
         (separator, number, [cell.lower() for cell in row])
         for separator in (_NO_SEPARATOR, *_SEPARATORS)
-        for number, row in enumerate(itertools.islice(_rows(path, text, separator), _HEADER_WITHIN))
+        for number, row in enumerate(
+            itertools.islice(_rows(path, text, separator, strict=False), _HEADER_WITHIN)
+        )
         # In a lone column, such a word further down is as likely an entry as a header.
         if any(cell.lower() in required for cell in row) and (len(row) > 1 or number <= 2)
     ]
     if not headers:
         return None
     # The widest wins, since a title above the header may use one of its words.
-    separator, number, header = max(headers, key=lambda found: (len(found[2]), -found[1]))
+    separator, number, header = max(
+        headers, key=lambda found: (sum(map(bool, found[2])), len(found[2]), -found[1])
+    )
     rows = list(_rows(path, text, separator))[number + 1 :]
     for row in rows:
         if any(row[len(header) :]):
@@ -66,18 +73,20 @@ def _read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_TEXT_FILE_BYTES:
             raise InputError(f"{path} is larger than {MAX_TEXT_FILE_BYTES >> 20} MB; give a part of it.")
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig").replace("\N{NO-BREAK SPACE}", " ")
     except OSError as error:
         raise InputError(f"Cannot read {path} ({error.strerror}); check the path.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
 
 
-def _rows(path: Path, text: str, separator: str) -> Iterator[list[str]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+def _rows(path: Path, text: str, separator: str, strict: bool = True) -> Iterator[list[str]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
     try:
         for row in reader:
             if "".join(row).strip(_SEPARATORS + " "):
                 yield [cell.strip() for cell in row]
     except csv.Error as error:
-        raise InputError(f"Cannot read line {reader.line_num} of {path} ({error}); mend it.") from error
+        raise InputError(
+            f"Cannot read line {reader.line_num} of {path} ({error}); check its quotes."
+        ) from error

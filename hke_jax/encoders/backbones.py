@@ -46,7 +46,7 @@ def text_backbone(model: str) -> Backbone:
         f"sentence/1/{_identity(model)}",
         Items.text,
         lambda texts: sentence.encode(model, texts),
-        sentence.BATCH_SIZE,
+        sentence.batch_size(),
     )
 
 

@@ -77,7 +77,7 @@ class Encoding:
             for nearer in self._caches[:position]:
                 nearer.put(self._backbone.recipe, more)
             found |= more
-        return {digest: np.load(io.BytesIO(data)) for digest, data in found.items()}
+        return _loaded(found)
 
     def _publish(self) -> None:
         rows = [item for item, digest in enumerate(self._digests) if digest in self._results]
@@ -124,6 +124,15 @@ class Encoding:
             for cache in self._caches:
                 cache.put(self._backbone.recipe, {digest: _saved(row) for digest, row in results.items()})
             self._results |= results
+
+
+def _loaded(saved: dict[str, bytes]) -> dict[str, np.ndarray]:
+    """One recipe's arrays all have one header, and parsing it is the slow part of `np.load`."""
+    if not saved:
+        return {}
+    like = np.load(io.BytesIO(next(iter(saved.values()))))
+    rows = np.frombuffer(b"".join(data[-like.nbytes :] for data in saved.values()), like.dtype)
+    return dict(zip(saved, rows.reshape(-1, *like.shape), strict=True))
 
 
 def _saved(array: np.ndarray) -> bytes:

@@ -2,13 +2,21 @@
 
 import io
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from hke_jax.data.files import ItemKind
 from hke_jax.storage.database import Database
 
 _PART_BYTES = 16 << 20  # SQLite refuses a value of a gigabyte.
+
+
+class Source(NamedTuple):
+    kind: ItemKind
+    place: Path | None  # The folder, zip or text file; None where the database holds the items themselves.
+    whole: bool  # Whether whatever is added there joins the study.
 
 
 class ItemRecord(NamedTuple):
@@ -17,6 +25,15 @@ class ItemRecord(NamedTuple):
     stamp: str = ""
     text: str | None = None
     present: bool = True
+
+
+def read_source(database: Database) -> Source:
+    source = database.setting("item_source")
+    return Source(source["kind"], source["place"] and Path(source["place"]), source["whole"])
+
+
+def write_source(database: Database, source: Source) -> None:
+    database.store_setting("item_source", source._asdict())
 
 
 def read_items(database: Database) -> list[ItemRecord]:

@@ -3,7 +3,6 @@
 import dataclasses
 import io
 import logging
-import os
 import threading
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +13,7 @@ from jaxtyping import Bool, Int
 from hke_jax.config import PIXELS, Config
 from hke_jax.data.arrays import as_features
 from hke_jax.data.cache import Cache, user_cache_folder
-from hke_jax.data.files import files_at, report_left_out
+from hke_jax.data.files import files_at
 from hke_jax.data.inputs import Inputs
 from hke_jax.data.items import Items, UnreadableItemError, load_items
 from hke_jax.encoders import backbones
@@ -65,9 +64,7 @@ class Catalogue:
         features = items.features if features is None else as_features(features, len(items))
         place = items.files.root if items.files else items.origin
         with database.transaction():
-            database.store_setting(
-                "item_source", {"kind": items.kind, "place": place, "whole": items.origin is not None}
-            )
+            stored.write_source(database, stored.Source(items.kind, place, whole=items.origin is not None))
             stored.write_items(database, dict(enumerate(rescan.records_of(items))))
             for name, array in (("images", items.images), ("features", features)):
                 if array is not None:
@@ -77,17 +74,15 @@ class Catalogue:
     def open(cls, database: Database, config: Config, workdir: Path, items: Any = None) -> Self:
         """The items as they are now. `items` is the new place of their folder, zip or text file."""
         features = stored.read_array(database, "features")
-        if database.setting("item_source")["place"]:
-            _refresh(database, items, has_features=features is not None)
-        source, records = database.setting("item_source"), stored.read_items(database)
-        kind, place = source["kind"], source["place"]
+        rescan.refresh(database, items, has_features=features is not None)
+        (kind, place, _), records = stored.read_source(database), stored.read_items(database)
         numbered = Items(
             kind,
             [record.name for record in records],
             images=stored.read_array(database, "images"),
             features=features,
             texts=[record.text or "" for record in records] if kind == "text" else None,
-            files=files_at(Path(place)) if place and kind != "text" else None,
+            files=files_at(place) if place and kind != "text" else None,
         )
         present = np.array([record.present for record in records])
         return cls(numbered, [record.digest for record in records], present, config, workdir)
@@ -237,40 +232,3 @@ def _join(count: int, parts: dict[str, Encoded]) -> tuple[Rows, Inputs]:
         for field, (own_rows, array) in parts.items()
     }
     return rows, Inputs(len(rows), **arrays)
-
-
-def _refresh(database: Database, moved_to: Any, has_features: bool) -> None:
-    """Brings the stored items up to date with their source."""
-    source, known = database.setting("item_source"), stored.read_items(database)
-    if isinstance(moved_to, Items):
-        moved_to = moved_to.files.root if moved_to.files else moved_to.origin
-    place = (
-        Path(moved_to if isinstance(moved_to, str | os.PathLike) else source["place"]).expanduser().resolve()
-    )
-    is_moved = str(place) != source["place"]
-    try:
-        found = rescan.scan(place, source["kind"], known)
-    except InputError as error:
-        if is_moved:
-            raise
-        _log.warning("The items stay as they were. %s", error)
-        return
-    current, new = rescan.reconcile(known, found)
-    if not any(record.present for record in current):
-        if is_moved:
-            raise InputError(
-                f"{place} holds none of this study's items; check the path, or start a new study."
-            )
-        _log.warning("None of the items is in %s now; if they have moved, give --items.", place)
-        return
-    if not source["whole"]:
-        new = []
-    elif has_features:
-        report_left_out([record.name for record in new], "as new and without features")
-        new = []
-    changes = {number: record for number, record in enumerate(current) if record != known[number]}
-    report_left_out([record.name for record in changes.values() if not record.present], "as no longer there")
-    if changes or new or is_moved:
-        with database.transaction():
-            stored.write_items(database, changes | dict(enumerate(new, start=len(known))))
-            database.store_setting("item_source", source | {"place": place})

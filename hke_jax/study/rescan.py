@@ -1,12 +1,17 @@
 """Finding a study's items again after their folder, zip or text file has changed."""
 
 import collections
+import logging
+import os
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
+from typing import Any
 
-from hke_jax.data.files import Kind, files_at
+from hke_jax.data.files import files_at, report_left_out
 from hke_jax.data.items import Items, load_items, readable_files
-from hke_jax.storage.items import ItemRecord
+from hke_jax.errors import InputError
+from hke_jax.storage.database import Database
+from hke_jax.storage.items import ItemRecord, Source, read_items, read_source, write_items, write_source
 
 # An unchanged file first. Content then comes before the name, or renumbering files would swap their answers.
 _LIKENESSES: tuple[Callable[[ItemRecord], Hashable], ...] = (
@@ -18,28 +23,63 @@ _LIKENESSES: tuple[Callable[[ItemRecord], Hashable], ...] = (
 
 def records_of(items: Items) -> list[ItemRecord]:
     stamps = [items.files.entry(name).stamp if items.files else "" for name in items.names]
-    texts = items.texts or [None] * len(items)
+    texts: Sequence[str | None] = items.texts or [None] * len(items)
     return [ItemRecord(*row) for row in zip(items.names, items.digests(), stamps, texts, strict=True)]
 
 
-def scan(place: Path, kind: Kind, known: Sequence[ItemRecord]) -> list[ItemRecord]:
-    """What is at `place` now. Only the files that differ from the known ones are read."""
-    if kind == "text":
-        items = load_items(place)
-        return records_of(items) if items.kind == kind else []
-    files = files_at(place)
-    _, entries, _ = files.scan(kind)
-    unchanged = {
-        record.name: record
-        for record in known
-        if record.present and record.name in entries and record.stamp == entries[record.name].stamp
-    }
-    changed = {name: entry for name, entry in entries.items() if name not in unchanged}
-    fresh = records_of(Items(kind, readable_files(files, kind, changed), files=files))
-    return [*unchanged.values(), *fresh]
+def refresh(database: Database, given: Any, has_features: bool) -> None:
+    """Brings the stored items up to date with their source, or with the one `given` in its stead."""
+    source, known = read_source(database), read_items(database)
+    if source.place is None:
+        if given is not None and not {record.digest for record in known} <= set(load_items(given).digests()):
+            raise InputError("This study holds other items than those given; leave them out, or start anew.")
+        return
+    place = _place_of(given) or source.place
+    is_moved = place != source.place
+    try:
+        current, new = _reconcile(known, _scan(source._replace(place=place), known))
+        if not any(record.present for record in current):
+            raise InputError(f"{place} holds none of this study's items; give --items where they are now.")
+    except InputError as error:
+        if is_moved:
+            raise
+        logging.getLogger("hke_jax").warning("The items stay as they were last seen. %s", error)
+        return
+    if has_features:
+        report_left_out([record.name for record in new], "as new and without features")
+        new = []
+    changes = {number: record for number, record in enumerate(current) if record != known[number]}
+    report_left_out([record.name for record in changes.values() if not record.present], "as no longer there")
+    if changes or new or is_moved:
+        with database.transaction():
+            write_items(database, changes | dict(enumerate(new, start=len(known))))
+            write_source(database, source._replace(place=place))
 
 
-def reconcile(
+def _place_of(given: Any) -> Path | None:
+    if isinstance(given, Items):
+        return given.files.root if given.files else given.origin
+    return Path(given).expanduser().resolve() if isinstance(given, str | os.PathLike) else None
+
+
+def _scan(source: Source, known: Sequence[ItemRecord]) -> list[ItemRecord]:
+    """What the source holds now. Only the files that differ from the known ones are read."""
+    assert source.place is not None
+    if source.kind == "text":
+        items = load_items(source.place)
+        return records_of(items) if items.kind == "text" else []
+    files = files_at(source.place)
+    if source.whole:
+        _, names, _ = files.scan(source.kind)
+    else:
+        names = [record.name for record in known if files.entry(record.name).size]
+    last_seen = {(record.name, record.stamp): record for record in known if record.present}
+    records = {name: last_seen.get((name, files.entry(name).stamp)) for name in names}
+    changed = readable_files(files, source.kind, [name for name in names if records[name] is None])
+    return [*filter(None, records.values()), *records_of(Items(source.kind, changed, files=files))]
+
+
+def _reconcile(
     known: Sequence[ItemRecord], found: Sequence[ItemRecord]
 ) -> tuple[list[ItemRecord], list[ItemRecord]]:
     """The known items as they are now, each under its old number, and the new ones."""

@@ -1,0 +1,143 @@
+"""What the pretrained transformers share: their files, their attention, and running them on batches."""
+
+import contextlib
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxtyping import Array, Bool, Float
+
+from hke_jax.errors import InputError
+
+Params = dict[str, Any]
+
+
+class Checkpoint(NamedTuple):
+    """A model in the layout that `transformers` saves, by hub name or folder."""
+
+    model: str
+    remedy: str  # What else the user can do if it cannot be had.
+
+    def file(self, name: str) -> Path:
+        import huggingface_hub as hub
+
+        folder = Path(self.model).expanduser()
+        if folder.is_dir():
+            if not (folder / name).is_file():
+                raise InputError(f"The model folder {folder} has no {name}; {self.remedy}.")
+            return folder / name
+        try:
+            # A file that is already here needs no network, and keeps features the same from run to run.
+            cached = hub.try_to_load_from_cache(self.model, name)
+            return Path(cached if isinstance(cached, str) else hub.hf_hub_download(self.model, name))
+        except (hub.errors.HFValidationError, hub.errors.RepositoryNotFoundError) as error:
+            raise InputError(
+                f"'{self.model}' is no folder and no model on the hub; {self.remedy}."
+            ) from error
+        except Exception as error:  # The hub's releases fail with the errors of different HTTP clients.
+            raise InputError(
+                f"Cannot download {name} of {self.model} ({type(error).__name__}); "
+                f"connect to the network, {self.remedy}."
+            ) from error
+
+    @contextlib.contextmanager
+    def read(self, model_type: str) -> Iterator[tuple[dict[str, Any], "Weights"]]:
+        """The config and the weights. Whatever the block finds missing in them is the user's to mend."""
+        import safetensors.flax
+
+        config_path = self.file("config.json")
+        try:
+            config = json.loads(config_path.read_bytes())
+            if config.get("model_type") != model_type or config.get("hidden_act", "gelu") != "gelu":
+                raise InputError(f"{self.model} is not a plain {model_type} model; {self.remedy}.")
+            tensors = safetensors.flax.load_file(self.file("model.safetensors"))
+            # A model saved with a task's head has its type before every name.
+            yield (
+                config,
+                Weights({name.removeprefix(f"{model_type}."): each for name, each in tensors.items()}),
+            )
+        except (KeyError, json.JSONDecodeError, safetensors.SafetensorError) as error:
+            raise InputError(
+                f"Cannot read {self.model} as {model_type} ({error!r}); {self.remedy}."
+            ) from error
+
+
+class Weights:
+    """PyTorch's tensors as the parameters of Flax's layers."""
+
+    def __init__(self, tensors: dict[str, Array]) -> None:
+        self._tensors = tensors
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return np.asarray(self._tensors[name], np.float32)
+
+    def dense(self, name: str) -> Params:
+        return {"kernel": self[f"{name}.weight"].T, "bias": self[f"{name}.bias"]}
+
+    def norm(self, name: str) -> Params:
+        return {"scale": self[f"{name}.weight"], "bias": self[f"{name}.bias"]}
+
+    def attention(self, name: str, output: str) -> Params:
+        inputs = {part: self.dense(f"{name}.{part}") for part in ("query", "key", "value")}
+        return inputs | {"output": self.dense(output)}
+
+
+class Attention(nn.Module):
+    heads: int
+
+    @nn.compact
+    def __call__(
+        self,
+        queries: Float[Array, "batch queries width"],
+        tokens: Float[Array, "batch tokens width"],
+        mask: Bool[Array, "batch tokens"] | None = None,
+    ) -> Float[Array, "batch queries width"]:
+        batch, _, width = tokens.shape
+
+        def by_head(name: str, x: Array) -> Array:
+            return (
+                nn.Dense(width, name=name)(x)
+                .reshape(batch, -1, self.heads, width // self.heads)
+                .swapaxes(1, 2)
+            )
+
+        query, key, value = by_head("query", queries), by_head("key", tokens), by_head("value", tokens)
+        logits = query * (width // self.heads) ** -0.5 @ key.swapaxes(2, 3)
+        if mask is not None:
+            logits = jnp.where(mask[:, None, None], logits, jnp.finfo(logits.dtype).min)
+        mixed = jax.nn.softmax(logits) @ value
+        return nn.Dense(width, name="output")(mixed.swapaxes(1, 2).reshape(queries.shape))
+
+
+class FeedForward(nn.Module):
+    hidden: int
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "... width"]) -> Float[Array, "... width"]:
+        hidden = nn.gelu(nn.Dense(self.hidden, name="up")(x), approximate=False)
+        return nn.Dense(x.shape[-1], name="down")(hidden)
+
+
+def batched(module: nn.Module, params: Params, batch_size: int) -> Callable[..., np.ndarray]:
+    """`module` on any number of rows, in batches of one shape that are split over this host's devices."""
+    mesh = Mesh(np.array(jax.local_devices()), ("batch",))
+    variables = jax.device_put({"params": params}, NamedSharding(mesh, PartitionSpec()))
+    apply = jax.jit(module.apply)
+
+    def run(*arrays: np.ndarray) -> np.ndarray:
+        count, results = len(arrays[0]), []
+        for start in range(0, count, batch_size):
+            rows = np.arange(start, start + batch_size).clip(max=count - 1)
+            batch = jax.device_put(
+                [each[rows] for each in arrays], NamedSharding(mesh, PartitionSpec("batch"))
+            )
+            results.append(np.asarray(apply(variables, *batch)))
+        return np.concatenate(results)[:count]
+
+    return run

@@ -1,0 +1,230 @@
+import io
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from hke_jax.config import Config
+from hke_jax.data.items import load_items
+from hke_jax.encoders import dinov2, sentence
+from hke_jax.errors import InputError
+from hke_jax.storage.database import Database
+from hke_jax.study.catalogue import Catalogue
+from tests import tiny_models
+from tests.picture_files import plain, tones, truncated_photo, write_folder, write_zip
+
+PIXELS = Config(backbone="pixels", image_size=4)
+PHOTOS = {"a.png": plain(10), "b.png": plain(20), "c.png": plain(30), "d.png": plain(40)}
+IMAGES = np.arange(4, dtype=np.uint8).reshape(4, 1, 1, 1) * np.full((5, 6, 1), 50, np.uint8)
+
+
+@pytest.fixture(scope="module")
+def pretrained(tmp_path_factory):
+    return PIXELS.replace(
+        backbone=tiny_models.write_dinov2(tmp_path_factory.mktemp("dinov2")),
+        text_backbone=tiny_models.write_bert(tmp_path_factory.mktemp("bert")),
+    )
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return write_folder(tmp_path / "photos", PHOTOS)
+
+
+@pytest.fixture
+def workdir(tmp_path):
+    return tmp_path / "study"
+
+
+def reopen(workdir, config=PIXELS, items=None):
+    database = Database.open(workdir)
+    try:
+        return Catalogue.open(database, config, workdir, items)
+    finally:
+        database.close()
+
+
+def create(workdir, items, config=PIXELS, features=None):
+    with Database.create(workdir) as database:
+        Catalogue.create(database, items, features, config, workdir)
+    return reopen(workdir, config)
+
+
+def tone_of_row(catalogue):
+    rows, inputs = catalogue.inputs()
+    return dict(zip(rows.tolist(), inputs.images[:, 0, 0, 0].tolist(), strict=True))
+
+
+def test_arrays_need_nothing_but_the_study(tmp_path, workdir):
+    np.savez(tmp_path / "a.npz", images=IMAGES)
+    np.save(tmp_path / "features.npy", np.eye(4))
+    create(workdir, tmp_path / "a.npz", features=tmp_path / "features.npy")
+    (tmp_path / "a.npz").unlink()
+    (tmp_path / "features.npy").unlink()
+    catalogue = reopen(workdir, Config())
+    assert catalogue.inputs()[1].images is None
+    np.testing.assert_array_equal(catalogue.inputs()[1].features, np.eye(4))
+    np.testing.assert_array_equal(catalogue.inputs(pixels=True)[1].images, IMAGES)
+    assert reopen(workdir, items=IMAGES).items.names == ["0", "1", "2", "3"]
+    with pytest.raises(InputError, match="other items"):
+        reopen(workdir, items=IMAGES + 1)
+
+
+def test_clips_and_counts_have_no_inputs(tmp_path):
+    clips = write_folder(tmp_path / "clips", {f"{name}.mp4": name.encode() for name in "abc"})
+    for number, source in enumerate([3, clips]):
+        rows, inputs = create(tmp_path / str(number), source, Config()).inputs(pixels=True)
+        assert (rows.tolist(), inputs) == ([0, 1, 2], (3, None, None))
+
+
+@pytest.mark.parametrize(
+    ("items", "features", "message"),
+    [
+        (0, None, "only 0"),
+        ([], None, "only 0"),
+        (np.eye(2), None, "needs 3 items, and there are only 2"),
+        (4, np.eye(3), "3 rows of features for 4 items"),
+        (3, [[0], [1], [np.inf]], "row 2"),
+    ],
+)
+def test_mistakes_name_their_cause(workdir, items, features, message):
+    with pytest.raises(InputError, match=message):
+        create(workdir, items, features=features)
+
+
+def test_items_keep_their_numbers_when_files_are_added_renamed_edited_or_removed(workdir, folder):
+    create(workdir, folder).inputs()
+    (folder / "a.png").rename(folder / "z.png")
+    (folder / "b.png").unlink()
+    write_folder(folder, {"c.png": plain(33, size=(9, 9)), "0.png": plain(50)})
+    catalogue = reopen(workdir)
+    assert catalogue.items.names == ["z.png", "b.png", "c.png", "d.png", "0.png"]
+    assert catalogue.present.tolist() == [True, False, True, True, True]
+    assert tone_of_row(catalogue) == {0: 10, 1: 20, 2: 33, 3: 40, 4: 50}
+    write_folder(folder, {"back.png": PHOTOS["b.png"]})
+    assert tones(reopen(workdir).items) == [10, 20, 33, 40, 50]
+
+
+def test_files_that_swap_names_keep_their_numbers(workdir, folder):
+    create(workdir, folder)
+    for old, new in (("a.png", "spare"), ("b.png", "a.png"), ("spare", "b.png")):
+        (folder / old).rename(folder / new)
+    write_folder(folder, {"a.png": PHOTOS["b.png"]})  # Also when the files were written in the same instant.
+    assert tones(reopen(workdir).items) == [10, 20, 30, 40]
+
+
+def test_identical_files_are_distinct_items(workdir, tmp_path):
+    folder = write_folder(tmp_path / "same", dict.fromkeys(PHOTOS, plain(7)))
+    assert tone_of_row(create(workdir, folder)) == dict.fromkeys(range(4), 7)
+    (folder / "b.png").unlink()
+    assert reopen(workdir).present.tolist() == [True, False, True, True]
+
+
+@pytest.mark.parametrize("pack", [write_folder, write_zip])
+def test_a_source_that_is_gone_removes_nothing(workdir, tmp_path, caplog, pack):
+    source = pack(tmp_path / "drive", PHOTOS)
+    before = tone_of_row(create(workdir, source))
+    moved = source.rename(source.with_stem("moved"))
+    catalogue = reopen(workdir)
+    with pytest.raises(InputError, match=r"Cannot read a\.png"):
+        catalogue.thumbnail(0, 64)
+    assert catalogue.present.all()
+    assert tone_of_row(catalogue) == before
+    assert "stay as they were" in caplog.text
+    reopen(workdir, items=moved)
+    assert tones(reopen(workdir).items) == [10, 20, 30, 40]
+
+
+def test_another_folder_is_refused_as_the_new_place(workdir, tmp_path, folder):
+    create(workdir, folder)
+    with pytest.raises(InputError, match="none of this study's items"):
+        reopen(workdir, items=write_folder(tmp_path / "other", {"x.png": plain(1)}))
+
+
+def test_new_files_join_neither_a_subsample_nor_given_features(tmp_path, folder, caplog):
+    create(tmp_path / "features", folder, features=np.eye(4))
+    write_folder(folder, {"e.png": plain(50)})
+    assert len(reopen(tmp_path / "features")) == 4
+    assert "without features: e.png" in caplog.text
+    assert tones(create(tmp_path / "subsample", load_items(folder).subset([0, 2, 3])).items) == [10, 30, 40]
+
+
+def test_a_picture_found_corrupt_later_is_named_and_left_out(workdir, folder, caplog):
+    catalogue = create(workdir, write_folder(folder, {"b2.jpg": truncated_photo()}))
+    assert tone_of_row(catalogue) == {0: 10, 1: 20, 3: 30, 4: 40}
+    assert catalogue.present.tolist() == [True, True, False, True, True]
+    assert "b2.jpg" in caplog.text
+
+
+def test_a_text_file_may_be_reordered_and_extended(workdir, tmp_path, pretrained):
+    path = tmp_path / "texts.csv"
+    path.write_text("id,text\n1,a cat\n2,a dog\n3,red car")
+    create(workdir, path, pretrained)
+    path.write_text("id,text\n4,blue car\n3,red car\n2,a red dog\n1,a cat")
+    catalogue = reopen(workdir, pretrained)
+    texts = ["a cat", "a red dog", "red car", "blue car"]
+    assert catalogue.items.texts == texts
+    expected = sentence.encode(pretrained.text_backbone, texts)
+    np.testing.assert_allclose(catalogue.inputs()[1].features, expected, atol=1e-5)
+
+
+def test_features_are_computed_once_for_every_thread_study_and_place(
+    workdir, tmp_path, folder, pretrained, user_cache, monkeypatch
+):
+    catalogue = create(workdir, folder, pretrained)
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(catalogue.inputs, [True, False] * 4))
+    assert all(result is results[0] for result in results)
+    assert catalogue.encoding_progress() == (4, 4)
+    features = results[0][1].features
+    shown = np.array([10, 20, 30, 40], np.uint8).reshape(4, 1, 1, 1) * np.ones((224, 224, 3), np.uint8)
+    np.testing.assert_allclose(features, dinov2.encode(pretrained.backbone, shown), atol=1e-5)
+
+    monkeypatch.delattr(dinov2, "encode")
+    create(tmp_path / "second", write_zip(tmp_path / "zip", PHOTOS), pretrained).inputs()
+    shutil.rmtree(user_cache)
+    moved = (tmp_path / "second").rename(tmp_path / "moved")
+    np.testing.assert_array_equal(reopen(moved, pretrained).inputs()[1].features, features)
+
+
+def test_new_items_are_encoded_as_the_studys_own(workdir, folder, pretrained):
+    catalogue = create(workdir, folder, pretrained)
+    own = catalogue.inputs(pixels=True)[1]
+    write_folder(folder, {"cut.jpg": truncated_photo()})
+    items, inputs = catalogue.encode([folder / "cut.jpg", folder / "c.png"], pixels=True)
+    assert items.names == ["c.png"]
+    np.testing.assert_array_equal(inputs.features, own.features[2:3])
+    np.testing.assert_array_equal(inputs.images, own.images[2:3])
+    np.testing.assert_array_equal(catalogue.encode(own.features[:1])[1].features, own.features[:1])
+
+
+def test_new_picture_files_take_the_shape_of_the_studys_arrays(workdir, folder):
+    _, inputs = create(workdir, IMAGES).encode(folder / "b.png")
+    np.testing.assert_array_equal(inputs.images, np.full((1, 5, 6, 1), 20))
+
+
+@pytest.mark.parametrize(
+    ("own", "new", "message"),
+    [
+        (np.eye(3), np.eye(2), "have 2 features and the study's have 3"),
+        (np.eye(3), IMAGES, "give the new items' features"),
+        (IMAGES, np.zeros((1, 2, 2, 3)), r"shape \(2, 2, 3\) and the study's have \(5, 6, 1\)"),
+        (IMAGES, ["a text"], "give picture items"),
+        (3, np.eye(3), "cannot place new ones"),
+    ],
+)
+def test_new_items_of_another_form_are_refused(workdir, own, new, message):
+    with pytest.raises(InputError, match=message):
+        create(workdir, own).encode(new)
+
+
+def test_thumbnails_are_bounded_and_cached(workdir, folder):
+    catalogue = create(workdir, write_folder(folder, {"e.jpg": plain(99, "JPEG", (800, 400))}))
+    thumbnail = catalogue.thumbnail(4, 200)
+    picture = Image.open(io.BytesIO(thumbnail))
+    assert (picture.format, picture.size, picture.getpixel((0, 0))) == ("JPEG", (200, 100), (99, 99, 99))
+    assert Image.open(io.BytesIO(catalogue.thumbnail(0, 200))).format == "PNG"
+    (folder / "e.jpg").unlink()
+    assert catalogue.thumbnail(4, 200) == thumbnail
