@@ -112,6 +112,18 @@ class Log:
         triplets = in_answer_order(_shown(rows), rows["choice"], rows["anchored"])
         return Answers.of(triplets, rows["anchored"], people), list(numbers)
 
+    def repeated_choices(self, participant: str) -> list[tuple[int, int]]:
+        """For each consistency check that stands, the item chosen the first time and the second."""
+        return self._database.query(
+            "WITH chosen AS (SELECT question, CASE choice WHEN 0 THEN first WHEN 1 THEN second ELSE third END"
+            " AS item FROM answers WHERE participant = ? AND state = 'given'"
+            " AND id NOT IN (SELECT undoes FROM answers WHERE undoes IS NOT NULL))"
+            " SELECT earlier.item, later.item FROM questions"
+            " JOIN chosen AS earlier ON earlier.question = repeats"
+            " JOIN chosen AS later ON later.question = questions.id",
+            [participant],
+        )
+
     def sources(self) -> set[Source]:
         return {source for (source,) in self._database.query("SELECT DISTINCT source FROM answers")}
 

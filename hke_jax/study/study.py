@@ -1,6 +1,7 @@
 """`Study`: ask, tell, and read what was learned."""
 
 import dataclasses
+import logging
 import numbers
 import os
 import threading
@@ -32,6 +33,8 @@ from hke_jax.storage.log import EVERYONE, Log, Question, Source
 from hke_jax.strategies.base import Placement, Status, Strategy
 from hke_jax.strategies.registry import make_strategy
 from hke_jax.study.catalogue import Catalogue
+from hke_jax.study.curated import CuratedTree
+from hke_jax.study.curation import Curation
 from hke_jax.study.learner import Learner
 from hke_jax.study.model import Model
 
@@ -44,7 +47,8 @@ class Study:
     """Items, the answers about them, and the model that learns from those, kept in one folder.
 
     Without `participant`, a method speaks of everyone together. Threads may share a study, and `tell`
-    never waits for learning. `database`, `log` and `catalogue` serve the front ends, and are not public.
+    never waits for learning. `database`, `log`, `catalogue`, `curation`, `model` and `curated` serve the
+    front ends, and are not public.
     """
 
     def __init__(
@@ -57,6 +61,7 @@ class Study:
         self.seed: int = self.database.setting("seed")
         self.log = Log(self.database)
         self.catalogue = Catalogue.open(self.database, self.config, workdir, items)
+        self.curation = Curation(self.database, len(self.catalogue))
         self._encoder, self._strategy = encoder, strategy
         self._learning = threading.RLock()
         self._learner: Learner | None = None
@@ -177,38 +182,86 @@ class Study:
 
     def tree(self, participant: Participant = None, suggestions: bool = False) -> Tree:
         """The tree of concepts; with `suggestions`, also the finer groups that only the features propose."""
-        tree = self._model(_name(participant)).tree
-        return tree if suggestions else tree.without(tree.suggested)
+        return self.curated(participant, suggestions).tree
 
     def embed(self, new_items: Any = None, participant: Participant = None) -> Float[np.ndarray, "items dim"]:
         """The embedding of the study's items, or of unseen ones."""
-        model = self._model(_name(participant))
+        model = self.model(_name(participant))
         if new_items is None:
             return model.embeddings.copy()
         return model.embed(self.catalogue.encode(new_items, pixels=self._encoder is not None)[1])
 
     def place(self, new_items: Any, participant: Participant = None) -> Placement:
         """For each unseen item, its node in `tree()` and the probability that it belongs there."""
-        model = self._model(_name(participant))
-        node, confidence = model.place(self.catalogue.encode(new_items, pixels=self._encoder is not None)[1])
-        return Placement(model.tree.renumbering(model.tree.suggested)[node], confidence)
+        _, inputs = self.catalogue.encode(new_items, pixels=self._encoder is not None)
+        return self.curated(participant).place(inputs)
 
     def predict(
         self, questions: ArrayLike, participant: Participant = None, kind: Kind = "odd_one_out"
     ) -> Float[np.ndarray, "rows 3"]:
         """Each position's probability of being chosen; an anchor's is zero."""
         rows, anchored = checked_questions(questions, len(self.catalogue)), is_anchored(kind)
-        return self._model(_name(participant)).predict(rows, anchored)
+        return self.model(_name(participant)).predict(rows, anchored)
 
     def status(self, participant: Participant = None) -> Status:
         """The estimated lapse rate, and whether the tree has settled."""
-        return self._model(_name(participant)).status
+        return self.model(_name(participant)).status
+
+    def name_node(
+        self, node: int, name: str, participant: Participant = None, suggestions: bool = False
+    ) -> None:
+        """Names a node of `tree(participant, suggestions)`; an empty name removes it.
+
+        The name follows the node's items as the model learns. A suggested node becomes a real one.
+        """
+        self.curation.name(self.curated(participant, suggestions), node, name)
+
+    def node_names(self, participant: Participant = None, suggestions: bool = False) -> dict[int, str]:
+        """Names by node of `tree(participant, suggestions)`. Warns of any whose items are now scattered."""
+        return self._named(participant, suggestions).node_names
+
+    def labels(self, participant: Participant = None) -> list[tuple[str, ...]]:
+        """Each item's names from the root down; none for an item that is left out."""
+        return self._named(participant).labels()
+
+    def move_item(self, item: int, node: int, participant: Participant = None) -> None:
+        """Puts an item in a node of `tree(participant)`, for good. Nodes may be numbered anew."""
+        self.curation.move_item(self.curated(participant), item, node)
+
+    def move_node(self, node: int, parent: int, participant: Participant = None) -> None:
+        """Puts a node of `tree(participant)` under another, for good. Nodes may be numbered anew."""
+        self.curation.move_node(self.curated(participant), node, parent)
+
+    def leave_out(self, item: int) -> None:
+        """Nobody is asked about the item again. It stands at the root of every tree, and has no label."""
+        self.curation.leave_out(item)
+
+    def bring_back(self, item: int) -> None:
+        """Takes back `leave_out`."""
+        self.curation.bring_back(item)
+
+    def left_out(self) -> list[int]:
+        """The items that are left out."""
+        return np.flatnonzero(self.curation.left_out()).tolist()
+
+    def curated(self, participant: Participant = None, suggestions: bool = False) -> CuratedTree:
+        curated = self.curation.apply(_name(participant), self.model(_name(participant)))
+        return curated if suggestions else curated.confirmed
+
+    def _named(self, participant: Participant, suggestions: bool = False) -> CuratedTree:
+        curated = self.curated(participant, suggestions)
+        if scattered := [repr(name.text) for name in curated.names if name.node is None]:
+            logging.getLogger("hke_jax").warning(
+                "The items named %s no longer form a node; give the name again, to the node it fits.",
+                ", ".join(scattered),
+            )
+        return curated
 
     def _ask(self, count: int, name: str, kind: Kind) -> list[Question]:
         anchored = is_anchored(kind)
         with self._learning:
-            model = self._model(name)
-            askable = self.catalogue.present & model.known
+            model = self.model(name)
+            askable = self.catalogue.present & model.known & ~self.curation.left_out()
             pending = [q for q in self.log.open_questions(kind, name) if askable[list(q.items)].all()]
             questions = [question for question in pending if question.id not in self._handed_out][:count]
             if len(questions) < count:
@@ -221,9 +274,10 @@ class Study:
             self._handed_out.update(question.id for question in questions)
             return questions
 
-    def _model(self, name: str) -> Model:
+    def model(self, name: str, wait: bool = True) -> Model:
+        """Learns from all that is new. Without `wait`, it knows only the items encoded so far."""
         with self._learning:
-            rows, inputs = self.catalogue.inputs(pixels=self._encoder is not None)
+            rows, inputs = self.catalogue.inputs(wait, pixels=self._encoder is not None)
             if self._learner is None or self._learner.inputs is not inputs:
                 row_of_item = np.full(len(self.catalogue), -1)
                 row_of_item[rows] = np.arange(len(rows))
@@ -236,10 +290,13 @@ class Study:
                     self._answers_at,
                     self.workdir / "checkpoints",
                 )
-            return self._learner.model(name, Lesson(self.log.last_answer(name), 0))
+            latest = Lesson(self.log.last_answer(name), self.curation.edits.last_move(name))
+            return self._learner.model(name, latest)
 
     def _answers_at(self, name: str, lesson: Lesson) -> Answers:
-        return self.log.answers(name, lesson.last_answer)[0]
+        given, _ = self.log.answers(name, lesson.last_answer)
+        implied = Answers.of(self.curation.implied(name, lesson.last_edit), implied=True)
+        return Answers(*map(np.concatenate, zip(given, implied, strict=True)))
 
     def _chosen_strategy(self) -> Strategy:
         for name, part in (("encoder", self._encoder), ("strategy", self._strategy)):
