@@ -10,6 +10,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+import safetensors.flax
+from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Bool, Float
 
@@ -25,8 +27,6 @@ class Checkpoint(NamedTuple):
     remedy: str  # What else the user can do if it cannot be had.
 
     def file(self, name: str) -> Path:
-        import huggingface_hub as hub
-
         folder = Path(self.model).expanduser()
         if folder.is_dir():
             if not (folder / name).is_file():
@@ -34,9 +34,12 @@ class Checkpoint(NamedTuple):
             return folder / name
         try:
             # A file that is already here needs no network, and keeps features the same from run to run.
-            cached = hub.try_to_load_from_cache(self.model, name)
-            return Path(cached if isinstance(cached, str) else hub.hf_hub_download(self.model, name))
-        except (hub.errors.HFValidationError, hub.errors.RepositoryNotFoundError) as error:
+            if isinstance(cached := try_to_load_from_cache(self.model, name), str):
+                return Path(cached)
+            # With no network this fails at once, where a download would retry for half a minute.
+            get_hf_file_metadata(hf_hub_url(self.model, name))
+            return Path(hf_hub_download(self.model, name))
+        except (errors.HFValidationError, errors.RepositoryNotFoundError) as error:
             raise InputError(
                 f"'{self.model}' is no folder and no model on the hub; {self.remedy}."
             ) from error
@@ -49,8 +52,6 @@ class Checkpoint(NamedTuple):
     @contextlib.contextmanager
     def read(self, model_type: str) -> Iterator[tuple[dict[str, Any], "Weights"]]:
         """The config and the weights. Whatever the block finds missing in them is the user's to mend."""
-        import safetensors.flax
-
         config_path = self.file("config.json")
         try:
             config = json.loads(config_path.read_bytes())

@@ -38,7 +38,11 @@ def refresh(database: Database, given: Any, has_features: bool) -> None:
     is_moved = place != source.place
     try:
         current, new = _reconcile(known, _scan(source._replace(place=place), known))
-        if not any(record.present for record in current):
+        # Elsewhere, names alone prove nothing: many folders have a 1.jpg.
+        if not any(
+            now.present and (now.digest == before.digest or not is_moved)
+            for now, before in zip(current, known, strict=True)
+        ):
             raise InputError(f"{place} holds none of this study's items; give --items where they are now.")
     except InputError as error:
         if is_moved:

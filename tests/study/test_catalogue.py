@@ -140,7 +140,7 @@ def test_a_source_that_is_gone_removes_nothing(workdir, tmp_path, caplog, pack):
 def test_another_folder_is_refused_as_the_new_place(workdir, tmp_path, folder):
     create(workdir, folder)
     with pytest.raises(InputError, match="none of this study's items"):
-        reopen(workdir, items=write_folder(tmp_path / "other", {"x.png": plain(1)}))
+        reopen(workdir, items=write_folder(tmp_path / "other", {"a.png": plain(1)}))
 
 
 def test_new_files_join_neither_a_subsample_nor_given_features(tmp_path, folder, caplog):
