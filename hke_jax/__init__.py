@@ -36,6 +36,7 @@ _EXPORTS = {
     "strategies.base": ["Strategy"],
     "strategies.registry": ["make_strategy"],
     "study.study": ["Study"],
+    "ui.notebook": ["answer_widget"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = list(_MODULE_OF)
@@ -68,6 +69,7 @@ if TYPE_CHECKING:
     from hke_jax.strategies.base import Strategy
     from hke_jax.strategies.registry import make_strategy
     from hke_jax.study.study import Study
+    from hke_jax.ui.notebook import answer_widget
 
 
 def __getattr__(name: str) -> Any:

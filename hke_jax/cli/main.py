@@ -13,6 +13,7 @@ from hke_jax.errors import InputError
 # JAX only inside `main`, so that help is quick.
 COMMANDS = {
     "run": "Elicit a tree from a virtual participant.",
+    "ask": "Ask a person in the browser.",
 }
 
 _USAGE_ERROR = 2

@@ -89,13 +89,16 @@ class Log:
 
     def seen(self, kind: Kind, participant: str) -> Triplets:
         """Every question that was asked of, or answered by, the participant."""
-        asked = self._database.query(
-            "SELECT first, second, third FROM questions WHERE kind = ? AND ? IN (participant, ?)",
+        # As one row: fetching gives up the GIL at every row, which is slow while another thread learns.
+        [(asked,)] = self._database.query(
+            "SELECT json_group_array(json_array(first, second, third)) FROM questions"
+            " WHERE kind = ? AND ? IN (participant, ?)",
             [kind, participant, EVERYONE],
         )
         rows = self._answer_rows(participant)
         return np.r_[
-            np.array(asked, int).reshape(-1, 3), _shown(rows[rows["anchored"] == (kind == "anchored")])
+            np.array(json.loads(asked), int).reshape(-1, 3),
+            _shown(rows[rows["anchored"] == (kind == "anchored")]),
         ]
 
     def last_answer(self, participant: str) -> int:
@@ -111,18 +114,6 @@ class Log:
         people = [numbers.setdefault(name, len(numbers)) for name in rows["participant"]]
         triplets = in_answer_order(_shown(rows), rows["choice"], rows["anchored"])
         return Answers.of(triplets, rows["anchored"], people), list(numbers)
-
-    def repeated_choices(self, participant: str) -> list[tuple[int, int]]:
-        """For each consistency check that stands, the item chosen the first time and the second."""
-        return self._database.query(
-            "WITH chosen AS (SELECT question, CASE choice WHEN 0 THEN first WHEN 1 THEN second ELSE third END"
-            " AS item FROM answers WHERE participant = ? AND state = 'given'"
-            " AND id NOT IN (SELECT undoes FROM answers WHERE undoes IS NOT NULL))"
-            " SELECT earlier.item, later.item FROM questions"
-            " JOIN chosen AS earlier ON earlier.question = repeats"
-            " JOIN chosen AS later ON later.question = questions.id",
-            [participant],
-        )
 
     def sources(self) -> set[Source]:
         return {source for (source,) in self._database.query("SELECT DISTINCT source FROM answers")}

@@ -120,10 +120,10 @@ class CuratedTree:
                 nodes[own == node] = homes[nearest]
         return Placement(nodes, confidence)
 
-    def remember(self, node: int) -> dict[str, Any]:
-        """A node by its items, as an edit stores it."""
+    def remember(self, items: Members) -> dict[str, Any]:
+        """A group as an edit stores it. Unplaced and later items are neither in it nor outside."""
         unplaced = np.flatnonzero(~self.placed)
-        return {"items": self.members(node).tolist(), "unplaced": unplaced.tolist(), "of": len(self.placed)}
+        return {"items": items.tolist(), "unplaced": unplaced.tolist(), "of": len(self.placed)}
 
 
 def curate(participant: str, model: Model, edits: Sequence[Edit], left_out: Mask) -> CuratedTree:

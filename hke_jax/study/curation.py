@@ -2,7 +2,7 @@
 
 import itertools
 import numbers
-from typing import Any
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from hke_jax.data.answers import Triplets, has_three_items
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.draft import Mask
 from hke_jax.storage.database import Database
-from hke_jax.storage.edits import Edits
+from hke_jax.storage.edits import Edit, Edits
 from hke_jax.storage.log import EVERYONE
 from hke_jax.study.curated import CuratedTree, Members, curate
 from hke_jax.study.model import Model
@@ -41,44 +41,73 @@ class Curation:
 
     def name(self, seen: CuratedTree, node: int, text: str) -> None:
         node, text = _node(seen, node), checked_name(text)
-        above = _names_above(seen, seen.tree.parent[node]) if node else []
+        group, above = (
+            seen.remember(seen.members(node)),
+            _names_above(seen, seen.tree.parent[node]) if node else [],
+        )
+        shown = {name.edit.id: name for name in seen.names}
+
+        def is_replaced(edit: Edit) -> bool:
+            if edit.id not in shown:  # Given meanwhile, by another person or by a request sent twice.
+                return edit.detail["group"] == group
+            # Giving a scattered name again says where it now belongs.
+            name = shown[edit.id]
+            return name.node == node or (name.node is None and name.text == text)
+
         with self._database.transaction():
-            for name in seen.names:
-                # Giving a scattered name again says where it now belongs.
-                if name.node == node or (name.node is None and name.text == text):
-                    self.edits.withdraw(name.edit)
+            for edit in self.edits.standing():
+                if (edit.action, edit.participant) == ("name", seen.participant) and is_replaced(edit):
+                    self.edits.withdraw(edit)
             if text:
-                self.edits.add("name", seen.participant, name=text, group=seen.remember(node), joins=above)
+                self.edits.add("name", seen.participant, name=text, group=group, joins=above)
 
-    def move_item(self, seen: CuratedTree, item: int, node: int) -> int | None:
-        """The edit's number, or None if the item is there already."""
-        item, node = checked_index(item, self._size, "item"), _node(seen, node)
-        if not seen.placed[item]:
+    def move_items(self, seen: CuratedTree, items: Sequence[int], node: int) -> list[int]:
+        """The edits' numbers; none for an item that is there already."""
+        movers, node = self._items(items), _node(seen, node)
+        for item in movers[~seen.placed[movers]]:
             raise InputError(f"Item {item} is left out or cannot be read; bring it back first.")
-        group = {"items": [item], "unplaced": [], "of": self._size}
-        return self._move(seen, group, seen.tree.node_of_item[item], node, whole_node=False)
+        with self._database.transaction():
+            return [
+                self._move(seen, np.array([item]), source, node, whole_node=False, leaving=movers)
+                for item, source in zip(movers, seen.tree.node_of_item[movers], strict=True)
+                if source != node
+            ]
 
-    def move_node(self, seen: CuratedTree, node: int, parent: int) -> int | None:
-        """The edit's number, or None if the node is there already."""
+    def move_node(self, seen: CuratedTree, node: int, parent: int) -> list[int]:
+        """The edit's number; none if the node is there already."""
         node, parent = _node(seen, node), _node(seen, parent)
         if seen.tree.common_node(node, parent) == node:
             raise InputError("A node cannot go inside itself; choose a parent outside it.")
-        return self._move(seen, seen.remember(node), seen.tree.parent[node], parent, whole_node=True)
+        items, source = seen.members(node), seen.tree.parent[node]
+        return (
+            []
+            if source == parent
+            else [self._move(seen, items, source, parent, whole_node=True, leaving=items)]
+        )
+
+    def withdraw(self, numbers: Collection[int]) -> None:
+        """Takes back those of these edits that still stand."""
+        with self._database.transaction():
+            for edit in self.edits.standing():
+                if edit.id in numbers:
+                    self.edits.withdraw(edit)
 
     def left_out(self) -> Mask:
         items = [edit.detail["item"] for edit in self.edits.standing() if edit.action == "leave_out"]
         return np.isin(np.arange(self._size), items)
 
-    def leave_out(self, item: int) -> None:
-        item = checked_index(item, self._size, "item")
-        if not self.left_out()[item]:
-            self.edits.add("leave_out", EVERYONE, item=item)
+    def leave_out(self, items: Sequence[int]) -> list[int]:
+        """The edits' numbers; none for an item that is left out already."""
+        new = np.setdiff1d(self._items(items), np.flatnonzero(self.left_out()))
+        with self._database.transaction():
+            return [self.edits.add("leave_out", EVERYONE, item=item) for item in new.tolist()]
 
-    def bring_back(self, item: int) -> None:
-        item = checked_index(item, self._size, "item")
-        for edit in self.edits.standing():
-            if edit.action == "leave_out" and edit.detail["item"] == item:
-                self.edits.withdraw(edit)
+    def bring_back(self, items: Sequence[int]) -> None:
+        wanted, left = (
+            self._items(items),
+            (edit for edit in self.edits.standing() if edit.action == "leave_out"),
+        )
+        self.withdraw([edit.id for edit in left if edit.detail["item"] in wanted])
 
     def implied(self, participant: str, last: int) -> Triplets:
         """Rows of `a, b, odd` that teach the moves up to edit `last`, less those that a later move upsets."""
@@ -89,31 +118,33 @@ class Curation:
                 rows = np.r_[rows[taken % 3 == 0], np.array(edit.detail["implied"], int).reshape(-1, 3)]
         return rows
 
+    def _items(self, items: Sequence[int]) -> Members:
+        return np.array([checked_index(item, self._size, "item") for item in items], int)
+
     def _move(
-        self, seen: CuratedTree, group: dict[str, Any], source: int, target: int, whole_node: bool
-    ) -> int | None:
-        if source == target:
-            return None
+        self, seen: CuratedTree, items: Members, source: int, target: int, whole_node: bool, leaving: Members
+    ) -> int:
+        joins = _names_above(seen, target)
         return self.edits.add(
             "move",
             seen.participant,
-            group=group,
-            target=seen.remember(target),
+            group=seen.remember(items),
+            target=seen.remember(seen.members(target)),
             whole_node=whole_node,
             lifted=bool(seen.tree.common_node(source, target) == target),
-            joins=(joins := _names_above(seen, target)),
+            joins=joins,
             leaves=[name for name in _names_above(seen, source) if name not in joins],
-            implied=_implied_rows(seen, np.array(group["items"], int), source, target).tolist(),
+            implied=_implied_rows(seen, items, source, target, leaving).tolist(),
         )
 
 
-def _implied_rows(seen: CuratedTree, items: Members, source: int, target: int) -> Triplets:
+def _implied_rows(seen: CuratedTree, items: Members, source: int, target: int, leaving: Members) -> Triplets:
     """Answers that hold after the move, and did not before."""
 
     def typical(members: Members) -> list[int]:
         return seen.typical_first(members)[: 2 * _ROWS_PER_MOVE].tolist()
 
-    movers, old = itertools.cycle(typical(items)), np.setdiff1d(seen.members(source), items)
+    movers, old = itertools.cycle(typical(items)), np.setdiff1d(seen.members(source), leaving)
     if seen.tree.common_node(source, target) == target:
         stayers = typical(old)
         rows = zip(stayers[::2], stayers[1::2], movers, strict=False)

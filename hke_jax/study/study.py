@@ -226,7 +226,7 @@ class Study:
 
     def move_item(self, item: int, node: int, participant: Participant = None) -> None:
         """Puts an item in a node of `tree(participant)`, for good. Nodes may be numbered anew."""
-        self.curation.move_item(self.curated(participant), item, node)
+        self.curation.move_items(self.curated(participant), [item], node)
 
     def move_node(self, node: int, parent: int, participant: Participant = None) -> None:
         """Puts a node of `tree(participant)` under another, for good. Nodes may be numbered anew."""
@@ -234,11 +234,11 @@ class Study:
 
     def leave_out(self, item: int) -> None:
         """Nobody is asked about the item again. It stands at the root of every tree, and has no label."""
-        self.curation.leave_out(item)
+        self.curation.leave_out([item])
 
     def bring_back(self, item: int) -> None:
         """Takes back `leave_out`."""
-        self.curation.bring_back(item)
+        self.curation.bring_back([item])
 
     def left_out(self) -> list[int]:
         """The items that are left out."""

@@ -1,0 +1,82 @@
+"""Ask a person in the browser. Run it again with the same --workdir to go on."""
+
+import contextlib
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from absl import flags
+
+from hke_jax.cli.settings import chosen_config, define_config_flags, overrides
+from hke_jax.errors import InputError
+
+if TYPE_CHECKING:
+    from hke_jax.study.study import Study
+
+_LOOPBACK = "127.0.0.1"
+# These may differ from one sitting to the next.
+_CHANGEABLE = ("items", "features", "budget", "question")
+
+
+def define_flags(values: flags.FlagValues) -> None:
+    own: dict[str, Any] = {"flag_values": values}
+    flags.DEFINE_string("workdir", None, "The study's folder.", **own)
+    flags.DEFINE_integer("budget", None, "The most answers from each person; by default no limit.", **own)
+    flags.DEFINE_integer("port", 0, "0 takes the study's last port, or else any free one.", 0, 65535, **own)
+    flags.DEFINE_string("host", _LOOPBACK, "Where to listen; 0.0.0.0 serves others on your network.", **own)
+    flags.DEFINE_enum("kind", "odd_one_out", ["odd_one_out", "anchored"], "odd_one_out or anchored.", **own)
+    flags.DEFINE_integer("checks", 4, "The most questions asked again, to measure consistency.", 0, **own)
+    flags.DEFINE_boolean(
+        "together", False, "Choose everyone's questions for the common tree, rather than their own.", **own
+    )
+    define_config_flags(values, shortcuts=("items", "features", "question"))
+
+
+def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
+    if not values.workdir:
+        raise InputError("Answers need a folder to be kept in; give --workdir.")
+    if not values.host:
+        raise InputError("--host is empty; give an address, or 0.0.0.0 to serve others on your network.")
+
+    from hke_jax.cli.runtime import start_jax
+    from hke_jax.ui.server import serve
+    from hke_jax.ui.service import Service
+
+    start_jax()
+    with _study(values) as study:
+        budget, is_shared = overrides(values).get("budget"), values.host != _LOOPBACK
+        service = Service(study, values.kind, budget, values.checks, values.together, needs_name=is_shared)
+        with contextlib.closing(service):
+            serve(service, values.host, values.port)
+            print("\nEvery answer is saved; the same command goes on from here.", flush=True)
+
+
+def _study(values: flags.FlagValues) -> "Study":
+    from hke_jax.storage.database import FILE_NAME
+    from hke_jax.study.study import Study
+
+    workdir, config = Path(values.workdir).expanduser(), chosen_config(values)
+    if not (workdir / FILE_NAME).exists():
+        if not config.items:
+            raise InputError(f"{workdir} holds no study; give --items to start one.")
+        return Study.create(workdir, config.items, config, values.seed, features=config.features or None)
+
+    study = Study.open(workdir, items=config.items or None)
+    given = dataclasses.asdict(config) if values.config else overrides(values)
+    given |= {"seed": values.seed} if values["seed"].present else {}
+    stored = dataclasses.asdict(study.config) | {"seed": study.seed}
+    if config.features and not study.config.features:
+        changed = ["features"]
+    else:
+        changed = [name for name in given if name not in _CHANGEABLE and given[name] != stored[name]]
+    for name in changed:
+        study.close()
+        raise InputError(
+            f"The study in {workdir} was started with {name}={stored[name]!r}, not {given[name]!r};"
+            " leave that setting out, or choose another --workdir."
+        )
+    if "question" in overrides(values):
+        study.config = study.config.replace(question=config.question)
+        study.database.store_setting("config", dataclasses.asdict(study.config))
+    return study

@@ -1,0 +1,52 @@
+"""The page as a notebook widget. It talks over the notebook's own channel, so it needs no port."""
+
+from typing import Any
+
+from hke_jax.data.answers import Kind
+from hke_jax.errors import InputError
+from hke_jax.study.curation import checked_name
+from hke_jax.study.study import Participant, Study
+from hke_jax.ui import assets
+from hke_jax.ui.media import open_media
+from hke_jax.ui.service import Service
+
+
+def answer_widget(
+    study: Study, participant: Participant = None, kind: Kind = "odd_one_out", budget: int | None = None
+) -> Any:
+    """The questions and the tree of `hke ask`, for Jupyter and Colab. End a cell with it, or `display` it.
+
+    `budget` is the most answers that the participant gives. The study stays usable from other cells.
+    """
+    try:
+        import anywidget
+        import traitlets
+    except ImportError as error:
+        raise InputError("The widget needs anywidget; run `pip install anywidget`.") from error
+
+    class AnswerWidget(anywidget.AnyWidget):
+        _esm, _css = assets.script("widget.js"), assets.style()
+        person = traitlets.Unicode().tag(sync=True)
+
+        def close(self) -> None:
+            service.close()
+            super().close()
+
+    def respond(widget: AnswerWidget, request: dict[str, Any], buffers: object) -> None:
+        reply, content = {"id": request["id"]}, []
+        try:
+            if request["name"] == "media":
+                media = open_media(study.catalogue, **request["arguments"])
+                with media.file as file:
+                    reply["result"], content = media.mimetype, [file.read()]
+            else:
+                reply["result"] = service.call(request["name"], request["arguments"])
+        except Exception as error:  # Without a reply, the page would wait for ever.
+            reply["error"] = str(error)
+        widget.send(reply, content)
+
+    person = "" if participant is None else checked_name(str(participant))
+    service = Service(study, kind, budget)
+    widget = AnswerWidget(person=person)
+    widget.on_msg(respond)
+    return widget

@@ -1,0 +1,53 @@
+// The entry point in a notebook: talks to the kernel through the widget's messages.
+import { mount } from "./app.js";
+
+const MEDIA_KEPT = 600;
+
+function linkTo(model) {
+  // Every view of a widget hears every reply.
+  const view = Math.random();
+  const waiting = new Map();
+  const media = new Map();
+  let sent = 0;
+
+  model.on("msg:custom", (reply, buffers) => {
+    waiting.get(reply.id)?.(reply, buffers);
+    waiting.delete(reply.id);
+  });
+
+  const send = (name, body) =>
+    new Promise((resolve, reject) => {
+      const id = `${view}:${sent++}`;
+      waiting.set(id, ({ result, error }, buffers) => {
+        if (error !== undefined) reject(new Error(error));
+        else resolve(buffers?.length ? URL.createObjectURL(new Blob(buffers, { type: result })) : result);
+      });
+      model.send({ id, name, arguments: body });
+    });
+
+  return {
+    call: send,
+    media(item, size) {
+      const key = `${item}/${size}`;
+      const url = media.get(key) ?? send("media", { item, size });
+      media.delete(key);
+      media.set(key, url);
+      if (media.size > MEDIA_KEPT) {
+        const [[oldest, itsUrl]] = media;
+        media.delete(oldest);
+        itsUrl.then(URL.revokeObjectURL, () => {});
+      }
+      return url;
+    },
+  };
+}
+
+export default {
+  render({ model, el }) {
+    el.classList.add("hke-widget");
+    el.dataset.lmSuppressShortcuts = "true"; // Or JupyterLab takes 1, 2 and 3 to mean a heading.
+    // Not awaited: the kernel replies only once the cell has finished.
+    const mounted = mount(el, linkTo(model), { keys: el, person: model.get("person") });
+    return async () => (await mounted).stop();
+  },
+};

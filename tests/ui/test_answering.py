@@ -1,0 +1,238 @@
+import itertools
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from hke_jax import InputError, Study
+from hke_jax.strategies.base import Status
+from hke_jax.study import people
+from hke_jax.ui.service import Service
+from tests.scripted import in_stages, tree_of
+from tests.waiting import eventually
+
+FLAT = in_stages(tree_of(12))
+
+
+class Tab:
+    """The calls that the page makes for one person."""
+
+    def __init__(self, service, person="ann"):
+        self.service, self.person = service, person
+        self.call("question")
+
+    def call(self, name, **arguments):
+        self.state = self.service.call(name, {"person": self.person, **arguments})
+
+    def progress(self):
+        return self.service.call("progress", {"person": self.person})
+
+    @property
+    def items(self):
+        return [item["id"] for item in self.state["question"]["items"]]
+
+    def answer(self, choice, question=None):
+        self.call("answer", question=question or self.state["question"]["id"], choice=choice, seconds=1.5)
+
+
+def test_an_acknowledged_answer_is_on_disk_with_its_person_order_and_time(start):
+    tab = Tab(start())
+    shown = tab.items
+    tab.answer(1)
+    reopened = Study.open(tab.service.study.workdir)
+    columns = "first, second, third, choice, participant, source, seconds"
+    assert reopened.database.query(f"SELECT {columns} FROM answers") == [(*shown, 1, "ann", "person", 1.5)]
+
+
+def test_a_request_sent_twice_is_one_answer_and_gets_the_same_reply(start):
+    tab = Tab(start())
+    asked = tab.state["question"]["id"]
+    tab.answer(0)
+    following = tab.state["question"]
+    tab.answer(2, asked)
+    assert (tab.state["answered"], tab.state["question"]) == (1, following)
+
+
+def test_nothing_is_recorded_after_the_budget(start):
+    tab = Tab(start(budget=1))
+    asked = tab.state["question"]["id"]
+    tab.answer(0)
+    tab.call("undo", reply=tab.state["last_reply"])
+    tab.answer(1)
+    assert tab.state["question"] is None
+    spare = tab.service.study.ask(1, "ann")
+    [waiting] = tab.service.study.log.open_questions("odd_one_out", "ann")
+    assert waiting.items == tuple(spare[0])
+    for question in (asked, waiting.id):
+        tab.answer(0, question)
+    assert len(tab.service.study.answers()) == 1
+
+
+def test_undo_goes_back_step_by_step_and_a_late_duplicate_stays_dropped(start):
+    tab = Tab(start())
+    first, first_id = tab.items, tab.state["question"]["id"]
+    tab.answer(0)
+    second = tab.items
+    tab.answer(None)
+    skip = tab.state["last_reply"]
+    for _ in range(2):
+        tab.call("undo", reply=skip)
+    assert (tab.items, tab.state["answered"]) == (second, 1)
+    tab.call("undo", reply=tab.state["last_reply"])
+    tab.answer(0, first_id)
+    assert (tab.items, tab.state["answered"], tab.state["last_reply"]) == (first, 0, None)
+    tab.answer(2)
+    assert (tab.items, tab.service.study.answers().tolist()) == (second, [first])
+
+
+def test_five_items_give_each_question_once_and_a_skip_teaches_nothing(start):
+    tab, shown = Tab(start(5)), []
+    while tab.state["question"]:
+        shown.append(tuple(sorted(tab.items)))
+        tab.answer(None if len(shown) <= 3 else 0)
+    assert sorted(shown) == list(itertools.combinations(range(5), 3))
+    assert tab.service.study.model("").evidence.answers.size == tab.state["answered"] == 7
+
+
+def test_only_declared_checks_repeat_and_they_measure_consistency(start):
+    service = start(checks=2)
+    steady, fickle, shown = Tab(service, "ann"), Tab(service, "bob"), []
+    for _ in range(80):
+        shown.append(frozenset(steady.items))
+        steady.answer(int(np.argmax(steady.items)))
+        fickle.answer(0)
+    assert len(set(shown)) == 78
+    assert people.consistency(service.study, "ann") == (2, 2)
+    assert people.consistency(service.study, "bob") == (0, 2)
+
+
+def test_each_answer_stays_with_its_person_when_many_answer_at_once(start):
+    service = start()
+
+    def answer_ten(person):
+        tab, given = Tab(service, person), []
+        for _ in range(10):
+            given.append(tab.items)
+            tab.answer(2)
+        return given
+
+    names = ["ann", "bob", "Ø 猫", "x' OR '1'='1"]
+    with ThreadPoolExecutor(4) as pool:
+        given = list(pool.map(answer_ten, names))
+    assert [service.study.answers(name).tolist() for name in names] == given
+
+
+def test_a_reopened_tab_gets_its_own_question_and_cannot_touch_anothers(start):
+    service = start()
+    ann, bob = Tab(service), Tab(service, "bob")
+    ann.answer(0)
+    bob.answer(0, ann.state["question"]["id"])
+    bob.call("undo", reply=ann.state["last_reply"])
+    assert Tab(service).state["question"] == ann.state["question"]
+    assert (len(service.study.answers("ann")), len(service.study.answers("bob"))) == (1, 0)
+
+
+def test_questions_come_while_the_model_is_stuck(start):
+    entered, release = threading.Event(), threading.Event()
+
+    def update(key, state, evidence):
+        entered.set()
+        release.wait()
+        return state
+
+    tab = Tab(start(strategy=FLAT._replace(update=update)))
+    try:
+        tab.answer(0)
+        eventually(entered.is_set)
+        for _ in range(15):
+            tab.answer(0)
+        assert tab.service.call("tree", {"owner": ""})["learning"]
+    finally:
+        release.set()
+    assert tab.state["answered"] == 16
+
+
+def test_the_newest_models_question_comes_first_with_its_forecast(start):
+    def propose(key, state, evidence, request):
+        return np.array([[0, 1, 2 + evidence.answers.size]])
+
+    tab = Tab(start(200, in_stages(tree_of(200))._replace(propose=propose)))
+    tab.answer(0)
+    eventually(lambda: sorted(tab.progress()["upcoming"][:3]) == [0, 1, 3])
+    tab.answer(0)
+    [(forecast,)] = tab.service.study.database.query("SELECT forecast FROM questions ORDER BY -id LIMIT 1")
+    assert (sorted(tab.items), json.loads(forecast)) == ([0, 1, 3], [0.2, 0.3, 0.5])
+
+
+@pytest.mark.parametrize(("together", "known"), [(False, 1), (True, 3)])
+def test_questions_follow_a_persons_own_model_or_the_common_one(start, together, known):
+    strategy = FLAT._replace(status=lambda state, evidence: Status(settled=evidence.answers.size == known))
+    service = start(strategy=strategy, together=together)
+    service.study.tell([[0, 1, 2], [0, 1, 3]], [2, 2], "bob")
+    tab = Tab(service)
+    assert not tab.state["settled"]
+    tab.answer(0)
+    eventually(lambda: tab.progress()["settled"])
+
+
+def test_a_failing_model_is_reported_and_answering_goes_on(start):
+    tab = Tab(start(strategy=FLAT._replace(update=lambda *arguments: 1 / 0)))
+    tab.answer(0)
+    assert "division by zero" in eventually(lambda: tab.progress()["trouble"])
+    tab.answer(0)
+    assert tab.state["answered"] == 2
+
+
+def test_a_full_disk_is_not_acknowledged_and_loses_nothing(start):
+    tab = Tab(start())
+    tab.answer(0)
+    database = tab.service.study.database
+    database.query(
+        "CREATE TRIGGER full BEFORE INSERT ON questions BEGIN SELECT RAISE(FAIL, 'disk is full'); END"
+    )
+    with pytest.raises(InputError, match=r"Not saved.*disk is full"):
+        tab.answer(1)
+    assert len(tab.service.study.answers()) == 1
+    database.query("DROP TRIGGER full")
+    tab.answer(1)
+    assert tab.state["answered"] == 2
+
+
+def test_an_item_left_out_goes_at_once_and_does_not_return(start):
+    tab = Tab(start(5))
+    gone = tab.items[0]
+    tab.service.call("leave_out", {"item": gone})
+    tab.call("question")
+    for _ in range(4):
+        assert gone not in tab.items
+        tab.answer(0)
+    assert tab.state["question"] is None
+
+
+def test_anchored_questions(start):
+    tab = Tab(start(kind="anchored"))
+    anchor, far, near = tab.items
+    with pytest.raises(InputError, match="position 1 or 2"):
+        tab.answer(0)
+    tab.answer(2)
+    assert tab.service.study.answers(kind="anchored").tolist() == [[anchor, near, far]]
+    assert "more like the first" in tab.service.about()["question"]
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"choice": 3}, {"choice": True}, {"question": "1"}, {"seconds": np.nan}, {"person": " "}, {"extra": 1}],
+)
+def test_a_malformed_answer_is_refused(start, wrong):
+    tab = Tab(start())
+    good = {"person": "ann", "question": tab.state["question"]["id"], "choice": 0, "seconds": 1}
+    with pytest.raises(InputError):
+        tab.service.call("answer", good | wrong)
+    assert len(tab.service.study.answers()) == 0
+
+
+def test_a_budget_of_zero_is_named(tmp_path):
+    with pytest.raises(InputError, match="'budget'"):
+        Service(Study.create(tmp_path, 12, strategy=FLAT), budget=0)

@@ -1,0 +1,84 @@
+import pytest
+
+from hke_jax import InputError, Study
+from hke_jax.ui.service import Service
+from tests.scripted import in_stages, scripted, tree_of
+from tests.waiting import eventually
+
+LOW_FIRST = tree_of(12, range(6), range(6, 12))
+HIGH_FIRST = tree_of(12, range(5, 12), range(5))
+
+
+def latest(service, name="tree"):
+    arguments = {"owner": ""} if name == "tree" else {}
+    return eventually(lambda: not (reply := service.call(name, arguments))["learning"] and reply)
+
+
+def edit(service, tree, call, **arguments):
+    return service.call(call, {"owner": "", "version": tree["version"], **arguments})
+
+
+def test_an_edit_means_the_tree_that_was_seen(start):
+    service = start(strategy=in_stages(LOW_FIRST, HIGH_FIRST))
+    seen = latest(service)["tree"]
+    service.study.tell([0, 1, 11], 2)
+    assert latest(service)["tree"]["shape"] != seen["shape"]
+    after = edit(service, seen, "name", node=1, name="low")["tree"]
+    assert (after["shape"], after["labelled"]) == (seen["shape"], 6)
+    assert service.study.node_names() == {2: "low"}
+
+
+def test_a_name_sent_twice_is_one_name(start):
+    service = start(strategy=in_stages(LOW_FIRST))
+    seen = latest(service)["tree"]
+    for _ in range(2):
+        edit(service, seen, "name", node=1, name="low")
+    assert service.study.labels()[0] == ("low",)
+
+
+def test_a_version_outlasts_a_restart_unless_the_tree_has_changed(start):
+    strategy = in_stages(LOW_FIRST, HIGH_FIRST)
+    service = start(strategy=strategy)
+    seen = latest(service)["tree"]
+    restarted = Service(Study.open(service.study.workdir, strategy=strategy))
+    latest(restarted)
+    assert len(edit(restarted, seen, "members", node=2, start=0)["items"]) == 6
+    service.study.tell([0, 1, 11], 2)
+    restarted = Service(Study.open(service.study.workdir, strategy=strategy))
+    with pytest.raises(InputError, match="has changed"):
+        edit(restarted, seen, "name", node=1, name="low")
+
+
+def test_items_moved_together_teach_nothing_false_and_can_be_taken_back(start):
+    service = start(strategy=in_stages(LOW_FIRST))
+    seen = latest(service)["tree"]
+    moved = edit(service, seen, "move_items", items=[2, 3], node=2)
+    assert [node["size"] for node in moved["tree"]["nodes"]] == [12, 4, 8]
+    taught = service.study.model("").evidence.answers.triplets
+    assert len(taught) == 6 and service.study.tree().pair_depths(taught).tolist() == [[0, 0, 1]] * 6
+    assert edit(service, moved["tree"], "withdraw", edits=moved["edits"])["tree"] == seen
+    assert service.study.model("").evidence.answers.size == 0
+
+
+def test_a_name_whose_node_has_changed_is_queried_until_it_is_kept(start):
+    service = start(strategy=in_stages(LOW_FIRST, tree_of(12, range(8), range(8, 12))))
+    service.study.name_node(1, "low")
+    service.study.tell([0, 1, 11], 2)
+    seen = latest(service)["tree"]
+    assert seen["nodes"][1]["changed"]
+    assert not edit(service, seen, "name", node=1, name="low")["tree"]["nodes"][1]["changed"]
+
+
+def test_people_are_compared(start):
+    finer = tree_of(12, range(6), range(6, 12), range(3))
+    service = start(strategy=scripted(lambda evidence: finer if evidence.answers.size == 2 else LOW_FIRST))
+    service.study.tell([[0, 1, 11], [0, 1, 4]], [2, 2], "ann")
+    service.study.tell([0, 1, 11], 2, "bob")
+    reply = latest(service, "compare")
+    assert [(row["name"], row["answered"], row["agreement"]) for row in reply["people"]] == [
+        ("ann", 2, 1),
+        ("bob", 1, 1),
+    ]
+    [difference] = reply["disagreements"]
+    assert (difference["person"], difference["lacking"]) == ("ann", ["bob"])
+    assert sorted(item["id"] for item in difference["items"]) == [0, 1, 2]
