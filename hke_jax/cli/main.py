@@ -14,6 +14,7 @@ from hke_jax.errors import InputError
 COMMANDS = {
     "run": "Elicit a tree from a virtual participant.",
     "ask": "Ask a person in the browser.",
+    "export": "Write the labels, a folder per label, and the tree.",
 }
 
 _USAGE_ERROR = 2

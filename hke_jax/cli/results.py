@@ -1,0 +1,59 @@
+"""What the commands that use a study's result have in common."""
+
+import contextlib
+import logging
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from absl import flags
+
+from hke_jax.errors import InputError
+
+if TYPE_CHECKING:
+    from hke_jax.study.curated import CuratedTree
+    from hke_jax.study.study import Study
+
+
+def define_study_flags(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("workdir", None, "The study's folder.", flag_values=values)
+    flags.DEFINE_string(
+        "participant", None, "Whose tree to use; by default the common one.", flag_values=values
+    )
+
+
+def out_path(values: flags.FlagValues, study: "Study", default: str) -> Path:
+    return Path(values.out).expanduser() if values.out else study.workdir / default
+
+
+@contextlib.contextmanager
+def opened(values: flags.FlagValues) -> Iterator[tuple["Study", "CuratedTree"]]:
+    """The study, and its tree at one moment: answers may go on arriving while a command runs."""
+    if not values.workdir:
+        raise InputError("No study is named; give --workdir.")
+
+    from hke_jax.cli.runtime import start_jax
+    from hke_jax.study.people import people
+    from hke_jax.study.study import Study
+
+    with Study.open(values.workdir) as study:
+        if values.participant and values.participant not in (names := people(study)):
+            remedy = f"choose one of {', '.join(map(repr, names))}" if names else "leave --participant out"
+            raise InputError(f"Nobody has answered as {values.participant!r}; {remedy}.")
+        with contextlib.redirect_stdout(sys.stderr):  # Standard output is for results.
+            start_jax()
+        curated = study.curated(values.participant)
+        _warn_of_absent_names(study, curated)
+        yield study, curated
+
+
+def _warn_of_absent_names(study: "Study", curated: "CuratedTree") -> None:
+    warn = logging.getLogger("hke_jax").warning
+    for name in curated.names:
+        if name.node is None:
+            warn("The items named %r no longer form a node; give the name again in `hke ask`.", name.text)
+    namers = {edit.participant for edit in study.curation.edits.standing() if edit.action == "name"}
+    if namers and not curated.names:
+        choices = (f"--participant={name!r}" if name else "no --participant" for name in sorted(namers))
+        warn("This tree has no names. For one that has, give %s.", " or ".join(choices))

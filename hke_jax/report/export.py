@@ -1,0 +1,109 @@
+"""Everything that `hke export` writes."""
+
+import functools
+import shutil
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from hke_jax.data.files import report_left_out
+from hke_jax.data.items import Items, UnreadableItemError
+from hke_jax.data.writing import write_json
+from hke_jax.errors import InputError
+from hke_jax.report.filenames import Paths
+from hke_jax.report.ownership import replacing_export
+from hke_jax.report.tables import Label, write_labels
+from hke_jax.report.tree_formats import dot, newick, node_title
+from hke_jax.storage.database import FILE_NAME
+from hke_jax.storage.items import read_source
+from hke_jax.study.curated import CuratedTree
+from hke_jax.study.results import tree_document
+from hke_jax.study.study import Study
+
+COPIES = PurePosixPath("by_label")
+
+
+def export(study: Study, curated: CuratedTree, folder: Path) -> None:
+    _check_apart_from_items(study, folder.resolve())
+    tree, names, labels = curated.tree, study.item_names, curated.labels()
+    with replacing_export(folder) as draft:
+        copies = _copy_items(study, curated, labels, draft)
+        missing = ~(curated.model.known & study.catalogue.present)
+        columns = {
+            "node": np.where(curated.placed, tree.node_of_item.astype(object), None).tolist(),
+            "status": np.select([curated.left_out, missing], ["left out", "missing"], "placed").tolist(),
+            "file": [copies.get(item) for item in range(len(names))],
+        }
+        confidence = np.where(curated.placed, tree.confidence, np.nan).tolist()
+        write_labels(draft / "labels.csv", names, labels, confidence, columns)
+        curation = {
+            "node_names": [curated.node_names.get(node) for node in range(len(tree.parent))],
+            "left_out": np.flatnonzero(curated.left_out).tolist(),
+        }
+        write_json(draft / "tree.json", tree_document(tree, names) | curation)
+        (draft / "tree.nwk").write_text(newick(curated, names), encoding="utf-8")
+        (draft / "tree.dot").write_text(dot(curated), encoding="utf-8")
+
+
+def _check_apart_from_items(study: Study, folder: Path) -> None:
+    source = read_source(study.database)
+    if source.place is None:
+        return
+    if source.place.is_relative_to(folder / COPIES):
+        raise InputError(f"The study's items are in {folder / COPIES}; choose another --out.")
+    if source.whole and folder.is_relative_to(source.place):
+        between = [path for path in (folder, *folder.parents) if source.place in path.parents]
+        # The search for items passes over a study's own folder.
+        if not any((path / FILE_NAME).exists() for path in between):
+            raise InputError(f"Copies in {folder} would become new items; give --out outside {source.place}.")
+
+
+def _copy_items(
+    study: Study, curated: CuratedTree, labels: Sequence[Label], draft: Path
+) -> dict[int, PurePosixPath]:
+    """Puts each item in its label's folder, or in its node's if it has no label, and returns the paths."""
+    items, paths = study.catalogue.items, Paths()
+    if items.kind == "abstract":
+        return {}
+    unlabelled = paths.claim(COPIES, "unlabelled")
+
+    @functools.cache
+    def folder_of(label: Label) -> PurePosixPath:
+        return paths.claim(folder_of(label[:-1]), label[-1]) if label else COPIES
+
+    copies, unreadable = {}, []
+    for item in np.flatnonzero(curated.placed & study.catalogue.present).tolist():
+        node = int(curated.tree.node_of_item[item])
+        if labels[item]:
+            folder = folder_of(labels[item])
+        else:
+            folder = unlabelled / node_title(curated, node) if node else unlabelled
+        path = paths.claim(folder, *_stem_and_suffix(items, item))
+        (draft / folder).mkdir(parents=True, exist_ok=True)
+        try:
+            _write_item(items, item, draft / path)
+            copies[item] = path
+        except UnreadableItemError:
+            unreadable.append(items.names[item])
+    report_left_out(unreadable, "of the folders as unreadable")
+    return copies
+
+
+def _stem_and_suffix(items: Items, item: int) -> tuple[str, str]:
+    name = items.names[item]
+    if items.files is not None:
+        suffix = PurePosixPath(name).suffix
+    else:
+        suffix = ".txt" if items.kind == "text" else ".png"
+    return name.removesuffix(suffix), suffix
+
+
+def _write_item(items: Items, item: int, path: Path) -> None:
+    if items.files is not None:
+        with items.open(item) as original, path.open("wb") as copy:
+            shutil.copyfileobj(original, copy)
+    elif items.images is not None:
+        items.picture(item, max(items.images.shape[1:3])).save(path)
+    else:
+        path.write_bytes(items.text(item).encode())

@@ -1,0 +1,38 @@
+"""Labels as a table for a spreadsheet."""
+
+import codecs
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hke_jax.data.writing import replacing, write_csv
+
+Label = tuple[str, ...]
+
+
+def label_text(label: Label) -> str:
+    return "/".join(label)
+
+
+def write_labels(
+    path: Path,
+    names: Sequence[str],
+    labels: Sequence[Label],
+    confidence: Sequence[float],
+    more: Mapping[str, Sequence[Any]],
+) -> None:
+    """One row an item. A name may hold a slash, so each level of a label also has a column of its own."""
+    levels = range(max(map(len, labels)))
+    columns = {
+        "number": range(len(names)),
+        "item": names,
+        "label": [label_text(label) for label in labels],
+        "confidence": [None if math.isnan(value) else round(value, 4) for value in confidence],
+        **more,
+        **{f"level_{n + 1}": [label[n] if n < len(label) else "" for label in labels] for n in levels},
+    }
+    with replacing(path) as draft:
+        write_csv(draft, list(columns), zip(*columns.values(), strict=True))
+        if not (content := draft.read_bytes()).isascii():
+            draft.write_bytes(codecs.BOM_UTF8 + content)  # Without it, Excel garbles all but ASCII.

@@ -1,0 +1,177 @@
+import codecs
+import json
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from hke_jax import Study
+from hke_jax.cli.main import main
+from tests.picture_files import plain
+from tests.studies import DARK, DARKEST, LIGHT, name, picture_study, read_table, use_strategy
+
+
+@pytest.fixture(autouse=True)
+def fixed_tree(monkeypatch):
+    use_strategy(monkeypatch)
+
+
+@pytest.fixture
+def study(tmp_path):
+    with picture_study(tmp_path) as study:
+        name(study, DARK, "dark")
+        name(study, DARKEST, "black")
+        yield study
+
+
+def export(study, *flags):
+    main(["export", f"--workdir={study.workdir}", *flags])
+    return study.workdir / "export"
+
+
+def refusal(capsys, study, *flags):
+    capsys.readouterr()
+    with pytest.raises(SystemExit, match="2"):
+        export(study, *flags)
+    [line] = capsys.readouterr().err.splitlines()
+    return line
+
+
+def files_in(folder):
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_labels_folders_and_trees(study, capsys):
+    study.leave_out(6)
+    out = export(study)
+
+    assert "4 of 8 items have a label" in capsys.readouterr().out
+    assert (out / "labels.csv").read_text().splitlines() == [
+        "number,item,label,confidence,node,status,file,level_1,level_2",
+        "0,0.png,dark/black,0.95,3,placed,by_label/dark/black/0.png,dark,black",
+        "1,1.png,dark/black,0.9,3,placed,by_label/dark/black/1.png,dark,black",
+        "2,2.png,dark,0.85,1,placed,by_label/dark/2.png,dark,",
+        "3,3.png,dark,0.8,1,placed,by_label/dark/3.png,dark,",
+        "4,4.png,,0.75,2,placed,by_label/unlabelled/node 2/4.png,,",
+        "5,5.png,,0.7,2,placed,by_label/unlabelled/node 2/5.png,,",
+        "6,6.png,,,,left out,,,",
+        "7,7.png,,0.6,0,placed,by_label/unlabelled/7.png,,",
+    ]
+    assert len(files_in(out / "by_label")) == 7
+    assert (out / "by_label/dark/2.png").read_bytes() == plain(60)
+    document = json.loads((out / "tree.json").read_text())
+    assert document["parent"] == [-1, 0, 0, 1] and document["node_of_item"] == [3, 3, 1, 1, 2, 2, 0, 0]
+    assert document["node_names"] == [None, "dark", None, "black"] and document["left_out"] == [6]
+    assert (out / "tree.nwk").read_text() == (
+        "((('0.png','1.png')'black','2.png','3.png')'dark',('4.png','5.png')'node 2','7.png')'all items';\n"
+    )
+    graph = (out / "tree.dot").read_text()
+    assert '1 [label="dark\\n4 items, support 90%"];' in graph and "1 -> 3;" in graph
+
+
+def test_odd_names_stay_text(tmp_path):
+    names = ["50%.png", "<b>.png", "=1+1.png", "a/1.png", "a_1.png", "it's (1).png", "x,y.png", "Ø 猫.jpg"]
+    with picture_study(tmp_path, names) as study:
+        name(study, DARK, "../x")
+        name(study, LIGHT, '=A1 "\\N" &lt;')
+        out = export(study)
+
+    assert (out / "labels.csv").read_bytes().startswith(codecs.BOM_UTF8)
+    rows = read_table(out / "labels.csv")
+    assert [row["item"] for row in rows] == [f"'{each}" if each[0] == "=" else each for each in names]
+    assert rows[0]["level_1"] == "../x" and rows[4]["label"] == '\'=A1 "\\N" &lt;'
+    assert rows[1]["file"] == "by_label/_._x/_b_.png"
+    assert [(out / row["file"]).read_bytes() for row in rows] == [plain(30 * item) for item in range(8)]
+    assert json.loads((out / "tree.json").read_text())["item_names"] == names
+    assert "'it''s (1).png','x,y.png'" in (out / "tree.nwk").read_text("utf-8")
+    assert r'label="=A1 \"\\N\" &amp;lt;\n3 items' in (out / "tree.dot").read_text("utf-8")
+
+
+def test_labels_that_a_file_system_would_confuse_get_folders_of_their_own(study):
+    name(study, DARK, "Unlabelled")
+    name(study, LIGHT, "unlabelled")
+    folders = {path.name for path in (export(study) / "by_label").iterdir()}
+    assert folders == {"unlabelled", "Unlabelled (2)", "unlabelled (3)"}
+
+
+def test_a_second_export_leaves_no_stale_files_and_keeps_the_users(study):
+    out = export(study)
+    (out / "by_label/unlabelled/mine.txt").write_text("notes")
+    (out / "by_label/unlabelled/7.png").unlink()
+    (out / "by_label/unlabelled/node 2/4.png").write_bytes(b"retouched")
+    name(study, DARK, "night")
+    name(study, LIGHT, "day")
+    export(study)
+
+    assert files_in(out / "by_label") == {row["file"][9:] for row in read_table(out / "labels.csv")} | {
+        "unlabelled/mine.txt",
+        "unlabelled/node 2/4.png",
+    }
+    assert {path.name for path in (out / "by_label").iterdir()} == {"night", "day", "unlabelled"}
+
+
+def test_a_copied_export_is_still_replaced(study, tmp_path):
+    copy = shutil.copytree(export(study), tmp_path / "copy", copy_function=shutil.copyfile)
+    name(study, DARK, "night")
+    export(study, f"--out={copy}")
+    assert not (copy / "by_label/dark").exists()
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_the_users_file_is_never_overwritten(study, capsys, is_edited):
+    out = export(study) if is_edited else study.workdir / "export"
+    out.mkdir(exist_ok=True)
+    (out / "labels.csv").write_text("mine")
+    before = files_in(out)
+    assert "labels.csv is not as an export wrote it" in refusal(capsys, study)
+    assert files_in(out) == before and (out / "labels.csv").read_text() == "mine"
+
+
+def test_nothing_is_written_or_deleted_through_a_link(study, tmp_path, capsys):
+    out = export(study)
+    kept = (out / "by_label/dark").rename(tmp_path / "kept")
+    (out / "by_label/dark").symlink_to(kept)
+    assert "is not as an export wrote it" in refusal(capsys, study)
+    name(study, DARK, "night")
+    export(study)
+    assert len(files_in(kept)) == 4
+
+
+def test_copies_never_become_items(tmp_path, capsys):
+    with picture_study(tmp_path, workdir="pictures/study") as study:
+        assert "would become new items" in refusal(capsys, study, f"--out={tmp_path / 'pictures/sorted'}")
+        out = export(study)
+    with Study.open(study.workdir) as again:
+        assert len(again.item_names) == 8
+    with Study.create(tmp_path / "second", out / "by_label", {"backbone": "pixels"}) as second:
+        assert "The study's items are in" in refusal(capsys, second, f"--out={out}")
+
+
+def test_a_removed_file_keeps_its_row(tmp_path):
+    picture_study(tmp_path).close()
+    (tmp_path / "pictures/7.png").unlink()
+    with Study.open(tmp_path / "study") as study:
+        row = read_table(export(study) / "labels.csv")[7]
+    assert (row["item"], row["status"], row["file"]) == ("7.png", "missing", "")
+
+
+def test_array_images_and_texts_become_files(tmp_path):
+    images = np.random.default_rng(0).integers(0, 256, (8, 600, 5, 3), np.uint8)
+    with Study.create(tmp_path / "images", images, {"backbone": "pixels"}) as study:
+        assert np.array_equal(Image.open(export(study) / "by_label/unlabelled/7.png"), images[7])
+    texts = [*"abcdefg", "猫?\nyes"]
+    with Study.create(tmp_path / "texts", texts, features=np.eye(8)) as study:
+        assert (export(study) / "by_label/unlabelled/猫__yes.txt").read_bytes() == texts[7].encode()
+    with Study.create(tmp_path / "features", np.eye(8)) as study:
+        assert not (export(study) / "by_label").exists()
+
+
+def test_a_participant_has_labels_of_their_own(tmp_path, capsys):
+    with picture_study(tmp_path) as study:
+        study.tell([0, 1, 4], 2, "first")
+        name(study, LIGHT, "light", "first")
+        assert read_table(export(study) / "labels.csv")[4]["label"] == ""
+        assert "give --participant='first'" in capsys.readouterr().err
+        assert read_table(export(study, "--participant=first") / "labels.csv")[4]["label"] == "light"
+        assert "choose one of 'first'" in refusal(capsys, study, "--participant=second")

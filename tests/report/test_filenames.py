@@ -1,0 +1,32 @@
+from pathlib import PurePosixPath
+
+import pytest
+
+from hke_jax.report.filenames import Paths
+
+HERE = PurePosixPath("here")
+
+
+@pytest.mark.parametrize(
+    ("name", "legal"),
+    [
+        ("Ø 猫 50%", "Ø 猫 50%"),
+        ("..", "__"),
+        ("/etc/x", "_etc_x"),
+        ('a\\b:c*?"<>|\n', "a_b_c_______"),
+        ("etc.", "etc_"),
+        ("con", "_con"),
+        ("LPT1.txt", "_LPT1.txt"),
+        ("conifer", "conifer"),
+        ("", "_"),
+        ("猫" * 200, "猫" * 26),
+    ],
+)
+def test_a_name_is_legal_everywhere(name, legal):
+    assert Paths().claim(HERE, name) == HERE / legal
+
+
+def test_names_stay_distinct_whatever_the_case_or_the_form_of_an_accent():
+    paths = Paths()
+    claimed = [paths.claim(HERE, stem, ".png").name for stem in ["é (2)", "é", "É", "e\u0301", "é (3)"]]
+    assert claimed == ["é (2).png", "é.png", "É (3).png", "e\u0301 (4).png", "é (3) (2).png"]

@@ -1,0 +1,40 @@
+"""Small studies with a fixed tree, for the commands that use a result."""
+
+import csv
+import dataclasses
+
+import numpy as np
+
+from hke_jax import Study
+from tests.picture_files import plain, write_folder
+from tests.scripted import node_of, scripted, tree_of
+
+DARK, DARKEST, LIGHT = [0, 1, 2, 3], [0, 1], [4, 5, 6]
+
+
+def eight_item_tree(evidence):
+    """Item 7 and any later ones stand at the root."""
+    tree = tree_of(evidence.items.size, DARK, DARKEST, LIGHT)
+    confidence = np.linspace(0.95, 0.6, evidence.items.size)
+    return dataclasses.replace(tree, support=np.array([1, 0.9, 0.8, 0.7]), confidence=confidence)
+
+
+def use_strategy(monkeypatch, tree=eight_item_tree):
+    """Every study gets this tree, also one that a command opens."""
+    monkeypatch.setattr("hke_jax.study.study.make_strategy", lambda config, encoder: scripted(tree))
+    monkeypatch.setattr("hke_jax.cli.runtime.start_jax", lambda: None)
+
+
+def picture_study(folder, names=tuple(f"{item}.png" for item in range(8)), workdir="study"):
+    """Item `n` has the tone `30 n`."""
+    write_folder(folder / "pictures", {name: plain(30 * item) for item, name in enumerate(sorted(names))})
+    return Study.create(folder / workdir, folder / "pictures", {"backbone": "pixels"})
+
+
+def name(study, items, text, participant=None):
+    study.name_node(node_of(study.tree(participant), items), text, participant)
+
+
+def read_table(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
