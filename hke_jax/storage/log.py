@@ -91,13 +91,13 @@ class Log:
         """Every question that was asked of, or answered by, the participant."""
         # As one row: fetching gives up the GIL at every row, which is slow while another thread learns.
         [(asked,)] = self._database.query(
-            "SELECT json_group_array(json_array(first, second, third)) FROM questions"
+            "SELECT group_concat(first || ' ' || second || ' ' || third, ' ') FROM questions"
             " WHERE kind = ? AND ? IN (participant, ?)",
             [kind, participant, EVERYONE],
         )
         rows = self._answer_rows(participant)
         return np.r_[
-            np.array(json.loads(asked), int).reshape(-1, 3),
+            np.fromstring(asked or "", int, sep=" ").reshape(-1, 3),
             _shown(rows[rows["anchored"] == (kind == "anchored")]),
         ]
 

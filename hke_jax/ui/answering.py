@@ -68,7 +68,7 @@ class Answering:
         self._supply.restock(person)
         model = self._supply.model(person)
         return {
-            "upcoming": self._supply.upcoming(person),
+            "upcoming": describe(self._study.catalogue, self._supply.upcoming(person)),
             "settled": model is not None and bool(model.status.settled),
             "encoded": self._study.catalogue.encoding_progress(),
             "trouble": self._background.trouble,

@@ -22,7 +22,7 @@ from hke_jax.ui.background import Background
 from hke_jax.ui.media import SIDES
 
 _READY = 6
-_UPCOMING = 2
+_RUNNING_LOW = 2
 _SKIPS_AVOIDED = 5
 _NO_QUESTIONS = np.zeros((0, 3), int)
 
@@ -51,9 +51,9 @@ class Supply:
         self._rng = np.random.default_rng([study.seed, study.log.question_count()])
 
     def request(self, person: str) -> Request:
-        """What the person may be asked now."""
+        """What the person may be asked: one question to show now, and one to prefetch."""
         seen = question_keys(self._study.log.seen(self._kind, person), self._anchored)
-        return Request(_UPCOMING + 1, self._anchored, self._askable(), seen, _NO_QUESTIONS)
+        return Request(2, self._anchored, self._askable(), seen, _NO_QUESTIONS)
 
     def take(self, person: str, request: Request) -> Proposal | None:
         """The best question that is ready, or else a random one; None when none are left. Never waits."""
@@ -71,7 +71,7 @@ class Supply:
 
     def upcoming(self, person: str) -> list[int]:
         """The items that are likely to be shown next."""
-        return _items_of(self._queue(person).proposals[:_UPCOMING]).ravel().tolist()
+        return _items_of(self._queue(person).proposals[:1]).ravel().tolist()
 
     def model(self, person: str) -> Model | None:
         """The one that last chose the person's questions."""
@@ -86,7 +86,7 @@ class Supply:
         is_alone = set(study.log.answers(EVERYONE)[1]) <= {person}
         owner = EVERYONE if self._together or is_alone else person
         model = self._background.learn(owner)
-        if model is queue.model and sum(each.forecast is not None for each in queue.proposals) > _UPCOMING:
+        if model is queue.model and sum(each.forecast is not None for each in queue.proposals) > _RUNNING_LOW:
             return
         # Counting skipped questions as pending steers the strategy away from more of their kind.
         avoided = Replies(study.database, person, self._kind).skipped(_SKIPS_AVOIDED)
@@ -99,7 +99,7 @@ class Supply:
             study.log.seen(self._kind, person),
             np.array(pending, int).reshape(-1, 3),
         )
-        forecasts = model.predict(questions, self._anchored)
+        forecasts = model.predict(questions, self._anchored, quick=True)
         if study.catalogue.items.kind == "picture" and study.catalogue.items.files:
             for item in questions[:1].ravel().tolist():
                 with contextlib.suppress(InputError):  # The catalogue drops the item, and says so.

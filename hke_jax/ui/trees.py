@@ -1,6 +1,7 @@
 """Showing trees and editing them. An edit names the version of the tree that its author saw."""
 
 import collections
+import contextlib
 import threading
 from typing import Any
 
@@ -20,7 +21,7 @@ from hke_jax.ui.media import describe
 
 _TYPICAL = 8
 _PAGE = 96
-_VERSIONS_KEPT = 256
+_VERSIONS_KEPT = 64
 _DISAGREEMENTS_SHOWN = 20
 # Below this overlap with the items it was given to, the page asks whether a name still fits.
 _UNCHANGED = 0.8
@@ -34,8 +35,10 @@ class Trees:
         self._seen: collections.OrderedDict[tuple[str, str], CuratedTree] = collections.OrderedDict()
         self._lock = threading.Lock()
 
-    def tree(self, owner: str) -> Reply:
-        """The latest tree there is; none until the first model is ready."""
+    def tree(self, owner: str, version: str = "") -> Reply:
+        """The latest tree there is; none until the first model is ready. `version` is still on show."""
+        with self._lock, contextlib.suppress(KeyError):
+            self._seen.move_to_end((owner, version))
         if owner != EVERYONE and owner not in people.people(self._study):
             raise InputError(f"Nobody has answered as {owner!r}; choose another tree.")
         learned = self._background.latest(owner)

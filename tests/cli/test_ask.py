@@ -1,5 +1,6 @@
 """`hke ask` as a person runs it."""
 
+import csv
 import signal
 import socket
 import subprocess
@@ -92,8 +93,10 @@ def test_from_a_folder_of_pictures_through_a_crash_to_labels(ask, tmp_path):
     assert "Every answer is saved" in server.stdout.read() and server.wait() == 0
     with Study.open(workdir) as study:
         assert study.answers().tolist() == given
-        labels = dict(zip(study.item_names, study.labels(), strict=True))
-    assert labels == {name: () if shape == "triangle" else (shape,) for name, shape in shape_of.items()}
+    main(["export", f"--workdir={workdir}"])
+    with (workdir / "export" / "labels.csv").open(encoding="utf-8-sig", newline="") as file:
+        labels = {row["item"]: row["label"] for row in csv.DictReader(file)}
+    assert labels == {name: "" if shape == "triangle" else shape for name, shape in shape_of.items()}
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,17 @@
+import gc
 import itertools
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import jax
 import numpy as np
 import pytest
 
 from hke_jax import InputError, Study
 from hke_jax.strategies.base import Status
 from hke_jax.study import people
+from hke_jax.study.model import Model
 from hke_jax.ui.service import Service
 from tests.scripted import in_stages, tree_of
 from tests.waiting import eventually
@@ -160,7 +163,7 @@ def test_the_newest_models_question_comes_first_with_its_forecast(start):
 
     tab = Tab(start(200, in_stages(tree_of(200))._replace(propose=propose)))
     tab.answer(0)
-    eventually(lambda: sorted(tab.progress()["upcoming"][:3]) == [0, 1, 3])
+    eventually(lambda: sorted(item["id"] for item in tab.progress()["upcoming"]) == [0, 1, 3])
     tab.answer(0)
     [(forecast,)] = tab.service.study.database.query("SELECT forecast FROM questions ORDER BY -id LIMIT 1")
     assert (sorted(tab.items), json.loads(forecast)) == ([0, 1, 3], [0.2, 0.3, 0.5])
@@ -175,6 +178,25 @@ def test_questions_follow_a_persons_own_model_or_the_common_one(start, together,
     assert not tab.state["settled"]
     tab.answer(0)
     eventually(lambda: tab.progress()["settled"])
+
+
+def test_memory_and_compilations_stay_flat_over_many_small_rounds(start, caplog):
+    tab = Tab(start(40, in_stages(tree_of(40))._replace(predict=None)))
+
+    def models_alive_after(rounds):
+        for _ in range(rounds):
+            tab.answer(0)
+            eventually(lambda: not tab.service.call("tree", {"owner": ""})["learning"])
+        gc.collect()
+        return sum(type(each) is Model for each in gc.get_objects())
+
+    before = models_alive_after(5)
+    jax.config.update("jax_log_compiles", True)  # Unlike the context manager, this reaches other threads.
+    try:
+        after = models_alive_after(200)
+    finally:
+        jax.config.update("jax_log_compiles", False)
+    assert after <= before + 1 and "Compiling" not in caplog.text
 
 
 def test_a_failing_model_is_reported_and_answering_goes_on(start):

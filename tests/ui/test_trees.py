@@ -28,6 +28,16 @@ def test_an_edit_means_the_tree_that_was_seen(start):
     assert service.study.node_names() == {2: "low"}
 
 
+def test_a_tree_on_show_outlasts_any_number_of_newer_ones(start, monkeypatch):
+    monkeypatch.setattr("hke_jax.ui.trees._VERSIONS_KEPT", 2)
+    service = start(strategy=in_stages(*(tree_of(12, range(size)) for size in range(2, 7))))
+    seen = latest(service)["tree"]
+    for _ in range(4):
+        service.study.tell([0, 1, 11], 2)
+        eventually(lambda: not edit(service, seen, "tree")["learning"])
+    assert len(edit(service, seen, "members", node=1, start=0)["items"]) == 2
+
+
 def test_a_name_sent_twice_is_one_name(start):
     service = start(strategy=in_stages(LOW_FIRST))
     seen = latest(service)["tree"]

@@ -65,7 +65,7 @@ export async function mount(host, link, { keys, person }) {
 
   function answerAs(name) {
     app.person = name;
-    fill(nameButton, icon("person"), h("span", {}, name === ANONYMOUS ? "Add your name" : name));
+    fill(nameButton, icon("person"), h("span", {}, name === ANONYMOUS ? "Your name" : name));
     open("Questions");
   }
 

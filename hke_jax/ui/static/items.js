@@ -2,7 +2,7 @@
 import { fill, h, iconButton, openDialog } from "./dom.js";
 
 export const isClip = (app) => ["audio", "video"].includes(app.about.item_kind);
-const isPicture = (app) => app.about.item_kind === "picture";
+export const isPicture = (app) => app.about.item_kind === "picture";
 
 /** The item at the size "card" or "zoom". A picture is decoded by the time this resolves. */
 export async function present(app, item, size) {
@@ -18,9 +18,6 @@ export async function present(app, item, size) {
     return h("p.text.broken", {}, `Cannot show ${item.name}`);
   }
 }
-
-/** Resolves to the picture's element, which keeps it in the browser's memory. */
-export const prefetch = (app, id) => isPicture(app) && present(app, { id, name: "" }, "card");
 
 export function tile(app, item) {
   if (!isPicture(app))

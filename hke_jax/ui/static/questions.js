@@ -1,9 +1,11 @@
 // The view in which a person answers.
 import { fill, h, iconButton, placeholder, plural } from "./dom.js";
-import { isClip, prefetch, present, zoom } from "./items.js";
+import { isClip, isPicture, present, zoom } from "./items.js";
 
 // The second tap of a double tap would land on the next question.
 const DOUBLE_TAP_MS = 300;
+// Fetching the next pictures at once would hold up the painting of these.
+const PAINT_MS = 80;
 
 export function questionView(app) {
   const { about, link, person } = app;
@@ -111,10 +113,17 @@ export function questionView(app) {
     players[0]?.play();
   }
 
+  const cardView = (item) => prefetched.get(item.id) ?? present(app, item, "card");
+
+  function prefetch(items) {
+    if (isPicture(app)) prefetched = new Map(items.map((item) => [item.id, cardView(item)]));
+  }
+
   async function show(next) {
     const { question, answered } = next;
     if (question && (question.id !== state.question?.id || board.querySelector(".broken"))) {
-      const views = await Promise.all(question.items.map((item) => present(app, item, "card")));
+      const views = await Promise.all(question.items.map(cardView));
+      prefetched.clear();
       // The server learns that a file is damaged only now, and then has another question.
       const other = views.some((view) => view.matches(".broken")) && (await current());
       if (other && other.question?.id !== question.id) return show(other);
@@ -150,7 +159,7 @@ export function questionView(app) {
   }
 
   function showProgress({ upcoming, settled, trouble, encoded: [done, total] }) {
-    prefetched = new Map(upcoming.map((id) => [id, prefetched.get(id) ?? prefetch(app, id)]));
+    setTimeout(prefetch, PAINT_MS, upcoming);
     const [tone, text] = trouble
       ? ["warning", `The model cannot learn, so questions are random. Answers are saved. ${trouble}`]
       : done < total

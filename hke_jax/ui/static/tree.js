@@ -83,7 +83,7 @@ export function treeView(app, owner = "") {
   async function poll(isWanted = false) {
     const before = saving;
     await saving;
-    const reply = await app.link.call("tree", { owner });
+    const reply = await app.link.call("tree", { owner, version: tree?.version ?? "" });
     if (saving !== before) return; // The reply may be older than that edit.
     if (chooser.length !== reply.people.length + 1) {
       const option = (value, label) => h("option", { value, selected: value === owner }, label);
