@@ -19,21 +19,39 @@ class Head(nn.Module):
         return nn.sigmoid(embeddings) if self.sigmoid else embeddings
 
 
-def _normed_conv(x: Array, width: int, stride: int, train: bool, side: int = 3) -> Array:
-    x = nn.Conv(width, (side, side), stride, use_bias=False)(x)
+def _batch_norm(x: Array, train: bool) -> Array:
+    # A round has few steps, so the running statistics must follow quickly.
     return nn.BatchNorm(use_running_average=not train, momentum=0.8)(x)
 
 
+def _normed_conv(x: Array, width: int, stride: int, train: bool, side: int = 3) -> Array:
+    return _batch_norm(nn.Conv(width, (side, side), stride, use_bias=False)(x), train)
+
+
+def _tiles(x: Float[Array, "batch height width channels"]) -> Float[Array, "batch rows columns 4*channels"]:
+    """Each 2 x 2 tile of pixels as one vector."""
+    x = jnp.pad(x, [(0, 0), (0, x.shape[1] % 2), (0, x.shape[2] % 2), (0, 0)])
+    batch, rows, columns = len(x), x.shape[1] // 2, x.shape[2] // 2
+    return x.reshape(batch, rows, 2, columns, -1).swapaxes(2, 3).reshape(batch, rows, columns, -1)
+
+
 class SmallCNN(nn.Module):
-    """Three strided convolutions: small enough to train on two cores."""
+    """Three convolutions of stride 2, with kernels of 4, 2 and 2 pixels: small enough for two cores.
+
+    They are written as products over tiles, whose gradient on CPU is several times faster than `nn.Conv`'s.
+    """
 
     head: Head
     widths: tuple[int, ...] = (16, 32, 64)
 
     @nn.compact
     def __call__(self, x: Float[Array, "batch height width channels"], train: bool = False) -> Array:
-        for width in self.widths:
-            x = nn.relu(_normed_conv(x, width, 2, train))
+        x = _tiles(jnp.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)]))
+        x = jnp.concatenate([x[:, :-1, :-1], x[:, :-1, 1:], x[:, 1:, :-1], x[:, 1:, 1:]], axis=-1)
+        for layer, width in enumerate(self.widths):
+            x = _tiles(x) if layer else x
+            flat = nn.Dense(width, use_bias=False)(x.reshape(-1, x.shape[-1]))
+            x = nn.relu(_batch_norm(flat, train)).reshape(*x.shape[:3], width)
         # Larger pictures are pooled to the 4 x 4 grid that 32 pixels give.
         window = tuple(-(-side // 4) for side in x.shape[1:3])
         if window != (1, 1):

@@ -82,6 +82,7 @@ class Strategy(NamedTuple):
         tree: `(state, evidence) -> Tree`, with any suggested nodes.
         embed: `(state, evidence, new) -> [items, dim]`, of the study's own items if `new` is None.
         predict: `(state, evidence, questions, anchored) -> [questions, 3]`; by default from the embedding.
+        forecast: a quicker `predict`, which is stored with each question as it is asked.
         place: `(state, evidence, new) -> Placement`; by default beside the nearest embedded item.
         status: `(state, evidence) -> Status`.
         prepare: `(key, inputs) -> items`: work that answers do not change, shared by all participants
@@ -94,6 +95,7 @@ class Strategy(NamedTuple):
     tree: Callable[[State, Evidence], Tree]
     embed: Callable[[State, Evidence, Inputs | None], Float[np.ndarray, "items dim"]]
     predict: Callable[[State, Evidence, Triplets, bool], Float[np.ndarray, "rows 3"]] | None = None
+    forecast: Callable[[State, Evidence, Triplets, bool], Float[np.ndarray, "rows 3"]] | None = None
     place: Callable[[State, Evidence, Inputs], Placement] | None = None
     status: Callable[[State, Evidence], Status] = lambda state, evidence: Status()
     prepare: Callable[[PRNGKeyArray, Inputs], Any] = lambda key, inputs: inputs

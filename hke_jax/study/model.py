@@ -70,14 +70,17 @@ class Model:
         nearest = pairwise_distances_argmin(self.embed(new), self.embeddings[self.known])
         return Placement(self.tree.node_of_item[self.known][nearest], np.full(new.size, np.nan))
 
-    def predict(self, questions: Triplets, anchored: bool) -> Float[np.ndarray, "rows 3"]:
+    def predict(
+        self, questions: Triplets, anchored: bool, quick: bool = False
+    ) -> Float[np.ndarray, "rows 3"]:
+        predict = (self.strategy.forecast if quick else None) or self.strategy.predict
         probabilities = np.tile([0, 1 / 2, 1 / 2] if anchored else [1 / 3] * 3, (len(questions), 1))
         usable = self.known[questions].all(axis=1)
         if not usable.any():
             return probabilities
-        if self.strategy.predict is not None:
+        if predict is not None:
             rows = self.row_of_item[questions[usable]]
-            probabilities[usable] = self.strategy.predict(self.state, self.evidence, rows, anchored)
+            probabilities[usable] = predict(self.state, self.evidence, rows, anchored)
         else:
             points = self.embeddings[padded(questions, bucket(len(questions))).T]
             probabilities[usable] = np.asarray(_choice_probabilities(points, anchored))[: len(usable)][usable]
