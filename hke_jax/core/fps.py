@@ -26,8 +26,9 @@ def farthest_point_sampling(
         raise ValueError(f"`size` must be between 0 and the number of points, {len(rho)}; got {size}.")
     if size == 0:
         return jnp.zeros(0, jnp.int32)
+    # From the least wanted up: points already chosen, padding, and points whose `rho` is NaN or -inf.
     last_resort = jnp.finfo(rho.dtype).min
-    rho = jnp.where(jnp.isnan(rho), last_resort, jnp.maximum(rho, last_resort))
+    rho = jnp.fmax(rho, last_resort / 2)
     partners = mask & ~jnp.eye(len(rho), dtype=bool)
     first = jnp.argmax(jnp.where(mask, jnp.max(jnp.where(partners, rho, last_resort), axis=1), -jnp.inf))
 

@@ -5,6 +5,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 
+def _floating(array: ArrayLike) -> Array:
+    # Small integers, such as pixels, would wrap around.
+    return jnp.asarray(array, jnp.result_type(array, float))
+
+
 def safe_sqrt(value: Float[Array, "..."]) -> Float[Array, "..."]:
     """The square root, with a gradient of zero at zero."""
     vanishes = value <= 0
@@ -15,7 +20,7 @@ def distance(
     first: Float[ArrayLike, "... dim"], second: Float[ArrayLike, "... dim"], squared: bool = True
 ) -> Float[Array, "..."]:
     """The Euclidean distance. It subtracts first, since `|a|^2 - 2ab + |b|^2` cancels badly in bfloat16."""
-    total = jnp.sum(jnp.square(jnp.subtract(first, second)), axis=-1)
+    total = jnp.sum(jnp.square(_floating(first) - _floating(second)), axis=-1)
     return total if squared else safe_sqrt(total)
 
 
@@ -38,4 +43,4 @@ def normalize(vectors: Float[Array, "... dim"]) -> Float[Array, "... dim"]:
 
 def matmul(left: ArrayLike, right: ArrayLike) -> Array:
     """A product in full float32. GPUs and TPUs round the operands by default."""
-    return jnp.matmul(left, right, precision=jax.lax.Precision.HIGHEST)
+    return jnp.matmul(_floating(left), _floating(right), precision=jax.lax.Precision.HIGHEST)

@@ -66,6 +66,10 @@ def select_decorrelated(
         triplets=(triplets, "triplets 3"),
         mask=(mask, "triplets"),
     )
+    if not 0 <= size <= len(triplets):
+        raise ValueError(f"`size` must be between 0 and the number of triplets, {len(triplets)}; got {size}.")
+    if shortlist is not None and shortlist < size:
+        raise ValueError(f"`shortlist` must be at least `size`, {size}; got {shortlist}.")
     embeddings = matmul(hidden, kernel)
     entropies = jnp.where(mask, candidate_entropies(embeddings, triplets, mu, squared, anchored), -1)
     entropies, rows = jax.lax.top_k(
