@@ -2,6 +2,7 @@
 
 import numpy as np
 from jaxtyping import Float, Int
+from numpy.typing import ArrayLike
 from scipy.cluster.hierarchy import ClusterNode, linkage, to_tree
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
@@ -15,6 +16,15 @@ Labels = Int[np.ndarray, " items"]
 _MOST_BRANCHES = 4
 # The silhouette and average linkage need all pairs, so larger sets are sampled.
 _PAIRWISE_LIMIT = 2000
+
+
+def _checked(points: ArrayLike) -> Points:
+    rows = np.asarray(points)
+    if rows.ndim != 2:
+        raise ValueError(f"`points` must have the shape [items, dim], not {list(rows.shape)}.")
+    for row in np.flatnonzero(~np.isfinite(rows).all(axis=1))[:1]:
+        raise ValueError(f"`points` must be finite, and row {row} is not.")
+    return rows
 
 
 def _sample(size: int, rng: np.random.Generator) -> Int[np.ndarray, " sample"]:
@@ -47,13 +57,13 @@ def _best_split(points: Points, rng: np.random.Generator) -> tuple[float, Labels
 
 
 def divisive_tree(
-    points: Points, threshold: float = 0.05, max_depth: int = 8, min_size: int = 6, seed: int = 0
+    points: ArrayLike, threshold: float = 0.05, max_depth: int = 8, min_size: int = 6, seed: int = 0
 ) -> Tree:
     """The tree of Yin et al.: k-means from the top down, with K from 2 to 4 chosen by silhouette.
 
     A node splits if it has `min_size` items and its best silhouette is above `threshold`.
     """
-    rng = np.random.default_rng(seed)
+    points, rng = _checked(points), np.random.default_rng(seed)
     groups, pending = [], [(np.arange(len(points)), 0)]
     # Threads cost more than they save on these many small problems, and make sums depend on timing.
     with threadpool_limits(1):
@@ -69,8 +79,11 @@ def divisive_tree(
     return Tree.from_groups(len(points), groups)
 
 
-def average_linkage_tree(points: Points, metric: str = "euclidean", seed: int = 0) -> Tree:
+def average_linkage_tree(points: ArrayLike, metric: str = "euclidean", seed: int = 0) -> Tree:
     """The binary tree of average linkage. Past 2,000 items, the rest join their nearest sampled item."""
+    points = _checked(points)
+    if len(points) < 2:
+        return Tree.from_groups(len(points), [])
     sample = _sample(len(points), np.random.default_rng(seed))
     parent: list[int] = []
     leaves = np.zeros(len(sample), int)

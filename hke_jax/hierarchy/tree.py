@@ -56,7 +56,7 @@ class Tree:
     def from_groups(cls, size: int, groups: Iterable[Int[np.ndarray, " members"]]) -> Self:
         """The tree whose nodes below the root are these sets of items, which are nested or disjoint."""
         parent, node_of_item = [-1], np.zeros(size, int)
-        for group in sorted(groups, key=len, reverse=True):
+        for group in sorted(filter(len, groups), key=len, reverse=True):
             parent.append(node_of_item[group[0]])
             node_of_item[group] = len(parent) - 1
         return cls.of(parent, node_of_item)

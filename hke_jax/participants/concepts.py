@@ -5,6 +5,7 @@ An object names groups, a list holds siblings, and a string is a class.
 
 import json
 import os
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -58,7 +59,7 @@ def concept_tree(concepts: Concepts, classes: Sequence[Any] | np.ndarray) -> tup
         elif isinstance(content, list):
             for sibling in content:
                 add_children(add_node(node, "") if isinstance(sibling, list) else node, sibling)
-        elif isinstance(content, str | int) and not isinstance(content, bool):
+        elif isinstance(content, str | int | float) and not isinstance(content, bool):
             if _spelling(content) in leaf_of_class:
                 raise InputError(f"The class '{content}' stands twice in the participant's tree; keep one.")
             leaf_of_class[_spelling(content)] = add_node(node, str(content))
@@ -67,16 +68,25 @@ def concept_tree(concepts: Concepts, classes: Sequence[Any] | np.ndarray) -> tup
 
     add_children(0, _read(concepts) if isinstance(concepts, str | os.PathLike) else concepts)
     distinct, class_of_item = np.unique(classes, return_inverse=True)
-    missing = [f"'{name}'" for name in distinct if _spelling(name) not in leaf_of_class]
+    leaves = np.array([_leaf(_spelling(name), leaf_of_class) for name in distinct], int)
+    missing = [f"'{name}'" for name in distinct[leaves < 0]]
     if missing:
         raise InputError(
             f"The participant's tree lacks the items' classes {', '.join(missing[:10])}; add them, or check"
             " that the tree and the labels belong together."
         )
-    leaves = np.array([leaf_of_class[_spelling(name)] for name in distinct])
     tree = Tree.of(parent, leaves[class_of_item])
     return tree.compact(), [name for name, needless in zip(names, tree.needless, strict=True) if not needless]
 
 
 def _spelling(name: object) -> str:
-    return str(name).strip().casefold()
+    whole = int(name) if isinstance(name, float) and name.is_integer() else name
+    return unicodedata.normalize("NFC", str(whole).strip())
+
+
+def _leaf(name: str, leaf_of_class: dict[str, int]) -> int:
+    """Letter case counts only where it tells classes apart; -1 if no one class has the name."""
+    if name in leaf_of_class:
+        return leaf_of_class[name]
+    alike = [leaf for other, leaf in leaf_of_class.items() if other.casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 else -1

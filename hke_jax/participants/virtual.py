@@ -45,6 +45,10 @@ class VirtualParticipant:
             raise InputError(
                 "A participant who goes by appearance needs features; give some, or another manner."
             )
+        if features is not None and len(features) != len(classes):
+            raise InputError(
+                f"There are {len(features)} rows of features for {len(classes)} items; give one each."
+            )
         self.tree, self.node_names = concept_tree(concepts, classes)
         self._noise, self._manner = noise, manner
         self._features = np.asarray(features, np.float32) if manner == "appearance" else None
