@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import itertools
 import json
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,7 +15,7 @@ from hke_jax.errors import InputError
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A draft to write, which takes the place of `path` only if the block ends well."""
-    draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    draft = path.parent / f".{uuid.uuid4().hex}{path.suffix}"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -24,7 +25,7 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(
-            f"Cannot write {path} ({error.strerror}); free it, or choose another place."
+            f"Cannot write {path} ({error.strerror or error}); free it, or choose another place."
         ) from error
 
 
@@ -35,10 +36,11 @@ def write_json(path: Path, content: Any) -> None:
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """UTF-8. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(header)
-        writer.writerows([_inert(cell) for cell in row] for row in rows)
+    with (
+        replacing(path) as draft,
+        draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        csv.writer(file).writerows(map(_inert, row) for row in itertools.chain([header], rows))
 
 
 def _inert(cell: Any) -> Any:

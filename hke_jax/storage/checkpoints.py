@@ -16,6 +16,23 @@ def _steps(folder: Path) -> list[int]:
     return sorted(int(path.name) for path in folder.glob("*") if path.name.isdecimal())
 
 
+def _is_key(leaf: Any) -> bool:
+    return isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def _packed(leaf: Any) -> dict[str, np.ndarray]:
+    array = np.asarray(jax.random.key_data(leaf) if _is_key(leaf) else leaf)
+    if array.dtype.kind in "OSU":
+        raise ValueError(f"a state must hold arrays of numbers, not {type(leaf).__name__}")
+    # orbax rejects arrays of size zero, so those are padded and their shapes kept beside them.
+    return {"shape": np.array([*array.shape, 1]), "values": np.resize(array, max(array.size, 1))}
+
+
+def _unpacked(like: Any, entry: dict[str, np.ndarray]) -> Any:
+    array = np.resize(entry["values"], entry["shape"][:-1])
+    return jax.random.wrap_key_data(array, impl=jax.random.key_impl(like)) if _is_key(like) else array
+
+
 def save_checkpoint(folder: Path, step: int, state: Any) -> None:
     """Saves a pytree of arrays, and removes the folder's earlier checkpoints."""
     import orbax.checkpoint as ocp
@@ -23,13 +40,8 @@ def save_checkpoint(folder: Path, step: int, state: Any) -> None:
     earlier = _steps(folder)
     if step in earlier:
         return
-    leaves = [np.asarray(leaf) for leaf in jax.tree.leaves(state)]
-    # orbax rejects arrays of size zero, so those are padded and their shapes kept beside them.
-    stored = {
-        str(index): {"shape": np.array([*leaf.shape, 1]), "values": np.resize(leaf, max(leaf.size, 1))}
-        for index, leaf in enumerate(leaves)
-    }
     try:
+        stored = {str(index): _packed(leaf) for index, leaf in enumerate(jax.tree.leaves(state))}
         with ocp.PyTreeCheckpointer() as checkpointer:
             checkpointer.save(folder.resolve() / str(step), stored)
     except (OSError, ValueError) as error:
@@ -41,15 +53,18 @@ def save_checkpoint(folder: Path, step: int, state: Any) -> None:
 
 def restore_checkpoint(folder: Path, last_step: int, like: Any) -> tuple[int, Any]:
     """The newest step up to `last_step` and its state, with the structure of `like`; else 0 and `like`."""
-    for step in [step for step in _steps(folder) if step <= last_step][-1:]:
+    for step in reversed(_steps(folder)):
+        if step > last_step:
+            # The database was put back to an earlier copy, and may come to this step by other answers.
+            shutil.rmtree(folder / str(step), ignore_errors=True)
+            continue
         import orbax.checkpoint as ocp
 
         try:
             with ocp.PyTreeCheckpointer() as checkpointer:
                 stored = checkpointer.restore(folder.resolve() / str(step))
             entries = [stored[str(index)] for index in range(len(stored))]
-            leaves = [np.resize(entry["values"], entry["shape"][:-1]) for entry in entries]
-            return step, jax.tree.unflatten(jax.tree.structure(like), leaves)
+            return step, jax.tree.map(_unpacked, like, jax.tree.unflatten(jax.tree.structure(like), entries))
         except Exception as error:  # orbax and its storage layer raise many types for a damaged folder.
             _logger.warning(
                 "The checkpoint in %s is unreadable (%s); learning again.", folder, type(error).__name__

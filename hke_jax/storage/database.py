@@ -16,6 +16,14 @@ from hke_jax.errors import InputError
 FILE_NAME = "study.sqlite"
 FORMAT = 1
 
+# Failures that lie with the file or the disk, and not with a statement.
+_REMEDIES = {
+    sqlite3.SQLITE_BUSY: "close the other program that has it open",
+    sqlite3.SQLITE_CORRUPT: "restore it from a copy",
+    sqlite3.SQLITE_FULL: "free some space on its disk",
+    sqlite3.SQLITE_READONLY: "make it and its folder writable",
+}
+
 
 class Database:
     """One connection that threads share. A transaction is on disk when its block ends."""
@@ -73,7 +81,7 @@ class Database:
     @contextlib.contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """All or nothing. A transaction inside another joins it."""
-        with self._lock:
+        with self._in_use():
             if self._connection.in_transaction:
                 yield self._connection
                 return
@@ -82,7 +90,7 @@ class Database:
                 yield self._connection
 
     def query(self, statement: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
-        with self._lock:
+        with self._in_use():
             return self._connection.execute(statement, parameters).fetchall()
 
     def setting(self, key: str, default: Any = None) -> Any:
@@ -98,3 +106,14 @@ class Database:
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+
+    @contextlib.contextmanager
+    def _in_use(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except sqlite3.DatabaseError as error:
+            # The low byte is the primary result code. Errors of Python's own module have none.
+            if remedy := _REMEDIES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF):
+                raise InputError(f"Cannot use {self.path} ({error}); {remedy}.") from error
+            raise

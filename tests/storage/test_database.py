@@ -1,0 +1,112 @@
+import contextlib
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from hke_jax import InputError
+from hke_jax.storage.database import FILE_NAME, FORMAT, Database
+from hke_jax.storage.lessons import Lesson, add_lesson, read_lessons
+
+
+@pytest.fixture
+def database(tmp_path):
+    with Database.create(tmp_path) as draft:
+        draft.store_setting("seed", 1)
+    with contextlib.closing(Database.open(tmp_path)) as database:
+        yield database
+
+
+def test_a_commit_is_in_the_one_file_at_once(database, tmp_path):
+    database.store_setting("place", {"path": Path("Ø 猫")})
+    assert [path.name for path in tmp_path.iterdir()] == [FILE_NAME]
+    with contextlib.closing(Database.open(tmp_path)) as other:
+        assert (other.setting("place"), other.setting("absent", 7)) == ({"path": "Ø 猫"}, 7)
+
+
+def test_a_failed_transaction_takes_back_those_inside_it(database):
+    with pytest.raises(KeyboardInterrupt), database.transaction():
+        database.store_setting("seed", 2)
+        raise KeyboardInterrupt
+    assert database.setting("seed") == 1
+
+
+def test_threads_lose_no_update(database):
+    def increment(_):
+        with database.transaction():
+            database.store_setting("seed", database.setting("seed") + 1)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(increment, range(20)))
+    assert database.setting("seed") == 21
+
+
+def test_a_failed_creation_leaves_nothing(tmp_path):
+    with pytest.raises(KeyboardInterrupt), Database.create(tmp_path):
+        raise KeyboardInterrupt
+    assert not list(tmp_path.iterdir())
+
+
+def test_of_two_creations_the_first_to_finish_stands(tmp_path):
+    with pytest.raises(InputError, match="already holds a study"), Database.create(tmp_path):  # noqa: SIM117
+        with Database.create(tmp_path) as quicker:
+            quicker.store_setting("seed", 2)
+    with contextlib.closing(Database.open(tmp_path)) as database:
+        assert database.setting("seed") == 2
+
+
+def test_a_file_is_no_place_for_a_study(database):
+    with pytest.raises(InputError, match="choose another folder"), Database.create(database.path):
+        pass
+    with pytest.raises(InputError, match="holds no study"):
+        Database.open(database.path)
+
+
+def test_a_newer_format_is_refused_and_left_as_it_is(database, tmp_path):
+    database.query(f"PRAGMA user_version = {FORMAT + 1}")
+    before = database.path.read_bytes()
+    with pytest.raises(InputError, match=f"format {FORMAT + 1}.*upgrade"):
+        Database.open(tmp_path)
+    assert database.path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: b"a,b,odd" * 99,
+        lambda data: data[:5000],
+        lambda data: data[:4096].ljust(len(data)),
+    ],
+    ids=["empty", "foreign", "cut short", "overwritten"],
+)
+def test_a_damaged_file_is_reported(database, tmp_path, damage):
+    database.path.write_bytes(damage(database.path.read_bytes()))
+    with pytest.raises(InputError, match="restore it from a copy"):
+        Database.open(tmp_path).setting("seed")
+
+
+@pytest.mark.parametrize(
+    ("limit", "cause"), [("max_page_count = 1", "full"), ("query_only = ON", "readonly")]
+)
+def test_a_refused_write_is_reported_and_loses_nothing(database, limit, cause):
+    database.query(f"PRAGMA {limit}")
+    with pytest.raises(InputError, match=cause):
+        database.store_setting("seed", "long" * 10_000)
+    assert database.setting("seed") == 1
+
+
+def test_the_schema_refuses_a_question_about_no_item(database):
+    with pytest.raises(sqlite3.IntegrityError, match="FOREIGN KEY"):
+        database.query(
+            "INSERT INTO questions (kind, first, second, third, participant, time)"
+            " VALUES ('anchored', 0, 1, 2, '', 0)"
+        )
+
+
+def test_lessons_are_kept_in_order_for_each_participant_and_set_of_inputs(database):
+    for number, owner in enumerate([("", "x"), ("a", "x"), ("", "y"), ("", "x")]):
+        add_lesson(database, *owner, Lesson(10 * number, number))
+    assert read_lessons(database, "", "x") == [Lesson(0, 0), Lesson(30, 3)]
+    assert read_lessons(database, "a", "y") == []
