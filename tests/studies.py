@@ -19,9 +19,10 @@ def eight_item_tree(evidence):
     return dataclasses.replace(tree, support=np.array([1, 0.9, 0.8, 0.7]), confidence=confidence)
 
 
-def use_strategy(monkeypatch, tree=eight_item_tree):
+def use_strategy(monkeypatch, tree=eight_item_tree, **functions):
     """Every study gets this tree, also one that a command opens."""
-    monkeypatch.setattr("hke_jax.study.study.make_strategy", lambda config, encoder: scripted(tree))
+    strategy = scripted(tree)._replace(**functions)
+    monkeypatch.setattr("hke_jax.study.study.make_strategy", lambda config, encoder: strategy)
     monkeypatch.setattr("hke_jax.cli.runtime.start_jax", lambda: None)
 
 

@@ -12,7 +12,7 @@ from hke_jax.data.items import Items, UnreadableItemError
 from hke_jax.data.writing import write_json
 from hke_jax.errors import InputError
 from hke_jax.report.filenames import Paths
-from hke_jax.report.ownership import replacing_export
+from hke_jax.report.ownership import replacing_files
 from hke_jax.report.tables import Label, write_labels
 from hke_jax.report.tree_formats import dot, newick, node_title
 from hke_jax.storage.database import FILE_NAME
@@ -27,11 +27,11 @@ COPIES = PurePosixPath("by_label")
 def export(study: Study, curated: CuratedTree, folder: Path) -> None:
     _check_apart_from_items(study, folder.resolve())
     tree, names, labels = curated.tree, study.item_names, curated.labels()
-    with replacing_export(folder) as draft:
+    with replacing_files(folder, "export") as draft:
         copies = _copy_items(study, curated, labels, draft)
         missing = ~(curated.model.known & study.catalogue.present)
         columns = {
-            "node": np.where(curated.placed, tree.node_of_item.astype(object), None).tolist(),
+            "node": np.ma.array(tree.node_of_item, mask=~curated.placed).tolist(),
             "status": np.select([curated.left_out, missing], ["left out", "missing"], "placed").tolist(),
             "file": [copies.get(item) for item in range(len(names))],
         }

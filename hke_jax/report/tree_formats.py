@@ -18,7 +18,7 @@ def newick(curated: CuratedTree, item_names: Sequence[str]) -> str:
     """Items are the leaves."""
     tree = curated.tree
     inside: list[list[str]] = [[] for _ in tree.parent]
-    for item in np.flatnonzero(curated.placed):
+    for item in np.flatnonzero(curated.placed).tolist():
         inside[tree.node_of_item[item]].append(_newick_label(item_names[item]))
     subtrees: dict[int, str] = {}
     for node in reversed(range(len(tree.parent))):

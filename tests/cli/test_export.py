@@ -124,7 +124,7 @@ def test_the_users_file_is_never_overwritten(study, capsys, is_edited):
     out.mkdir(exist_ok=True)
     (out / "labels.csv").write_text("mine")
     before = files_in(out)
-    assert "labels.csv is not as an export wrote it" in refusal(capsys, study)
+    assert "labels.csv is not as `hke export` wrote it" in refusal(capsys, study)
     assert files_in(out) == before and (out / "labels.csv").read_text() == "mine"
 
 
@@ -132,7 +132,7 @@ def test_nothing_is_written_or_deleted_through_a_link(study, tmp_path, capsys):
     out = export(study)
     kept = (out / "by_label/dark").rename(tmp_path / "kept")
     (out / "by_label/dark").symlink_to(kept)
-    assert "is not as an export wrote it" in refusal(capsys, study)
+    assert "is not as `hke export` wrote it" in refusal(capsys, study)
     name(study, DARK, "night")
     export(study)
     assert len(files_in(kept)) == 4

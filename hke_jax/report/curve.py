@@ -1,0 +1,82 @@
+"""The learning curve: a new model learns ever more of the answers, and is tested on some it never sees."""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int
+
+from hke_jax.data.answers import Answers
+from hke_jax.report.forecasts import chance, hits
+from hke_jax.strategies.sampling import draw_triplets
+from hke_jax.study.curated import CuratedTree
+from hke_jax.study.model import Model
+
+LEAST_ANSWERS = 25
+_HELD_OUT_SHARE = 0.2
+_MOST_TESTS = 2000
+# Closer together at first, where a curve is steepest.
+_STAGES = np.linspace(0, 1, 7) ** 2
+
+
+class Curve(NamedTuple):
+    """After `learned` answers, the share predicted of `tests` held-out answers, and of the present tree's.
+
+    `agreement` is None where the tree decides no question.
+    """
+
+    learned: Int[np.ndarray, " stages"]
+    accuracy: Float[np.ndarray, " stages"]
+    agreement: Float[np.ndarray, " stages"] | None
+    tests: int
+    chance: float
+
+
+def learning_curve(curated: CuratedTree, seed: int) -> Curve | None:
+    """None for too few answers. The stored forecasts would not do: questions get harder as a model learns."""
+    model, rng = curated.model, np.random.default_rng(seed)
+    answers = model.evidence.answers.take(~model.evidence.answers.implied)
+    if answers.size < LEAST_ANSWERS:
+        return None
+    is_test = rng.permutation(answers.size) < min(_HELD_OUT_SHARE * answers.size, _MOST_TESTS)
+    lessons, tests = answers.take(~is_test), answers.take(is_test)
+    tests = tests._replace(triplets=np.flatnonzero(model.known)[tests.triplets])
+    implied = _answers_of_tree(curated, rng)
+
+    learned = np.unique(np.ceil(_STAGES * lessons.size).astype(int))
+    init_key, *keys = jax.random.split(jax.random.key(seed), len(learned) + 1)
+    state, accuracy, agreement = model.strategy.init(init_key, model.evidence.items), [], []
+    for key, count in zip(keys, learned, strict=True):
+        evidence = model.evidence._replace(answers=lessons.take(slice(count)))
+        if count:
+            state = model.strategy.update(key, state, evidence)
+        pupil = dataclasses.replace(model, state=state, evidence=evidence)
+        accuracy.append(_accuracy(pupil, tests))
+        if implied.size:
+            agreement.append(_accuracy(pupil, implied))
+    return Curve(
+        learned,
+        np.array(accuracy),
+        np.array(agreement) if agreement else None,
+        tests.size,
+        chance(tests.anchored),
+    )
+
+
+def _answers_of_tree(curated: CuratedTree, rng: np.random.Generator) -> Answers:
+    """Random questions that the tree decides, answered as it would."""
+    if curated.placed.sum() < 3:
+        return Answers.of([])
+    questions = draw_triplets(rng, np.flatnonzero(curated.placed), _MOST_TESTS)
+    depths = curated.tree.pair_depths(questions)
+    odd_last = np.take_along_axis(questions, depths.argsort(axis=1), axis=1)
+    return Answers.of(odd_last[np.ptp(depths, axis=1) > 0])
+
+
+def _accuracy(model: Model, answers: Answers) -> float:
+    total = 0.0
+    for anchored in set(answers.anchored.tolist()):
+        rows = answers.triplets[answers.anchored == anchored]
+        total += hits(model.predict(rows, anchored), np.full(len(rows), 1 if anchored else 2)).sum()
+    return total / answers.size
