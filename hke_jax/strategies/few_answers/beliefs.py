@@ -6,16 +6,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import scipy.sparse
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from hke_jax.core.geometry import matmul
 from hke_jax.data.answers import Answers
-from hke_jax.training.padding import padded
+from hke_jax.strategies.few_answers.likelihood import Likelihoods
+from hke_jax.training.padding import bucket, padded
 
 Beliefs = Float[np.ndarray, "items blocks"]
 
 _ANSWERS_AT_ONCE = 128
-SHARPNESSES = np.array([0.0, 1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 4.5])
+# The share of items about which the features say nothing true.
+_TAIL = 0.004
 _SCORE_FLOOR = 0.05
 
 
@@ -33,16 +35,27 @@ def feature_prior(
     looks: Float[ArrayLike, "items blocks"],
     same_leaf: Float[ArrayLike, "blocks blocks"],
     sharpness: float,
-    tail: float,
 ) -> Float[Array, "items blocks"]:
-    """An item's leaf comes from the `scores` that other items' beliefs give it; its block there, from `looks`.
-
-    `looks` is zero for unused blocks. `tail` is the share of items that the features say nothing true about.
-    """
+    """An item's leaf comes from the `scores` that its neighbours give it; its block there, from `looks`."""
     share_of_leaf = looks / jnp.maximum(matmul(looks, same_leaf), 1e-30)
     weights = share_of_leaf * (jnp.clip(matmul(scores, same_leaf), 0, 1.2) + _SCORE_FLOOR) ** sharpness
     prior, flat = (each / jnp.sum(each, axis=1, keepdims=True) for each in (weights, share_of_leaf))
-    return (1 - tail) * prior + tail * flat
+    return (1 - _TAIL) * prior + _TAIL * flat
+
+
+_feature_priors = jax.jit(jax.vmap(feature_prior, (None, None, None, 0)))
+
+
+def feature_priors(
+    scores: Beliefs,
+    looks: Beliefs,
+    same_leaf: Float[np.ndarray, "blocks blocks"],
+    items: Int[np.ndarray, " rows"],
+    sharpnesses: Float[np.ndarray, " options"],
+) -> Float[np.ndarray, "options rows blocks"]:
+    """`feature_prior` of some items, at several sharpnesses."""
+    rows = padded(items, min(bucket(len(items), least=1024), len(scores)))
+    return np.asarray(_feature_priors(scores[rows], looks[rows], same_leaf, sharpnesses))[:, : len(items)]
 
 
 @jax.jit
@@ -61,7 +74,7 @@ def _messages(
 
 
 def messages(
-    likelihoods: dict[bool, Float[np.ndarray, "blocks blocks blocks"]],
+    likelihoods: Likelihoods,
     cavities: Float[np.ndarray, "rows 3 blocks"],
     anchored: Bool[np.ndarray, " rows"],
 ) -> Float[np.ndarray, "rows 3 blocks"]:
@@ -71,9 +84,8 @@ def messages(
         rows, table = np.flatnonzero(anchored == kind), jnp.asarray(likelihood)
         for start in range(0, len(rows), _ANSWERS_AT_ONCE):
             chunk = rows[start : start + _ANSWERS_AT_ONCE]
-            result[chunk] = np.asarray(_messages(table, padded(cavities[chunk], _ANSWERS_AT_ONCE)))[
-                : len(chunk)
-            ]
+            sent = _messages(table, padded(cavities[chunk], _ANSWERS_AT_ONCE))
+            result[chunk] = np.asarray(sent)[: len(chunk)]
     return result
 
 
@@ -105,7 +117,7 @@ def propagate(
     last: Propagation,
     prior: Beliefs,
     answers: Answers,
-    likelihoods: dict[bool, Float[np.ndarray, "blocks blocks blocks"]],
+    likelihoods: Likelihoods,
     lapses: Float[np.ndarray, " rows"],
     damping: float,
 ) -> Propagation:

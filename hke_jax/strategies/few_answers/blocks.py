@@ -12,14 +12,17 @@ from scipy.spatial.distance import pdist, squareform
 
 from hke_jax.hierarchy.builders import silhouette
 from hke_jax.strategies.few_answers.features import FeatureSpace, unit_rows
-from hke_jax.strategies.few_answers.knobs import K
 
 Seeds = Int[np.ndarray, " items"]
 
 # Arrays have one of these numbers of blocks, some unused, so that few shapes compile.
-CAPACITIES = (32, 48, 64, 96, 128, 160)
+CAPACITIES = (32, 48, 64, 104, 136, 160)
 _USUAL_BLOCKS = 24
 _SPLIT_SAMPLE = 512
+
+# The features' opinion of the tree, in nats: for and against each node of their own tree; for a block
+# to go with those that look like it; and for a block that looks like no other to be a concept.
+_AGREEMENT, _DISAGREEMENT, _ATTRACTION, _DISTINCTION = 1.0, 1.5, 10.0, 1.0
 
 
 def capacity_for(blocks: int) -> int:
@@ -28,14 +31,14 @@ def capacity_for(blocks: int) -> int:
 
 def first_seeds(space: FeatureSpace | None, size: int, rng: np.random.Generator) -> Seeds:
     """Ward's clusters, more than the features suggest there are concepts; -1 for an item with no block."""
-    if size <= (CAPACITIES[-1] if space is None else K.alone):
+    if size <= (CAPACITIES[-1] if space is None else CAPACITIES[0]):
         return np.arange(size)
     if space is None:
         return rng.permutation(np.where(np.arange(size) < CAPACITIES[0], np.arange(size), -1))
     merges, distances = linkage(space.smoothed, "ward"), squareform(pdist(space.smoothed))
     counts = [count for count in (8, 12, 16, 24, 32, 40, 48, 56, 64, 80, 96) if count <= size / 4]
     natural = max(counts, key=lambda count: silhouette(distances, fcluster(merges, count, "maxclust")))
-    count = max(K.blocks, round(1.2 * natural))
+    count = max(_USUAL_BLOCKS, round(1.2 * natural))
     return fcluster(merges, count, "maxclust")[space.nearest_sampled()] - 1
 
 
@@ -57,38 +60,38 @@ class Layout(NamedTuple):
         sizes: the items seeded in each block; zero for an unused one.
         distances: between the blocks' features, from 0 to 2.
         prior: the features' opinion of the tree, as a table for the sampler.
+        strong_prior: a table that holds the tree to the features' own.
     """
 
     sizes: Int[np.ndarray, " blocks"]
     distances: Float[np.ndarray, "blocks blocks"]
     prior: Float[np.ndarray, "blocks blocks blocks"]
-    default: Float[np.ndarray, "blocks blocks blocks"]
+    strong_prior: Float[np.ndarray, "blocks blocks blocks"]
 
     @classmethod
     def of(cls, space: FeatureSpace | None, seeds: Seeds, capacity: int) -> Self:
         sizes = np.bincount(seeds[seeds >= 0], minlength=capacity)
-        distances, prior = np.full((capacity, capacity), 2.0), np.zeros((capacity,) * 3, np.float32)
-        default = prior.copy()
+        distances = 2 - 2 * np.eye(capacity)
+        prior, strong_prior = np.zeros((2, capacity, capacity, capacity), np.float32)
         used = np.flatnonzero(sizes)
         if space is not None and len(used) > 1:
             centres = unit_rows(np.stack([space.points[seeds == block].mean(axis=0) for block in used]))
             between = pdist(centres, "sqeuclidean") / 2
             distances[np.ix_(used, used)] = squareform(between)
-            merges = linkage(between, "average")
-            alike = squareform(np.maximum(1 - between, 0) ** K.dp)
+            merges, cube = linkage(between, "average"), np.ix_(used, used, used)
+            alike = squareform(np.maximum(1 - between, 0) ** 2)
             alike /= np.maximum(np.sqrt(np.outer(alike.sum(1), alike.sum(1))), 1)
-            prior[np.ix_(used, used, used)] = K.weak * _imagined_answers(merges, K.gam) + K.dw / 2 * alike[
-                :, :, None
-            ] / len(used)
-            default[np.ix_(used, used, used)] = _imagined_answers(merges, 1)
-        np.fill_diagonal(distances, 0)
-        return cls(sizes, distances, prior, default)
+            prior[cube] = _imagined_answers(merges, False) + _ATTRACTION * alike[:, :, None] / len(used)
+            unlike = squareform(np.clip(2 * between - 1, 0, 1))
+            prior[used[:, None], used[:, None], used] += _DISTINCTION * unlike
+            strong_prior[cube] = _imagined_answers(merges, True)
+        return cls(sizes, distances, prior, strong_prior)
 
 
 def _imagined_answers(
-    merges: Float[np.ndarray, "merges 4"], gam
+    merges: Float[np.ndarray, "merges 4"], strong: bool
 ) -> Float[np.ndarray, "blocks blocks blocks"]:
-    """About one answer's weight for each node of the features' tree, so that real answers soon outweigh it.
+    """Half an answer's weight for each node of the features' tree or, if `strong`, for each block under it.
 
     The weight is spread over the triples with a block in each half of the node and one in its sibling. It is
     less where the sibling looks much the same, since both are then probably one concept.
@@ -96,14 +99,11 @@ def _imagined_answers(
     root, nodes = to_tree(merges, rd=True)
     table = np.zeros((len(merges) + 1,) * 3, np.float32)
     for parent in nodes[len(table) :]:
-        clarity = min(parent.dist / (K.clear * root.dist + 1e-9), 1)
+        clarity = min(parent.dist / (0.8 * root.dist + 1e-9), 1)
         for node, sibling in ((parent.left, parent.right), (parent.right, parent.left)):
-            a, b = (
-                (node.pre_order(),) * 2 if node.is_leaf() else (node.left.pre_order(), node.right.pre_order())
-            )
-            c = sibling.pre_order()
-            share = (parent.count / 2) ** gam / (len(a) * len(b) * len(c))
-            table[np.ix_(a, b, c)] += share * clarity * (K.tip if node.is_leaf() else K.agree)
-            table[np.ix_(a, c, b)] -= share * K.disagree
-            table[np.ix_(b, c, a)] -= share * K.disagree
+            a, b, c = (part.pre_order() for part in (node.left or node, node.right or node, sibling))
+            share = (parent.count if strong else 1) / (len(a) * len(b) * len(c))
+            table[np.ix_(a, b, c)] += share * clarity * _AGREEMENT * (strong / 2 if node.is_leaf() else 1)
+            table[np.ix_(a, c, b)] -= share * _DISAGREEMENT
+            table[np.ix_(b, c, a)] -= share * _DISAGREEMENT
     return (table + table.swapaxes(0, 1)) / 2

@@ -10,11 +10,13 @@ from hke_jax.strategies.base import Placement
 from hke_jax.strategies.few_answers.beliefs import Beliefs
 from hke_jax.strategies.few_answers.blocks import halves
 from hke_jax.strategies.few_answers.features import FeatureSpace
-from hke_jax.strategies.few_answers.knobs import K
 from hke_jax.strategies.few_answers.state import Belief
 
 _MATCHING_JACCARD = 0.9
 _LEAST_SUGGESTED = 3
+# A node dissolves at this probability of a tie, and later by up to `_UNLIKE` if its sibling looks different.
+_TIED, _UNLIKE = 0.5, 0.35
+_SETTLED_SUPPORT, _SETTLED_DOUBT = 0.9, 0.003
 
 
 def _binary_tree(
@@ -25,7 +27,7 @@ def _binary_tree(
     """Average linkage on the expected size of the smallest concept that holds two blocks."""
     sizes = np.stack([(depths[:, None, :] >= depths[:, :, None]) @ shares for depths in samples])
     # The features decide only as far as the samples disagree.
-    distances = sizes.mean(axis=0) + (K.kappa * sizes.std(axis=0) + 1e-6) * (feature_distances - 0.8) + 1
+    distances = sizes.mean(axis=0) + (sizes.std(axis=0) + 1e-6) * (feature_distances - 0.8) + 1
     return to_tree(linkage(squareform(distances, checks=False), "average"))
 
 
@@ -63,7 +65,9 @@ def block_tree(belief: Belief) -> Tree:
             return False
         parts = [part.pre_order() for part in (node.left or node, node.right or node, sibling)]
         weights = np.einsum("a,b,c->abc", *(shares[part] for part in parts))
-        return bool(np.average(tied[np.ix_(*parts)], weights=weights) < K.dissolve)
+        unlike = np.clip(belief.layout.distances[np.ix_(used[node.pre_order()], used[parts[2]])].min(), 0, 1)
+        limit = _TIED if belief.itemwise else _TIED + _UNLIKE * unlike
+        return bool(np.average(tied[np.ix_(*parts)], weights=weights) < limit)
 
     parent, support = [-1], [1.0]
     pending = [(_binary_tree(shown, shares, belief.layout.distances[np.ix_(used, used)]), 0)]
@@ -113,7 +117,7 @@ def place(belief: Belief, beliefs: Beliefs) -> Placement:
     return Placement(tree.renumbering(tree.needless)[node], confidence)
 
 
-def leaves_are_whole(belief: Belief) -> float:
+def _leaves_are_whole(belief: Belief) -> float:
     """The least probability, over pairs of blocks shown in one leaf, that no concept parts them."""
     leaf, used = block_tree(belief).node_of_item, np.unique(belief.posterior.argmax(axis=1))
     samples = belief.cold_samples[:, used[:, None], used]
@@ -124,8 +128,15 @@ def leaves_are_whole(belief: Belief) -> float:
     return float(whole[(leaf[used, None] == leaf[used]) & ~np.eye(len(used), dtype=bool)].min(initial=1))
 
 
+def is_settled(belief: Belief) -> bool:
+    """Whether every node is well supported, no leaf may split, and few items are in doubt."""
+    tree = item_tree(belief)
+    sure = tree.support.min() >= _SETTLED_SUPPORT and 1 - tree.confidence.mean() <= _SETTLED_DOUBT
+    return bool(sure and _leaves_are_whole(belief) >= _SETTLED_SUPPORT)
+
+
 def with_suggestions(tree: Tree, belief: Belief, space: FeatureSpace | None) -> Tree:
-    """The tree with groups below each leaf that only the features tell apart: its blocks, or else its halves."""
+    """The tree with groups that only the features tell apart: each leaf's blocks, or else its halves."""
     if space is None:
         return tree
     parent, node_of_item = tree.parent.tolist(), tree.node_of_item.copy()

@@ -5,10 +5,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-# A tree either keeps an answer's pair together, keeps another pair together, or ties the three items.
 _LAPSES = np.geomspace(0.002, 0.95, 80)
 # The prior is worth this many answers that agree with the tree, and one that does not.
 _PRIOR_AGREEMENTS = 30
+
+# `answer_probabilities`, by whether the question is anchored.
+Likelihoods = dict[bool, Float[np.ndarray, "blocks blocks blocks"]]
 
 
 @jax.jit
@@ -31,6 +33,22 @@ def answer_probabilities(
     others = paired.transpose(0, 2, 1) + (0 if anchored else paired.transpose(2, 0, 1))
     options = 2 if anchored else 3
     return (1 / options + np.float32(1 - lapse) * (paired - (paired + others) / options)).astype(np.float32)
+
+
+def likelihood_tables(
+    paired: Float[np.ndarray, "blocks blocks blocks"], lapse: float, anchored: Bool[np.ndarray, " rows"]
+) -> Likelihoods:
+    return {kind: answer_probabilities(paired, lapse, kind) for kind in set(anchored.tolist())}
+
+
+def looked_up(
+    likelihoods: Likelihoods, blocks: Int[np.ndarray, "rows 3"], anchored: Bool[np.ndarray, " rows"]
+) -> Float[np.ndarray, " rows"]:
+    """The probability of answers whose items' blocks are known."""
+    result = np.zeros(len(blocks))
+    for kind, likelihood in likelihoods.items():
+        result[anchored == kind] = likelihood[*blocks[anchored == kind].T]
+    return result
 
 
 def evidence_table(

@@ -1,5 +1,7 @@
 """Choosing questions by what their answers would tell of the tree, and of where items belong."""
 
+import heapq
+import itertools
 from collections.abc import Iterator
 
 import jax
@@ -11,7 +13,6 @@ from hke_jax.core.geometry import matmul
 from hke_jax.core.uncertainty import entropy
 from hke_jax.data.answers import Triplets, question_keys
 from hke_jax.strategies.base import Request
-from hke_jax.strategies.few_answers.knobs import K
 from hke_jax.strategies.few_answers.likelihood import answer_probabilities
 from hke_jax.strategies.few_answers.state import Belief
 from hke_jax.training.padding import padded
@@ -19,8 +20,16 @@ from hke_jax.training.padding import padded
 _CANDIDATES = 4096
 _ITEMS_AT_ONCE = 64
 _TRIES = 6
+_EXEMPLARS = 8
+# A nat about blocks of 30 items is worth this many about one item.
+_TREE_WORTH = 3.0
+# What is left of a question's worth for each block that it shares with one already in the batch.
+_OVERLAP = 0.7
+# Items in less doubt than this may be confirmed three to a question.
+_FAIRLY_SURE = 0.1
 
-Offer = tuple[float, Triplets]
+# A question's worth, and its items.
+Offer = tuple[float, list[int]]
 
 
 @jax.jit(static_argnames="anchored")
@@ -65,7 +74,7 @@ class _Batch:
         best_first = np.argsort(-fit)[: np.count_nonzero(fit)]
         self.exemplars = []
         for block in range(belief.capacity):
-            members = best_first[self.home[best_first] == block][: K.exemplars]
+            members = best_first[self.home[best_first] == block][:_EXEMPLARS]
             self.exemplars.append(members[fit[members] > fit[members[:1]] - 0.1])
         self.counts = np.array([len(members) for members in self.exemplars])
         self.mass = np.bincount(self.home, minlength=belief.capacity) * (self.counts > 0)
@@ -95,30 +104,33 @@ class _Batch:
         ]
         return candidates
 
-    def about_the_tree(self) -> Iterator[tuple[float, list[int]]]:
+    def about_the_tree(self) -> Iterator[Offer]:
         """Questions on which the sampled trees disagree, by falling worth."""
         belief, candidates = self.belief, self._candidates()
         information = _tree_information(
-            belief.samples, belief.sample_weights(1), candidates, float(belief.lapse), self.request.anchored
+            belief.samples,
+            belief.sample_weights(True),
+            candidates,
+            float(belief.lapse),
+            self.request.anchored,
         )
         repeats = np.sum(candidates[:, :, None] == candidates[:, None], axis=2)
         worth = np.maximum(information, 0) * np.all(self.counts[candidates] >= repeats, axis=1)
         # An answer about blocks bears on all their items.
-        worth *= np.minimum(K.sw * np.sqrt(self.mass[candidates].min(axis=1) / 30), 2 * K.sw) + 0.3
+        worth *= _TREE_WORTH * np.minimum(np.sqrt(self.mass[candidates].min(axis=1) / 30), 2) + 0.3
         involves = np.zeros((belief.capacity, _CANDIDATES), np.int8)
         involves[candidates.T, np.arange(_CANDIDATES)] = 1
         for blocks in self.home[self.request.pending[-64:]]:
-            worth *= K.damp ** involves[blocks].sum(axis=0)
+            worth *= _OVERLAP ** involves[blocks].sum(axis=0)
         while worth[best := np.argmax(worth)] > 0:
             value, worth[best] = worth[best], 0
             for _ in range(_TRIES):
                 if self.take(question := [self.exemplar(block) for block in candidates[best]]):
-                    # Questions on the same blocks tell much the same.
-                    worth *= K.damp ** involves[candidates[best]].sum(axis=0)
+                    worth *= _OVERLAP ** involves[candidates[best]].sum(axis=0)
                     yield value, question
                     break
 
-    def about_items(self) -> Iterator[tuple[float, list[int]]]:
+    def about_items(self) -> Iterator[Offer]:
         """Doubtful items, each beside the two blocks that tell most about it, by falling worth."""
         belief, request, capacity = self.belief, self.request, self.belief.capacity
         doubt = self.doubt * (request.askable & ~self.busy) * self.rng.uniform(0.9, 1, len(self.doubt))
@@ -126,7 +138,8 @@ class _Batch:
         pool = np.argsort(-doubt)[: min(chunks * _ITEMS_AT_ONCE, np.count_nonzero(doubt))]
         if belief.itemwise or not len(pool):
             return
-        third = answer_probabilities(belief.pairings(1) ** K.power, belief.lapse, request.anchored)
+        # A pairing that is itself in doubt says little about an item.
+        third = answer_probabilities(belief.pairings(warm=True) ** 4, belief.lapse, request.anchored)
         orders = [third, third.transpose(0, 2, 1), third.transpose(2, 0, 1)][: 2 if request.anchored else 3]
         choices = jnp.asarray(np.stack(orders, axis=-1).reshape(capacity, capacity**2, -1))
         batches = padded(belief.posterior[pool], chunks * _ITEMS_AT_ONCE).reshape(chunks, _ITEMS_AT_ONCE, -1)
@@ -138,7 +151,7 @@ class _Batch:
         information *= (np.outer(sureness, sureness) * ~np.diag(self.counts < 2)).ravel().astype(np.float32)
         best = information.max(axis=1)
         free = np.ones(len(pool), bool)
-        fairly_sure = (self.doubt[pool] < K.group) & (not request.anchored)
+        fairly_sure = (self.doubt[pool] < _FAIRLY_SURE) & (not request.anchored)
         same_leaf = belief.same_leaf[self.home[pool]] > 0.8
         for row in np.argsort(-best):
             if not free[row] or best[row] <= 0:
@@ -153,7 +166,7 @@ class _Batch:
                     gains = information[:, self.home[item] * capacity + other] * (
                         free & fairly_sure & same_leaf[:, block]
                     )
-                    if self.doubt[item] < 3 * K.group and not attempt and gains.max() > 0:
+                    if self.doubt[item] < 3 * _FAIRLY_SURE and not attempt and gains.max() > 0:
                         free[np.argmax(gains)] = False
                         question.append(int(pool[np.argmax(gains)]))
                     else:
@@ -168,8 +181,5 @@ def propose(rng: np.random.Generator, belief: Belief, request: Request) -> Tripl
     batch = _Batch(rng, belief, request)
     if not batch.counts.any():
         return np.zeros((0, 3), int)
-    import heapq
-    import itertools
-
     offers = heapq.merge(batch.about_the_tree(), batch.about_items(), key=lambda offer: -offer[0])
     return np.array([question for _, question in itertools.islice(offers, request.size)], int).reshape(-1, 3)

@@ -56,9 +56,8 @@ def _ancestors(parent: Int[Array, " nodes"]) -> Bool[Array, "nodes nodes"]:
         reach, hop = carry
         return reach | reach[hop], hop[hop]
 
-    return jax.lax.fori_loop(0, len(parent).bit_length(), double, (jnp.eye(len(parent), dtype=bool), parent))[
-        0
-    ]
+    itself = jnp.eye(len(parent), dtype=bool)
+    return jax.lax.fori_loop(0, len(parent).bit_length(), double, (itself, parent))[0]
 
 
 def pair_depths(tree: Trees) -> Float[Array, "blocks blocks"]:
@@ -156,7 +155,7 @@ def sweep(
     heats: Float[ArrayLike, " chains"],
     node_odds: float,
 ) -> tuple[Trees, Float[Array, "chains blocks blocks"], Float[Array, " chains"]]:
-    """Moves subtrees and then every block, in each chain; returns the trees with their pair depths and log-likelihoods.
+    """Moves subtrees and then every block; returns the trees, their pair depths and log-likelihoods.
 
     A chain samples in proportion to `exp(log_likelihood / heat + node_odds * concepts)`.
     """
@@ -184,8 +183,7 @@ def exchange(
     """A new order of the chains by Metropolis swaps, so that a stuck cold chain warms up."""
     order = np.arange(len(fits))
     for first, second in rng.integers(len(fits), size=(4 * len(fits), 2)):
-        if (fits[order[second]] - fits[order[first]]) * (
-            1 / heats[first] - 1 / heats[second]
-        ) > -rng.exponential():
+        gain = (fits[order[second]] - fits[order[first]]) * (1 / heats[first] - 1 / heats[second])
+        if gain > -rng.exponential():
             order[[first, second]] = order[[second, first]]
     return order

@@ -5,16 +5,23 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from hke_jax.data.answers import Answers
 from hke_jax.data.inputs import Inputs
 from hke_jax.strategies.few_answers.blocks import Layout, Seeds
 from hke_jax.strategies.few_answers.features import FeatureSpace
-from hke_jax.strategies.few_answers.knobs import K
 from hke_jax.strategies.few_answers.likelihood import pairing_probabilities
 from hke_jax.strategies.few_answers.sampler import Trees
 
-# Chains run at these heats, as many at each. The cold ones sample the posterior. The warm ones mix faster, and
-# keep unlikely trees in view, so that a node that won by luck is still put to the test.
+# Chains run at these heats, as many at each. The cold ones sample the posterior. The warm ones mix faster,
+# and keep unlikely trees in view, so that a node that won by luck is still put to the test.
 HEATS = np.array([1.0, 1.0, 1.8, 3.2], np.float32)
+_HEAT_WEIGHTS = np.array([1.0, 1.0, 0.3, 0.1], np.float32)
+_CORRECTION_LAPSE = 1e-3
+
+
+def chain_count(capacity: int) -> int:
+    """Fewer for more blocks, whose sweeps cost more."""
+    return len(HEATS) * (4 if capacity <= 32 else 2 if capacity <= 64 else 1)
 
 
 class Belief(NamedTuple):
@@ -25,12 +32,14 @@ class Belief(NamedTuple):
         looks: how much each item looks like each block's seeds.
         chains: the sampler's trees, by rising heat.
         depths: the pair depths of recent samples at each heat.
+        shown: the samples from which the tree is read.
         prior: each item's block, before its own answers.
         posterior: the same, after them.
         stray: each item's probability of fitting no block.
         sharpness: how far the features deserve to be trusted.
+        lapse: the share of answers that are given at random.
         learned: the answers learned from.
-        slots, certainty: their items' likeliest blocks and the probability of those, given all other answers.
+        slots, certainty: their items' likeliest blocks and those blocks' probability, from the other answers.
         forecasts: the probability given to each answer before it was learned.
     """
 
@@ -67,15 +76,17 @@ class Belief(NamedTuple):
     def cold_samples(self) -> Float[np.ndarray, "samples blocks blocks"]:
         return self.depths[HEATS == 1].reshape(-1, self.capacity, self.capacity)
 
-    def sample_weights(self, warmth: float) -> Float[np.ndarray, " samples"]:
-        """Weights of `samples`: the posterior's at a warmth of 0, and with the warm chains too at 1."""
-        weights = np.repeat(
-            np.array([1, 1, warmth * K.warm, warmth * K.hot], np.float32), self.depths.shape[1]
-        )
+    def sample_weights(self, warm: bool) -> Float[np.ndarray, " samples"]:
+        """Weights of `samples`: the posterior's, or with the warm chains too."""
+        weights = np.repeat(_HEAT_WEIGHTS * (warm | (HEATS == 1)), self.depths.shape[1])
         return weights / weights.sum()
 
-    def pairings(self, warmth: float) -> Float[np.ndarray, "blocks blocks blocks"]:
-        return np.asarray(pairing_probabilities(self.samples, self.sample_weights(warmth)))
+    def pairings(self, warm: bool) -> Float[np.ndarray, "blocks blocks blocks"]:
+        return np.asarray(pairing_probabilities(self.samples, self.sample_weights(warm)))
+
+    def lapses(self, answers: Answers, least: float = 0.0) -> Float[np.ndarray, " rows"]:
+        """Each answer's probability of being a lapse."""
+        return np.where(answers.implied, _CORRECTION_LAPSE, max(self.lapse, least))
 
     @property
     def same_leaf(self) -> Float[np.ndarray, "blocks blocks"]:

@@ -16,7 +16,7 @@ from hke_jax.data.inputs import Inputs
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.strategies.base import Evidence, Placement, Request, Status, Strategy, host_rng
-from hke_jax.strategies.few_answers import consensus, learning, questions
+from hke_jax.strategies.few_answers import consensus, learning, membership, questions
 from hke_jax.strategies.few_answers.beliefs import Beliefs, normalized
 from hke_jax.strategies.few_answers.embedding import Blend
 from hke_jax.strategies.few_answers.features import Points, feature_space
@@ -25,8 +25,6 @@ from hke_jax.strategies.sampling import draw_triplets
 from hke_jax.training.encoder import Encoder, Variables
 from hke_jax.training.fit import Recipe, fit
 
-_SETTLED_SUPPORT = 0.9
-_SETTLED_DOUBT = 0.003
 _TREE_ANSWERS = 4096
 
 View = TypeVar("View")
@@ -83,7 +81,7 @@ def _unseen(belief: Belief, items: Prepared, new: Inputs) -> tuple[Points, Belie
             "These items' features are absent or all equal, so new items cannot be placed; give better ones."
         )
     points = items.space.scaling(vectors)
-    return points, learning.unseen_beliefs(belief, items.space, points)
+    return points, membership.unseen_beliefs(belief, items.space, points)
 
 
 def _place(belief: Belief, evidence: Evidence, new: Inputs) -> Placement:
@@ -97,9 +95,7 @@ def _tree(belief: Belief, evidence: Evidence) -> Tree:
 def _status(belief: Belief, evidence: Evidence) -> Status:
     if not evidence.answers.size:
         return Status()
-    tree = consensus.item_tree(belief)
-    sure = tree.support.min() >= _SETTLED_SUPPORT and 1 - tree.confidence.mean() <= _SETTLED_DOUBT
-    return Status(float(belief.lapse), bool(sure and consensus.leaves_are_whole(belief) >= _SETTLED_SUPPORT))
+    return Status(float(belief.lapse), consensus.is_settled(belief))
 
 
 def _trained(
