@@ -18,4 +18,8 @@ def get_config() -> Config:
         strategy="paper",
         backbone=PIXELS,
         encoder="cnn",
+        dimension=8,
+        dropout=0.3,
+        steps=120,
+        learning_rate=1e-2,
     )

@@ -4,6 +4,9 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+# Random distances much wider than the margin would satisfy half the answers by chance, and stay.
+_OUTPUT_SCALE = 0.2
+
 
 class Head(nn.Module):
     """The last layer. It has no bias, because distances ignore one."""
@@ -16,7 +19,7 @@ class Head(nn.Module):
     def __call__(self, hidden: Float[Array, "batch hidden"], train: bool) -> Float[Array, "batch dim"]:
         hidden = nn.Dropout(self.dropout, deterministic=not train)(hidden)
         embeddings = nn.Dense(self.dimension, use_bias=False, precision="highest")(hidden)
-        return nn.sigmoid(embeddings) if self.sigmoid else embeddings
+        return nn.sigmoid(embeddings) if self.sigmoid else _OUTPUT_SCALE * embeddings
 
 
 def _batch_norm(x: Array, train: bool) -> Array:
@@ -95,5 +98,5 @@ class Table(nn.Module):
 
     @nn.compact
     def __call__(self, numbers: Int[Array, " batch"], train: bool = False) -> Array:
-        rows = nn.Embed(self.size, self.head.dimension, embedding_init=nn.initializers.normal(0.1))
+        rows = nn.Embed(self.size, self.head.dimension, embedding_init=nn.initializers.normal(0.3))
         return self.head(rows(numbers), train)

@@ -1,5 +1,6 @@
 """The active selection of Yin et al.: propose in each node, and reject what similar answers foretell."""
 
+import math
 from typing import Any
 
 import flax.linen as nn
@@ -49,6 +50,26 @@ def rank_proposals(config: Config, state: MetricState, proposals: Triplets, answ
     return proposals[np.lexsort([np.where(rejected, certainty, -variance), rejected])]
 
 
+def spread_over_items(ranked: Triplets, size: int, items: int) -> Triplets:
+    """The best questions that show no item more than its share, the share growing until there are enough.
+
+    The variance is highest for whole groups of proposals at once, mostly in small nodes. Taken as ranked, a
+    round would ask about the same few items over and over.
+    """
+    shown, taken = [0] * items, np.zeros(len(ranked), bool)
+    rows, order = ranked.tolist(), []
+    share = math.ceil(3 * size / items) + 1
+    while len(order) < min(size, len(ranked)):
+        for row in np.flatnonzero(~taken):
+            if all(shown[item] < share for item in rows[row]):
+                taken[row] = True
+                order.append(row)
+                for item in rows[row]:
+                    shown[item] += 1
+        share += 1
+    return ranked[order[:size]]
+
+
 def paper_strategy(config: Config, encoder: nn.Module | None) -> Strategy:
     def propose(key: PRNGKeyArray, state: MetricState, evidence: Evidence, request: Request) -> Triplets:
         answers = evidence.answers
@@ -60,6 +81,7 @@ def paper_strategy(config: Config, encoder: nn.Module | None) -> Strategy:
         if request.anchored:
             # The belief is over odd-one-out answers, and cannot foretell an anchored one.
             return proposals
-        return rank_proposals(config, state, proposals, answers.triplets[~answers.anchored])
+        ranked = rank_proposals(config, state, proposals, answers.triplets[~answers.anchored])
+        return spread_over_items(ranked, request.size, len(request.askable))
 
     return metric_learning(config, encoder, propose)

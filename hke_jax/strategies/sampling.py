@@ -23,6 +23,7 @@ def draw_triplets(rng: np.random.Generator, members: Int[np.ndarray, " members"]
 
 def fill_request(rng: np.random.Generator, request: Request, proposed: Triplets) -> Triplets:
     """The allowed proposals, then random questions; fewer than requested only when none are left."""
+    proposed = proposed[np.all((proposed >= 0) & (proposed < len(request.askable)), axis=1)]
     questions = proposed[request.allows(proposed)]
     members = np.flatnonzero(request.askable)
     turns = 3 if request.anchored else 1

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+from collections.abc import Callable
 from typing import Any, Self
 
 import flax.linen as nn
@@ -30,6 +31,29 @@ def _mode(module: nn.Module, train: bool) -> dict[str, Any]:
     return {"train": train} if "train" in inspect.signature(module.__call__).parameters else {}
 
 
+class _Boxed(nn.Module):
+    """Holds a module inside a function, which hashes by identity."""
+
+    unbox: Callable[[], nn.Module]
+
+    def setup(self) -> None:
+        self.inner = self.unbox()
+
+    def __call__(self, values: Array, train: bool) -> Array:
+        return self.inner(values, **_mode(self.inner, train))
+
+
+def _hashable(module: nn.Module) -> nn.Module:
+    """`jit` hashes the module, which fails if it holds a list, as `nn.Sequential` does, or an array."""
+    if not isinstance(module, nn.Module):
+        raise InputError(f"`encoder` must be an instance of a Flax module, not {module!r}.")
+    try:
+        hash(module)
+    except TypeError:
+        return _Boxed(lambda: module)
+    return module
+
+
 @functools.partial(jax.jit, static_argnums=0)
 def _init(module: nn.Module, key: PRNGKeyArray, values: Array) -> Variables:
     return dict(module.init(key, values, **_mode(module, train=False)))
@@ -53,7 +77,7 @@ class Encoder:
     def build(cls, config: Config, inputs: Inputs, module: nn.Module | None = None) -> Self:
         """The config's network on standardised input, or the user's module on the items as they are."""
         if module is not None:
-            return cls(module, takes_images=inputs.images is not None)
+            return cls(_hashable(module), takes_images=inputs.images is not None)
         name = config.encoder
         if name == "auto":
             name = "mlp" if inputs.features is not None else "cnn" if inputs.images is not None else "table"
@@ -84,7 +108,10 @@ class Encoder:
         return ((values - self.shift) / self.scale).astype(np.float32)
 
     def init(self, key: PRNGKeyArray, values: Shaped[np.ndarray, "items ..."]) -> Variables:
-        return _init(self.module, key, values[:1])
+        variables = _init(self.module, key, values[:1])
+        if "params" not in variables:
+            raise InputError("The encoder has no parameters to train; end it with a layer such as nn.Dense.")
+        return variables
 
     def embed(
         self, variables: Variables, values: Shaped[np.ndarray, "items ..."]
