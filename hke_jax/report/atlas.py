@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 from sklearn.manifold import TSNE
 from threadpoolctl import threadpool_limits
 
@@ -12,22 +14,23 @@ from hke_jax.study.curated import CuratedTree
 _MOST_POINTS = 1000
 # With fewer distinct points than this, t-SNE invents more structure than it shows.
 _LEAST_FOR_TSNE = 50
+# The empty cells of a mosaic show the gaps between groups.
+_FILLED = 0.6
 
 
 class Atlas(NamedTuple):
-    """Items at places in the unit square."""
+    """Items, in random order, at places in the unit square."""
 
     items: Int[np.ndarray, " points"]
     places: Float[np.ndarray, "points 2"]
     method: str
 
-    def mosaic(self, columns: int, rows: int) -> list[tuple[int, int, int]]:
-        """The column, the row and the most central item of each cell of a grid that holds any."""
-        scaled = self.places * [columns - 1, rows - 1]
-        cells = np.rint(scaled).astype(int)
-        central_first = np.argsort(np.linalg.norm(scaled - cells, axis=1), kind="stable")
-        chosen = central_first[np.unique(cells[central_first], axis=0, return_index=True)[1]]
-        return [(int(cells[n, 0]), int(cells[n, 1]), int(self.items[n])) for n in chosen]
+    def mosaic(self, columns: int, rows: int) -> list[list[int]]:
+        """The column, the row and the item of tiles in a grid, each as near its place as the others allow."""
+        cells = np.indices([columns, rows]).reshape(2, -1).T
+        wanted = self.places[: int(_FILLED * len(cells))] * [columns - 1, rows - 1]
+        points, taken = linear_sum_assignment(cdist(wanted, cells, "sqeuclidean"))
+        return np.c_[cells[taken], self.items[points]].tolist()
 
 
 def draw_atlas(curated: CuratedTree, seed: int) -> Atlas | None:

@@ -15,8 +15,8 @@ from hke_jax.study.study import Study
 # Each person's tree needs a model of its own, and a crowd may have hundreds of people.
 _MOST_PEOPLE = 12
 _MOST_DIFFERENCES = 8
-_NODES_PER_PERSON = 24
-_ITEMS_PER_NODE = 5
+_NODES_PER_PERSON = 20
+_ITEMS_PER_NODE = 8
 
 
 class Person(NamedTuple):

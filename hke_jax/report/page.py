@@ -23,7 +23,7 @@ from hke_jax.study.curated import CuratedTree
 from hke_jax.study.study import Study
 
 _MOST_NODES = 100
-_ITEMS_PER_NODE = 8
+_ITEMS_PER_NODE = 10
 _MOST_DOTS = 1500
 _TREND_POINTS = 20
 _LEAST_PER_TREND_POINT = 10
@@ -34,7 +34,6 @@ def write_report(study: Study, curated: CuratedTree, path: Path, with_curve: boo
         loader=jinja2.PackageLoader("hke_jax.report", "static"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters |= {"percent": _percent, "number": "{:,}".format, "counted": _counted}
