@@ -10,6 +10,8 @@ from hke_jax.experiments.simulation import open_simulation
 from hke_jax.hierarchy import measures
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.participants.virtual import VirtualParticipant
+from hke_jax.storage.log import EVERYONE
+from hke_jax.strategies.few_answers.features import zero_answer_tree
 from hke_jax.study.results import write_results
 
 _MOST_NODES_SHOWN = 80
@@ -28,6 +30,12 @@ def outline(tree: Tree, participant: VirtualParticipant) -> str:
     return shown.text(captions) + (f"\n({hidden} deeper nodes are in tree.json)" if hidden else "")
 
 
+def _in_words(scores: dict[str, float]) -> str:
+    return "hierarchy purity {hierarchy_purity:.2f}, class purity {class_purity:.2f}, node F1 {node_f1:.2f}".format(
+        **scores
+    )
+
+
 def run_experiment(workdir: Path, config: Config, seed: int) -> str:
     """Runs or resumes the experiment, writes its result files, and returns a summary to print."""
     simulation = open_simulation(workdir, config, seed)
@@ -37,13 +45,23 @@ def run_experiment(workdir: Path, config: Config, seed: int) -> str:
                 bar.update(told - bar.n)
             tree = study.tree()
         scores = measures.scores(tree, simulation.participant.tree)
-        write_results(study, scores)
+        inputs = study.catalogue.inputs()[1]
+        alone = zero_answer_tree(inputs.vectors(), inputs.size)
+        truth = simulation.participant.tree
+        baseline = measures.scores(
+            alone, Tree.of(truth.parent, truth.node_of_item[study.model(EVERYONE).known])
+        )
+        status = study.status()
+        progress = {} if np.isnan(status.lapse_rate) else status._asdict()
+        write_results(study, {**scores, **progress, "features_alone": baseline})
         told = len(study.answers())
     lines = [outline(tree, simulation.participant), ""]
     if told < config.budget:
         lines.append(f"No questions are left: these {len(tree.node_of_item)} items allow only {told}.")
-    lines.append(
-        f"After {told} simulated answers: hierarchy purity {scores['hierarchy_purity']:.2f},"
-        f" class purity {scores['class_purity']:.2f}, node F1 {scores['node_f1']:.2f}"
-    )
+    lines.append(f"With no answers: {_in_words(baseline)}")
+    lines.append(f"After {told} simulated answers: {_in_words(scores)}")
+    if progress:
+        lines.append(
+            f"Estimated lapse rate {status.lapse_rate:.1%}; the tree has {'' if status.settled else 'not '}settled."
+        )
     return "\n".join([*lines, f"Results are in {workdir}"])

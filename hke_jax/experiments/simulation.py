@@ -8,10 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from hke_jax.config import Config
+from hke_jax.data.files import digest
 from hke_jax.data.labels import Labelled, load_labelled
 from hke_jax.errors import InputError
+from hke_jax.participants.concepts import Concepts
 from hke_jax.participants.virtual import VirtualParticipant
 from hke_jax.storage.database import FILE_NAME
+from hke_jax.storage.log import EVERYONE
 from hke_jax.study.study import Study
 
 _NAME = "simulated"
@@ -52,33 +55,53 @@ def open_simulation(workdir: Path, config: Config, seed: int, labelled: Labelled
     if classes is None:
         raise InputError(f"{config.items} has no classes for a virtual participant to go by; give --labels.")
     concepts = config.participant or np.unique(classes).tolist()
-    VirtualParticipant(concepts, classes)  # Refuses a tree that does not fit before anything is written.
+    truth = VirtualParticipant(concepts, classes).tree  # Refuses a misfit before anything is written.
+    # A file may change while its path, and so the config, stays the same.
+    contents = {
+        "items": digest(repr([*zip(items.names, items.digests(), strict=True)]).encode()),
+        "features": "" if features is None else digest(features.tobytes()),
+        "classes or concepts": digest(repr([truth.parent.tolist(), truth.node_of_item.tolist()]).encode()),
+    }
     if (workdir / FILE_NAME).exists():
         study = Study.open(workdir)
-        _check_resumable(study, config, seed, list(items.names))
-    else:
-        study = Study.create(workdir, items, config, seed, features=features)
+        _check_resumable(study, config, seed, contents)
+        return Simulation(study, _participant(study, concepts, classes), config)
+    study = Study.create(workdir, items, config, seed, features=features)
+    study.database.store_setting("simulation", contents)
+    try:
+        study.model(EVERYONE)
+        return Simulation(study, _participant(study, concepts, classes), config)
+    except InputError:
+        # The remedy is often another setting, with which this still empty study would refuse to resume.
+        study.close()
+        study.database.path.unlink()
+        raise
+
+
+def _participant(study: Study, concepts: Concepts, classes: np.ndarray) -> VirtualParticipant:
     appearance = None
-    if config.manner == "appearance":
+    if study.config.manner == "appearance":
         rows, inputs = study.catalogue.inputs()
         if (vectors := inputs.vectors()) is not None:
-            appearance = np.zeros((len(items), vectors.shape[1]), np.float32)
+            appearance = np.zeros((len(classes), vectors.shape[1]), np.float32)
             appearance[rows] = vectors
-    return Simulation(
-        study, VirtualParticipant(concepts, classes, config.noise, config.manner, appearance), config
-    )
+    return VirtualParticipant(concepts, classes, study.config.noise, study.config.manner, appearance)
 
 
-def _check_resumable(study: Study, config: Config, seed: int, item_names: list[str]) -> None:
+def _check_resumable(study: Study, config: Config, seed: int, contents: dict[str, str]) -> None:
     stored = dataclasses.asdict(study.config) | {"seed": study.seed}
     wanted = dataclasses.asdict(config) | {"seed": seed, "budget": study.config.budget}
     changed = [name for name in stored if not _same_setting(stored[name], wanted[name])]
+    started_with = study.database.setting("simulation", {})
+    replaced = [name for name in started_with if started_with[name] != contents[name]]
     if study.log.sources() - {"simulated"}:
         cause = "holds a person's answers, and simulated ones must not join them"
+    elif not started_with:
+        cause = "was not started as a simulation"
     elif changed:
         cause = f"was started with {changed[0]}={stored[changed[0]]!r}, not {wanted[changed[0]]!r}"
-    elif study.item_names != item_names:
-        cause = "was started with other items"
+    elif replaced:
+        cause = f"was started with other {replaced[0]}"
     else:
         return
     study.close()

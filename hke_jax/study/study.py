@@ -270,7 +270,7 @@ class Study:
                 new = model.questions(
                     key, count - len(questions), anchored, askable, seen, _items_of(pending)
                 )
-                questions += self.log.add_questions(new, kind, name, model.predict(new, anchored))
+                questions += self.log.add_questions(new, kind, name, model.predict(new, anchored, quick=True))
             self._handed_out.update(question.id for question in questions)
             return questions
 
