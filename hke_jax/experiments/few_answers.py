@@ -1,0 +1,83 @@
+"""`hke reproduce few_answers`: the default strategy beside the paper's and random questions."""
+
+import json
+from collections.abc import Collection
+from pathlib import Path
+
+from tqdm.auto import tqdm
+
+from hke_jax.data.writing import write_json
+from hke_jax.errors import InputError
+from hke_jax.experiments.few_answers_summary import summarise
+from hke_jax.experiments.graded import run_graded
+from hke_jax.experiments.tasks import load_task
+from hke_jax.experiments.trials import Trial, run_trial
+
+_STRATEGIES = ("default", "paper", "random")
+_CIFAR = [f"cifar10_{name}" for name in ("p1", "p2", "p3", "habitat", "scrambled")]
+_QUICK_BUDGETS = (20, 60)
+
+
+def _plan(seeds: int) -> dict[str, list[Trial]]:
+    def trials(
+        tasks: list[str], budgets: tuple[int, ...], noise: float = 0.0, manner: str = "exact"
+    ) -> list[Trial]:
+        return [
+            Trial(task, strategy, budgets, seed, noise, manner)
+            for seed in range(seeds)
+            for task in tasks
+            for strategy in _STRATEGIES
+        ]
+
+    graded = trials(["graded", "graded_with_features"], (500, 2000))
+    return {
+        "cifar10": trials(_CIFAR, (20, 40, 60, 100, 200, 400, 700, 1000)),
+        "noise10": trials(_CIFAR, (200, 500, 1000, 1500), noise=0.1),
+        "noise20": trials(_CIFAR, (200, 500, 1000, 1500, 2500), noise=0.2),
+        "lifelike": [
+            trial
+            for manner in ("appearance", "graded")
+            for trial in trials(_CIFAR, (1000, 2000), manner=manner)
+        ],
+        **{
+            task: trials([task], (500, 2000))
+            for task in ("fashion_mnist", "shapes", "mixture", "featureless")
+        },
+        "digits": trials(["digits", "uneven_digits"], (400, 1000)),
+        "graded": [trial for trial in graded if trial.strategy == "default"],
+    }
+
+
+def _quick(trials: list[Trial]) -> list[Trial]:
+    return [trial._replace(budgets=_QUICK_BUDGETS) for trial in trials if trial.task not in _CIFAR[1:]]
+
+
+def reproduce(workdir: Path, data: Path | None, only: Collection[str], seeds: int, quick: bool) -> str:
+    """Runs the trials that have no result yet, then writes tables and figures of all that have one.
+
+    `only` holds parts and strategies; if it names none of either kind, all of that kind run.
+    """
+    plan = {part: _quick(trials) for part, trials in _plan(1).items()} if quick else _plan(seeds)
+    for name in set(only) - {*plan, *_STRATEGIES}:
+        raise InputError(f"There is no part '{name}'; choose among {', '.join([*plan, *_STRATEGIES])}.")
+    parts, strategies = (
+        [name for name in names if name in only] or names for names in (list(plan), _STRATEGIES)
+    )
+
+    def file_of(trial: Trial) -> Path:
+        return workdir / "trials" / f"{trial.name}.json"
+
+    wanted = [trial for part in parts for trial in plan[part] if trial.strategy in strategies]
+    for trial in tqdm(wanted, unit="trial"):
+        if file_of(trial).exists():
+            continue
+        if trial.task.startswith("graded"):
+            result = run_graded(30 if quick else 60, trial.task != "graded", trial.budgets, trial.seed)
+        else:
+            result = run_trial(trial, load_task(trial.task, trial.seed, data, quick))
+        write_json(file_of(trial), result)
+    finished = {
+        part: {trial: json.loads(file_of(trial).read_bytes()) for trial in trials if file_of(trial).exists()}
+        for part, trials in plan.items()
+    }
+    return summarise(workdir, {part: results for part, results in finished.items() if results}, quick)

@@ -1,0 +1,132 @@
+"""The items and trees on which strategies are compared."""
+
+import functools
+import logging
+import tempfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from hke_jax.data.items import load_items
+from hke_jax.data.labels import Classes, load_labelled
+from hke_jax.study.study import Study
+
+_logger = logging.getLogger("hke_jax")
+
+_CIFAR_CLASSES = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"]
+_FASHION_CLASSES = [
+    "tshirt",
+    "trouser",
+    "pullover",
+    "dress",
+    "coat",
+    "sandal",
+    "shirt",
+    "sneaker",
+    "bag",
+    "boot",
+]
+
+
+class Sample(NamedTuple):
+    features: Float[np.ndarray, "items features"] | None
+    classes: Classes
+
+
+class Task(NamedTuple):
+    """`concepts` is a shipped participant's name, or nested lists of classes."""
+
+    sample: Sample
+    concepts: Any
+    unseen: Sample | None = None
+
+
+def random_concepts(classes: Classes, rng: np.random.Generator) -> Any:
+    """A tree made by cutting the shuffled classes into two to four runs, again and again."""
+    if len(classes) == 1:
+        return str(classes[0])
+    branches = min(len(classes), rng.integers(2, 5))
+    cuts = np.sort(rng.choice(np.arange(1, len(classes)), branches - 1, replace=False))
+    return [random_concepts(run, rng) for run in np.split(rng.permutation(classes), cuts)]
+
+
+def mixture(classes: list[str], per_class: int, rng: np.random.Generator) -> Sample:
+    """Unit normal clouds in 32 dimensions, around centres that are themselves unit normal."""
+    labels = rng.permutation(np.repeat(np.arange(len(classes)), per_class))
+    features = rng.normal(size=(len(classes), 32))[labels] + rng.normal(size=(len(labels), 32))
+    return Sample(features.astype(np.float32), np.array(classes)[labels])
+
+
+def _rows(sample: Sample, rows: np.ndarray) -> Sample:
+    return Sample(None if sample.features is None else sample.features[rows], sample.classes[rows])
+
+
+@functools.cache
+def _encoded(source: str, per_class: int = 0) -> Sample:
+    """Pictures' DINOv2 features: from a file beside them, or else computed."""
+    stored = Path(f"{source.removesuffix('.npz')}_dinov2.npy")
+    items, classes, features = load_labelled(
+        source, per_class=per_class, features=stored if stored.is_file() else None
+    )
+    assert classes is not None
+    if features is None:
+        with tempfile.TemporaryDirectory() as folder, Study.create(folder, items) as study:
+            features = study.catalogue.inputs()[1].features
+    return Sample(features, classes)
+
+
+@functools.cache
+def _stand_in(message: str) -> None:
+    _logger.warning(message)
+
+
+def _pictures(data: Path | None, name: str, quick: bool) -> tuple[Sample, Sample | None]:
+    """The sample that is studied, and for CIFAR-10 a second one that the study never sees."""
+    files, classes, per_class = {
+        "cifar10": (["cifar10_1k", "cifar10_1k_unseen"], _CIFAR_CLASSES, 100),
+        "fashion_mnist": (["fashion_900"], _FASHION_CLASSES, 90),
+    }[name]
+    paths = [(data or Path()) / name / f"{file}.npz" for file in files]
+    if data and all(path.is_file() for path in paths):
+        return _encoded(str(paths[0])), _encoded(str(paths[1])) if paths[1:] and not quick else None
+    if quick:
+        _stand_in(f"No {name} files in --data: generated features stand in for them.")
+        whole = mixture(classes, 20 * len(files), np.random.default_rng(0))
+    else:
+        _stand_in(f"No {name} files in --data: a sample of tfds:{name} stands in for them.")
+        whole = _encoded(f"tfds:{name}", per_class * len(files))
+    by_class = np.argsort(whole.classes, kind="stable")
+    first, *rest = (_rows(whole, np.sort(by_class[start :: len(files)])) for start in range(len(files)))
+    return first, rest[0] if rest else None
+
+
+def _pixels(source: str) -> Sample:
+    images, classes = load_items(source).images, load_labelled(source).classes
+    assert images is not None and classes is not None
+    return Sample(images.reshape(len(images), -1).astype(np.float32), classes)
+
+
+def load_task(name: str, seed: int, data: Path | None, quick: bool) -> Task:
+    """A task by name. The seed draws its random tree and generated items, if it has any."""
+    rng = np.random.default_rng([2, seed])
+    if name.startswith("cifar10_") or name == "fashion_mnist":
+        sample, unseen = _pictures(data, "cifar10" if name.startswith("cifar10_") else name, quick)
+        return Task(sample, name, unseen)
+    if name == "shapes":
+        return Task(_pixels(name) if quick else _encoded(name), name)
+    if name == "mixture":
+        sample = mixture([str(leaf) for leaf in range(10 if quick else 50)], 30, rng)
+    elif name == "featureless":
+        sample = Sample(None, rng.permutation(np.arange(30 if quick else 100) % 10).astype(str))
+    else:
+        sample = _pixels("digits")
+        if name == "uneven_digits":
+            sizes = rng.permutation(np.geomspace(8, 160, 10).round().astype(int))
+            kept = [
+                rng.permutation(np.flatnonzero(sample.classes == str(digit)))[:size]
+                for digit, size in enumerate(sizes)
+            ]
+            sample = _rows(sample, np.sort(np.concatenate(kept)))
+    return Task(sample, random_concepts(np.unique(sample.classes), rng))

@@ -1,0 +1,74 @@
+"""One strategy on one task with one seed, scored at several budgets."""
+
+import contextlib
+import tempfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hke_jax.config import Config, load_config
+from hke_jax.data.items import load_items
+from hke_jax.data.labels import Labelled
+from hke_jax.data.writing import write_json
+from hke_jax.experiments.simulation import Simulation, open_simulation
+from hke_jax.experiments.tasks import Sample, Task
+from hke_jax.hierarchy import measures
+from hke_jax.strategies.few_answers.features import zero_answer_tree
+
+
+class Trial(NamedTuple):
+    task: str
+    strategy: str
+    budgets: tuple[int, ...]
+    seed: int
+    noise: float = 0.0
+    manner: str = "exact"
+
+    @property
+    def name(self) -> str:
+        return f"{self.task}-{self.manner}-{self.noise}-{self.strategy}-{self.budgets[-1]}-{self.seed}"
+
+    @property
+    def config(self) -> Config:
+        base = load_config("default" if self.strategy == "default" else "paper_features")
+        return base.replace(
+            strategy=self.strategy, budget=self.budgets[-1], noise=self.noise, manner=self.manner
+        )
+
+
+def _placed_right(simulation: Simulation, own: Sample, unseen: Sample) -> float:
+    """The percentage of unseen items placed in a node whose commonest class is theirs."""
+    names, labels = np.unique(own.classes, return_inverse=True)
+    commonest = names[simulation.study.tree().totals(np.eye(len(names))[labels]).argmax(axis=1)]
+    return float(100 * np.mean(commonest[simulation.study.place(unseen.features).node] == unseen.classes))
+
+
+def run_trial(trial: Trial, task: Task) -> dict[str, Any]:
+    """The scores with no answers and at each budget."""
+    features, classes = task.sample
+    labelled = Labelled(load_items(len(classes) if features is None else features), classes, None)
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        participant = task.concepts
+        if not isinstance(participant, str):
+            write_json(participant := folder / "participant.json", task.concepts)
+        simulation = open_simulation(
+            folder, trial.config.replace(participant=participant), trial.seed, labelled
+        )
+        # Closing the study itself would write a checkpoint that nothing reads.
+        study, truth = simulation.study, simulation.participant.tree
+        stack.callback(study.database.close)
+        curve = {}
+        for told in simulation.rounds(trial.budgets):
+            if told in trial.budgets:
+                curve[str(told)] = measures.scores(study.tree(), truth) | {
+                    "settled": 100.0 * study.status().settled
+                }
+        lapse = study.status().lapse_rate
+        return {
+            "features_alone": measures.scores(zero_answer_tree(features, len(classes)), truth),
+            "curve": curve,
+            "lapse_rate": None if np.isnan(lapse) else 100 * lapse,
+            "unseen": task.unseen and _placed_right(simulation, task.sample, task.unseen),
+        }
