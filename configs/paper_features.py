@@ -15,6 +15,6 @@ def get_config() -> Config:
         dimension=8,
         dropout=0.1,
         steps=100,
-        learning_rate=1e-2,
+        learning_rate=3e-3,
         proposals_per_node=150,
     )

@@ -47,7 +47,7 @@ def random_concepts(classes: Classes, rng: np.random.Generator) -> Any:
     """A tree made by cutting the shuffled classes into two to four runs, again and again."""
     if len(classes) == 1:
         return str(classes[0])
-    branches = min(len(classes), rng.integers(2, 5))
+    branches = min(len(classes), int(rng.integers(2, 5)))
     cuts = np.sort(rng.choice(np.arange(1, len(classes)), branches - 1, replace=False))
     return [random_concepts(run, rng) for run in np.split(rng.permutation(classes), cuts)]
 

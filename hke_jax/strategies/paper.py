@@ -57,10 +57,11 @@ def spread_over_items(ranked: Triplets, size: int, items: int) -> Triplets:
     round would ask about the same few items over and over.
     """
     shown, taken = [0] * items, np.zeros(len(ranked), bool)
-    rows, order = ranked.tolist(), []
+    rows = ranked.tolist()
+    order: list[int] = []
     share = math.ceil(3 * size / items) + 1
     while len(order) < min(size, len(ranked)):
-        for row in np.flatnonzero(~taken):
+        for row in np.flatnonzero(~taken).tolist():
             if all(shown[item] < share for item in rows[row]):
                 taken[row] = True
                 order.append(row)

@@ -1,1 +1,1 @@
-"""The default strategy: a belief over trees of blocks, and over each item's block. See docs/few_answers.md."""
+"""The default strategy: a belief over trees of blocks, and over each item's block."""

@@ -40,7 +40,7 @@ def feature_prior(
     share_of_leaf = looks / jnp.maximum(matmul(looks, same_leaf), 1e-30)
     weights = share_of_leaf * (jnp.clip(matmul(scores, same_leaf), 0, 1.2) + _SCORE_FLOOR) ** sharpness
     prior, flat = (each / jnp.sum(each, axis=1, keepdims=True) for each in (weights, share_of_leaf))
-    return (1 - _TAIL) * prior + _TAIL * flat
+    return jnp.asarray((1 - _TAIL) * prior + _TAIL * flat)
 
 
 _feature_priors = jax.jit(jax.vmap(feature_prior, (None, None, None, 0)))

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.linalg
 from jaxtyping import Array, Float, Int
+from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 from sklearn.utils.extmath import randomized_svd
@@ -24,6 +25,9 @@ _RIDGE = 0.1
 # The kernel falls by this many nats from an item to its tenth neighbour.
 _KERNEL_DECAY = 1.0
 _CHUNK = 8192
+_GROUPS = 24
+# A direction with this share of the variance inside groups keeps half of its variance.
+_NUISANCE_SHARE = 0.05
 
 
 class Smoother(NamedTuple):
@@ -42,6 +46,18 @@ def leave_one_out(
     return (fitted - smoother.leverage * targets) / (1 - smoother.leverage)
 
 
+def _softness(sample: Points) -> float:
+    return float(np.sqrt(np.sum(np.var(sample, axis=0, dtype=float)))) / 2
+
+
+def _smoothed(points: Points) -> Points:
+    """A sample's points, averaged over their neighbours."""
+    count = min(_NEIGHBOURS, max(len(points) // 30, 1))
+    near = np.argpartition(euclidean_distances(points, squared=True), count, axis=1)[:, : count + 1]
+    once = points[near].mean(axis=1)
+    return (once + once[near].mean(axis=1)) / 2
+
+
 class Scaling(NamedTuple):
     """Centres features and pulls them towards the unit sphere, keeping the order of their lengths."""
 
@@ -54,7 +70,18 @@ class Scaling(NamedTuple):
         mean = sample.mean(axis=0)
         wide = sample.shape[1] > _MOST_FEATURES
         axes = randomized_svd(sample - mean, _MOST_FEATURES // 4, random_state=0)[2].T if wide else None
-        return cls(mean, float(np.sqrt(np.sum(np.var(sample, axis=0, dtype=float)))) / 2, axes)
+        return cls(mean, _softness(sample), axes)
+
+    def without_nuisance(self, sample: Points) -> Self:
+        """Damps the directions in which look-alikes differ most, such as colour or pose."""
+        points = self(sample)
+        groups = fcluster(linkage(_smoothed(points), "ward"), _GROUPS, "maxclust")
+        centres = np.stack([points[groups == group].mean(axis=0) for group in np.unique(groups)])
+        residuals = points - centres[groups - 1]
+        variances, directions = np.linalg.eigh((residuals.T @ residuals).astype(float))
+        axes = directions / np.sqrt(1 + np.maximum(variances, 0) / (_NUISANCE_SHARE * variances.sum() + 1e-9))
+        axes = (axes if self.axes is None else self.axes @ axes).astype(np.float32)
+        return self._replace(axes=axes, softness=_softness((sample - self.mean) @ axes))
 
     def __call__(self, vectors: Points) -> Points:
         points = (vectors - self.mean) / (self.softness or 1)
@@ -85,9 +112,17 @@ class FeatureSpace(NamedTuple):
 
     def nearest_sampled(self) -> Int[np.ndarray, " items"]:
         """For each item, the place in `sample` of the one that stands for it."""
-        if len(self.sample) == len(self.points):
-            return np.arange(len(self.points))
-        return pairwise_distances_argmin(self.points, self.points[self.sample])
+        return _nearest_sampled(self.points, self.sample)
+
+
+def _nearest_sampled(points: Points, sample: Int[np.ndarray, " sample"]) -> Int[np.ndarray, " items"]:
+    if len(sample) == len(points):
+        return np.arange(len(points))
+    return pairwise_distances_argmin(points, points[sample])
+
+
+def _sample(size: int, rng: np.random.Generator) -> Int[np.ndarray, " sample"]:
+    return np.sort(rng.permutation(size)[:_SAMPLE])
 
 
 def _chunks(points: Points) -> list[Points]:
@@ -113,16 +148,14 @@ def _whitening(points: Points, landmarks: Points, gamma: float) -> Float[np.ndar
 
 def feature_space(vectors: Points, rng: np.random.Generator) -> FeatureSpace | None:
     """None if the features are the same for all items."""
-    sample = np.sort(rng.permutation(len(vectors))[:_SAMPLE])
+    sample = _sample(len(vectors), rng)
     if np.all(vectors[sample] == vectors[sample[0]]):
         return None
     scaling = Scaling.fit(vectors[sample])
+    if len(sample) >= 4 * _GROUPS:
+        scaling = scaling.without_nuisance(vectors[sample])
     points = scaling(vectors)
     distances = euclidean_distances(points[sample], squared=True)
-    count = min(_NEIGHBOURS, max(len(sample) // 30, 1))
-    near = np.argpartition(distances, count, axis=1)[:, : count + 1]
-    once = points[sample][near].mean(axis=1)
-    smoothed = (once + once[near].mean(axis=1)) / 2
     reach = np.partition(distances, rank := min(_NEIGHBOURS, len(sample) - 1), axis=1)[:, rank].mean()
     gamma = _KERNEL_DECAY / max(float(reach), 1e-3 * float(distances.mean()))
     landmarks = points[rng.permutation(sample)[: 1024 if len(points) <= 20_000 else 512]].astype(float)
@@ -130,7 +163,9 @@ def feature_space(vectors: Points, rng: np.random.Generator) -> FeatureSpace | N
     basis = _basis(points, landmarks, gamma, whitening)
     leverage = np.minimum(np.einsum("ir,ir->i", basis, basis), 0.99)[:, None]
     smoother = Smoother(jnp.asarray(basis), jnp.asarray(leverage))
-    return FeatureSpace(scaling, points, sample, smoothed, landmarks, gamma, whitening, smoother)
+    return FeatureSpace(
+        scaling, points, sample, _smoothed(points[sample]), landmarks, gamma, whitening, smoother
+    )
 
 
 def unit_rows(points: Points) -> Points:
@@ -139,8 +174,9 @@ def unit_rows(points: Points) -> Points:
 
 def zero_answer_tree(vectors: Points | None, size: int) -> Tree:
     """The baseline beside every result: average linkage, by cosine, on the smoothed features."""
-    space = None if vectors is None else feature_space(vectors, np.random.default_rng(0))
-    if space is None:
+    if vectors is None:
         return Tree.from_groups(size, [])
-    tree = average_linkage_tree(unit_rows(space.smoothed), "sqeuclidean")
-    return Tree.of(tree.parent, tree.node_of_item[space.nearest_sampled()])
+    sample = _sample(size, np.random.default_rng(0))
+    points = Scaling.fit(vectors[sample])(vectors)
+    tree = average_linkage_tree(unit_rows(_smoothed(points[sample])), "sqeuclidean")
+    return Tree.of(tree.parent, tree.node_of_item[_nearest_sampled(points, sample)])

@@ -20,6 +20,16 @@ def _strays(belief: Belief) -> Int[np.ndarray, " strays"]:
     return worst[(belief.stray[worst] > 0.5) & ~alone[worst]]
 
 
+def _blocks_of_large_leaves(belief: Belief, home: Int[np.ndarray, " items"]) -> list[int]:
+    """With few items, blocks are a large part of a concept and often straddle two: halve many at once."""
+    used = np.count_nonzero(belief.layout.sizes)
+    if len(belief.learned) < used * (4 if belief.capacity == blocks.CAPACITIES[0] else _ANSWERS_A_BLOCK - 1):
+        return []
+    mass = np.bincount(home, minlength=belief.capacity)
+    order = np.argsort(-(belief.same_leaf @ mass) - mass)
+    return order[mass[order] >= 2][: int(0.6 * used)].tolist()
+
+
 def _blocks_to_halve(belief: Belief, home: Int[np.ndarray, " items"], births: int) -> list[int]:
     """First those that are a whole leaf, since no question could show that they hold two concepts."""
     used, told, same_leaf = np.count_nonzero(belief.layout.sizes), len(belief.learned), belief.same_leaf
@@ -29,11 +39,10 @@ def _blocks_to_halve(belief: Belief, home: Int[np.ndarray, " items"], births: in
     mass = np.bincount(home, minlength=belief.capacity)
     whole_leaf = np.sum(same_leaf * (mass > 0.2 * mass[:, None]), axis=1) < 1.3
     spare = belief.capacity - used - births - 2 if told >= 2 * _ANSWERS_A_BLOCK * used else 0
-    few_items = len(home) <= blocks.CAPACITIES[-1]
     return [
         block
         for rank, block in enumerate(np.argsort(-mass * (1 + 3 * whole_leaf))[: max(2, used // 6)])
-        if mass[block] >= 2 and (few_items or (mass[block] >= 4 and (whole_leaf[block] or rank < spare)))
+        if mass[block] >= 4 and (whole_leaf[block] or rank < spare)
     ]
 
 
@@ -44,11 +53,17 @@ def grow_blocks(belief: Belief, space: FeatureSpace | None) -> Belief:
     groups, seeds = list(_strays(belief)[:, None]), belief.seeds.copy()
     if space is not None:
         home = belief.posterior.argmax(axis=1)
-        for block in _blocks_to_halve(belief, home, len(groups)):
+        few_items = len(home) <= blocks.CAPACITIES[-1]
+        halved = (
+            _blocks_of_large_leaves(belief, home)
+            if few_items
+            else _blocks_to_halve(belief, home, len(groups))
+        )
+        for block in halved:
             members = np.flatnonzero(home == block)
             seeds[members] = block
             groups.append(members[blocks.halves(space, members)])
-    used = np.count_nonzero(belief.layout.sizes)
+    used = int(np.count_nonzero(belief.layout.sizes))
     if not (groups := groups[: blocks.CAPACITIES[-1] - used]):
         return belief
 
@@ -56,7 +71,8 @@ def grow_blocks(belief: Belief, space: FeatureSpace | None) -> Belief:
     added = (0, capacity - belief.capacity)
     prior, posterior = (np.pad(each, [(0, 0), added]) for each in (belief.prior, belief.posterior))
     slots = belief.slots.copy()
-    for block, members in zip(np.flatnonzero(np.pad(belief.layout.sizes, added) == 0), groups, strict=False):
+    free = np.flatnonzero(np.pad(belief.layout.sizes, added) == 0).tolist()
+    for block, members in zip(free, groups, strict=False):
         seeds[members] = block
         prior[members] = posterior[members] = np.arange(capacity) == block
         slots[np.isin(belief.learned, members)] = block

@@ -93,7 +93,7 @@ class Belief(NamedTuple):
         """The probability that no concept separates two blocks."""
         samples = self.cold_samples
         own = np.einsum("saa->sa", samples)
-        return np.mean((samples == own[:, :, None]) & (samples == own[:, None, :]), axis=0, dtype=np.float32)
+        return ((samples == own[:, :, None]) & (samples == own[:, None, :])).astype(np.float32).mean(axis=0)
 
 
 class Prepared(NamedTuple):
