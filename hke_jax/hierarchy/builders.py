@@ -5,15 +5,15 @@ from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 from scipy.cluster.hierarchy import ClusterNode, linkage, to_tree
 from scipy.spatial.distance import cdist
-from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
+from hke_jax.hierarchy.kmeans import Points, kmeans, squared_distances
 from hke_jax.hierarchy.tree import Tree
 
-Points = Float[np.ndarray, "items dim"]
 Labels = Int[np.ndarray, " items"]
 
 _MOST_BRANCHES = 4
+_STARTS = 3
 # The silhouette and average linkage need all pairs, so larger sets are sampled.
 _PAIRWISE_LIMIT = 2000
 
@@ -37,7 +37,7 @@ def silhouette(distances: Float[np.ndarray, "items items"], labels: Labels) -> f
     if len(clusters) < 2:
         return -np.inf
     member = labels[:, None] == np.arange(len(clusters))
-    sizes, totals = member.sum(axis=0), distances @ member
+    sizes, totals = member.sum(axis=0), distances @ member.astype(distances.dtype)
     within = totals[member] / np.maximum(sizes[labels] - 1, 1)
     between = np.where(member, np.inf, totals / sizes).min(axis=1)
     widths = (between - within) / np.maximum(np.maximum(within, between), 1e-30)
@@ -46,14 +46,15 @@ def silhouette(distances: Float[np.ndarray, "items items"], labels: Labels) -> f
 
 def _best_split(points: Points, rng: np.random.Generator) -> tuple[float, Labels]:
     """The k-means partition with the best silhouette, and that silhouette."""
+    centred = points - points.mean(axis=0, dtype=float)
+    centred = (centred / (np.abs(centred).max() or 1)).astype(np.float32)
     sample = _sample(len(points), rng)
-    distances = cdist(points[sample], points[sample])
-    most = min(len(np.unique(points[sample], axis=0)), len(points) - 1)
-    best = -np.inf, np.zeros(len(points), int)
-    for count in range(2, min(_MOST_BRANCHES, most) + 1):
-        labels = KMeans(count, n_init=3, random_state=rng.integers(2**31)).fit_predict(points)
-        best = max(best, (silhouette(distances, labels[sample]), labels), key=lambda split: split[0])
-    return best
+    distances = np.sqrt(squared_distances(centred[sample], centred[sample]))
+    np.fill_diagonal(distances, 0)
+    splits = kmeans(centred, np.arange(2, min(_MOST_BRANCHES, len(points) - 1) + 1), _STARTS, rng)
+    return max(
+        ((silhouette(distances, labels[sample]), labels) for labels in splits), key=lambda split: split[0]
+    )
 
 
 def divisive_tree(
@@ -69,7 +70,7 @@ def divisive_tree(
     with threadpool_limits(1):
         while pending:
             members, depth = pending.pop()
-            if depth >= max_depth or len(members) < min_size:
+            if depth >= max_depth or len(members) < max(min_size, 3):
                 continue
             score, labels = _best_split(points[members], rng)
             if score > threshold:
