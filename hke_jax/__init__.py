@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "config": ["Config", "load_config"],
+    "core.badge": ["select_badge"],
     "core.dirichlet": ["dirichlet_belief", "dirichlet_mean", "dirichlet_variance"],
     "core.distances": [
         "centroidal_distances",
@@ -32,6 +33,7 @@ _EXPORTS = {
     "hierarchy.builders": ["average_linkage_tree", "divisive_tree"],
     "hierarchy.measures": ["class_purity", "hierarchy_purity", "node_accuracy", "node_f1"],
     "hierarchy.tree": ["Tree"],
+    "participants.replayed": ["ReplayedParticipant"],
     "participants.virtual": ["VirtualParticipant"],
     "strategies.base": ["Strategy"],
     "strategies.registry": ["make_strategy"],
@@ -43,6 +45,7 @@ __all__ = list(_MODULE_OF)
 
 if TYPE_CHECKING:
     from hke_jax.config import Config, load_config
+    from hke_jax.core.badge import select_badge
     from hke_jax.core.dirichlet import dirichlet_belief, dirichlet_mean, dirichlet_variance
     from hke_jax.core.distances import (
         centroidal_distances,
@@ -65,6 +68,7 @@ if TYPE_CHECKING:
     from hke_jax.hierarchy.builders import average_linkage_tree, divisive_tree
     from hke_jax.hierarchy.measures import class_purity, hierarchy_purity, node_accuracy, node_f1
     from hke_jax.hierarchy.tree import Tree
+    from hke_jax.participants.replayed import ReplayedParticipant
     from hke_jax.participants.virtual import VirtualParticipant
     from hke_jax.strategies.base import Strategy
     from hke_jax.strategies.registry import make_strategy

@@ -7,6 +7,7 @@ import json
 import math
 import numbers
 import os
+import re
 import runpy
 from collections.abc import Mapping
 from pathlib import Path
@@ -26,7 +27,9 @@ class Config:
     """The settings of a study, and of the experiment that `hke run` makes with it."""
 
     # The study.
-    strategy: str = _setting("default", "What to ask and how to learn: default, paper or random.")
+    strategy: str = _setting(
+        "default", "What to ask and how to learn: default, paper, decorrelated or random."
+    )
     question: str = _setting("Which one is least like the other two?", "The words that a person is shown.")
     backbone: str = _setting(
         "facebook/dinov2-small",
@@ -59,6 +62,9 @@ class Config:
         "The network; auto is mlp on features, cnn on pixels and table on neither.",
         choices=("auto", "cnn", "resnet20", "mlp", "table"),
     )
+    widths: str = _setting(
+        "128,128", "The mlp's hidden layers.", pattern=r" *[1-9]\d{0,3}( *, *[1-9]\d{0,3})* *"
+    )
     dropout: float = _setting(0.0, "Dropout before the last layer.", least=0, most=0.99)
     sigmoid: bool = _setting(False, "Squash the embedding into the unit cube.")
     augment: bool = _setting(False, "Shift and mirror pictures at random while training.")
@@ -78,6 +84,22 @@ class Config:
     proposals_per_node: int = _setting(600, "Questions proposed in each node.", least=1)
     max_expected: float = _setting(0.45, "Reject an answer this predictable, s_e.", least=0, most=1)
     min_variance: float = _setting(0.0, "Reject a belief with less variance, s_v.", least=0)
+
+    # Decorrelated batches.
+    selection: str = _setting(
+        "gradient",
+        "The distance between questions, or a baseline.",
+        choices=("gradient", "centroidal", "euclidean", "oriented", "uncertainty", "badge", "random"),
+    )
+    proposals: str = _setting(
+        "sampled",
+        "Candidates from all items, or the paper's best in each node.",
+        choices=("sampled", "nodes"),
+    )
+    candidates: int = _setting(20_000, "The candidates drawn for each batch.", least=1, most=10_000_000)
+    shortlist: float = _setting(2.0, "The shortlist's length, in batches.", least=1, most=1000)
+    mu: float = _setting(1e-6, "Added to each distance in an answer's probability.", least=0)
+    squared_entropy: bool = _setting(True, "Use squared distances when choosing a batch.")
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -108,6 +130,8 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
         need = f"at most {rules['most']}"
     elif "choices" in rules and value not in rules["choices"]:
         need = "one of " + ", ".join(rules["choices"])
+    elif "pattern" in rules and not re.fullmatch(rules["pattern"], str(value)):
+        need = f"written like '{field.default}'"
     else:
         return kind(value)
     raise InputError(f"The setting '{field.name}' must be {need}, not {value!r}.")

@@ -10,7 +10,7 @@ from hke_jax.core.uncertainty import anchored_probabilities, odd_one_out_probabi
 
 
 def _expected_loss(
-    points: Float[Array, "3 dim"], mu: float, squared: bool, anchored: bool, rescale: bool
+    points: Float[Array, "3 dim"], mu: float, squared: bool, anchored: bool, rescale: bool, likeliest: bool
 ) -> Float[Array, ""]:
     if anchored:
         orders = jnp.array([[0, 1, 2], [0, 2, 1]])
@@ -21,6 +21,10 @@ def _expected_loss(
         weights = jnp.repeat(odd_one_out_probabilities(points[0], points[1], points[2], mu, squared), 2)
     anchor, near, far = points[orders.T]
     exponents = distance(anchor, near, squared) - distance(anchor, far, squared)
+    if likeliest:
+        answer = jnp.arange(len(orders)) // (1 if anchored else 2)
+        weights = answer == answer[jnp.argmax(weights)]
+        exponents = jnp.where(weights, exponents, 0)
     if rescale:
         exponents -= jax.lax.stop_gradient(jnp.max(exponents))
     return jnp.sum(jax.lax.stop_gradient(weights) * jnp.exp(exponents))
@@ -34,15 +38,21 @@ def gradient_factors(
     squared: bool,
     anchored: bool,
     rescale: bool,
+    likeliest: bool = False,
 ) -> tuple[Float[Array, "triplets 2 hidden"], Float[Array, "triplets 2 dim"]]:
-    """Each gradient as a sum of two outer products; `rescale` keeps its direction and avoids overflow."""
+    """Each gradient as a sum of two outer products; `rescale` keeps its direction and avoids overflow.
+
+    With `likeliest`, it is the gradient for the likeliest answer, not the expected one.
+    """
     check_shapes(
         hidden=(hidden, "items hidden"), kernel=(kernel, "hidden dim"), triplets=(triplets, "triplets 3")
     )
     inputs = jnp.asarray(hidden, float)[jnp.asarray(triplets)]
     # The loss ignores a common shift. With the first item at the origin, its outer product is zero.
     inputs -= inputs[:, :1]
-    pulls = jax.vmap(jax.grad(lambda points: _expected_loss(points, mu, squared, anchored, rescale)))
+    pulls = jax.vmap(
+        jax.grad(lambda points: _expected_loss(points, mu, squared, anchored, rescale, likeliest))
+    )
     return inputs[:, 1:], pulls(matmul(inputs, kernel))[:, 1:]
 
 

@@ -81,7 +81,7 @@ class MLP(nn.Module):
     """ReLU layers over features."""
 
     head: Head
-    widths: tuple[int, ...] = (128, 128)
+    widths: tuple[int, ...]
 
     @nn.compact
     def __call__(self, x: Float[Array, "batch features"], train: bool = False) -> Array:

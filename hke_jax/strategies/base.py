@@ -31,6 +31,7 @@ class Request(NamedTuple):
         askable: the items that may be shown.
         seen: `question_keys` of the questions that must not come again.
         pending: questions that are out, and not yet answered.
+        pool: the only questions that may be asked; None allows any.
     """
 
     size: int
@@ -38,9 +39,10 @@ class Request(NamedTuple):
     askable: Bool[np.ndarray, " items"]
     seen: Int[np.ndarray, " seen"]
     pending: Triplets
+    pool: Triplets | None = None
 
     def allows(self, questions: Triplets) -> Bool[np.ndarray, " rows"]:
-        """True for the first occurrence of each question that is well formed, askable and unseen."""
+        """True for the first occurrence of each question that is well formed, askable and new."""
         keys = question_keys(questions, self.anchored)
         first = np.zeros(len(keys), bool)
         first[np.unique(keys, return_index=True)[1]] = True
@@ -49,6 +51,7 @@ class Request(NamedTuple):
             & has_three_items(questions)
             & self.askable[questions].all(axis=1)
             & ~np.isin(keys, self.seen)
+            & (self.pool is None or np.isin(keys, question_keys(self.pool, self.anchored)))
         )
 
 

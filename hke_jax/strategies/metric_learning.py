@@ -59,6 +59,7 @@ def metric_learning(
     config: Config,
     module: nn.Module | None,
     propose: Callable[[PRNGKeyArray, MetricState, Evidence, Request], Triplets],
+    asks_by_node: bool,
 ) -> Strategy:
     """A strategy that learns this way, and asks as `propose` does."""
 
@@ -76,6 +77,8 @@ def metric_learning(
         margins = answer_margins(config, state.guide, state.embeddings, answers.triplets)
         variables = fit(key, encoder.module, state.variables, values, answers, margins, Recipe.of(config))
         embeddings = encoder.embed(variables, values)
+        if not (asks_by_node or config.margin_gain):
+            return state._replace(variables=variables, embeddings=embeddings)
         guide = divisive_tree(embeddings, config.ask_silhouette, max_depth=config.proposal_levels)
         return MetricState(variables, embeddings, guide.parent, guide.node_of_item)
 

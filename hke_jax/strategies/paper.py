@@ -1,5 +1,6 @@
 """The active selection of Yin et al.: propose in each node, and reject what similar answers foretell."""
 
+import functools
 import math
 from typing import Any
 
@@ -15,7 +16,7 @@ from hke_jax.hierarchy.tree import Tree
 from hke_jax.strategies.base import Evidence, Request, Strategy, host_rng
 from hke_jax.strategies.metric_learning import MetricState, metric_learning
 from hke_jax.strategies.random import propose_at_random
-from hke_jax.strategies.sampling import draw_triplets
+from hke_jax.strategies.sampling import draw_candidates
 from hke_jax.training.padding import bucket, padded
 
 _QUESTIONS_AT_ONCE = 512
@@ -31,8 +32,10 @@ def node_proposals(
     rng: np.random.Generator, tree: Tree, request: Request, levels: int, per_node: int
 ) -> Triplets:
     """Allowed questions, drawn uniformly inside each node of the top levels, in random order."""
-    members = [tree.items_under(node) for node in np.flatnonzero(tree.depth < levels)]
-    drawn = np.concatenate([draw_triplets(rng, items[request.askable[items]], per_node) for items in members])
+    members = [
+        tree.common_node(tree.node_of_item, node) == node for node in np.flatnonzero(tree.depth < levels)
+    ]
+    drawn = np.concatenate([draw_candidates(rng, request, among, per_node) for among in members])
     return rng.permutation(drawn[request.allows(drawn)])
 
 
@@ -71,18 +74,21 @@ def spread_over_items(ranked: Triplets, size: int, items: int) -> Triplets:
     return ranked[order[:size]]
 
 
-def paper_strategy(config: Config, encoder: nn.Module | None) -> Strategy:
-    def propose(key: PRNGKeyArray, state: MetricState, evidence: Evidence, request: Request) -> Triplets:
-        answers = evidence.answers
-        if answers.size < config.first_round:
-            return propose_at_random(key, state, evidence, request)
-        proposals = node_proposals(
-            host_rng(key), state.guide, request, config.proposal_levels, config.proposals_per_node
-        )
-        if request.anchored:
-            # The belief is over odd-one-out answers, and cannot foretell an anchored one.
-            return proposals
-        ranked = rank_proposals(config, state, proposals, answers.triplets[~answers.anchored])
-        return spread_over_items(ranked, request.size, len(request.askable))
+def propose_in_nodes(
+    config: Config, key: PRNGKeyArray, state: MetricState, evidence: Evidence, request: Request
+) -> Triplets:
+    answers = evidence.answers
+    if answers.size < config.first_round:
+        return propose_at_random(key, state, evidence, request)
+    proposals = node_proposals(
+        host_rng(key), state.guide, request, config.proposal_levels, config.proposals_per_node
+    )
+    if request.anchored:
+        # The belief is over odd-one-out answers, and cannot foretell an anchored one.
+        return proposals
+    ranked = rank_proposals(config, state, proposals, answers.triplets[~answers.anchored])
+    return spread_over_items(ranked, request.size, len(request.askable))
 
-    return metric_learning(config, encoder, propose)
+
+def paper_strategy(config: Config, encoder: nn.Module | None) -> Strategy:
+    return metric_learning(config, encoder, functools.partial(propose_in_nodes, config), asks_by_node=True)

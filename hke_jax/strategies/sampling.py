@@ -4,7 +4,7 @@ import itertools
 import math
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
 from hke_jax.data.answers import Triplets
 from hke_jax.strategies.base import Request
@@ -21,10 +21,24 @@ def draw_triplets(rng: np.random.Generator, members: Int[np.ndarray, " members"]
     return members[np.stack([a, b, c], axis=1)]
 
 
+def draw_candidates(
+    rng: np.random.Generator, request: Request, among: Bool[np.ndarray, " items"], size: int
+) -> Triplets:
+    """Random questions about some of the items, from the request's pool if it has one."""
+    if request.pool is None:
+        return draw_triplets(rng, np.flatnonzero(among & request.askable), size)
+    return rng.permutation(request.pool[among[request.pool].all(axis=1) & request.allows(request.pool)])[
+        :size
+    ]
+
+
 def fill_request(rng: np.random.Generator, request: Request, proposed: Triplets) -> Triplets:
     """The allowed proposals, then random questions; fewer than requested only when none are left."""
     proposed = proposed[np.all((proposed >= 0) & (proposed < len(request.askable)), axis=1)]
     questions = proposed[request.allows(proposed)]
+    if request.pool is not None and len(questions) < request.size:
+        questions = np.r_[questions, draw_candidates(rng, request, request.askable, request.size)]
+        return questions[request.allows(questions)][: request.size]
     members = np.flatnonzero(request.askable)
     turns = 3 if request.anchored else 1
     # Draws would mostly repeat when few questions are left; listing them then costs no more than the log.

@@ -94,10 +94,11 @@ class Model:
         askable: Bool[np.ndarray, " items"],
         seen: Triplets,
         pending: Triplets,
+        pool: Triplets | None = None,
     ) -> Triplets:
         """New questions, with their options in random order; fewer than `size` only when none are left."""
-        seen, pending = (self.row_of_item[rows[self.known[rows].all(axis=1)]] for rows in (seen, pending))
-        request = Request(size, anchored, askable[self.known], question_keys(seen, anchored), pending)
+        keys, pool = question_keys(self._rows(seen), anchored), None if pool is None else self._rows(pool)
+        request = Request(size, anchored, askable[self.known], keys, self._rows(pending), pool)
         proposed = np.asarray(self.strategy.propose(key, self.state, self.evidence, request), int).reshape(
             -1, 3
         )
@@ -105,3 +106,6 @@ class Model:
         questions = np.flatnonzero(self.known)[fill_request(rng, request, proposed)]
         questions[:, int(anchored) :] = rng.permuted(questions[:, int(anchored) :], axis=1)
         return questions
+
+    def _rows(self, questions: Triplets) -> Triplets:
+        return self.row_of_item[questions[self.known[questions].all(axis=1)]]

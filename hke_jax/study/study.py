@@ -1,6 +1,7 @@
 """`Study`: ask, tell, and read what was learned."""
 
 import dataclasses
+import itertools
 import logging
 import numbers
 import os
@@ -137,16 +138,25 @@ class Study:
     def item_names(self) -> list[str]:
         return list(self.catalogue.items.names)
 
-    def ask(self, count: int, participant: Participant = None, kind: Kind = "odd_one_out") -> Triplets:
+    def ask(
+        self,
+        count: int,
+        participant: Participant = None,
+        kind: Kind = "odd_one_out",
+        *,
+        pool: ArrayLike | None = None,
+    ) -> Triplets:
         """`count` questions that were not asked before, `[count, 3]`; fewer only when none are left.
 
-        Questions that were still unanswered when the study was last closed come first.
+        Questions that were still unanswered when the study was last closed come first. With `pool`, a
+        list of questions, only those are asked.
         """
         if not isinstance(count, numbers.Integral) or not 1 <= count <= _MOST_QUESTIONS_AT_ONCE:
             raise InputError(
                 f"`count` must be a whole number from 1 to {_MOST_QUESTIONS_AT_ONCE:,}, not {count!r}."
             )
-        return _items_of(self._ask(int(count), _name(participant), kind))
+        rows = None if pool is None else checked_questions(pool, len(self.catalogue))
+        return _items_of(self._ask(int(count), _name(participant), kind, rows))
 
     def tell(
         self,
@@ -257,18 +267,22 @@ class Study:
             )
         return curated
 
-    def _ask(self, count: int, name: str, kind: Kind) -> list[Question]:
+    def _ask(self, count: int, name: str, kind: Kind, pool: Triplets | None) -> list[Question]:
         anchored = is_anchored(kind)
         with self._learning:
             model = self.model(name)
             askable = self.catalogue.present & model.known & ~self.curation.left_out()
             pending = [q for q in self.log.open_questions(kind, name) if askable[list(q.items)].all()]
-            questions = [question for question in pending if question.id not in self._handed_out][:count]
+            questions = [question for question in pending if question.id not in self._handed_out]
+            if pool is not None:
+                pooled = np.isin(question_keys(_items_of(questions), anchored), question_keys(pool, anchored))
+                questions = list(itertools.compress(questions, pooled))
+            questions = questions[:count]
             if len(questions) < count:
                 key = jax.random.fold_in(self._ask_key, self.log.question_count())
                 seen = self.log.seen(kind, name)
                 new = model.questions(
-                    key, count - len(questions), anchored, askable, seen, _items_of(pending)
+                    key, count - len(questions), anchored, askable, seen, _items_of(pending), pool
                 )
                 questions += self.log.add_questions(new, kind, name, model.predict(new, anchored, quick=True))
             self._handed_out.update(question.id for question in questions)

@@ -9,6 +9,7 @@ from typing import Any, Self
 import flax.linen as nn
 import jax
 import numpy as np
+import scipy.linalg
 from jaxtyping import Array, Float, PRNGKeyArray, Shaped
 
 from hke_jax.config import PIXELS, Config
@@ -20,6 +21,7 @@ from hke_jax.training.padding import bucket, padded
 Variables = dict[str, Any]
 
 _ITEMS_AT_ONCE = 1024
+_FITTED_ROWS = 4096
 
 
 def apply(module: nn.Module, variables: Variables, values: Array, train: bool, **options: Any) -> Any:
@@ -64,6 +66,21 @@ def _embed(module: nn.Module, variables: Variables, values: Array) -> Array:
     return apply(module, variables, values, train=False)
 
 
+@functools.partial(jax.jit, static_argnums=0)
+def _hidden(module: nn.Module, variables: Variables, values: Array) -> Array:
+    """The input of the module's last `nn.Dense`; or its output, if no such layer takes one row an item."""
+    fed = []
+
+    def record(call: Callable[..., Any], arguments: tuple, options: dict, context: Any) -> Any:
+        if isinstance(context.module, nn.Dense) and context.method_name == "__call__":
+            fed.extend(x for x in arguments[:1] if x.shape[:-1] == values.shape[:1])
+        return call(*arguments, **options)
+
+    with nn.intercept_methods(record):
+        output = apply(module, variables, values, train=False)
+    return fed[-1] if fed else output
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Encoder:
     """A module, and the shift and scale that make its input from the items."""
@@ -90,8 +107,9 @@ class Encoder:
             )
         if inputs.features is None and inputs.images is None:
             raise InputError("The encoder 'mlp' needs features; for items with none use 'table'.")
-        network = {"mlp": networks.MLP, "cnn": networks.SmallCNN, "resnet20": networks.ResNet20}[name]
-        raw = cls(network(head), takes_images=name != "mlp")
+        mlp = networks.MLP(head, tuple(map(int, config.widths.split(","))))
+        network = {"mlp": mlp, "cnn": networks.SmallCNN(head), "resnet20": networks.ResNet20(head)}[name]
+        raw = cls(network, takes_images=name != "mlp")
         values = raw.values(inputs)
         shift = values.mean(axis=(0, 1, 2) if raw.takes_images else 0)
         return dataclasses.replace(raw, shift=shift, scale=float(np.std(values - shift)) or 1.0)
@@ -116,14 +134,29 @@ class Encoder:
     def embed(
         self, variables: Variables, values: Shaped[np.ndarray, "items ..."]
     ) -> Float[np.ndarray, "items dim"]:
-        size = min(bucket(len(values), least=64), _ITEMS_AT_ONCE)
-        chunks = [padded(values[start : start + size], size) for start in range(0, len(values), size)]
-        embeddings = np.concatenate([_embed(self.module, variables, chunk) for chunk in chunks])[
-            : len(values)
-        ]
+        embeddings = self._in_chunks(_embed, variables, values)
         if embeddings.ndim != 2:
             raise InputError(f"The encoder must give [items, dimension], not {list(embeddings.shape)}.")
         return embeddings
+
+    def last_layer(
+        self, variables: Variables, values: Shaped[np.ndarray, "items ..."]
+    ) -> tuple[Float[np.ndarray, "items hidden"], Float[np.ndarray, "hidden dim"]]:
+        """The last layer's input, and the kernel that makes the embedding from it, up to a shift.
+
+        The kernel is fitted, so that it takes in whatever follows the layer: exactly, if that is linear.
+        """
+        hidden, embeddings = self._in_chunks(_hidden, variables, values), self.embed(variables, values)
+        rows = slice(None, None, len(values) // _FITTED_ROWS + 1)
+        centred = (part[rows] - part[rows].mean(axis=0, dtype=float) for part in (hidden, embeddings))
+        return hidden, scipy.linalg.lstsq(*centred, cond=1e-6, lapack_driver="gelsy")[0].astype(np.float32)
+
+    def _in_chunks(
+        self, function: Callable[..., Array], variables: Variables, values: Shaped[np.ndarray, "items ..."]
+    ) -> Shaped[np.ndarray, "items ..."]:
+        size = min(bucket(len(values), least=64), _ITEMS_AT_ONCE)
+        chunks = [padded(values[start : start + size], size) for start in range(0, len(values), size)]
+        return np.concatenate([function(self.module, variables, chunk) for chunk in chunks])[: len(values)]
 
     def embed_new(self, variables: Variables, new: Inputs) -> Float[np.ndarray, "items dim"]:
         values = self.values(new)

@@ -15,6 +15,7 @@ from hke_jax.data.answers import Triplets, question_keys
 from hke_jax.strategies.base import Request
 from hke_jax.strategies.few_answers.likelihood import answer_probabilities
 from hke_jax.strategies.few_answers.state import Belief
+from hke_jax.strategies.sampling import draw_candidates
 from hke_jax.training.padding import padded
 
 _CANDIDATES = 4096
@@ -104,16 +105,28 @@ class _Batch:
         ]
         return candidates
 
+    def _information(self, blocks: Triplets) -> Float[np.ndarray, " rows"]:
+        belief, rows = self.belief, padded(blocks, _CANDIDATES)
+        information = _tree_information(
+            belief.samples, belief.sample_weights(True), rows, float(belief.lapse), self.request.anchored
+        )
+        return np.asarray(information)[: len(blocks)]
+
+    def from_the_pool(self) -> Triplets:
+        """Ready-made questions, by what they tell of the tree and by the doubt about their items."""
+        candidates = draw_candidates(self.rng, self.request, self.request.askable, _CANDIDATES)
+        worth = _TREE_WORTH * self._information(self.home[candidates]) + self.doubt[candidates].max(axis=1)
+        worth, order = np.maximum(worth, 1e-9), []
+        for _ in range(min(self.request.size, len(candidates))):
+            order.append(best := np.argmax(worth))
+            worth *= _OVERLAP ** np.isin(self.home[candidates], self.home[candidates[best]]).sum(axis=1)
+            worth[best] = -np.inf
+        return candidates[np.array(order, int)]
+
     def about_the_tree(self) -> Iterator[Offer]:
         """Questions on which the sampled trees disagree, by falling worth."""
         belief, candidates = self.belief, self._candidates()
-        information = _tree_information(
-            belief.samples,
-            belief.sample_weights(True),
-            candidates,
-            float(belief.lapse),
-            self.request.anchored,
-        )
+        information = self._information(candidates)
         repeats = np.sum(candidates[:, :, None] == candidates[:, None], axis=2)
         worth = np.maximum(information, 0) * np.all(self.counts[candidates] >= repeats, axis=1)
         # An answer about blocks bears on all their items.
@@ -179,6 +192,8 @@ class _Batch:
 def propose(rng: np.random.Generator, belief: Belief, request: Request) -> Triplets:
     """The worthiest questions of both kinds."""
     batch = _Batch(rng, belief, request)
+    if request.pool is not None:
+        return batch.from_the_pool()
     if not batch.counts.any():
         return np.zeros((0, 3), int)
     offers = heapq.merge(batch.about_the_tree(), batch.about_items(), key=lambda offer: -offer[0])

@@ -1,0 +1,72 @@
+"""What every reproduction needs: a choice of parts, trials that resume, tables and figures."""
+
+import json
+from collections.abc import Callable, Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from hke_jax.data.writing import replacing, write_json
+from hke_jax.errors import InputError
+
+_QUICK_CAVEAT = "This is the quick form: it checks that everything runs, and its figures mean little."
+
+
+def chosen(only: Collection[str], *kinds: Collection[str]) -> list[list[str]]:
+    """For each kind of name, such as parts or methods, those in `only`; or all, if it has none of them."""
+    known = [name for kind in kinds for name in kind]
+    for name in only:
+        if name not in known:
+            raise InputError(f"There is no part '{name}'; choose among {', '.join(known)}.")
+    return [[name for name in kind if name in only] or list(kind) for kind in kinds]
+
+
+def stored(workdir: Path, name: str) -> Any:
+    """A finished trial's result, or None."""
+    path = workdir / "trials" / f"{name}.json"
+    return json.loads(path.read_bytes()) if path.exists() else None
+
+
+def run_once(workdir: Path, name: str, run: Callable[..., Any], *arguments: Any) -> Any:
+    """A trial's result, as JSON keeps it. The trial runs only if it has none yet."""
+    if stored(workdir, name) is None:
+        write_json(workdir / "trials" / f"{name}.json", run(*arguments))
+    return stored(workdir, name)
+
+
+def spread(values: Iterable[float | None], digits: int = 1) -> str:
+    """The mean ± the standard deviation, of the values that there are."""
+    known = [value for value in values if value is not None]
+    if len(known) < 2:
+        return "".join(f"{value:.{digits}f}" for value in known)
+    return f"{np.mean(known):.{digits}f} ± {np.std(known, ddof=1):.{digits}f}"
+
+
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (header, ["---"] * len(header), *rows))
+
+
+def write_tables(workdir: Path, sections: Iterable[str], quick: bool) -> str:
+    """Writes `tables.md`, and returns its text."""
+    text = "\n\n".join([*[_QUICK_CAVEAT] * quick, *sections])
+    with replacing(workdir / "tables.md") as draft:
+        draft.write_text(text + "\n", encoding="utf-8")
+    return text
+
+
+def draw_curve(panel: Axes, budgets: ArrayLike, runs: ArrayLike, label: str) -> None:
+    """The mean of the runs, in a band from the least to the greatest."""
+    values = np.asarray(runs)
+    [line] = panel.plot(budgets, values.mean(axis=0), label=label)
+    panel.fill_between(
+        budgets, values.min(axis=0), values.max(axis=0), color=line.get_color(), alpha=0.15, lw=0
+    )
+
+
+def write_figure(path: Path, figure: Figure) -> None:
+    with replacing(path) as draft:
+        figure.savefig(draft, dpi=90)

@@ -1,0 +1,43 @@
+"""A participant who repeats recorded answers."""
+
+import numpy as np
+from jaxtyping import Int
+from numpy.typing import ArrayLike
+
+from hke_jax.data.answers import Kind, Triplets, checked_questions, is_anchored, question_keys
+from hke_jax.errors import InputError
+
+# `question_keys` has 21 bits for an item.
+_MOST_ITEMS = 1 << 21
+
+
+class ReplayedParticipant:
+    """Answers each question as the record does; where that has several answers, with one at random.
+
+    Args:
+        answers: rows of `a, b, odd`, or of `anchor, near, far` if `kind` is "anchored".
+
+    Attributes:
+        questions: the distinct recorded questions, for `Study.ask(pool=...)`. Their options are in
+            numerical order, which hides the answers.
+    """
+
+    def __init__(self, answers: ArrayLike, kind: Kind = "odd_one_out") -> None:
+        self._anchored = is_anchored(kind)
+        rows = checked_questions(answers, _MOST_ITEMS)
+        keys = question_keys(rows, self._anchored)
+        order = np.argsort(keys, kind="stable")
+        self._keys, self._chosen = keys[order], rows[order, 1 if self._anchored else 2]
+        self.questions: Triplets = rows[np.unique(keys, return_index=True)[1]]
+        self.questions[:, int(self._anchored) :].sort(axis=1)
+
+    def answer(self, questions: ArrayLike, rng: np.random.Generator) -> Int[np.ndarray, " rows"]:
+        """The positions chosen, as `Study.tell` takes them."""
+        rows = checked_questions(questions, _MOST_ITEMS)
+        keys = question_keys(rows, self._anchored)
+        start, end = np.searchsorted(self._keys, keys), np.searchsorted(self._keys, keys, "right")
+        for row in np.flatnonzero(start == end)[:1]:
+            raise InputError(
+                f"The record has no answer to {rows[row].tolist()}; ask with pool=participant.questions."
+            )
+        return np.argmax(rows == self._chosen[rng.integers(start, end), None], axis=1)
