@@ -10,7 +10,7 @@ from hke_jax.errors import InputError
 
 TAKES_ARGUMENTS = True
 
-_EXPERIMENTS = ("few_answers",)
+_EXPERIMENTS = ("yin", "kumari", "human", "few_answers")
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -21,7 +21,9 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_list(
         "only", None, "The parts or strategies to run, with commas between.", flag_values=values
     )
-    flags.DEFINE_integer("seeds", 5, "The number of seeds.", lower_bound=1, flag_values=values)
+    flags.DEFINE_integer(
+        "seeds", None, "The number of seeds or folds: 3 for yin, else 5.", lower_bound=1, flag_values=values
+    )
     flags.DEFINE_boolean("quick", False, "A small form that only checks that all runs.", flag_values=values)
 
 
@@ -39,5 +41,6 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
 
     start_jax()
     experiment = importlib.import_module(f"hke_jax.experiments.{arguments[0]}")
-    print(experiment.reproduce(workdir, data, values.only or (), values.seeds, values.quick))
+    seeds = values.seeds or (3 if arguments[0] == "yin" else 5)
+    print(experiment.reproduce(workdir, data, values.only or (), seeds, values.quick))
     print(f"\nTables and figures are in {workdir}")

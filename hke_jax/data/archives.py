@@ -38,8 +38,8 @@ ARCHIVES = {
         "a04f17134ac03560a47e3764e11b92fc97de4d1bfaf8ba1a3aa29af54cc90845",
     ),
 }
-_CIFAR_CLASSES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
-_FASHION_CLASSES = (
+CIFAR_CLASSES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
+FASHION_CLASSES = (
     "tshirt",
     "trouser",
     "pullover",
@@ -62,7 +62,7 @@ def cifar10() -> tuple[UInt8[np.ndarray, "items 32 32 3"], Shaped[np.ndarray, " 
     # A record is a label, then the red, green and blue planes.
     records = np.concatenate([batches[name] for name in sorted(batches)]).reshape(-1, 1 + 3 * 32 * 32)
     images = records[:, 1:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
-    return np.ascontiguousarray(images), np.array(_CIFAR_CLASSES)[records[:, 0]]
+    return np.ascontiguousarray(images), np.array(CIFAR_CLASSES)[records[:, 0]]
 
 
 def fashion_mnist() -> tuple[UInt8[np.ndarray, "items 28 28 1"], Shaped[np.ndarray, " items"]]:
@@ -70,7 +70,7 @@ def fashion_mnist() -> tuple[UInt8[np.ndarray, "items 28 28 1"], Shaped[np.ndarr
         return np.frombuffer(gzip.decompress(_fetched(ARCHIVES[name]).read_bytes()), np.uint8)[header_bytes:]
 
     images = read_idx("fashion_images", 16).reshape(-1, 28, 28, 1)
-    return images, np.array(_FASHION_CLASSES)[read_idx("fashion_labels", 8)]
+    return images, np.array(FASHION_CLASSES)[read_idx("fashion_labels", 8)]
 
 
 def _fetched(archive: Archive) -> Path:

@@ -1,13 +1,12 @@
 """`hke reproduce few_answers`: the default strategy beside the paper's and random questions."""
 
-import json
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 from tqdm.auto import tqdm
 
-from hke_jax.data.writing import write_json
-from hke_jax.errors import InputError
+from hke_jax.experiments import tables
 from hke_jax.experiments.few_answers_summary import summarise
 from hke_jax.experiments.graded import run_graded
 from hke_jax.experiments.tasks import load_task
@@ -58,26 +57,19 @@ def reproduce(workdir: Path, data: Path | None, only: Collection[str], seeds: in
     `only` holds parts and strategies; if it names none of either kind, all of that kind run.
     """
     plan = {part: _quick(trials) for part, trials in _plan(1).items()} if quick else _plan(seeds)
-    for name in set(only) - {*plan, *_STRATEGIES}:
-        raise InputError(f"There is no part '{name}'; choose among {', '.join([*plan, *_STRATEGIES])}.")
-    parts, strategies = (
-        [name for name in names if name in only] or names for names in (list(plan), _STRATEGIES)
-    )
+    parts, strategies = tables.chosen(only, plan, _STRATEGIES)
 
-    def file_of(trial: Trial) -> Path:
-        return workdir / "trials" / f"{trial.name}.json"
-
-    wanted = [trial for part in parts for trial in plan[part] if trial.strategy in strategies]
-    for trial in tqdm(wanted, unit="trial"):
-        if file_of(trial).exists():
-            continue
+    def run(trial: Trial) -> dict[str, Any]:
         if trial.task.startswith("graded"):
-            result = run_graded(30 if quick else 60, trial.task != "graded", trial.budgets, trial.seed)
-        else:
-            result = run_trial(trial, load_task(trial.task, trial.seed, data, quick))
-        write_json(file_of(trial), result)
+            return run_graded(30 if quick else 60, trial.task != "graded", trial.budgets, trial.seed)
+        return run_trial(trial, load_task(trial.task, trial.seed, data, quick))
+
+    for trial in tqdm(
+        [trial for part in parts for trial in plan[part] if trial.strategy in strategies], unit="trial"
+    ):
+        tables.run_once(workdir, trial.name, run, trial)
     finished = {
-        part: {trial: json.loads(file_of(trial).read_bytes()) for trial in trials if file_of(trial).exists()}
+        part: {trial: result for trial in trials if (result := tables.stored(workdir, trial.name))}
         for part, trials in plan.items()
     }
     return summarise(workdir, {part: results for part, results in finished.items() if results}, quick)

@@ -8,27 +8,23 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from hke_jax.data.writing import replacing
+from hke_jax.experiments import tables
 from hke_jax.experiments.trials import Trial
 
 Results = dict[Trial, dict[str, Any]]
 
 _SCORES = ("hierarchy_purity", "class_purity", "node_f1")
 _LEGEND = (
-    "All answers are simulated. A cell is hierarchy purity / class purity / node F1 in percent, as the mean ± the"
-    " standard deviation over seeds. In `graded` it is the accuracy of `predict` / a plain embedding / the true model."
+    "All answers are simulated. A cell is hierarchy purity / class purity / node F1 in percent, as the mean ±"
+    " the standard deviation over seeds. In `graded` it is the accuracy of `predict` / a plain embedding /"
+    " the true model."
 )
 
 
-def _spread(values: Sequence[float | None]) -> str:
-    known = [value for value in values if value is not None]
-    if len(known) < 2:
-        return "".join(f"{value:.1f}" for value in known)
-    return f"{np.mean(known):.1f} ± {np.std(known, ddof=1):.1f}"
-
-
 def _cell(scores: Sequence[dict[str, float]]) -> str:
-    return " / ".join(_spread([each[name] for each in scores]) for name in scores[0] if name != "settled")
+    return " / ".join(
+        tables.spread([each[name] for each in scores]) for name in scores[0] if name != "settled"
+    )
 
 
 def _by_setting(results: Results) -> Iterator[tuple[str, dict[str, list[dict[str, Any]]]]]:
@@ -53,7 +49,7 @@ def _table(results: Results) -> str:
         "settled",
         "unseen placed right",
     ]
-    rows = [header, ["---"] * len(header)]
+    rows = []
     for setting, by_strategy in _by_setting(results):
         for strategy, runs in by_strategy.items():
             alone = [run["features_alone"] for run in runs if "features_alone" in run]
@@ -62,12 +58,12 @@ def _table(results: Results) -> str:
                 [
                     *(setting, strategy, str(len(runs)), _cell(alone) if alone else ""),
                     *(_cell([run["curve"][budget] for run in runs]) for budget in budgets),
-                    _spread([run.get("lapse_rate") for run in runs]),
+                    tables.spread([run.get("lapse_rate") for run in runs]),
                     str(settled),
-                    _spread([run.get("unseen") for run in runs]),
+                    tables.spread([run.get("unseen") for run in runs]),
                 ]
             )
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return tables.markdown_table(header, rows)
 
 
 def _curves(results: Results) -> Figure:
@@ -79,11 +75,8 @@ def _curves(results: Results) -> Figure:
     ):
         panel = axes[row, column]
         for strategy, runs in by_strategy.items():
-            values = np.array([[run["curve"][str(budget)][score] for budget in budgets] for run in runs])
-            [line] = panel.plot(budgets, values.mean(axis=0), marker=".", label=strategy)
-            panel.fill_between(
-                budgets, values.min(axis=0), values.max(axis=0), color=line.get_color(), alpha=0.15, lw=0
-            )
+            values = [[run["curve"][str(budget)][score] for budget in budgets] for run in runs]
+            tables.draw_curve(panel, budgets, values, strategy)
         alone = np.mean([run["features_alone"][score] for run in runs])
         panel.axhline(alone, color="grey", linestyle=":", label="features alone")
         panel.set(title=setting * (row == 0), xlabel="simulated answers", ylabel=score.replace("_", " "))
@@ -94,13 +87,7 @@ def _curves(results: Results) -> Figure:
 
 def summarise(workdir: Path, parts: dict[str, Results], quick: bool) -> str:
     """Writes `tables.md` and a figure for each part, and returns the tables."""
-    caveat = ["This is the quick form: it checks that everything runs, and its figures mean little."] * quick
-    text = "\n\n".join(
-        [_LEGEND, *caveat, *(f"## {part}\n\n{_table(results)}" for part, results in parts.items())]
-    )
-    with replacing(workdir / "tables.md") as draft:
-        draft.write_text(text + "\n", encoding="utf-8")
     for part in parts.keys() - {"graded"}:
-        with replacing(workdir / f"{part}.png") as draft:
-            _curves(parts[part]).savefig(draft, dpi=80)
-    return text
+        tables.write_figure(workdir / f"{part}.png", _curves(parts[part]))
+    sections = [f"## {part}\n\n{_table(results)}" for part, results in parts.items()]
+    return tables.write_tables(workdir, [_LEGEND, *sections], quick)

@@ -9,7 +9,7 @@ from hke_jax.config import Config
 from hke_jax.experiments.simulation import open_simulation
 from hke_jax.hierarchy import measures
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.participants.virtual import VirtualParticipant
+from hke_jax.participants.virtual import VirtualParticipant, captions
 from hke_jax.storage.log import EVERYONE
 from hke_jax.strategies.few_answers.features import zero_answer_tree
 from hke_jax.study.results import write_results
@@ -21,19 +21,15 @@ def outline(tree: Tree, participant: VirtualParticipant) -> str:
     """The top of the tree as text, each node with the participant's nearest concept and its accuracy."""
     levels = max(np.searchsorted(np.cumsum(np.bincount(tree.depth)), _MOST_NODES_SHOWN, "right"), 2)
     shown = tree.without(tree.depth >= levels)
-    matches = measures.best_matches(shown, participant.tree)
-    captions = [
-        f"{participant.node_names[match] or '(unnamed)'} {accuracy:.0f}%" if match else ""
-        for match, accuracy in zip(matches, measures.node_accuracy(shown, participant.tree), strict=True)
-    ]
     hidden = len(tree.parent) - len(shown.parent)
-    return shown.text(captions) + (f"\n({hidden} deeper nodes are in tree.json)" if hidden else "")
+    return shown.text(captions(shown, [participant])) + (
+        f"\n({hidden} deeper nodes are in tree.json)" if hidden else ""
+    )
 
 
 def _in_words(scores: dict[str, float]) -> str:
-    return "hierarchy purity {hierarchy_purity:.2f}, class purity {class_purity:.2f}, node F1 {node_f1:.2f}".format(
-        **scores
-    )
+    words = "hierarchy purity {hierarchy_purity:.2f}, class purity {class_purity:.2f}, node F1 {node_f1:.2f}"
+    return words.format(**scores)
 
 
 def run_experiment(workdir: Path, config: Config, seed: int) -> str:
@@ -61,7 +57,6 @@ def run_experiment(workdir: Path, config: Config, seed: int) -> str:
     lines.append(f"With no answers: {_in_words(baseline)}")
     lines.append(f"After {told} simulated answers: {_in_words(scores)}")
     if progress:
-        lines.append(
-            f"Estimated lapse rate {status.lapse_rate:.1%}; the tree has {'' if status.settled else 'not '}settled."
-        )
+        verdict = "settled" if status.settled else "not settled"
+        lines.append(f"Estimated lapse rate {status.lapse_rate:.1%}; the tree has {verdict}.")
     return "\n".join([*lines, f"Results are in {workdir}"])

@@ -3,31 +3,25 @@
 import functools
 import logging
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, UInt8
 
+from hke_jax.data.archives import CIFAR_CLASSES, FASHION_CLASSES
 from hke_jax.data.items import load_items
 from hke_jax.data.labels import Classes, load_labelled
 from hke_jax.study.study import Study
 
 _logger = logging.getLogger("hke_jax")
 
-_CIFAR_CLASSES = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"]
-_FASHION_CLASSES = [
-    "tshirt",
-    "trouser",
-    "pullover",
-    "dress",
-    "coat",
-    "sandal",
-    "shirt",
-    "sneaker",
-    "bag",
-    "boot",
-]
+# Each set of pictures: its files under --data, its classes, and the items that a study takes of each.
+_PICTURES = {
+    "cifar10": (["cifar10_1k", "cifar10_1k_unseen"], CIFAR_CLASSES, 100),
+    "fashion_mnist": (["fashion_900"], FASHION_CLASSES, 90),
+}
 
 
 class Sample(NamedTuple):
@@ -52,7 +46,7 @@ def random_concepts(classes: Classes, rng: np.random.Generator) -> Any:
     return [random_concepts(run, rng) for run in np.split(rng.permutation(classes), cuts)]
 
 
-def mixture(classes: list[str], per_class: int, rng: np.random.Generator) -> Sample:
+def mixture(classes: Sequence[str], per_class: int, rng: np.random.Generator) -> Sample:
     """Unit normal clouds in 32 dimensions, around centres that are themselves unit normal."""
     labels = rng.permutation(np.repeat(np.arange(len(classes)), per_class))
     features = rng.normal(size=(len(classes), 32))[labels] + rng.normal(size=(len(labels), 32))
@@ -82,12 +76,25 @@ def _stand_in(message: str) -> None:
     _logger.warning(message)
 
 
+def picture_file(data: Path | None, name: str) -> Path | None:
+    """The set's sample under `data`, if it is there."""
+    path = data / name / f"{_PICTURES[name][0][0]}.npz" if data and name in _PICTURES else None
+    return path if path and path.is_file() else None
+
+
+def stand_in_pictures(name: str) -> tuple[UInt8[np.ndarray, "items 32 32 3"], Classes]:
+    """Six noisy copies of a random pattern for each of the set's classes."""
+    rng, classes = np.random.default_rng(0), _PICTURES[name][1]
+    labels = np.arange(6 * len(classes)) % len(classes)
+    patterns = np.kron(rng.uniform(0, 215, (len(classes), 8, 8, 3)), np.ones((1, 4, 4, 1)))
+    return (patterns[labels] + rng.uniform(0, 40, (len(labels), 32, 32, 3))).astype(np.uint8), np.array(
+        classes
+    )[labels]
+
+
 def _pictures(data: Path | None, name: str, quick: bool) -> tuple[Sample, Sample | None]:
     """The sample that is studied, and for CIFAR-10 a second one that the study never sees."""
-    files, classes, per_class = {
-        "cifar10": (["cifar10_1k", "cifar10_1k_unseen"], _CIFAR_CLASSES, 100),
-        "fashion_mnist": (["fashion_900"], _FASHION_CLASSES, 90),
-    }[name]
+    files, classes, per_class = _PICTURES[name]
     paths = [(data or Path()) / name / f"{file}.npz" for file in files]
     if data and all(path.is_file() for path in paths):
         return _encoded(str(paths[0])), _encoded(str(paths[1])) if paths[1:] and not quick else None

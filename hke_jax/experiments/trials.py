@@ -2,12 +2,13 @@
 
 import contextlib
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hke_jax.config import Config, load_config
+from hke_jax.config import Config, ConfigLike, load_config
 from hke_jax.data.items import load_items
 from hke_jax.data.labels import Labelled
 from hke_jax.data.writing import write_json
@@ -15,6 +16,7 @@ from hke_jax.experiments.simulation import Simulation, open_simulation
 from hke_jax.experiments.tasks import Sample, Task
 from hke_jax.hierarchy import measures
 from hke_jax.strategies.few_answers.features import zero_answer_tree
+from hke_jax.study.study import Study
 
 
 class Trial(NamedTuple):
@@ -44,27 +46,44 @@ def _placed_right(simulation: Simulation, own: Sample, unseen: Sample) -> float:
     return float(100 * np.mean(commonest[simulation.study.place(unseen.features).node] == unseen.classes))
 
 
+@contextlib.contextmanager
+def scratch_study(items: Any, config: ConfigLike, seed: int) -> Iterator[Study]:
+    """A study in a temporary folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        study = Study.create(folder, items, config, seed)
+        # Closing the study itself would write a checkpoint that nothing reads.
+        with contextlib.closing(study.database):
+            yield study
+
+
+@contextlib.contextmanager
+def scratch_simulation(
+    config: Config, labelled: Labelled, seed: int, concepts: Any = None
+) -> Iterator[Simulation]:
+    """A simulation in a temporary folder. `concepts`, as nested lists, replace the config's participant."""
+    with tempfile.TemporaryDirectory() as folder:
+        if concepts is not None:
+            write_json(path := Path(folder) / "participant.json", concepts)
+            config = config.replace(participant=path)
+        simulation = open_simulation(Path(folder), config, seed, labelled)
+        with contextlib.closing(simulation.study.database):
+            yield simulation
+
+
 def run_trial(trial: Trial, task: Task) -> dict[str, Any]:
     """The scores with no answers and at each budget."""
     features, classes = task.sample
     labelled = Labelled(load_items(len(classes) if features is None else features), classes, None)
-    with contextlib.ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        participant = task.concepts
-        if not isinstance(participant, str):
-            write_json(participant := folder / "participant.json", task.concepts)
-        simulation = open_simulation(
-            folder, trial.config.replace(participant=participant), trial.seed, labelled
-        )
-        # Closing the study itself would write a checkpoint that nothing reads.
+    config, concepts = trial.config, task.concepts
+    if isinstance(concepts, str):
+        config, concepts = config.replace(participant=concepts), None
+    with scratch_simulation(config, labelled, trial.seed, concepts) as simulation:
         study, truth = simulation.study, simulation.participant.tree
-        stack.callback(study.database.close)
-        curve = {}
-        for told in simulation.rounds(trial.budgets):
-            if told in trial.budgets:
-                curve[str(told)] = measures.scores(study.tree(), truth) | {
-                    "settled": 100.0 * study.status().settled
-                }
+        curve = {
+            str(told): measures.scores(study.tree(), truth) | {"settled": 100.0 * study.status().settled}
+            for told in simulation.rounds(trial.budgets)
+            if told in trial.budgets
+        }
         lapse = study.status().lapse_rate
         return {
             "features_alone": measures.scores(zero_answer_tree(features, len(classes)), truth),

@@ -18,7 +18,7 @@ def _overlaps(found: Tree, truth: Tree) -> Float[np.ndarray, "found true"]:
     return truth.sum_up(found.sum_up(own).T).T
 
 
-def _jaccard(found: Tree, truth: Tree) -> Float[np.ndarray, "found true"]:
+def jaccard(found: Tree, truth: Tree) -> Float[np.ndarray, "found true"]:
     shared = _overlaps(found, truth)
     return shared / np.maximum(found.sizes[:, None] + truth.sizes - shared, 1)
 
@@ -44,7 +44,7 @@ def class_purity(found: Tree, truth: Tree) -> float:
 
 def best_matches(found: Tree, truth: Tree) -> Int[np.ndarray, " found"]:
     """For each found node, the true node with the largest Jaccard index."""
-    return _jaccard(found, truth).argmax(axis=1)
+    return jaccard(found, truth).argmax(axis=1)
 
 
 def node_accuracy(found: Tree, truth: Tree) -> Float[np.ndarray, " found"]:
@@ -55,7 +55,7 @@ def node_accuracy(found: Tree, truth: Tree) -> Float[np.ndarray, " found"]:
 
 def node_f1(found: Tree, truth: Tree) -> float:
     """F1 of the nodes, roots aside, matched one to one at a Jaccard index of 0.9 or more."""
-    matches = _jaccard(found, truth)[1:, 1:] >= _MATCHING_JACCARD
+    matches = jaccard(found, truth)[1:, 1:] >= _MATCHING_JACCARD
     matched = matches[linear_sum_assignment(matches, maximize=True)].sum()
     return float(200 * matched / sum(matches.shape)) if sum(matches.shape) else 100.0
 

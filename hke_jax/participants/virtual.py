@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from hke_jax.data.answers import Kind, checked_questions, is_anchored
 from hke_jax.errors import InputError
+from hke_jax.hierarchy import measures
+from hke_jax.hierarchy.tree import Tree
 from hke_jax.participants.concepts import Concepts, concept_tree
 
 _GRADED_SHARPNESS = 2.0
@@ -71,3 +73,16 @@ class VirtualParticipant:
         # The nearer option is the one that is not odd, given that the anchor cannot be.
         choices = 2 - appeal[:, 1:].argmax(axis=1) if anchored else appeal.argmax(axis=1)
         return np.where(rng.random(len(rows)) < self._noise, rng.integers(anchored, 3, len(rows)), choices)
+
+
+def captions(tree: Tree, participants: Sequence[VirtualParticipant]) -> list[str]:
+    """Each node's best match among the participants' concepts, with its node accuracy."""
+    best = np.argmax([measures.jaccard(tree, each.tree).max(axis=1) for each in participants], axis=0)
+    matches = [measures.best_matches(tree, each.tree) for each in participants]
+    accuracies = [measures.node_accuracy(tree, each.tree) for each in participants]
+    return [
+        f"{participants[who].node_names[match] or '(unnamed)'} {accuracies[who][node]:.0f}%"
+        if (match := matches[who][node])
+        else ""
+        for node, who in enumerate(best)
+    ]
