@@ -19,9 +19,9 @@ from hke_jax.participants.replayed import ReplayedParticipant
 
 METHODS = ("random", "uncertainty", "badge", "gradient", "centroidal", "euclidean", "oriented")
 _LEGEND = (
-    "Test accuracy in percent by the number of labels, as the mean ± the standard deviation over folds. A share is"
-    " the labels that a method's mean curve needs to reach a level of random's, over those that random's needs."
-    " Kumari et al. report a share of 39%, from one panel."
+    "Test accuracy in percent by the number of labels, as the mean ± the standard deviation over folds."
+    " A share is the labels that a method's mean curve needs to reach a level of random's, over those that"
+    " random's needs. Kumari et al. report a share of 39%, from one panel."
 )
 
 # Labels so far, and the accuracy with them.

@@ -30,8 +30,8 @@ _TABLE_1 = {
 }
 _MEASURES = ("hierarchy_purity", "class_purity", "node_f1")
 _LEGEND = (
-    "All answers are simulated; in the paper, a person answered about the shapes and Fashion-MNIST. Figures are in"
-    " percent, as the mean ± the standard deviation over seeds. The trees that are drawn are those of seed 0."
+    "All answers are simulated; in the paper, a person answered about the shapes and Fashion-MNIST."
+    " Figures are in percent, as the mean ± the standard deviation over seeds. The trees drawn are seed 0's."
 )
 
 

@@ -16,7 +16,7 @@ _MATCHING_JACCARD = 0.9
 _LEAST_SUGGESTED = 3
 # A node dissolves at this probability of a tie, and later by up to `_UNLIKE` if its sibling looks different.
 _TIED, _UNLIKE = 0.5, 0.35
-_SETTLED_SUPPORT, _SETTLED_DOUBT = 0.9, 0.003
+_SETTLED_SUPPORT, _SETTLED_WHOLENESS, _SETTLED_DOUBT = 0.9, 0.8, 0.005
 
 
 def _binary_tree(
@@ -117,22 +117,25 @@ def place(belief: Belief, beliefs: Beliefs) -> Placement:
     return Placement(tree.renumbering(tree.needless)[node], confidence)
 
 
-def _leaves_are_whole(belief: Belief) -> float:
-    """The least probability, over pairs of blocks shown in one leaf, that no concept parts them."""
-    leaf, used = block_tree(belief).node_of_item, np.unique(belief.posterior.argmax(axis=1))
+def _wholeness(belief: Belief) -> float:
+    """In the least sure leaf, the probability that no concept parts two items of different blocks."""
+    used, mass = np.unique(belief.posterior.argmax(axis=1), return_counts=True)
+    leaf = block_tree(belief).node_of_item[used]
     samples = belief.cold_samples[:, used[:, None], used]
     if belief.itemwise:  # A concept of one item cannot show in any answer.
         samples = np.where(np.eye(len(used), dtype=bool), 0, samples)
     deepest = samples.max(axis=2)
     whole = np.mean((samples == deepest[:, :, None]) & (samples == deepest[:, None, :]), axis=0)
-    return float(whole[(leaf[used, None] == leaf[used]) & ~np.eye(len(used), dtype=bool)].min(initial=1))
+    pairs = np.outer(mass, mass) * (leaf[:, None] == leaf) * ~np.eye(len(used), dtype=bool)
+    together, total = (np.bincount(leaf, each.sum(axis=1)) for each in (pairs * whole, pairs))
+    return float(np.min(together[total > 0] / total[total > 0], initial=1))
 
 
 def is_settled(belief: Belief) -> bool:
     """Whether every node is well supported, no leaf may split, and few items are in doubt."""
     tree = item_tree(belief)
     sure = tree.support.min() >= _SETTLED_SUPPORT and 1 - tree.confidence.mean() <= _SETTLED_DOUBT
-    return bool(sure and _leaves_are_whole(belief) >= _SETTLED_SUPPORT)
+    return bool(sure and _wholeness(belief) >= _SETTLED_WHOLENESS)
 
 
 def with_suggestions(tree: Tree, belief: Belief, space: FeatureSpace | None) -> Tree:

@@ -51,11 +51,14 @@ def _softness(sample: Points) -> float:
 
 
 def _smoothed(points: Points) -> Points:
-    """A sample's points, averaged over their neighbours."""
+    """A sample's points, averaged over their neighbours and pulled back towards the unit sphere."""
     count = min(_NEIGHBOURS, max(len(points) // 30, 1))
     near = np.argpartition(euclidean_distances(points, squared=True), count, axis=1)[:, : count + 1]
     once = points[near].mean(axis=1)
-    return (once + once[near].mean(axis=1)) / 2
+    twice = once + once[near].mean(axis=1)
+    squares = np.sum(twice**2, axis=1, keepdims=True)
+    # Not all the way: with few features, length tells groups apart.
+    return twice / np.sqrt(squares + 0.05 * squares.mean() + 1e-12)
 
 
 class Scaling(NamedTuple):
