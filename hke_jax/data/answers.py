@@ -1,5 +1,6 @@
 """Questions and answers as arrays of item numbers."""
 
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -43,6 +44,10 @@ class Answers(NamedTuple):
         return cls(
             rows, np.full(size, anchored, bool), np.full(size, participant, int), np.full(size, implied, bool)
         )
+
+    @classmethod
+    def joined(cls, parts: Iterable[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     @property
     def size(self) -> int:

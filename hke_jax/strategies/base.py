@@ -15,11 +15,22 @@ from hke_jax.hierarchy.tree import Tree
 State = Any
 
 
+class Crowd(NamedTuple):
+    """Other people's answers, and a function that gives the state of everyone's model."""
+
+    answers: Answers
+    state: Callable[[], State]
+
+
 class Evidence(NamedTuple):
-    """All that a strategy may learn from: what it prepared from the items, and every answer so far."""
+    """All that a strategy may learn from: what it prepared from the items, and every answer so far.
+
+    `crowd` is there only when `predict` speaks of one person, and others have answered too.
+    """
 
     items: Any
     answers: Answers
+    crowd: Crowd | None = None
 
 
 class Request(NamedTuple):

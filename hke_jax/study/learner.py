@@ -102,9 +102,9 @@ class Learner:
         return _Progress(dataclasses.replace(self._blank, state=state, evidence=evidence), done)
 
     def _evidence(self, participant: str, lesson: Lesson) -> Evidence:
-        answers = self._answers_at(participant, lesson)
-        answers = answers._replace(triplets=self._blank.row_of_item[answers.triplets])
-        return self._blank.evidence._replace(answers=answers.take((answers.triplets >= 0).all(axis=1)))
+        return self._blank.evidence._replace(
+            answers=self._blank.in_rows(self._answers_at(participant, lesson))
+        )
 
     def _folder(self, participant: str) -> Path:
         # The study's identity keeps out what an earlier study left in this folder.

@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
+from typing import Self
 
 import jax
 import numpy as np
@@ -9,10 +11,10 @@ from jaxtyping import Bool, Float, Int, PRNGKeyArray
 from sklearn.metrics import pairwise_distances_argmin
 
 from hke_jax.core.uncertainty import anchored_probabilities, odd_one_out_probabilities
-from hke_jax.data.answers import Triplets, question_keys
+from hke_jax.data.answers import Answers, Triplets, question_keys
 from hke_jax.data.inputs import Inputs
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.strategies.base import Evidence, Placement, Request, State, Status, Strategy, host_rng
+from hke_jax.strategies.base import Crowd, Evidence, Placement, Request, State, Status, Strategy, host_rng
 from hke_jax.strategies.sampling import fill_request
 from hke_jax.training.padding import bucket, padded
 
@@ -59,6 +61,17 @@ class Model:
     @functools.cached_property
     def status(self) -> Status:
         return self.strategy.status(self.state, self.evidence)
+
+    def in_rows(self, answers: Answers) -> Answers:
+        """The answers about known items, in the numbers that the strategy sees."""
+        answers = answers._replace(triplets=self.row_of_item[answers.triplets])
+        return answers.take((answers.triplets >= 0).all(axis=1))
+
+    def among(self, others: Answers, common: Callable[[], State]) -> Self:
+        """This person's model, whose predictions may draw on other people's answers."""
+        crowd = Crowd(self.in_rows(others), common)
+        evidence = self.evidence._replace(crowd=crowd if crowd.answers.size else None)
+        return dataclasses.replace(self, evidence=evidence)
 
     def embed(self, new: Inputs) -> Float[np.ndarray, "new dim"]:
         return np.asarray(self.strategy.embed(self.state, self.evidence, new))

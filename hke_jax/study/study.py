@@ -209,9 +209,17 @@ class Study:
     def predict(
         self, questions: ArrayLike, participant: Participant = None, kind: Kind = "odd_one_out"
     ) -> Float[np.ndarray, "rows 3"]:
-        """Each position's probability of being chosen; an anchor's is zero."""
+        """Each position's probability of being chosen; an anchor's is zero.
+
+        A participant's predictions also draw on other people's answers, as far as those foretell their own.
+        """
         rows, anchored = checked_questions(questions, len(self.catalogue)), is_anchored(kind)
-        return self.model(_name(participant)).predict(rows, anchored)
+        model = self.model(name := _name(participant))
+        if name != EVERYONE:
+            answers, names = self.log.answers(EVERYONE)
+            is_other = np.array([each != name for each in names], bool)[answers.participant]
+            model = model.among(answers.take(is_other), lambda: self.model(EVERYONE).state)
+        return model.predict(rows, anchored)
 
     def status(self, participant: Participant = None) -> Status:
         """The estimated lapse rate, and whether the tree has settled."""
@@ -310,7 +318,7 @@ class Study:
     def _answers_at(self, name: str, lesson: Lesson) -> Answers:
         given, _ = self.log.answers(name, lesson.last_answer)
         implied = Answers.of(self.curation.implied(name, lesson.last_edit), implied=True)
-        return Answers(*map(np.concatenate, zip(given, implied, strict=True)))
+        return Answers.joined([given, implied])
 
     def _chosen_strategy(self) -> Strategy:
         for name, part in (("encoder", self._encoder), ("strategy", self._strategy)):

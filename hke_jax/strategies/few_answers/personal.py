@@ -1,0 +1,73 @@
+"""One person's predictions, which start from what other people answered.
+
+The person's logits are the others', times a trust, plus those of a smooth model of what is the person's own.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from hke_jax.data.answers import Triplets
+from hke_jax.strategies.base import Crowd, Evidence
+from hke_jax.strategies.few_answers import contest, learning, smooth
+from hke_jax.strategies.few_answers.contest import State
+from hke_jax.strategies.few_answers.embedding import LEAST_ANSWERS, smooth_weight
+from hke_jax.strategies.few_answers.smooth import Smooth
+from hke_jax.training.posterior import Logits, Posterior, mean_probabilities, sample_posterior
+
+# With this many answers an item, one person's hardly show in everyone's model, which can then be shared.
+_PLENTY = 100
+# With few answers of their own, the others' model gets half the say at this many.
+_HALF_SAY = 10
+
+
+def _others(crowd: Crowd, evidence: Evidence, rng: np.random.Generator) -> Posterior:
+    if crowd.answers.size >= max(_PLENTY * evidence.items.inputs.size, 5 * evidence.answers.size):
+        common: State = crowd.state()
+        if common.is_graded:
+            return common.smooth.posterior
+    return sample_posterior(rng, smooth.features_of(evidence.items), crowd.answers)
+
+
+def _logits(others: Posterior, triplets: Triplets, anchored: Bool[np.ndarray, " rows"]) -> Logits:
+    return np.log(np.maximum(mean_probabilities(others, triplets, anchored), 1e-6))
+
+
+class Personal(NamedTuple):
+    """`own` is None with too few answers. `weight` is that of the smooth models, against the person's tree."""
+
+    state: State
+    others: Posterior
+    own: Posterior | None
+    weight: float
+
+    @classmethod
+    def fit(cls, state: State, evidence: Evidence) -> Self:
+        assert evidence.crowd is not None
+        rng, answers = np.random.default_rng(0), evidence.answers
+        others = _others(evidence.crowd, evidence, rng)
+        base = _logits(others, answers.triplets, answers.anchored)
+        if answers.size < LEAST_ANSWERS:
+            fitted = (
+                smooth_weight(np.stack([state.belief.forecasts, np.exp(base[:, 0])])) if answers.size else 1
+            )
+            return cls(state, others, None, (answers.size * fitted + _HALF_SAY) / (answers.size + _HALF_SAY))
+        # People differ mostly in how they weigh the same properties, so the others' axes serve as features.
+        parts = smooth.reduced(smooth.coordinates(others)), smooth.features_of(evidence.items)
+        blank = Smooth.none()._replace(features=smooth.reduced(np.concatenate(parts, axis=1)))
+        own = smooth.learn(rng, blank, answers, state.has_tree, base)
+        weight = smooth_weight(contest.both_forecasts(state.belief, own)) if state.has_tree else 1.0
+        return cls(state, others, own.posterior, weight)
+
+    def forecast(self, triplets: Triplets, anchored: Bool[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
+        """The probability of each row as an answer."""
+        base = _logits(self.others, triplets, anchored)
+        graded = (
+            np.exp(base) if self.own is None else mean_probabilities(self.own, triplets, anchored, base)
+        )[:, 0]
+        if self.weight == 1:
+            return graded
+        return self.weight * graded + (1 - self.weight) * learning.forecast(
+            self.state.belief, triplets, anchored
+        )

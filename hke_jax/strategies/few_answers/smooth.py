@@ -1,0 +1,82 @@
+"""The smooth model's side of the state: a posterior over embeddings, and its record of forecasts."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Float, Int
+from sklearn.utils.extmath import randomized_svd
+
+from hke_jax.data.answers import Answers
+from hke_jax.strategies.few_answers.state import Prepared
+from hke_jax.training.posterior import Features, Logits, Posterior, mean_probabilities, sample_posterior
+
+_FEATURES = 48
+# A first fit forecasts the answers after this share, before it learns them.
+_FIRST_SHARE = 0.7
+
+
+class Smooth(NamedTuple):
+    """`forecasts` holds the probability given to each answer before it was learned; NaN where there was none."""
+
+    features: Features
+    posterior: Posterior
+    learned: Int[np.ndarray, "rows 3"]
+    forecasts: Float[np.ndarray, " rows"]
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(np.zeros((0, 0), np.float32), Posterior.none(), np.zeros((0, 3), int), np.zeros(0))
+
+
+def principal_axes(
+    points: Float[np.ndarray, "items columns"], count: int
+) -> Float[np.ndarray, "columns count"]:
+    """The leading ones; zero beyond the rank."""
+    sample = points[:: len(points) // 4096 + 1]
+    axes = randomized_svd(sample - sample.mean(axis=0), count, random_state=0)[2].T
+    return np.pad(axes, [(0, 0), (0, count - axes.shape[1])]).astype(np.float32)
+
+
+def reduced(points: Float[np.ndarray, "items columns"]) -> Features:
+    """Principal components, with a mean squared length of one."""
+    components = (points - points.mean(axis=0)) @ principal_axes(points, min(_FEATURES, points.shape[1]))
+    return (components / np.sqrt(max(components.var(axis=0).sum(), 1e-12))).astype(np.float32)
+
+
+def features_of(items: Prepared) -> Features:
+    return (
+        np.zeros((items.inputs.size, 1), np.float32) if items.space is None else reduced(items.space.points)
+    )
+
+
+def shared_rows(learned: Int[np.ndarray, "rows 3"], answers: Answers) -> int:
+    """How many of the first answers are those learned. Any after one that was undone count as new."""
+    count = min(len(learned), answers.size)
+    return int(np.argmin(np.r_[np.all(learned[:count] == answers.triplets[:count], axis=1), False]))
+
+
+def learn(
+    rng: np.random.Generator, smooth: Smooth, answers: Answers, tested: bool, base: Logits | None = None
+) -> Smooth:
+    """`tested` asks for forecasts of the latest answers even from a first fit, which then takes two stages."""
+    known = shared_rows(smooth.learned, answers)
+    if known == answers.size == len(smooth.learned):
+        return smooth
+    if tested and not known and (first := int(_FIRST_SHARE * answers.size)):
+        smooth = learn(rng, smooth, answers.take(slice(first)), False, None if base is None else base[:first])
+        known = first
+    new = answers.take(slice(known, None))
+    forecasts = np.full(new.size, np.nan)
+    if tested and known:
+        later = None if base is None else base[known:]
+        forecasts = mean_probabilities(smooth.posterior, new.triplets, new.anchored, later)[:, 0]
+    earlier, news = smooth.posterior if known else None, max(new.size, len(smooth.learned) - known)
+    posterior = sample_posterior(rng, smooth.features, answers, earlier, news, base)
+    return Smooth(smooth.features, posterior, answers.triplets, np.r_[smooth.forecasts[:known], forecasts])
+
+
+def coordinates(posterior: Posterior) -> Float[np.ndarray, "items dim"]:
+    """Points whose inner products are the samples' mean ones, as nearly as their dimension allows."""
+    samples = posterior.samples.points
+    joined = np.concatenate(samples - samples.mean(axis=1, keepdims=True), axis=1)
+    return joined @ principal_axes(joined, posterior.dimension) / np.float32(len(samples) ** 0.5)

@@ -1,0 +1,217 @@
+"""Samples of the graded model given answers. Their average predicts better than any one fit, and is calibrated."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.flatten_util import ravel_pytree
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from hke_jax.data.answers import Answers, Triplets
+from hke_jax.training import langevin
+from hke_jax.training.padding import bucket, padded
+from hke_jax.training.similarity import (
+    SPARSE_AXES,
+    Geometry,
+    Parameters,
+    Shared,
+    geometry_of,
+    pair_probabilities,
+)
+
+Features = Float[np.ndarray, "items features"]
+Logits = Float[np.ndarray, "rows 3"]
+
+_SAMPLES = 64
+_MOST_STORED = 1 << 24
+_ROWS_AT_ONCE = 2048
+# A step's work is one unit an answer and four a coordinate. A fit from nothing gets this much, within bounds.
+_WORK = 1e8
+_LEAST_STEPS, _MOST_STEPS = 1500, 4000
+_MOST_WORK = 2e9
+
+
+class Posterior(NamedTuple):
+    """Samples, stacked along a first axis; and the chain's position and masses, from which it can go on."""
+
+    samples: Geometry
+    position: Parameters
+    mass: Parameters
+
+    @classmethod
+    def none(cls) -> Self:
+        empty = np.zeros(0, np.float32)
+        parameters = Parameters(*[empty] * len(Parameters._fields))
+        return cls(Geometry(*[empty] * len(Geometry._fields)), parameters, parameters)
+
+    @property
+    def dimension(self) -> int:
+        return self.samples.points.shape[-1]
+
+
+class _Problem(NamedTuple):
+    """Distinct answers with their counts, about the items that the chain moves. Padding has a count of zero."""
+
+    features: Float[Array, "items features"]
+    triplets: Int[Array, "3 rows"]
+    anchored: Bool[Array, " rows"]
+    counts: Float[Array, " rows"]
+    base: Float[Array, "3 rows"] | None
+
+
+def _axes_for(answers: int, items: int) -> int:
+    """The most axes in use. The answers decide how many of them matter."""
+    if answers < 8_000:
+        return 16
+    return SPARSE_AXES if items >= 300 and answers >= 100 * items else 32
+
+
+def _padded_rows(rows: int) -> int:
+    """Large sets get finer sizes, since there the steps cost more than compiling."""
+    size = bucket(rows, least=2048)
+    return size if size <= 1 << 15 else math.ceil(16 * rows / size) * size // 16
+
+
+def _moving_items(answers: Answers, size: int) -> Int[np.ndarray, " moving"]:
+    """Those that were asked about, and others to fill a bucket. The cost does not grow with the rest."""
+    asked = np.bincount(answers.triplets.ravel(), minlength=size) > 0
+    return np.sort(np.argsort(~asked, kind="stable")[: bucket(int(asked.sum()), least=1024)])
+
+
+def _problem(features: Features, moving: np.ndarray, answers: Answers, base: Logits | None) -> _Problem:
+    a, b, c = (triplets := np.searchsorted(moving, answers.triplets)).T
+    # Sorted by their first pair, the rows read the similarities nearly in order.
+    ranks = np.unique((np.minimum(a, b) * len(moving) + np.maximum(a, b)) * 2 + (a > b), return_inverse=True)[
+        1
+    ]
+    keys = (ranks * len(moving) + c) * 2 + answers.anchored
+    _, rows, counts = np.unique(keys, return_index=True, return_counts=True)
+    size = _padded_rows(len(rows))
+    return _Problem(
+        jnp.asarray(features[moving]),
+        jnp.asarray(padded(triplets[rows], size).T),
+        jnp.asarray(padded(answers.anchored[rows], size)),
+        jnp.asarray(padded(counts, size), jnp.float32),
+        None if base is None else jnp.asarray(padded(base[rows], size).T, jnp.float32),
+    )
+
+
+@jax.jit
+def _advance(
+    key: PRNGKeyArray, chain: langevin.Chain, like: Parameters, problem: _Problem, steps: int
+) -> tuple[PRNGKeyArray, langevin.Chain, Parameters, Parameters]:
+    """The next key and chain, with its position and masses as parameters."""
+    unflatten = ravel_pytree(like)[1]
+
+    def energy(position: Float[Array, " size"]) -> Float[Array, ""]:
+        geometry = geometry_of(unflatten(position), problem.features)
+        given = pair_probabilities(geometry, problem.triplets, problem.anchored, problem.base)[0]
+        return jnp.sum(position**2) / 2 - jnp.sum(problem.counts * jnp.log(given))
+
+    key, own_key = jax.random.split(key)
+    chain = langevin.advance(own_key, chain, energy, steps)
+    return key, chain, unflatten(chain.position), unflatten(chain.mass)
+
+
+_geometry_of = jax.jit(geometry_of)
+
+
+def _start(rng: np.random.Generator, features: Features, dimension: int) -> tuple[Parameters, Parameters]:
+    shapes = (
+        (len(features), dimension + 1),
+        (features.shape[1], dimension),
+        (3, dimension),
+        len(Shared._fields),
+    )
+    zeros = Parameters(*(np.zeros(shape, np.float32) for shape in shapes))
+    items, kernel = (0.3 * rng.standard_normal(shape, np.float32) for shape in shapes[:2])
+    return zeros._replace(items=items, kernel=kernel), zeros
+
+
+def _flat(parameters: Parameters) -> Float[np.ndarray, " size"]:
+    return np.concatenate([np.ravel(part) for part in parameters])
+
+
+def _with_rows(items: np.ndarray, moving: np.ndarray, own: Parameters) -> Parameters:
+    items[moving] = own.items
+    return jax.device_get(own)._replace(items=items)
+
+
+def sample_posterior(
+    rng: np.random.Generator,
+    features: Features,
+    answers: Answers,
+    earlier: Posterior | None = None,
+    news: int = 0,
+    base: Logits | None = None,
+) -> Posterior:
+    """Samples given all `answers`.
+
+    From an `earlier` posterior that had seen all but `news` of them, the chain goes on for a time that suits
+    the news, and its samples replace the oldest. `base` holds another model's logits for each row's pairs.
+    """
+    dimension, moving = _axes_for(answers.size, len(features)), _moving_items(answers, len(features))
+    problem = _problem(features, moving, answers, base)
+    work = len(problem.counts) + 4 * len(moving) * dimension
+    steps = int(min(np.clip(_WORK / work, _LEAST_STEPS, _MOST_STEPS), max(_MOST_WORK / work, 500)))
+    count = int(np.clip(_MOST_STORED // (len(features) * dimension), 4, _SAMPLES))
+    stride = math.ceil(0.75 * steps / count)
+    if earlier is None or earlier.dimension != dimension:
+        (position, mass), age, fresh, earlier = _start(rng, features, dimension), 0, count, None
+    else:
+        share = max(5 * news / answers.size, 0.15 * _WORK / work / steps)
+        position, mass, age, fresh = (
+            earlier.position,
+            earlier.mass,
+            steps,
+            min(math.ceil(share * count), count),
+        )
+    own, own_mass = (each._replace(items=each.items[moving]) for each in (position, mass))
+    momentum = rng.standard_normal(len(_flat(own)), np.float32)
+    chain = langevin.Chain(_flat(own), momentum, _flat(own_mass), np.float32(age))
+    key, samples, all_features = jax.random.key(rng.integers(2**31)), [], jnp.asarray(features)
+    burn_in = fresh // 3 + 1
+    for turn in range(burn_in + fresh):
+        key, chain, own, own_mass = _advance(key, chain, own, problem, stride)
+        if turn >= burn_in:
+            # An item in no answer is drawn from its prior.
+            position = _with_rows(rng.standard_normal(mass.items.shape, np.float32), moving, own)
+            samples.append(jax.device_get(_geometry_of(position, all_features)))
+    stacked = Geometry(*map(np.stack, zip(*samples, strict=True)))
+    if earlier is not None:
+        stacked = Geometry(
+            *(np.concatenate([old[fresh:], new]) for old, new in zip(earlier.samples, stacked, strict=True))
+        )
+    return Posterior(stacked, position, _with_rows(np.ones_like(mass.items), moving, own_mass))
+
+
+@jax.jit
+def _sampled_probabilities(
+    samples: Geometry, triplets: Int[Array, "3 rows"], anchored: Bool[Array, " rows"], base: Array | None
+) -> Float[Array, "samples 3 rows"]:
+    return jax.lax.map(lambda each: jnp.stack(pair_probabilities(each, triplets, anchored, base)), samples)
+
+
+def sampled_probabilities(
+    posterior: Posterior, triplets: Triplets, anchored: Bool[np.ndarray, " rows"], base: Logits | None = None
+) -> Iterator[Float[np.ndarray, "samples 3 chunk"]]:
+    """Each sample's `pair_probabilities`, for one chunk of the rows after another."""
+    samples = jax.device_put(posterior.samples)
+    for start in range(0, len(triplets), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        own = [
+            None if column is None else padded(column[rows], _ROWS_AT_ONCE).T
+            for column in (triplets, anchored, base)
+        ]
+        yield np.asarray(_sampled_probabilities(samples, *own))[..., : len(triplets) - start]
+
+
+def mean_probabilities(
+    posterior: Posterior, triplets: Triplets, anchored: Bool[np.ndarray, " rows"], base: Logits | None = None
+) -> Float[np.ndarray, "rows 3"]:
+    """That items 0 and 1, 0 and 2, or 1 and 2 are kept together. The first is that of a row as an answer."""
+    chunks = sampled_probabilities(posterior, triplets, anchored, base)
+    return np.concatenate([np.zeros((0, 3)), *(chunk.mean(axis=0).T for chunk in chunks)])
