@@ -73,7 +73,7 @@ def metric_learning(
         return MetricState(variables, embeddings, np.array([-1]), np.zeros(len(embeddings), int))
 
     def update(key: PRNGKeyArray, state: MetricState, evidence: Evidence) -> MetricState:
-        (encoder, values), answers = evidence
+        (encoder, values), answers = evidence.items, evidence.answers
         margins = answer_margins(config, state.guide, state.embeddings, answers.triplets)
         variables = fit(key, encoder.module, state.variables, values, answers, margins, Recipe.of(config))
         embeddings = encoder.embed(variables, values)

@@ -5,7 +5,7 @@ from jaxtyping import Int
 
 from hke_jax.strategies.few_answers import blocks, sampler
 from hke_jax.strategies.few_answers.features import FeatureSpace
-from hke_jax.strategies.few_answers.membership import looks_of
+from hke_jax.strategies.few_answers.membership import looks_of, one_hot
 from hke_jax.strategies.few_answers.state import Belief, chain_count
 
 _MOST_BIRTHS = 4
@@ -78,7 +78,7 @@ def grow_blocks(belief: Belief, space: FeatureSpace | None) -> Belief:
         slots[np.isin(belief.learned, members)] = block
     layout = blocks.Layout.of(space, seeds, capacity)
     kept = np.linspace(0, len(belief.chains.parent), chain_count(capacity), False, dtype=int)
-    return belief._replace(
+    grown = belief._replace(
         seeds=seeds,
         layout=layout,
         looks=looks_of(space, seeds, layout),
@@ -86,4 +86,10 @@ def grow_blocks(belief: Belief, space: FeatureSpace | None) -> Belief:
         prior=prior,
         posterior=posterior,
         slots=slots,
+    )
+    if not grown.itemwise:
+        return grown
+    own, sure = one_hot(seeds, layout), np.ones_like(belief.certainty)
+    return grown._replace(
+        prior=own, posterior=own, stray=np.zeros(len(seeds)), slots=seeds[belief.learned], certainty=sure
     )

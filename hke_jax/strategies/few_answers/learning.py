@@ -64,7 +64,7 @@ def forecast(
     """The probability of each answer, given as `a, b, odd` or `anchor, near, far`."""
     likelihoods = likelihood_tables(belief.pairings(warm=True), belief.lapse, anchored)
     if belief.itemwise:
-        return looked_up(likelihoods, questions, anchored)
+        return looked_up(likelihoods, belief.seeds[questions], anchored)
     own = belief.posterior[questions]
     return np.sum(beliefs.messages(likelihoods, own, anchored)[:, 0] * own[:, 0], axis=1)
 

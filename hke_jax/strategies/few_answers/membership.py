@@ -20,7 +20,7 @@ _STRAY_ODDS, _FEATURELESS_STRAY_ODDS = 0.002, 0.05
 _TYPICAL_HOLD, _LONE_HOLD = 2.0, 1e4
 
 
-def _one_hot(seeds: Seeds, layout: Layout) -> Beliefs:
+def one_hot(seeds: Seeds, layout: Layout) -> Beliefs:
     return (seeds[:, None] == np.arange(len(layout.sizes))).astype(np.float32)
 
 
@@ -30,7 +30,7 @@ def _sharpened(scores: Beliefs, layout: Layout) -> Beliefs:
 
 def looks_of(space: FeatureSpace | None, seeds: Seeds, layout: Layout) -> Beliefs:
     """How much each item looks like each block's seeds."""
-    own = _one_hot(seeds, layout)
+    own = one_hot(seeds, layout)
     scores = 0 if space is None else np.asarray(leave_one_out(space.smoother, own))
     return _sharpened(scores + 0.3 * own, layout)
 
@@ -39,7 +39,7 @@ def unseen_beliefs(belief: Belief, space: FeatureSpace, points: Points) -> Belie
     """The blocks of items that the study never saw."""
     basis, new = np.asarray(space.smoother.basis), space.basis_of(points)
     scores = new @ (basis.T @ belief.posterior)
-    looks = _sharpened(new @ (basis.T @ _one_hot(belief.seeds, belief.layout)), belief.layout)
+    looks = _sharpened(new @ (basis.T @ one_hot(belief.seeds, belief.layout)), belief.layout)
     return np.asarray(beliefs.feature_prior(scores, looks, belief.same_leaf, float(belief.sharpness)))
 
 
@@ -89,7 +89,9 @@ def infer_blocks(belief: Belief, space: FeatureSpace | None, answers: Answers) -
     """The belief with its items' blocks, and the lapse rate, brought up to date."""
     likelihoods = likelihood_tables(belief.pairings(warm=True), 0.0, answers.anchored)
     if belief.itemwise:
-        lift = looked_up(likelihoods, answers.triplets, answers.anchored) * (3 - answers.anchored)
+        lift = looked_up(likelihoods, belief.seeds[answers.triplets], answers.anchored) * (
+            3 - answers.anchored
+        )
         return belief._replace(lapse=estimate_lapse(np.maximum(lift[~answers.implied], 0)))
     prior = _prior(belief, _scores(belief, space), belief.sharpness)
     flow = beliefs.no_messages(answers, *prior.shape)
