@@ -14,6 +14,7 @@ from hke_jax.errors import InputError
 COMMANDS = {
     "run": "Elicit a tree from a virtual participant.",
     "ask": "Ask a person in the browser.",
+    "fit": "Learn from answers collected elsewhere.",
     "report": "Write the tree, a map and how well the model did, as one HTML file.",
     "export": "Write the labels, a folder per label, and the tree.",
     "search": "Find the items most like a given one, or a new picture or text.",

@@ -126,6 +126,12 @@ def load_items(source: Any) -> Items:
     return _from_array(arrays.as_array(source))
 
 
+def named_items(names: Sequence[str]) -> Items:
+    """Items of which nothing is known but their names."""
+    numbers = _numbered(len(names))
+    return Items("abstract", _distinct([name or number for name, number in zip(names, numbers, strict=True)]))
+
+
 def _numbered(count: int) -> list[str]:
     if not 0 <= count <= MAX_ITEMS:
         raise InputError(f"There cannot be {count:,} items; give between 3 and {MAX_ITEMS:,}.")

@@ -2,8 +2,6 @@
 
 import itertools
 import os
-import re
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +11,7 @@ from jaxtyping import Float, Int, Shaped
 
 from hke_jax.data import arrays, datasets, tables
 from hke_jax.data.items import NAME_TITLES, TEXT_TITLES, Items, load_items
+from hke_jax.data.tables import tidy
 from hke_jax.errors import InputError
 
 Classes = Shaped[np.ndarray, " items"]
@@ -68,7 +67,7 @@ def _balanced_rows(classes: Classes, per_class: int, seed: int) -> Int[np.ndarra
 def _own_classes(source: Any, items: Items) -> Classes | None:
     if items.files is not None:
         in_subfolders = all("/" in name for name in items.names)
-        return np.array([_tidy(name.split("/")[0]) for name in items.names]) if in_subfolders else None
+        return np.array([tidy(name.split("/")[0]) for name in items.names]) if in_subfolders else None
     path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else Path()
     if path.suffix.lower() == ".npz":
         return _from_arrays(path, arrays.read_arrays(path, "labels", "class_names"))
@@ -76,7 +75,7 @@ def _own_classes(source: Any, items: Items) -> Classes | None:
         columns = tables.read_columns(path, {"text": TEXT_TITLES, "label": _LABEL_TITLES}) or {}
         if "label" in columns:
             labels = list(itertools.compress(columns["label"], columns["text"]))
-            return np.array([_tidy(label) for label in labels]) if all(labels) else None
+            return np.array([tidy(label) for label in labels]) if all(labels) else None
     return None
 
 
@@ -100,20 +99,15 @@ def _read_classes(path: Path, items: Items) -> Classes:
     for name, label in zip(items.names, labels, strict=False):
         if not label:
             raise InputError(f"{path} has no label for the item '{name}'; add one under exactly that name.")
-    return np.array([_tidy(label) for label in labels])
+    return np.array([tidy(label) for label in labels])
 
 
 def _by_name(path: Path, names: Sequence[str], labels: Sequence[str], items: Items) -> list[str]:
     label_of: dict[str, str] = {}
     for name, label in zip(names, labels, strict=True):
-        if label_of.setdefault(_tidy(name), label) != label and name:
+        if label_of.setdefault(tidy(name), label) != label and name:
             raise InputError(f"{path} gives '{name}' two different labels; keep one.")
-    return [label_of.get(_tidy(name), "") for name in items.names]
-
-
-def _tidy(word: str) -> str:
-    """One spelling for what systems write differently: accents, a path's slashes, and 3 saved as 3.0."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", unicodedata.normalize("NFC", word).replace("\\", "/"))
+    return [label_of.get(tidy(name), "") for name in items.names]
 
 
 def _from_arrays(path: Path, found: dict[str, np.ndarray]) -> Classes | None:
@@ -122,7 +116,7 @@ def _from_arrays(path: Path, found: dict[str, np.ndarray]) -> Classes | None:
     labels = found["labels"]
     if labels.ndim == 0 or labels.size != len(labels):
         raise InputError(f"The labels in {path} have shape {labels.shape}; give one number or name an item.")
-    classes = np.array([_tidy(label) for label in labels.ravel().astype(str)])
+    classes = np.array([tidy(label) for label in labels.ravel().astype(str)])
     if "class_names" not in found or labels.dtype.kind in "US":
         return classes
     names = found["class_names"].ravel().astype(str)

@@ -1,8 +1,12 @@
 """Text files and CSV files, as people type them and spreadsheets save them."""
 
 import csv
+import gzip
 import io
 import itertools
+import re
+import unicodedata
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -16,12 +20,12 @@ _HEADER_WITHIN = 10
 
 def read_lines(path: Path) -> list[str]:
     """The lines that are not blank."""
-    return [line.strip() for line in _read_text(path).split("\n") if line.strip()]
+    return [line.strip() for line in read_text(path).split("\n") if line.strip()]
 
 
 def read_rows(path: Path) -> list[list[str]]:
     """The rows of a table with no header. Its separator, if any, is one that splits nearly every row."""
-    text = _read_text(path)
+    text = read_text(path)
 
     def splits(separator: str) -> bool:
         rows = list(_rows(path, text, separator, strict=False))
@@ -38,7 +42,7 @@ def read_columns(path: Path, titles: Mapping[str, Sequence[str]]) -> dict[str, l
     `titles` gives the words that may head each column, the best first. Rows above the header, blank rows
     and other columns are passed over.
     """
-    text = _read_text(path)
+    text = read_text(path)
     required = next(iter(titles.values()))
     headers = [
         (separator, number, [cell.lower() for cell in row])
@@ -69,24 +73,47 @@ def read_columns(path: Path, titles: Mapping[str, Sequence[str]]) -> dict[str, l
     return columns
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
+    """A UTF-8 file, which is gzipped if its name ends in .gz."""
+    too_large = InputError(f"{path} is larger than {MAX_TEXT_FILE_BYTES >> 20} MB; give a part of it.")
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         if path.stat().st_size > MAX_TEXT_FILE_BYTES:
-            raise InputError(f"{path} is larger than {MAX_TEXT_FILE_BYTES >> 20} MB; give a part of it.")
-        return path.read_text(encoding="utf-8-sig").replace("\N{NO-BREAK SPACE}", " ")
+            raise too_large
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            text = file.read(MAX_TEXT_FILE_BYTES + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(
+            f"{path} is not a whole gzip file; copy it again, or take .gz off its name."
+        ) from error
     except OSError as error:
         raise InputError(f"Cannot read {path} ({error.strerror}); check the path.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
+    if len(text) > MAX_TEXT_FILE_BYTES:
+        raise too_large
+    return text.replace("\N{NO-BREAK SPACE}", " ")
 
 
-def _rows(path: Path, text: str, separator: str, strict: bool = True) -> Iterator[list[str]]:
+def numbered_rows(
+    path: Path, text: str, separator: str, strict: bool = True
+) -> Iterator[tuple[int, list[str]]]:
+    """The rows that are not blank, each with the line of the file on which it ends."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
     try:
         for row in reader:
             if "".join(row).strip(_SEPARATORS + " "):
-                yield [cell.strip() for cell in row]
+                yield reader.line_num, [cell.strip() for cell in row]
     except csv.Error as error:
         raise InputError(
             f"Cannot read line {reader.line_num} of {path} ({error}); check its quotes."
         ) from error
+
+
+def _rows(path: Path, text: str, separator: str, strict: bool = True) -> Iterator[list[str]]:
+    return (row for _, row in numbered_rows(path, text, separator, strict))
+
+
+def tidy(word: str) -> str:
+    """One spelling for what systems write differently: accents, a path's slashes, and 3 saved as 3.0."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", unicodedata.normalize("NFC", word).replace("\\", "/"))

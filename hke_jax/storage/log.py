@@ -3,8 +3,8 @@
 import json
 import threading
 import time
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -65,14 +65,30 @@ class Log:
         source: Source,
         question_ids: Sequence[int | None],
     ) -> None:
-        now = time.time()
         rows = zip(question_ids, questions.tolist(), choices.tolist(), strict=True)
+        self._append(([number, kind, *items, choice, participant] for number, items, choice in rows), source)
+
+    def add_imported(self, answers: Answers, participants: Sequence[str]) -> None:
+        """Files seldom keep the order shown, so the items stand in the order of `answers`."""
+        rows = zip(
+            answers.triplets.tolist(), answers.anchored.tolist(), answers.participant.tolist(), strict=True
+        )
+        self._append(
+            (
+                [None, "anchored" if anchored else "odd_one_out", *items, 2 - anchored, participants[person]]
+                for items, anchored, person in rows
+            ),
+            "imported",
+        )
+
+    def _append(self, rows: Iterable[list[Any]], source: Source) -> None:
+        now = time.time()
         with self._database.transaction() as connection:
             connection.executemany(
                 "INSERT INTO answers "
                 "(question, kind, first, second, third, choice, state, participant, source, time)"
                 " VALUES (?, ?, ?, ?, ?, ?, 'given', ?, ?, ?)",
-                ([number, kind, *items, choice, participant, source, now] for number, items, choice in rows),
+                ([*row, source, now] for row in rows),
             )
 
     def question_count(self) -> int:

@@ -1,0 +1,136 @@
+"""Learn from answers collected elsewhere: CSV, TSV, Salmon, NEXT, jsPsych, tripletTools or THINGS."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from absl import flags
+
+from hke_jax.cli.settings import chosen_config, define_config_flags, overrides
+from hke_jax.errors import InputError
+
+if TYPE_CHECKING:
+    from hke_jax.data.answer_files.reading import Imported
+    from hke_jax.study.held_out import Trial
+    from hke_jax.study.study import Study
+
+# The shell expands --answers *.csv into more arguments.
+TAKES_ARGUMENTS = True
+
+_MOST_AXES = 64
+
+
+def define_flags(values: flags.FlagValues) -> None:
+    own: dict[str, Any] = {"flag_values": values}
+    flags.DEFINE_multi_string(
+        "answers", None, "A file of answers, or a folder of them; may be repeated.", **own
+    )
+    flags.DEFINE_string("workdir", None, "The study's folder.", **own)
+    flags.DEFINE_string(
+        "answer_format",
+        "auto",
+        "For a file with no header: odd_last, odd_first (cblearn), odd_position (three items, then the odd"
+        " one's position), anchored (anchor, near, far) or things.",
+        **own,
+    )
+    flags.DEFINE_string(
+        "numbering",
+        "auto",
+        "0 or 1, the first item's number; or names, to read even numbers as names.",
+        **own,
+    )
+    flags.DEFINE_boolean("append", False, "Add the answers to those that the study holds.", **own)
+    define_config_flags(values, shortcuts=("items", "features"))
+
+
+def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
+    if not values.answers or not all(values.answers):
+        raise InputError("There are no answers to learn from; give --answers.")
+    if not values.workdir:
+        raise InputError("The study needs a folder to be kept in; give --workdir.")
+
+    from hke_jax.cli.runtime import start_jax
+    from hke_jax.study.importing import import_answers
+    from hke_jax.study.results import write_results
+
+    study, imported = _study(values, [Path(path).expanduser() for path in (*values.answers, *arguments)])
+    with study:
+        is_new = import_answers(study, imported, values.append)
+        count = f"{imported.answers.size:,} answers about {len(study.item_names):,} items"
+        print(f"Imported {count}." if is_new else f"The study holds these {count} already.", flush=True)
+        start_jax()
+        trial = _trial(study, chooses_dimension=not values.config and "dimension" not in overrides(values))
+        scores = {} if trial is None else trial._asdict()
+        metrics = {f"held_out_{name}": value for name, value in scores.items() if name != "dimension"}
+        write_results(study, metrics | {"dimension": study.config.dimension})
+        groups = len(study.tree().parent) - 1
+        print(
+            f"From all answers: a tree of {groups} groups, and an embedding of {study.config.dimension} dimensions."
+        )
+    print(f"Results are in {values.workdir}")
+
+
+def _study(values: flags.FlagValues, paths: Sequence[Path]) -> tuple["Study", "Imported"]:
+    """Nothing is written before the answers have been read."""
+    from hke_jax.data.answer_files.reading import read_answers
+    from hke_jax.data.items import named_items
+    from hke_jax.storage.database import FILE_NAME
+    from hke_jax.study.importing import answered_items
+    from hke_jax.study.study import Study
+
+    workdir, config = Path(values.workdir).expanduser(), chosen_config(values)
+    if not (workdir / FILE_NAME).exists():
+        items = answered_items(config.items, config.features)
+        imported = read_answers(
+            paths, None if items is None else items.names, values.answer_format, values.numbering
+        )
+        items = named_items(imported.item_names) if items is None else items
+        return Study.create(workdir, items, config, values.seed, features=config.features or None), imported
+
+    study = Study.open(workdir)
+    try:
+        _check_settings(study, values)
+        return study, read_answers(paths, study.item_names, values.answer_format, values.numbering)
+    except InputError:
+        study.close()
+        raise
+
+
+def _check_settings(study: "Study", values: flags.FlagValues) -> None:
+    stored = dataclasses.asdict(study.config) | {"seed": study.seed}
+    given = dataclasses.asdict(chosen_config(values)) if values.config else overrides(values)
+    for name, value in (given | ({"seed": values.seed} if values["seed"].present else {})).items():
+        if value != stored[name]:
+            raise InputError(
+                f"The study in {study.workdir} has {name}={stored[name]!r}, not {value!r};"
+                " leave that setting out, or choose another --workdir."
+            )
+
+
+def _trial(study: "Study", chooses_dimension: bool) -> "Trial | None":
+    """Prints the held-out accuracy, and gives the study the dimension that the trial's embedding needed."""
+    from hke_jax.strategies.registry import make_strategy
+    from hke_jax.study.held_out import LEAST_QUESTIONS, held_out_trial
+
+    config = study.config
+    # A dimension that was given once stays, and so does that of a study which began elsewhere.
+    chooses_dimension = study.database.setting(
+        "chooses_dimension",
+        chooses_dimension and config.strategy == "default" and study.log.sources() == {"imported"},
+    )
+    study.database.store_setting("chooses_dimension", chooses_dimension)
+    trial = held_out_trial(
+        study, make_strategy(config.replace(dimension=_MOST_AXES) if chooses_dimension else config)
+    )
+    if trial is None:
+        print(f"Held-out accuracy needs at least {LEAST_QUESTIONS} different questions.")
+        return None
+    print(
+        f"Held-out accuracy: {trial.accuracy:.1f}% of {trial.answers:,} answers; chance is {trial.chance:.1f}%.",
+        flush=True,
+    )
+    if chooses_dimension:
+        study.config = config.replace(dimension=trial.dimension)
+        study.database.store_setting("config", dataclasses.asdict(study.config))
+    return trial

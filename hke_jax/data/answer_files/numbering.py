@@ -1,0 +1,170 @@
+"""From a file's words for items, which are numbers or names, to a study's item numbers."""
+
+import collections
+import itertools
+import logging
+from collections.abc import Callable, Collection, Sequence
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from hke_jax.data.answer_files.sheet import Sheet, is_missing, is_numeral, refusal, whole_number
+from hke_jax.data.answers import Triplets
+from hke_jax.data.files import MAX_ITEMS, kind_of
+from hke_jax.data.tables import tidy
+from hke_jax.errors import InputError
+
+NUMBERINGS = ("auto", "0", "1", "names")
+ABSENT = -1
+
+_logger = logging.getLogger("hke_jax")
+
+
+def _without_folder(name: str) -> str:
+    return PurePosixPath(name).name if kind_of(name) else name
+
+
+def _stem(name: str) -> str:
+    return PurePosixPath(name).stem if kind_of(name) else name
+
+
+def _with_one_folder(name: str) -> str:
+    return "/".join(name.split("/")[-2:])
+
+
+# Tools keep or drop a file's folders and its ending. The strictest spelling that finds an item decides.
+_SPELLINGS: tuple[Callable[[str], str], ...] = (
+    str,
+    _with_one_folder,
+    _without_folder,
+    _stem,
+    lambda name: _stem(name).casefold(),
+)
+
+
+def _matches(words: Collection[str], names: Sequence[str]) -> dict[str, list[int]]:
+    """The items that each word may name."""
+    found: dict[str, list[int]] = {}
+    for spelling in _SPELLINGS:
+        if len(found) == len(words):
+            break
+        items = collections.defaultdict(list)
+        for item, name in enumerate(names):
+            items[spelling(tidy(name))].append(item)
+        found |= {
+            word: items[key] for word in words if word not in found and (key := spelling(tidy(word))) in items
+        }
+    return found
+
+
+def _words(sheets: Sequence[Sheet]) -> list[str]:
+    """In the order of their first use."""
+    return list(dict.fromkeys(cell for sheet in sheets for row in sheet.rows for cell in row))
+
+
+def _refusal(sheets: Sequence[Sheet], word: str, cause: str) -> InputError:
+    places = (sheet.place(row) for sheet in sheets for row, cells in enumerate(sheet.rows) if word in cells)
+    return refusal(next(places), word, cause)
+
+
+def _lookup(sheet: Sheet, item_of_word: dict[str, int]) -> Triplets:
+    cells = itertools.chain.from_iterable(sheet.rows)
+    return np.fromiter((item_of_word.get(cell, ABSENT) for cell in cells), int).reshape(-1, 3)
+
+
+def _by_name(sheets: Sequence[Sheet], names: Sequence[str] | None) -> tuple[list[Triplets], Sequence[str]]:
+    words = _words(sheets)
+    if names is None:
+        names = sorted({tidy(word) for word in words if not is_missing(word)})
+        for first, second in itertools.pairwise(sorted(names, key=str.casefold)):
+            if first.casefold() == second.casefold():
+                _logger.warning(
+                    "%r and %r are read as two items; spell them alike if they are one.", first, second
+                )
+                break
+    found = _matches(words, names)
+    for word in words:
+        if word not in found and not is_missing(word):
+            raise _refusal(sheets, word, f"and no item has that name; the items' names are like {names[0]!r}")
+        if len(found.get(word, ())) > 1:
+            first, second = (names[item] for item in found[word][:2])
+            raise _refusal(sheets, word, f"which may be {first!r} or {second!r}; give the whole name")
+    return [_lookup(sheet, {word: item for word, [item] in found.items()}) for sheet in sheets], names
+
+
+def _by_number(sheet: Sheet, count: int | None, first: int) -> Triplets:
+    words = [word for word in _words([sheet]) if not is_missing(word)]
+    item_of_word = {}
+    for word in words:
+        number = whole_number(word)
+        if number is None:
+            cause = (
+                "which is not plainly an item's number; write it in digits alone, or give --numbering=names"
+            )
+        elif number < 0:
+            cause = "but no item's number is negative; if that stands for no answer, leave the cell empty"
+        elif number < first:
+            cause = "so its numbers do not start at 1; give --numbering=0"
+        elif count is None and number - first >= MAX_ITEMS:
+            cause = f"beyond the limit of {MAX_ITEMS:,} items; if these are labels, give --numbering=names"
+        elif count is not None and number - first >= count:
+            from_one = not first and number == count and 0 not in map(whole_number, words)
+            remedy = "check --items, or give --numbering=names if these are names"
+            remedy = "its numbers probably start at 1, so give --numbering=1" if from_one else remedy
+            cause = f"but the {count:,} items are numbered from {first} to {count - 1 + first}; {remedy}"
+        else:
+            item_of_word[word] = number - first
+            continue
+        raise _refusal([sheet], word, cause)
+    return _lookup(sheet, item_of_word)
+
+
+def _names_beside_numbers(sheets: Sequence[Sheet], triplets: Sequence[Triplets]) -> list[str] | None:
+    """Each number's name, or else the number itself; None if names and numbers do not pair off."""
+    pairs = {
+        (item, tidy(name))
+        for sheet, items in zip(sheets, triplets, strict=True)
+        if sheet.names
+        for item, name in zip(items.ravel().tolist(), itertools.chain(*sheet.names), strict=True)
+        if item != ABSENT and not is_missing(name)
+    }
+    name_of = dict(pairs)
+    count = 1 + max(int(items.max(initial=ABSENT)) for items in triplets)
+    names = [name_of.get(item, str(item)) for item in range(count)]
+    return names if len(name_of) == len(pairs) and len(set(names)) == count else None
+
+
+def numbered(
+    sheets: Sequence[Sheet], names: Sequence[str] | None, numbering: str
+) -> tuple[list[Triplets], Sequence[str]]:
+    """Each sheet's rows as item numbers, `ABSENT` for an empty cell; and the names, if need be the files' own."""
+    named = [sheet._replace(rows=sheet.names or sheet.rows) for sheet in sheets]
+    has_names = names is not None and any(name != str(item) for item, name in enumerate(names))
+    has_both = all(sheet.names for sheet in sheets)
+    words = [word for word in _words(sheets) if not is_missing(word)]
+    if numbering == "names" or 2 * sum(map(is_numeral, words)) < len(words):
+        if names is not None and not has_names:
+            raise _refusal(
+                named, _words(named)[0], "but the items have only numbers; give --items with names"
+            )
+        return _by_name(named, names)
+    if numbering == "auto" and names is not None and has_names:
+        if has_both and _matches(_words(named), names):
+            return _by_name(named, names)
+        if has_both:
+            _logger.warning(
+                "No item has a name that the answers use, so their numbers are taken as the items'."
+            )
+        elif len(found := _matches(words, names)) == len(words):
+            if not all(map(is_numeral, words)):
+                return _by_name(sheets, names)
+            if any(items != [whole_number(word)] for word, items in found.items()):
+                _logger.warning(
+                    "The answers' numbers are read as places, from 0; if they are names, give --numbering=names."
+                )
+
+    count = None if names is None else len(names)
+    firsts = [(sheet.first_number or 0) if numbering == "auto" else int(numbering) for sheet in sheets]
+    triplets = [_by_number(sheet, count, first) for sheet, first in zip(sheets, firsts, strict=True)]
+    names = names or _names_beside_numbers(sheets, triplets)
+    return _by_name(named, None) if names is None else (triplets, names)

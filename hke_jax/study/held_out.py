@@ -1,0 +1,87 @@
+"""How well a study's way of learning predicts answers that it has not seen."""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Bool, Float
+
+from hke_jax.data.answers import Answers, question_keys
+from hke_jax.storage.log import EVERYONE
+from hke_jax.strategies.base import Evidence, Strategy
+from hke_jax.strategies.sampling import draw_triplets
+from hke_jax.study.model import Model
+from hke_jax.study.study import Study
+
+LEAST_QUESTIONS = 50
+_SHARE = 0.1
+_MOST_QUESTIONS = 20_000
+_DRAWN_QUESTIONS = 10_000
+_TOLERANCE = 0.002
+
+
+class Trial(NamedTuple):
+    """`accuracy` and `chance` are in percent; `dimension` is the number of axes that the embedding needed."""
+
+    answers: int
+    accuracy: float
+    chance: float
+    log_loss: float
+    dimension: int
+
+
+def _held_out_rows(answers: Answers, rng: np.random.Generator) -> Bool[np.ndarray, " rows"]:
+    """Whole questions, since a repeat of a question that was learned is no test."""
+    keys = np.where(
+        answers.anchored, ~question_keys(answers.triplets, True), question_keys(answers.triplets, False)
+    )
+    distinct, question = np.unique(keys, return_inverse=True)
+    count = min(_SHARE * len(distinct), _MOST_QUESTIONS) if len(distinct) >= LEAST_QUESTIONS else 0
+    return rng.permutation(len(distinct))[question] < count
+
+
+def credit(probabilities: Float[np.ndarray, "rows 3"], position: int) -> Float[np.ndarray, " rows"]:
+    """1 where the likeliest option is at `position`. Ties share the point, so guessing scores chance."""
+    likeliest = np.isclose(probabilities, probabilities.max(axis=1, keepdims=True))
+    return likeliest[:, position] / likeliest.sum(axis=1)
+
+
+def _needed_axes(model: Model, rng: np.random.Generator) -> int:
+    """The fewest leading axes whose distances answer random questions about as well as any number of them.
+
+    The model's own probabilities are the judge, since they are far steadier than a few held-out answers.
+    """
+    asked = np.flatnonzero(model.known)[np.unique(model.evidence.answers.triplets)]
+    questions = draw_triplets(rng, asked, _DRAWN_QUESTIONS)
+    points = model.embeddings[questions]
+    odd = np.cumsum((points[:, [1, 0, 0]] - points[:, [2, 2, 1]]) ** 2, axis=2).argmin(axis=1)
+    accuracies = np.take_along_axis(model.predict(questions, False), odd, axis=1).mean(axis=0)
+    return max(int(np.argmax(accuracies >= accuracies.max() - _TOLERANCE)) + 1, 2)
+
+
+def held_out_trial(study: Study, strategy: Strategy) -> Trial | None:
+    """A new model learns nine tenths of the questions, and is tested on the rest. None for too few."""
+    answers, _ = study.log.answers(EVERYONE)
+    rng = np.random.default_rng(study.seed)
+    is_test = _held_out_rows(answers, rng)
+    if not is_test.any():
+        return None
+    rows, inputs = study.catalogue.inputs()
+    row_of_item = np.full(len(study.catalogue), -1)
+    row_of_item[rows] = np.arange(len(rows))
+    prepare_key, init_key, update_key = jax.random.split(jax.random.key(study.seed), 3)
+    items = strategy.prepare(prepare_key, inputs)
+    blank = Model(strategy, strategy.init(init_key, items), Evidence(items, Answers.of([])), row_of_item)
+    evidence = Evidence(items, blank.in_rows(answers.take(~is_test)))
+    model = dataclasses.replace(
+        blank, state=strategy.update(update_key, blank.state, evidence), evidence=evidence
+    )
+
+    tests, scores = answers.take(is_test), []
+    for anchored, position in ((False, 2), (True, 1)):
+        probabilities = model.predict(tests.triplets[tests.anchored == anchored], anchored)
+        scores.append([credit(probabilities, position), np.log(np.maximum(probabilities[:, position], 1e-9))])
+    accuracy, fit = np.concatenate(scores, axis=1).mean(axis=1).tolist()
+    chance = float(np.mean(1 / (3 - tests.anchored)))
+    return Trial(tests.size, 100 * accuracy, 100 * chance, -fit, _needed_axes(model, rng))

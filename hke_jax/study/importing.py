@@ -1,0 +1,52 @@
+"""Bringing answers that were collected elsewhere into a study."""
+
+import json
+from pathlib import Path
+
+from hke_jax.data.answer_files.reading import Imported
+from hke_jax.data.answer_files.sheet import whole_number
+from hke_jax.data.arrays import as_features
+from hke_jax.data.files import digest
+from hke_jax.data.items import NAME_TITLES, TEXT_TITLES, Items, load_items, named_items
+from hke_jax.data.tables import read_columns
+from hke_jax.errors import InputError
+from hke_jax.storage.log import EVERYONE
+from hke_jax.study.study import Study
+
+
+def answered_items(source: str, features: str) -> Items | None:
+    """What `load_items` reads, a count, or a table of names alone. None if the answers must tell."""
+    if not source:
+        return load_items(len(as_features(features))) if features else None
+    path = Path(source).expanduser()
+    if source.isdecimal() and not path.exists():
+        return load_items(int(source))
+    if path.suffix.lower() in (".csv", ".tsv") and path.is_file():
+        columns = read_columns(path, {"name": NAME_TITLES, "text": TEXT_TITLES, "id": ["id"]}) or {}
+        ids = [whole_number(cell) for cell in columns.get("id", ())]
+        if ids and ids[0] is not None and None not in ids and ids != list(range(ids[0], ids[0] + len(ids))):
+            raise InputError(
+                f"Items are numbered by their rows, and the ids in {path} are not; sort it, or drop them."
+            )
+        if columns and "text" not in columns:
+            return named_items(columns["name"])
+    return load_items(source)
+
+
+def import_answers(study: Study, imported: Imported, append: bool = False) -> bool:
+    """Stores all the answers or none. False if the study has these very answers already."""
+    answers, database = imported.answers, study.database
+    mark = digest(
+        b"".join(column.tobytes() for column in answers) + json.dumps(imported.participants).encode()
+    )
+    with database.transaction():
+        if mark in (marks := database.setting("imports", [])):
+            return False
+        if study.log.last_answer(EVERYONE) and not append:
+            raise InputError(
+                f"The study in {study.workdir} holds other answers; give --append to add these to them,"
+                " or choose another --workdir."
+            )
+        study.log.add_imported(answers, imported.participants)
+        database.store_setting("imports", [*marks, mark])
+    return True

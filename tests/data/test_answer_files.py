@@ -1,0 +1,205 @@
+import gzip
+import json
+
+import numpy as np
+import pytest
+
+from hke_jax.data.answer_files.reading import read_answers
+from hke_jax.errors import InputError
+
+ROWS = [[0, 1, 2], [3, 2, 0], [1, 3, 2]]
+ANIMALS = ["ant", "bee", "cat", "dog"]
+SALMON = """head,left,right,winner,puid,loser,left_filename,right_filename,head_filename,winner_filename
+0,2,1,1,u1,2,cat.png,bee.png,ant.png,bee.png
+3,2,0,2,u2,0,cat.png,ant.png,dog.png,cat.png
+1,3,2,3,u1,2,dog.png,cat.png,bee.png,dog.png
+"""
+TRIPLET_TOOLS = """head,winner,loser,worker_id,Center,Left,Right,Answer,sampleAlg
+0,1,2,1,ant,cat,bee,bee,random
+3,2,0,2,dog,cat,ant,cat,random
+2,2,0,2,cat,ant,cat,cat,check
+1,3,2,1,bee,dog,cat,dog,validation
+"""
+JSPSYCH = """trial_type,worker_id,stimulus,response,trial_category,choices
+button,u1,"<p>Ready, set</p>",0,,"[""Yes"",""No""]"
+keys,u1,img/ant.png,1,random,"[""img/cat.png"",""img/bee.png""]"
+keys,u1,+,null,,
+keys,u2,img/dog.png,0,validation,"[""img/cat.png"",""img/ant.png""]"
+keys,u2,img/dog.png,null,random,"[""img/bee.png"",""img/ant.png""]"
+keys,u1,img/bee.png,0,random,"[""img/dog.png"",""img/cat.png""]"
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, names=None, name="answers.csv", **options):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_answers([tmp_path / name], names, **options)
+
+    return read
+
+
+def next_query(center, left, right, **answer):
+    shown = {"left": left, "center": center, "right": right}
+    return {"target_indices": [{"index": item, "label": label} for label, item in shown.items()], **answer}
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("a,b,odd\n0,1,2\n3,2,0\n1,3,2", {}),
+        ("odd,a,b\n2,0,1\n0,3,2\n2,1,3", {}),
+        ("\ufeffA;B;Odd\r\n0;1;2\r\n\r\n;;\r\n3,0;2,0;0,0\r\n1;3;2\r\n", {}),
+        ("a\tb\todd\n0.0\t1.0\t2.0\n3e+00\t 2 \t0\n1\t3\t2", {}),
+        ("A b odd study, spring\n\nnote,Odd one out,b,a\nx,2,1,0\n,0,2,3\n,2,3,1", {}),
+        ("a,b,odd\n0,1,2\na,b,odd\n3,2,0\n1,3,2", {}),
+        ("a,b,c,odd\n2,0,1,2\n3,0,2,0\n1,3,2,2.0", {}),
+        ("a,b,c,odd\n2,0,1,0\n3,0,2,1\n1,3,2,2", {"answer_format": "odd_position"}),
+        ("a,b,c,position\n2,0,1,1\n3,0,2,2\n1,3,2,3", {}),
+        ("a,b,odd\n1,2,3\n4,3,1\n2,4,3", {"numbering": "1"}),
+        ("a,b,odd\nant,bee,cat\ndog,cat,ant\nbee,dog,cat", {}),
+        ("0 1 2\n3  2 0 \n1 3 2", {"answer_format": "things"}),
+        ("3\t1\t2\t1\t7\n4\t1\t3\t2\t7\n2\t4\t3\t3\t8", {"answer_format": "things"}),
+        ("My study\nx,y,z\n2,0,1\n0,3,2\n2,1,3", {"answer_format": "odd_first"}),
+    ],
+)
+def test_every_spelling_gives_the_clean_file_s_answers(read, text, options):
+    answers, _, names = read(text, **options)
+    assert (answers.triplets.tolist(), answers.anchored.any(), len(names)) == (ROWS, False, 4)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("far,anchor,near\n2,0,1\n0,3,2\n2,1,3", {}),
+        ("anchor,left,right,choice\n0,2,1,1\n3,2,0,Left\n1,3,2,3", {}),
+        ("0,1,2\n3,2,0\n1,3,2", {"answer_format": "anchored"}),
+    ],
+)
+def test_anchored_rows_stay_anchored(read, text, options):
+    answers = read(text, **options).answers
+    assert (answers.triplets.tolist(), answers.anchored.all()) == (ROWS, True)
+
+
+@pytest.mark.parametrize("text", [SALMON, TRIPLET_TOOLS, JSPSYCH])
+def test_exports_give_their_answers_people_and_names(read, text):
+    answers, people, names = read(text)
+    assert (answers.triplets.tolist(), answers.anchored.all()) == (ROWS, True)
+    assert (answers.participant.tolist(), len(people)) == ([0, 1, 0], 2)
+    assert [name.removeprefix("img/").removesuffix(".png") for name in names] == ANIMALS
+
+
+@pytest.mark.parametrize("text", [SALMON, TRIPLET_TOOLS, JSPSYCH])
+def test_names_outrank_an_export_s_numbers(read, text):
+    files = [f"zoo/{name}.JPG" for name in reversed(ANIMALS)]
+    assert read(text, files).answers.triplets.tolist() == (3 - np.array(ROWS)).tolist()
+
+
+def test_numbers_serve_items_that_have_no_names(read):
+    assert read(SALMON, list("01234")).answers.triplets.tolist() == ROWS
+
+
+def test_next_keeps_answered_queries(read, caplog):
+    people = {
+        "u1": [next_query(0, 2, 1, index_winner=1), next_query(0, 3, 1)],
+        "u2": [next_query(3, 2, 0, index_winner=2), next_query(1, 3, 2, index_winner=3)],
+    }
+    answers, names, _ = read(json.dumps({"participant_responses": people}), name="next.json")
+    assert (answers.triplets.tolist(), answers.participant.tolist(), names) == (ROWS, [0, 1, 1], ["u1", "u2"])
+    assert "1 row with no answer" in caplog.text
+
+
+def test_jspsych_s_json_needs_no_categories(read):
+    trials = [
+        {"stimulus": "Ready?", "choices": ["Yes", "No"], "response": 0},
+        {"stimulus": "ant.png", "choices": ["cat.png", "bee.png"], "response": 1},
+    ]
+    assert read(json.dumps(trials), name="trials.json").answers.triplets.tolist() == ROWS[:1]
+
+
+def test_a_folder_s_files_are_joined_in_order(tmp_path):
+    (tmp_path / "1.csv.gz").write_bytes(gzip.compress(b"a,b,odd,participant\ndog,bee,cat,7.0"))
+    (tmp_path / "2.csv").write_text("anchor,near,far,participant\nant,dog,bee,7")
+    (tmp_path / "._2.csv").write_bytes(b"\xff")
+    answers, people, names = read_answers([tmp_path])
+    assert (answers.triplets.tolist(), answers.anchored.tolist()) == ([[3, 1, 2], [0, 3, 1]], [False, True])
+    assert (people, names) == (["7"], ANIMALS)
+
+
+def test_checks_and_unanswered_rows_are_counted_and_repeats_kept(read, caplog):
+    answers = read("a,b,odd\n0,1,2\n1,1,2\n0,1,\n0,1,NA\n0,2\n0,1,2").answers
+    assert answers.triplets.tolist() == [[0, 1, 2]] * 2
+    assert "1 row with an item twice" in caplog.text and "3 rows with no answer" in caplog.text
+
+
+def test_each_vote_is_an_answer(read):
+    answers = read("anchor,near,far,votes_near,votes_far\n0,1,2,2,1\n1,0,2,1,0").answers
+    assert answers.triplets.tolist() == [[0, 1, 2], [0, 1, 2], [0, 2, 1], [1, 0, 2]]
+
+
+def test_numbers_that_may_be_names_or_start_at_one_get_a_notice(read, caplog):
+    files = ["1.png", "10.png", "2.png", "3.png"]
+    assert read("a,b,odd\n1,2,3", files).answers.triplets.tolist() == [[1, 2, 3]]
+    assert "--numbering=names" in caplog.text and "--numbering=1" in caplog.text
+    assert read("a,b,odd\n1,2,10", files, numbering="names").answers.triplets.tolist() == [[0, 2, 1]]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("0,1,2\n3,2,0", {}, "no header.*--answer_format"),
+        ("a,b,c\n0,1,2", {}, "no header"),
+        ("a,b,odd\n0,1,2", {"answer_format": "odd_first"}, "contradicts"),
+        ("a,b,odd\n0,1,2", {"answer_format": "last"}, "must be one of"),
+        ("7,0,1,2", {"answer_format": "odd_last"}, "4 columns"),
+        ("a,b,odd\n1,2,3\n\n4,3,1", {"names": ANIMALS}, "Line 4 .*'4'.*start at 1"),
+        ("a,b,odd\n0,2,3\n9,3,1", {"names": ANIMALS}, "Line 3 .*from 0 to 3; check --items"),
+        ("a,b,odd\n0,1,-1", {}, "Line 2 .*negative"),
+        ("a,b,odd\n0,1,2", {"numbering": "1"}, "Line 2 .*do not start at 1"),
+        ("a,b,odd\n0,1,2.5", {}, "Line 2 .*'2.5'"),
+        ("a;b;odd\n0;1;1.000", {}, "Line 2 .*'1.000'"),
+        ("a,b,odd\n0,1,2\n0,l,3", {}, "Line 3 .*'l'"),
+        ("a,b,odd\n0,1,99999999999", {}, "limit"),
+        ("a,b,odd\nant,bee,eel", {"names": ANIMALS}, "Line 2 .*'eel'.*no item"),
+        ("a,b,odd\nant,bee,cat", {"names": list("012")}, "only numbers"),
+        ("a,b,odd\nx,y,z", {"names": ["a/x.png", "b/x.png", "y.png", "z.png"]}, "'a/x.png' or 'b/x.png'"),
+        ("a,b,c,odd\n4,5,6,1", {}, "Line 2 .*odd_position"),
+        ("anchor,left,right,winner\n0,1,2,3", {}, "Line 2 .*neither option"),
+        ("a,b,odd\n0,1,2,3", {}, "Line 2 .*more cells"),
+        ("a,b,odd,odd\n0,1,2,3", {}, "two columns"),
+        ("a,b,odd\n", {}, "no answer"),
+        ("", {}, "empty"),
+        ("a,b,odd".encode("utf-16"), {}, "UTF-8"),
+        (gzip.compress(b"a,b,odd\n0,1,2")[:-6], {"name": "cut.csv.gz"}, "gzip"),
+        ("PK", {"name": "answers.xlsx"}, "save the answers as CSV"),
+        ('{"participant_responses": {"u": [{"index_winner": 1}]}}', {"name": "n.json"}, "Query 1"),
+        ("{", {"name": "n.json"}, "not valid JSON"),
+    ],
+)
+def test_what_is_wrong_or_ambiguous_is_refused_with_its_cause(read, text, options, message):
+    with pytest.raises(InputError, match=message):
+        read(text, **options)
+
+
+def test_input_past_a_limit_is_refused(read, monkeypatch):
+    with pytest.raises(InputError, match="more than 5,000,000"):
+        read("anchor,near,far,votes_near,votes_far\n0,1,2,5000000,1")
+    monkeypatch.setattr("hke_jax.data.tables.MAX_TEXT_FILE_BYTES", 1000)
+    with pytest.raises(InputError, match="larger than"):
+        read(gzip.compress(b"0,1,2\n" * 1000), name="large.csv.gz")
+
+
+@pytest.mark.parametrize(
+    ("name", "answer_format", "count", "anchored"),
+    [
+        ("salmon_responses.csv", "salmon", 200, True),
+        ("next_participants.json", "next", 200, True),
+        ("jspsych_trials.csv", "jspsych", 91, True),
+        ("triplettools_triplets.csv", "triplettools", 182, True),
+        ("things_triplets.txt", "things", 200, False),
+        ("things_noise_ceiling.tsv", "things", 200, False),
+    ],
+)
+def test_real_exports(shared_data, name, answer_format, count, anchored):
+    answers = read_answers([shared_data / "raw_formats" / name], answer_format=answer_format).answers
+    assert answers.anchored.tolist() == [anchored] * count
