@@ -7,6 +7,4 @@ from hke_jax.config import Config, load_config
 
 
 def get_config() -> Config:
-    return load_config("kumari_food").replace(
-        first_round=400, widths="32,64", dimension=32, steps=100, learning_rate=3e-3
-    )
+    return load_config("kumari_food").replace(first_round=400, widths="32,64", dimension=32, steps=100)

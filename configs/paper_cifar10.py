@@ -20,6 +20,7 @@ def get_config() -> Config:
         encoder="cnn",
         dimension=8,
         dropout=0.3,
+        margin_gain=0.25,
         steps=120,
         learning_rate=1e-2,
     )

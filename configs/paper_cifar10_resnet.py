@@ -10,5 +10,11 @@ from hke_jax.config import Config, load_config
 
 def get_config() -> Config:
     return load_config("paper_cifar10").replace(
-        encoder="resnet20", dimension=64, dropout=0.2, sigmoid=True, steps=500, learning_rate=3e-3
+        encoder="resnet20",
+        margin_gain=0.5,
+        dimension=64,
+        dropout=0.2,
+        sigmoid=True,
+        steps=500,
+        learning_rate=3e-3,
     )
