@@ -45,16 +45,28 @@ class SmallCNN(nn.Module):
     """
 
     head: Head
-    widths: tuple[int, ...] = (16, 32, 64)
 
-    @nn.compact
-    def __call__(self, x: Float[Array, "batch height width channels"], train: bool = False) -> Array:
+    @staticmethod
+    def patches(
+        x: Float[Array, "batch height width channels"],
+    ) -> Float[Array, "batch rows columns 16 patch"]:
+        """The first layer's windows, ordered so that each later layer's are neighbours in memory.
+
+        The network takes these in place of pictures, which saves cutting them again at every step.
+        """
         x = _tiles(jnp.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)]))
         x = jnp.concatenate([x[:, :-1, :-1], x[:, :-1, 1:], x[:, 1:, :-1], x[:, 1:, 1:]], axis=-1)
-        for layer, width in enumerate(self.widths):
-            x = _tiles(x) if layer else x
-            flat = nn.Dense(width, use_bias=False)(x.reshape(-1, x.shape[-1]))
-            x = nn.relu(_batch_norm(flat, train)).reshape(*x.shape[:3], width)
+        x = _tiles(_tiles(x))
+        return x.reshape(*x.shape[:3], 16, -1)
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "batch ..."], train: bool = False) -> Array:
+        x = self.patches(x) if x.ndim == 4 else x
+        grid, inputs = x.shape[:3], x.shape[-1]
+        for width in (16, 32, 64):
+            x = nn.relu(_batch_norm(nn.Dense(width, use_bias=False)(x.reshape(-1, inputs)), train))
+            inputs = 4 * width
+        x = x.reshape(*grid, -1)
         # Larger pictures are pooled to the 4 x 4 grid that 32 pixels give.
         window = tuple(-(-side // 4) for side in x.shape[1:3])
         if window != (1, 1):

@@ -13,6 +13,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 from hke_jax.config import Config
 from hke_jax.core import losses
 from hke_jax.data.answers import Answers
+from hke_jax.encoders.networks import SmallCNN
 from hke_jax.errors import InputError
 from hke_jax.training.encoder import Variables, apply
 from hke_jax.training.padding import bucket, padded
@@ -20,6 +21,8 @@ from hke_jax.training.padding import bucket, padded
 # Up to this many items, all pass through the encoder, so the step's shape never changes with the answers.
 _ALL_ITEMS = 2048
 _SHIFT_PIXELS = 2
+
+_patches = jax.jit(SmallCNN.patches)
 
 
 class Recipe(NamedTuple):
@@ -128,6 +131,8 @@ def fit(
     columns = triplets, answers.anchored, margins.astype(np.float32), np.ones(answers.size, np.float32)
     batch = Batch(*(jnp.asarray(padded(column, size)) for column in columns))
     on_device, optimizer_state = jnp.asarray(values), recipe.optimizer().init(variables["params"])
+    if isinstance(module, SmallCNN) and not recipe.augment and len(values) <= _ALL_ITEMS:
+        on_device = _patches(on_device)
     # A Python loop: on CPU, a convolution's gradient is many times slower inside `lax.scan`.
     for _ in range(recipe.steps):
         key, variables, optimizer_state = train_step(
