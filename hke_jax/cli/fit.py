@@ -65,9 +65,7 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
         metrics = {f"held_out_{name}": value for name, value in scores.items() if name != "dimension"}
         write_results(study, metrics | {"dimension": study.config.dimension})
         groups = len(study.tree().parent) - 1
-        print(
-            f"From all answers: a tree of {groups} groups, and an embedding of {study.config.dimension} dimensions."
-        )
+        print(f"The tree has {groups} groups, and the embedding {study.config.dimension} dimensions.")
     print(f"Results are in {values.workdir}")
 
 
@@ -109,7 +107,7 @@ def _check_settings(study: "Study", values: flags.FlagValues) -> None:
 
 
 def _trial(study: "Study", chooses_dimension: bool) -> "Trial | None":
-    """Prints the held-out accuracy, and gives the study the dimension that the trial's embedding needed."""
+    """Prints the held-out accuracy, and gives the study the dimension that the trial needed."""
     from hke_jax.strategies.registry import make_strategy
     from hke_jax.study.held_out import LEAST_QUESTIONS, held_out_trial
 

@@ -1,7 +1,7 @@
 """Samples of the graded model given answers. Their average predicts better than any one fit, and is calibrated."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
 import jax
@@ -32,6 +32,9 @@ _ROWS_AT_ONCE = 2048
 _WORK = 1e8
 _LEAST_STEPS, _MOST_STEPS = 1500, 4000
 _MOST_WORK = 2e9
+_CHAIN_STEPS = 500
+# Many of the shared parameters and axes' scales have nearly the same effect, and together would overshoot.
+_PACES = (1.0, 0.7, 0.5, 0.4)
 
 
 class Posterior(NamedTuple):
@@ -112,7 +115,8 @@ def _advance(
         return jnp.sum(position**2) / 2 - jnp.sum(problem.counts * jnp.log(given))
 
     key, own_key = jax.random.split(key)
-    chain = langevin.advance(own_key, chain, energy, steps)
+    pace = ravel_pytree(jax.tree.map(jnp.full_like, like, Parameters._make(_PACES)))[0]
+    chain = langevin.advance(own_key, chain, energy, pace, steps)
     return key, chain, unflatten(chain.position), unflatten(chain.mass)
 
 
@@ -140,6 +144,38 @@ def _with_rows(items: np.ndarray, moving: np.ndarray, own: Parameters) -> Parame
     return jax.device_get(own)._replace(items=items)
 
 
+class _Run(NamedTuple):
+    """What the chains of one fit share. `stride` is the number of steps between samples."""
+
+    features: Float[Array, "items features"]
+    moving: Int[np.ndarray, " moving"]
+    problem: _Problem
+    stride: int
+
+    def sample(
+        self, rng: np.random.Generator, position: Parameters, mass: Parameters, age: int, count: int
+    ) -> Posterior:
+        """`count` samples from one chain, after a third as many that are thrown away."""
+        own, own_mass = (each._replace(items=each.items[self.moving]) for each in (position, mass))
+        momentum = rng.standard_normal(len(_flat(own)), np.float32)
+        chain = langevin.Chain(*jax.device_put((_flat(own), momentum, _flat(own_mass), np.float32(age))))
+        key, samples = jax.random.key(rng.integers(2**31)), []
+        for turn in range(-(count // 3) - 1, count):
+            key, chain, own, own_mass = _advance(key, chain, own, self.problem, self.stride)
+            if turn >= 0:
+                # An item in no answer is drawn from its prior.
+                position = _with_rows(rng.standard_normal(mass.items.shape, np.float32), self.moving, own)
+                samples.append(jax.device_get(_geometry_of(position, self.features)))
+        stacked = Geometry._make(map(np.stack, zip(*samples, strict=True)))
+        return Posterior(stacked, position, _with_rows(np.ones_like(mass.items), self.moving, own_mass))
+
+
+def _latest(posteriors: Sequence[Posterior], count: int) -> Posterior:
+    """The last `count` of all their samples, and the last one's chain."""
+    fields = zip(*(posterior.samples for posterior in posteriors), strict=True)
+    return posteriors[-1]._replace(samples=Geometry._make(np.concatenate(each)[-count:] for each in fields))
+
+
 def sample_posterior(
     rng: np.random.Generator,
     features: Features,
@@ -156,36 +192,17 @@ def sample_posterior(
     dimension, moving = _axes_for(answers.size, len(features)), _moving_items(answers, len(features))
     problem = _problem(features, moving, answers, base)
     work = len(problem.counts) + 4 * len(moving) * dimension
-    steps = int(min(np.clip(_WORK / work, _LEAST_STEPS, _MOST_STEPS), max(_MOST_WORK / work, 500)))
+    steps = int(min(np.clip(_WORK / work, _LEAST_STEPS, _MOST_STEPS), max(_MOST_WORK / work, _CHAIN_STEPS)))
     count = int(np.clip(_MOST_STORED // (len(features) * dimension), 4, _SAMPLES))
-    stride = math.ceil(0.75 * steps / count)
-    if earlier is None or earlier.dimension != dimension:
-        (position, mass), age, fresh, earlier = _start(rng, features, dimension), 0, count, None
-    else:
-        share = max(5 * news / answers.size, 0.15 * _WORK / work / steps)
-        position, mass, age, fresh = (
-            earlier.position,
-            earlier.mass,
-            steps,
-            min(math.ceil(share * count), count),
-        )
-    own, own_mass = (each._replace(items=each.items[moving]) for each in (position, mass))
-    momentum = rng.standard_normal(len(_flat(own)), np.float32)
-    chain = langevin.Chain(_flat(own), momentum, _flat(own_mass), np.float32(age))
-    key, samples, all_features = jax.random.key(rng.integers(2**31)), [], jnp.asarray(features)
-    burn_in = fresh // 3 + 1
-    for turn in range(burn_in + fresh):
-        key, chain, own, own_mass = _advance(key, chain, own, problem, stride)
-        if turn >= burn_in:
-            # An item in no answer is drawn from its prior.
-            position = _with_rows(rng.standard_normal(mass.items.shape, np.float32), moving, own)
-            samples.append(jax.device_get(_geometry_of(position, all_features)))
-    stacked = Geometry(*map(np.stack, zip(*samples, strict=True)))
-    if earlier is not None:
-        stacked = Geometry(
-            *(np.concatenate([old[fresh:], new]) for old, new in zip(earlier.samples, stacked, strict=True))
-        )
-    return Posterior(stacked, position, _with_rows(np.ones_like(mass.items), moving, own_mass))
+    run = _Run(jnp.asarray(features), moving, problem, math.ceil(0.75 * steps / count))
+    if earlier is not None and earlier.dimension == dimension:
+        share = min(max(5 * news / answers.size, 0.15 * _WORK / work / steps), 1)
+        later = run.sample(rng, earlier.position, earlier.mass, steps, math.ceil(share * count))
+        return _latest([earlier, later], count)
+    # With sparse axes a chain stays near the properties that it finds first, so several do better than one.
+    chains = steps // _CHAIN_STEPS if dimension == SPARSE_AXES else 1
+    counts = map(len, np.array_split(range(count), chains))
+    return _latest([run.sample(rng, *_start(rng, features, dimension), 0, own) for own in counts], count)
 
 
 @jax.jit

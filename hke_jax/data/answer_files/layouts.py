@@ -120,14 +120,14 @@ def read_sheet(path: Path, answer_format: str, first_number: int) -> Sheet:
             if (header := _Header.of(row)).layout and (separator != " " or len(rows[-1][1]) >= len(row) - 1):
                 if answer_format not in ("auto", *header.formats):
                     raise InputError(
-                        f"The header of {path} contradicts --answer_format={answer_format}; leave that flag out."
+                        f"The header of {path} contradicts --answer_format={answer_format}; leave it out."
                     )
                 body = _body(path, numbered_rows(path, text, separator), line, row)
                 return _headed(path, header, body, answer_format, first_number)
     if answer_format not in HEADERLESS_FORMATS:
         raise InputError(
-            f"{path} has no header that says what its columns mean; add one such as a,b,odd or anchor,near,far,"
-            f" or give --answer_format, one of {', '.join(HEADERLESS_FORMATS)}."
+            f"{path} has no header that says what its columns mean; add one such as a,b,odd or"
+            f" anchor,near,far, or give --answer_format, one of {', '.join(HEADERLESS_FORMATS)}."
         )
     separator = max(tops, key=lambda each: _splitting(tops[each], each))
     return _headerless(path, list(numbered_rows(path, text, separator)), answer_format, first_number)

@@ -137,7 +137,7 @@ def _names_beside_numbers(sheets: Sequence[Sheet], triplets: Sequence[Triplets])
 def numbered(
     sheets: Sequence[Sheet], names: Sequence[str] | None, numbering: str
 ) -> tuple[list[Triplets], Sequence[str]]:
-    """Each sheet's rows as item numbers, `ABSENT` for an empty cell; and the names, if need be the files' own."""
+    """Each sheet's rows as item numbers, `ABSENT` for an empty cell; and the items' names."""
     named = [sheet._replace(rows=sheet.names or sheet.rows) for sheet in sheets]
     has_names = names is not None and any(name != str(item) for item, name in enumerate(names))
     has_both = all(sheet.names for sheet in sheets)
@@ -160,7 +160,7 @@ def numbered(
                 return _by_name(sheets, names)
             if any(items != [whole_number(word)] for word, items in found.items()):
                 _logger.warning(
-                    "The answers' numbers are read as places, from 0; if they are names, give --numbering=names."
+                    "Numbers are read as places, from 0; if they are names, give --numbering=names."
                 )
 
     count = None if names is None else len(names)

@@ -21,7 +21,7 @@ _CLEAR_LEAD, _DECISIVE_LEAD = 20.0, 40.0
 # The smooth model is tried once it has this many answers an item, and again whenever they have grown so much.
 _ANSWERS_AN_ITEM, _LEAST_ANSWERS, _GROWTH = 3, 200, 1.3
 _MOST_AT_ONCE = 500
-# The tree's learner takes this many new answers; more where every item is a block, as answers then cost little.
+# The tree's learner takes this many new answers at once; they cost far less where every item is a block.
 _MOST_FOR_THE_TREE, _MOST_ITEMWISE = 10_000, 100_000
 
 

@@ -35,7 +35,7 @@ def _logits(others: Posterior, triplets: Triplets, anchored: Bool[np.ndarray, " 
 
 
 class Personal(NamedTuple):
-    """`own` is None with too few answers. `weight` is that of the smooth models, against the person's tree."""
+    """`own` is None with too few answers. `weight` is the smooth models', against the person's tree."""
 
     state: State
     others: Posterior

@@ -16,7 +16,7 @@ _FIRST_SHARE = 0.7
 
 
 class Smooth(NamedTuple):
-    """`forecasts` holds the probability given to each answer before it was learned; NaN where there was none."""
+    """`forecasts` holds the probability given to each answer before it was learned, or NaN."""
 
     features: Features
     posterior: Posterior
@@ -58,7 +58,7 @@ def shared_rows(learned: Int[np.ndarray, "rows 3"], answers: Answers) -> int:
 def learn(
     rng: np.random.Generator, smooth: Smooth, answers: Answers, tested: bool, base: Logits | None = None
 ) -> Smooth:
-    """`tested` asks for forecasts of the latest answers even from a first fit, which then takes two stages."""
+    """`tested` asks for forecasts of the latest answers; a first fit then takes two stages."""
     known = shared_rows(smooth.learned, answers)
     if known == answers.size == len(smooth.learned):
         return smooth
