@@ -282,7 +282,7 @@ class Study:
             askable = self.catalogue.present & model.known & ~self.curation.left_out()
             pending = [q for q in self.log.open_questions(kind, name) if askable[list(q.items)].all()]
             questions = [question for question in pending if question.id not in self._handed_out]
-            if pool is not None:
+            if pool is not None and questions:
                 pooled = np.isin(question_keys(_items_of(questions), anchored), question_keys(pool, anchored))
                 questions = list(itertools.compress(questions, pooled))
             questions = questions[:count]

@@ -52,6 +52,7 @@ def next_query(center, left, right, **answer):
         ("\ufeffA;B;Odd\r\n0;1;2\r\n\r\n;;\r\n3,0;2,0;0,0\r\n1;3;2\r\n", {}),
         ("a\tb\todd\n0.0\t1.0\t2.0\n3e+00\t 2 \t0\n1\t3\t2", {}),
         ("A b odd study, spring\n\nnote,Odd one out,b,a\nx,2,1,0\n,0,2,3\n,2,3,1", {}),
+        ("a,b,odd\n0,1,2\n3,2,0\n1,3,2\nEnd of session", {}),
         ("a,b,odd\n0,1,2\na,b,odd\n3,2,0\n1,3,2", {}),
         ("a,b,c,odd\n2,0,1,2\n3,0,2,0\n1,3,2,2.0", {}),
         ("a,b,c,odd\n2,0,1,0\n3,0,2,1\n1,3,2,2", {"answer_format": "odd_position"}),
@@ -130,6 +131,11 @@ def test_checks_and_unanswered_rows_are_counted_and_repeats_kept(read, caplog):
     answers = read("a,b,odd\n0,1,2\n1,1,2\n0,1,\n0,1,NA\n0,2\n0,1,2").answers
     assert answers.triplets.tolist() == [[0, 1, 2]] * 2
     assert "1 row with an item twice" in caplog.text and "3 rows with no answer" in caplog.text
+
+
+def test_names_that_look_alike_get_a_notice(read, caplog):
+    assert len(read("a,b,odd\nant,bee,cat\nAnt.,cat,bee").item_names) == 4
+    assert "'Ant.' and 'ant' are read as two items" in caplog.text
 
 
 def test_each_vote_is_an_answer(read):

@@ -56,7 +56,7 @@ def _next_sheet(path: Path, people: dict[str, Any]) -> Sheet:
 def _next_answer(query: Any) -> Three:
     if is_missing(winner := _cell(query.get("index_winner"))):
         return UNANSWERED
-    shown = {target["label"].lower(): _cell(target["index"]) for target in query["target_indices"]}
+    shown = {target["label"].strip().lower(): _cell(target["index"]) for target in query["target_indices"]}
     options = shown["left"], shown["right"]
     if (nearer := position_among(options, winner)) is None:
         raise KeyError(winner)

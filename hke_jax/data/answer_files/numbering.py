@@ -3,6 +3,7 @@
 import collections
 import itertools
 import logging
+import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from pathlib import PurePosixPath
 
@@ -72,16 +73,23 @@ def _lookup(sheet: Sheet, item_of_word: dict[str, int]) -> Triplets:
     return np.fromiter((item_of_word.get(cell, ABSENT) for cell in cells), int).reshape(-1, 3)
 
 
+def _report_lookalikes(names: Sequence[str]) -> None:
+    def plain(name: str) -> str:
+        return " ".join(unicodedata.normalize("NFKC", name).casefold().strip(".,;").split())
+
+    for first, second in itertools.pairwise(sorted(names, key=plain)):
+        if plain(first) == plain(second):
+            _logger.warning(
+                "%r and %r are read as two items; spell them alike if they are one.", first, second
+            )
+            return
+
+
 def _by_name(sheets: Sequence[Sheet], names: Sequence[str] | None) -> tuple[list[Triplets], Sequence[str]]:
     words = _words(sheets)
     if names is None:
         names = sorted({tidy(word) for word in words if not is_missing(word)})
-        for first, second in itertools.pairwise(sorted(names, key=str.casefold)):
-            if first.casefold() == second.casefold():
-                _logger.warning(
-                    "%r and %r are read as two items; spell them alike if they are one.", first, second
-                )
-                break
+        _report_lookalikes(names)
     found = _matches(words, names)
     for word in words:
         if word not in found and not is_missing(word):

@@ -9,7 +9,7 @@ import numpy as np
 
 from hke_jax.data.answer_files.layouts import FORMATS, MAX_ANSWERS, read_sheet
 from hke_jax.data.answer_files.numbering import ABSENT, NUMBERINGS, numbered
-from hke_jax.data.answer_files.sheet import Sheet, is_missing
+from hke_jax.data.answer_files.sheet import UNANSWERED, Sheet, is_missing
 from hke_jax.data.answers import Answers, Triplets, has_three_items
 from hke_jax.data.tables import tidy
 from hke_jax.errors import InputError
@@ -108,7 +108,9 @@ def read_answers(
             raise InputError(f"--{flag} must be one of {', '.join(choices)}, not {value!r}.")
     sheets: list[Sheet] = []
     for file in (file for path in paths for file in _files(path)):
-        sheets.append(read_sheet(file, answer_format, int(numbering == "1")))
+        sheet = read_sheet(file, answer_format, int(numbering == "1"))
+        # A row with an empty cell may be a note, whose words are no items.
+        sheets.append(sheet._replace(rows=[row if all(row) else UNANSWERED for row in sheet.rows]))
         _check_count(sum(len(sheet.rows) for sheet in sheets))
     triplets, names = numbered(sheets, item_names, numbering)
     _report_left_out(np.concatenate(triplets))

@@ -18,6 +18,9 @@ from hke_jax.strategies.few_answers.state import Belief, Prepared
 
 # In nats, summed over the answers that both models foretold.
 _CLEAR_LEAD, _DECISIVE_LEAD = 20.0, 40.0
+# The tree picks odd-one-out questions that it cannot foretell, and so may trail at first even where concepts
+# are crisp. It gets this many nats for each, until there are so many answers.
+_FAVOUR, _FAVOUR_UNTIL = 0.1, 2500
 # The smooth model is tried once it has this many answers an item, and again whenever they have grown so much.
 _ANSWERS_AN_ITEM, _LEAST_ANSWERS, _GROWTH = 3, 200, 1.3
 _MOST_AT_ONCE = 500
@@ -67,9 +70,9 @@ def _learn_both(key: PRNGKeyArray, state: State, items: Prepared, answers: Answe
         return state
     own = caught_up(host_rng(jax.random.fold_in(key, 1)), state, items, answers)
     of_tree, of_smooth = np.log(both_forecasts(state.belief, own)).sum(axis=1)
-    return State(
-        state.belief, own, np.inf if of_smooth - of_tree >= _DECISIVE_LEAD else float(of_smooth - of_tree)
-    )
+    favoured = np.sum(np.isfinite(own.forecasts) & ~answers.anchored) if answers.size <= _FAVOUR_UNTIL else 0
+    lead = float(of_smooth - of_tree - _FAVOUR * favoured)
+    return State(state.belief, own, np.inf if lead >= _DECISIVE_LEAD else lead)
 
 
 def update(key: PRNGKeyArray, state: State, evidence: Evidence) -> State:
