@@ -1,0 +1,116 @@
+"""Real people's answers, split as `hke reproduce human` uses them; and a generated stand-in."""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from hke_jax.data.answer_files.reading import Imported, read_answers
+from hke_jax.data.answers import Answers, in_answer_order
+from hke_jax.data.arrays import as_features
+from hke_jax.data.tables import read_columns
+from hke_jax.errors import InputError
+
+_ZAPPOS_TESTS = 20_000
+# Each set's files, and the GitHub repository and path from which they are made.
+_SETS = {
+    "things": (("answers.csv.gz", "heldout_repeats.csv.gz", "objects.csv"), "osf.io/z2784 and osf.io/f5rn6"),
+    "materials100": (("train.csv.gz", "test.csv.gz"), "github.com/mlagunas/material-appearance-similarity"),
+    "food73": (
+        ("fold0_train.csv.gz", "fold0_test.csv.gz"),
+        "github.com/kpriyadarshini/BatchAML_Decorrelation",
+    ),
+    "zappos85": (("answers.csv.gz", "features.npy"), "github.com/stsievert/salmon"),
+    "faces36": (("answers.csv.gz",), "github.com/Knowledge-and-Concepts-Lab/tripletTools"),
+}
+NAMES = tuple(_SETS)
+
+
+class Split(NamedTuple):
+    """Both parts number their participants alike. `categories` is empty for an item that has none."""
+
+    train: Imported
+    test: Answers
+    features: Float[np.ndarray, "items features"] | None = None
+    categories: Sequence[str] | None = None
+
+
+def absence(data: Path | None, name: str) -> str | None:
+    """Where to get the set; None if it is there."""
+    files, origin = _SETS[name]
+    if data is not None and all((data / name / file).is_file() for file in files):
+        return None
+    return (
+        f"{name} is absent. Get it from https://{origin}, and save it as {', '.join(files)} in the folder"
+        f" {name} under --data; docs/human.md gives the columns."
+    )
+
+
+def _columns(path: Path, *titles: str) -> list[np.ndarray]:
+    columns = read_columns(path, {title: [title] for title in titles}) or {}
+    if len(columns) < len(titles):
+        raise InputError(f"{path} needs the columns {', '.join(titles)}; add them.")
+    return [np.array(columns[title]) for title in titles]
+
+
+def _things(folder: Path, seed: int) -> Split:
+    names, categories = (column.tolist() for column in _columns(folder / "objects.csv", "name", "category"))
+    test = read_answers([folder / "heldout_repeats.csv.gz"]).answers
+    return Split(read_answers([folder / "answers.csv.gz"], names), test, categories=categories)
+
+
+def _materials(folder: Path, seed: int) -> Split:
+    *rows, near, far = _columns(folder / "test.csv.gz", "anchor", "near", "far", "votes_near", "votes_far")
+    return Split(
+        read_answers([folder / "train.csv.gz"]), Answers.of(np.stack(rows, axis=1)[near != far], True)
+    )
+
+
+def _food(folder: Path, fold: int) -> Split:
+    train, test = (read_answers([folder / f"fold{fold}_{part}.csv.gz"]) for part in ("train", "test"))
+    return Split(train, test.answers)
+
+
+def _zappos(folder: Path, seed: int) -> Split:
+    whole = read_answers([folder / "answers.csv.gz"])
+    order = np.random.default_rng([5, seed]).permutation(whole.answers.size)
+    train, test = whole.answers.take(order[_ZAPPOS_TESTS:]), whole.answers.take(order[:_ZAPPOS_TESTS])
+    return Split(whole._replace(answers=train), test, as_features(folder / "features.npy"))
+
+
+def _faces(folder: Path, seed: int) -> Split:
+    *rows, person, part = _columns(folder / "answers.csv.gz", "anchor", "near", "far", "participant", "split")
+    people, numbers = np.unique(person, return_inverse=True)
+    answers = Answers.of(np.stack(rows, axis=1), True, numbers)
+    names = [str(item) for item in range(answers.triplets.max() + 1)]
+    return Split(
+        Imported(answers.take(part == "train"), people.tolist(), names), answers.take(part == "test")
+    )
+
+
+def load_split(data: Path, name: str, seed: int) -> Split:
+    """For food73 the seed is the fold."""
+    readers = dict(zip(NAMES, (_things, _materials, _food, _zappos, _faces), strict=True))
+    return readers[name](data / name, seed)
+
+
+def generated_split(anchored: bool, seed: int) -> Split:
+    """Two simulated people, who weigh the two axes of 16 points differently, answer every question."""
+    rng = np.random.default_rng([6, seed])
+    points = rng.normal(size=(16, 2))
+    questions = rng.permutation(
+        np.array([row for row in itertools.permutations(range(16), 3) if row[1] < row[2]])
+    )
+    person = rng.integers(2, size=len(questions))
+    seen = points[questions] * np.array([[2, 0.5], [0.5, 2]])[person, None]
+    logits = rng.gumbel(size=questions.shape) - np.sum((seen[:, [1, 0, 0]] - seen[:, [2, 2, 1]]) ** 2, axis=2)
+    choices = 1 + (logits[:, 1] > logits[:, 2]) if anchored else logits.argmax(axis=1)
+    answers = Answers.of(in_answer_order(questions, choices, anchored), anchored, person)
+    train = Imported(
+        answers.take(slice(300, None)), ["simulated 1", "simulated 2"], [f"point {n}" for n in range(16)]
+    )
+    categories = np.where(points[:, 0] > 0, "right", "left").tolist()
+    return Split(train, answers.take(slice(300)), points.astype(np.float32), categories)
