@@ -125,7 +125,7 @@ def _trial(study: "Study", chooses_dimension: bool) -> "Trial | None":
         print(f"Held-out accuracy needs at least {LEAST_QUESTIONS} different questions.")
         return None
     print(
-        f"Held-out accuracy: {trial.accuracy:.1f}% of {trial.answers:,} answers; chance is {trial.chance:.1f}%.",
+        f"Held-out accuracy: {trial.accuracy:.1f}% of {trial.answers:,} answers (chance {trial.chance:.0f}%).",
         flush=True,
     )
     if chooses_dimension:

@@ -30,7 +30,9 @@ def _packed(leaf: Any) -> dict[str, np.ndarray]:
 
 def _unpacked(like: Any, entry: dict[str, np.ndarray]) -> Any:
     array = np.resize(entry["values"], entry["shape"][:-1])
-    return jax.random.wrap_key_data(array, impl=jax.random.key_impl(like)) if _is_key(like) else array
+    if _is_key(like):
+        return jax.random.wrap_key_data(jax.numpy.asarray(array), impl=jax.random.key_impl(like))
+    return array
 
 
 def save_checkpoint(folder: Path, step: int, state: Any) -> None:

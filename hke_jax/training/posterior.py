@@ -1,4 +1,4 @@
-"""Samples of the graded model given answers. Their average predicts better than any one fit, and is calibrated."""
+"""Samples of the graded model given answers. Their average predicts better than any one fit."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -47,8 +47,8 @@ class Posterior(NamedTuple):
     @classmethod
     def none(cls) -> Self:
         empty = np.zeros(0, np.float32)
-        parameters = Parameters(*[empty] * len(Parameters._fields))
-        return cls(Geometry(*[empty] * len(Geometry._fields)), parameters, parameters)
+        parameters = Parameters._make([empty] * len(Parameters._fields))
+        return cls(Geometry._make([empty] * len(Geometry._fields)), parameters, parameters)
 
     @property
     def dimension(self) -> int:
@@ -56,7 +56,7 @@ class Posterior(NamedTuple):
 
 
 class _Problem(NamedTuple):
-    """Distinct answers with their counts, about the items that the chain moves. Padding has a count of zero."""
+    """Distinct answers with their counts, about the items that the chain moves. Padding counts zero."""
 
     features: Float[Array, "items features"]
     triplets: Int[Array, "3 rows"]
@@ -130,9 +130,9 @@ def _start(rng: np.random.Generator, features: Features, dimension: int) -> tupl
         (3, dimension),
         len(Shared._fields),
     )
-    zeros = Parameters(*(np.zeros(shape, np.float32) for shape in shapes))
+    zeros = Parameters._make(np.zeros(shape, np.float32) for shape in shapes)
     items, kernel = (0.3 * rng.standard_normal(shape, np.float32) for shape in shapes[:2])
-    return zeros._replace(items=items, kernel=kernel), zeros
+    return Parameters._make([items, kernel, zeros.axes, zeros.shared]), zeros
 
 
 def _flat(parameters: Parameters) -> Float[np.ndarray, " size"]:

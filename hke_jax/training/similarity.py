@@ -118,7 +118,7 @@ def pair_probabilities(
     anchored: Bool[Array, " rows"],
     base: Float[Array, "3 rows"] | None = None,
 ) -> tuple[Float[Array, " rows"], ...]:
-    """That items 0 and 1, 0 and 2, or 1 and 2 are kept together: a softmax of their similarities, with lapses.
+    """That items 0 and 1, 0 and 2, or 1 and 2 are kept together: a softmax of similarities, with lapses.
 
     An anchored question's item 0 is the anchor. `base` holds another model's logits for the same pairs.
     """

@@ -128,5 +128,5 @@ def smooth_tree(posterior: Posterior, asked: Int[np.ndarray, " asked"]) -> Tree:
             parent.append(node)
             support.append(0.0)
     home = np.where(home < 0, _nearest_centre(points, home), home)
-    stays = [_nearest_centre(_softened(sample.points), home) == home for sample in samples]
+    stays = [_nearest_centre(_softened(np.asarray(sample.points)), home) == home for sample in samples]
     return Tree.of(parent, home, support, np.mean(stays, axis=0)).compact()
