@@ -18,9 +18,10 @@ def get_config() -> Config:
         strategy="paper",
         backbone=PIXELS,
         encoder="cnn",
-        dimension=8,
+        dimension=5,
         dropout=0.3,
         margin_gain=0.25,
-        steps=120,
+        proposals_per_node=2000,
+        steps=100,
         learning_rate=1e-2,
     )

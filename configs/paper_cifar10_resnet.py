@@ -12,6 +12,7 @@ def get_config() -> Config:
     return load_config("paper_cifar10").replace(
         encoder="resnet20",
         margin_gain=0.5,
+        proposals_per_node=600,
         dimension=64,
         dropout=0.2,
         sigmoid=True,

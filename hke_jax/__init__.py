@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "config": ["Config", "load_config"],
     "core.badge": ["select_badge"],
+    "core.candidates": ["candidate_entropies"],
     "core.dirichlet": ["dirichlet_belief", "dirichlet_mean", "dirichlet_variance"],
     "core.distances": [
         "centroidal_distances",
@@ -18,11 +19,11 @@ _EXPORTS = {
         "gradient_distances",
         "oriented_distances",
     ],
-    "core.fps": ["farthest_point_sampling"],
+    "core.fps": ["farthest_point_sampling", "farthest_point_sampling_by_rows"],
     "core.gradients": ["gradient_embeddings"],
     "core.losses": ["dual_triplet_loss", "exponential_loss", "triplet_loss"],
     "core.margins": ["adaptive_margin"],
-    "core.selection": ["candidate_entropies", "select_decorrelated"],
+    "core.selection": ["select_decorrelated"],
     "core.uncertainty": [
         "odd_one_out_entropy",
         "odd_one_out_probabilities",
@@ -46,6 +47,7 @@ __all__ = list(_MODULE_OF)
 if TYPE_CHECKING:
     from hke_jax.config import Config, load_config
     from hke_jax.core.badge import select_badge
+    from hke_jax.core.candidates import candidate_entropies
     from hke_jax.core.dirichlet import dirichlet_belief, dirichlet_mean, dirichlet_variance
     from hke_jax.core.distances import (
         centroidal_distances,
@@ -53,11 +55,11 @@ if TYPE_CHECKING:
         gradient_distances,
         oriented_distances,
     )
-    from hke_jax.core.fps import farthest_point_sampling
+    from hke_jax.core.fps import farthest_point_sampling, farthest_point_sampling_by_rows
     from hke_jax.core.gradients import gradient_embeddings
     from hke_jax.core.losses import dual_triplet_loss, exponential_loss, triplet_loss
     from hke_jax.core.margins import adaptive_margin
-    from hke_jax.core.selection import candidate_entropies, select_decorrelated
+    from hke_jax.core.selection import select_decorrelated
     from hke_jax.core.uncertainty import (
         odd_one_out_entropy,
         odd_one_out_probabilities,

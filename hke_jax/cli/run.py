@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from absl import flags
 
@@ -11,6 +12,15 @@ from hke_jax.errors import InputError
 
 def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string("workdir", None, "The study's folder; by default runs/CONFIG.", flag_values=values)
+    own: dict[str, Any] = {"flag_values": values}
+    flags.DEFINE_string(
+        "coordinator",
+        None,
+        "To span hosts: the first one's HOST:PORT, or auto on a TPU pod, Slurm or MPI.",
+        **own,
+    )
+    flags.DEFINE_integer("hosts", None, "The number of hosts that run this command.", lower_bound=1, **own)
+    flags.DEFINE_integer("host_index", None, "This host's number, from 0.", lower_bound=0, **own)
     define_config_flags(values, shortcuts=("items", "labels", "features", "participant", "budget", "noise"))
 
 
@@ -21,8 +31,9 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
         raise InputError(f"The config '{values.config}' names no items; give --items.")
     workdir = Path(values.workdir or f"runs/{Path(values.config or fallback).stem}").expanduser()
 
-    from hke_jax.cli.runtime import start_jax
+    from hke_jax.cli.runtime import join_hosts, start_jax
     from hke_jax.experiments.run import run_experiment
 
+    join_hosts(values.coordinator, values.hosts, values.host_index)
     start_jax()
     print(run_experiment(workdir, config, values.seed))

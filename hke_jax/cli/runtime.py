@@ -1,10 +1,33 @@
 """Setting JAX up for a command."""
 
+import re
 import shutil
 
 import jax
 
 from hke_jax.data.cache import user_cache_folder
+from hke_jax.errors import InputError
+
+
+def join_hosts(coordinator: str | None, hosts: int | None, index: int | None) -> None:
+    """Waits for the other hosts, if the flags name any. It must come before JAX does any work."""
+    if coordinator is None and hosts is None and index is None:
+        return
+    if coordinator != "auto" and (
+        not re.fullmatch(r".+:\d{1,5}", coordinator or "") or hosts is None or index is None or index >= hosts
+    ):
+        raise InputError(
+            "To span hosts, give --coordinator=HOST:PORT, --hosts and a --host_index below that; or --coordinator=auto."
+        )
+    # The coordinator listens on the address that it is given, and not on every interface.
+    address = None if coordinator == "auto" else coordinator
+    try:
+        jax.distributed.initialize(address, hosts, index, coordinator_bind_address=address)
+    except (ValueError, RuntimeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(
+            f"Cannot join the other hosts ({cause}); check --coordinator, --hosts and --host_index."
+        ) from error
 
 
 def start_jax() -> None:
@@ -14,6 +37,10 @@ def start_jax() -> None:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
     devices = jax.devices()
     platform, model = devices[0].platform.upper(), devices[0].device_kind
-    print(f"Running on {platform}" + ("." if platform == "CPU" else f": {len(devices)} x {model}."))
+    kind = "" if platform == "CPU" and len(devices) == 1 else f": {len(devices)} x {model}"
+    print(
+        f"Running on {platform}{kind}"
+        + (f", on {jax.process_count()} hosts." if jax.process_count() > 1 else ".")
+    )
     if platform == "CPU" and shutil.which("nvidia-smi"):
         print('This machine has an NVIDIA driver. To use its GPU: pip install "jax[cuda12]"')

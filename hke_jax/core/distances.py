@@ -1,76 +1,140 @@
-"""The four distances between triplets of Kumari et al. Each gives the matrix of all pairs.
+"""The four distances between triplets of Kumari et al.
 
 An anchored triplet has its anchor first. With `anchored=False` the order of the items does not matter.
+They are computed by full-precision products of centred points, so a squared distance is exact to about a
+millionth of the points' squared spread, and a smaller one is zero.
 """
 
 import itertools
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from hke_jax.core.geometry import distance, matmul, normalize, safe_sqrt
+from hke_jax.core.geometry import matmul, normalize, safe_sqrt
 from hke_jax.core.gradients import gradient_factors
 from hke_jax.core.shapes import check_shapes
 
-_ROWS_AT_ONCE = 16
+Points = Float[ArrayLike, "triplets 3 dim"]
+Pairs = Float[Array, "some triplets"]
+
+_ROUNDING = 1e-6
 
 
-def _by_rows(row: Callable[[Array], Array], summaries: Array) -> Float[Array, "triplets triplets"]:
-    # A few rows at a time, or the differences would take triplets * triplets * dim of memory.
-    return jax.lax.map(row, summaries, batch_size=_ROWS_AT_ONCE)
+class Metric(NamedTuple):
+    """Arrays with a row for each triplet, and the distances `between` some of their rows and all."""
+
+    summary: Any
+    between: Callable[[Any, Any], Pairs]
+
+    def all_pairs(self) -> Float[Array, "triplets triplets"]:
+        return self.between(self.summary, self.summary)
+
+    def row(self, triplet: Int[Array, ""]) -> Float[Array, " triplets"]:
+        return self.between(jax.tree.map(lambda rows: rows[triplet][None], self.summary), self.summary)[0]
 
 
-def _checked(points: Float[ArrayLike, "triplets 3 dim"]) -> Float[Array, "triplets 3 dim"]:
+class _Vectors(NamedTuple):
+    values: Float[Array, "triplets dim"]
+    squares: Float[Array, " triplets"]
+
+
+def _vectors(values: Float[Array, "triplets dim"]) -> _Vectors:
+    return _Vectors(values, jnp.sum(values**2, axis=1))
+
+
+def _centred(points: Points) -> Float[Array, "triplets 3 dim"]:
     check_shapes(points=(points, "triplets 3 dim"))
-    return jnp.asarray(points, float)
+    points = jnp.asarray(points, float)
+    return points - jnp.mean(points, axis=(0, 1))
 
 
-def centroidal_distances(points: Float[ArrayLike, "triplets 3 dim"]) -> Float[Array, "triplets triplets"]:
+def _length(squares: Pairs, products: Pairs) -> Pairs:
+    gaps = squares - 2 * products
+    return safe_sqrt(jnp.where(gaps <= _ROUNDING * squares, 0, gaps))
+
+
+def _apart(some: _Vectors, every: _Vectors) -> Pairs:
+    return _length(some.squares[:, None] + every.squares, matmul(some.values, every.values.T))
+
+
+def centroidal_metric(points: Points) -> Metric:
+    return Metric(_vectors(jnp.mean(_centred(points), axis=1)), _apart)
+
+
+def euclidean_metric(points: Points, anchored: bool) -> Metric:
+    items = jnp.unstack(_centred(points), axis=1)
+    turns = [items[start:] + items[:start] for start in range(1 if anchored else 3)]
+    # Swapping the last two items keeps their sum and negates their difference, so both orders share products.
+    parts = [(jnp.hstack([i, (j + k) / 2**0.5]), (j - k) / 2**0.5) for i, j, k in turns]
+
+    def between(some: Any, every: Any) -> Pairs:
+        squares, (kept, negated), lengths = some[0][:, None] + every[0], some[1][0], []
+        for other_kept, other_negated in every[1]:
+            same, opposite = matmul(kept, other_kept.T), matmul(negated, other_negated.T)
+            lengths += [_length(squares, same + opposite), _length(squares, same - opposite)]
+        return jnp.asarray(sum(lengths) / len(lengths))
+
+    return Metric((_vectors(jnp.hstack(items)).squares, parts), between)
+
+
+def oriented_metric(points: Points, anchored: bool) -> Metric:
+    points = _centred(points)
+    anchors = points[:, : 1 if anchored else 3]
+    directions = jnp.mean(normalize(jnp.sum(points[:, None] - anchors[:, :, None], axis=2)), axis=1)
+
+    def between(some: Any, every: Any) -> Pairs:
+        lengths = [_apart(own, other) for own, other in itertools.product(some[0], every[0])]
+        return sum(lengths) / len(lengths) + jnp.maximum(1 - matmul(some[1], every[1].T), 0)
+
+    return Metric(([_vectors(anchor) for anchor in jnp.unstack(anchors, axis=1)], directions), between)
+
+
+def gradient_metric(
+    hidden: Float[ArrayLike, "items hidden"],
+    kernel: Float[ArrayLike, "hidden dim"],
+    triplets: Int[ArrayLike, "triplets 3"],
+    mu: float,
+    squared: bool,
+    anchored: bool,
+) -> Metric:
+    inputs, pulls = gradient_factors(hidden, kernel, triplets, mu, squared, anchored, rescale=True)
+    lengths = safe_sqrt(jnp.sum(matmul(inputs, inputs.mT) * matmul(pulls, pulls.mT), axis=(1, 2)))
+    pulls /= jnp.where(lengths > 0, lengths, 1)[:, None, None]
+
+    def between(some: Any, every: Any) -> Pairs:
+        pairs = itertools.product(some, every)
+        cosines = sum(matmul(own[0], other[0].T) * matmul(own[1], other[1].T) for own, other in pairs)
+        return jnp.clip(1 - cosines, 0, 2)
+
+    return Metric([(inputs[:, term], pulls[:, term]) for term in range(2)], between)
+
+
+def centroidal_distances(points: Points) -> Float[Array, "triplets triplets"]:
     """The distance between the means of the three embeddings.
 
     >>> centroidal_distances(jnp.array([[[0.0], [1.0], [2.0]], [[4.0], [4.0], [4.0]]])).round(3).tolist()
     [[0.0, 3.0], [3.0, 0.0]]
     """
-    centroids = jnp.mean(_checked(points), axis=1)
-    return _by_rows(lambda centroid: distance(centroid, centroids, squared=False), centroids)
+    return centroidal_metric(points).all_pairs()
 
 
-def euclidean_distances(
-    points: Float[ArrayLike, "triplets 3 dim"], anchored: bool = True
-) -> Float[Array, "triplets triplets"]:
+def euclidean_distances(points: Points, anchored: bool = True) -> Float[Array, "triplets triplets"]:
     """The distance between concatenated embeddings, averaged over the orders `ijk` and `ikj` of one triplet.
 
     Without an anchor, the average is over all six orders.
     """
-    points = _checked(points)
-    orders = list(itertools.permutations(range(3)))[: 2 if anchored else 6]
-
-    def row(triplet: Float[Array, "3 dim"]) -> Float[Array, " triplets"]:
-        gaps = {(i, j): distance(triplet[i], points[:, j]) for order in orders for j, i in enumerate(order)}
-        lengths = [safe_sqrt(gaps[i, 0] + gaps[j, 1] + gaps[k, 2]) for i, j, k in orders]
-        return jnp.mean(jnp.stack(lengths), axis=0)
-
-    return _by_rows(row, points)
+    return euclidean_metric(points, anchored).all_pairs()
 
 
-def oriented_distances(
-    points: Float[ArrayLike, "triplets 3 dim"], anchored: bool = True
-) -> Float[Array, "triplets triplets"]:
+def oriented_distances(points: Points, anchored: bool = True) -> Float[Array, "triplets triplets"]:
     """The distance between the anchors, plus `1 - cos` of the resultants `r = phi_j + phi_k - 2 phi_i`.
 
     Without an anchor, it is the average over the nine ways to pick one in each triplet.
     """
-    points = _checked(points)
-    anchors = points[:, : 1 if anchored else 3]
-    resultants = jnp.sum(points[:, None] - anchors[:, :, None], axis=2)
-    directions = jnp.mean(normalize(resultants), axis=1)
-
-    def row(own: Float[Array, "anchors dim"]) -> Float[Array, " triplets"]:
-        return jnp.mean(distance(own[:, None], anchors[:, None], squared=False), axis=(1, 2))
-
-    return _by_rows(row, anchors) + jnp.maximum(1 - matmul(directions, directions.T), 0)
+    return oriented_metric(points, anchored).all_pairs()
 
 
 def gradient_distances(
@@ -82,10 +146,4 @@ def gradient_distances(
     anchored: bool = True,
 ) -> Float[Array, "triplets triplets"]:
     """`1 - cos` of the `gradient_embeddings`, without building them. A zero gradient is at 1 from all."""
-    inputs, pulls = gradient_factors(hidden, kernel, triplets, mu, squared, anchored, rescale=True)
-    products = jnp.zeros((len(inputs), len(inputs)))
-    for s, t in itertools.product(range(2), repeat=2):
-        products += matmul(inputs[:, s], inputs[:, t].T) * matmul(pulls[:, s], pulls[:, t].T)
-    lengths = safe_sqrt(jnp.diagonal(products))
-    lengths = jnp.where(lengths > 0, lengths, 1)
-    return jnp.clip(1 - products / lengths[:, None] / lengths, 0, 2)
+    return gradient_metric(hidden, kernel, triplets, mu, squared, anchored).all_pairs()

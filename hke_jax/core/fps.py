@@ -1,10 +1,42 @@
 """Farthest-point sampling."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float, Int32
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, Int32
 
 from hke_jax.core.shapes import check_shapes
+
+Row = Callable[[Int[Array, ""]], Float[Array, " points"]]
+
+# From the least wanted up: points already chosen (-inf), padding, and points whose `rho` is NaN or -inf.
+_PADDING = float(jnp.finfo(jnp.float32).min)
+_UNDEFINED = _PADDING / 2
+_HOPS = 8
+
+
+def _checked_mask(mask: Bool[ArrayLike, " points"] | None, points: int, size: int) -> Bool[Array, " points"]:
+    mask = jnp.ones(points, bool) if mask is None else jnp.asarray(mask, bool)
+    check_shapes(mask=(mask, str(points)))
+    if not 0 <= size <= points:
+        raise ValueError(f"`size` must be between 0 and the number of points, {points}; got {size}.")
+    return mask
+
+
+def _argmax(values: Float[Array, " points"]) -> Int[Array, ""]:
+    # Two plain reductions vectorise on a CPU, and `jnp.argmax` does not.
+    return jnp.min(jnp.where(values == jnp.max(values), jnp.arange(len(values)), len(values)))
+
+
+def _grow(row: Row, first: Int[Array, ""], size: int, mask: Bool[Array, " points"]) -> Int32[Array, " size"]:
+    def add(carry: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Array]:
+        newest, nearest = carry
+        nearest = jnp.minimum(nearest, jnp.fmax(row(newest), _UNDEFINED)).at[newest].set(-jnp.inf)
+        return (_argmax(nearest), nearest), newest
+
+    _, chosen = jax.lax.scan(add, (first, jnp.where(mask, jnp.inf, _PADDING)), length=size)
+    return chosen.astype(jnp.int32)
 
 
 def farthest_point_sampling(
@@ -20,22 +52,36 @@ def farthest_point_sampling(
     [0, 3, 2]
     """
     rho = jnp.asarray(rho, float)
-    mask = jnp.ones(rho.shape[:1], bool) if mask is None else jnp.asarray(mask, bool)
-    check_shapes(rho=(rho, "points points"), mask=(mask, "points"))
-    if not 0 <= size <= len(rho):
-        raise ValueError(f"`size` must be between 0 and the number of points, {len(rho)}; got {size}.")
+    check_shapes(rho=(rho, "points points"))
+    mask = _checked_mask(mask, len(rho), size)
     if size == 0:
         return jnp.zeros(0, jnp.int32)
-    # From the least wanted up: points already chosen, padding, and points whose `rho` is NaN or -inf.
-    last_resort = jnp.finfo(rho.dtype).min
-    rho = jnp.fmax(rho, last_resort / 2)
     partners = mask & ~jnp.eye(len(rho), dtype=bool)
-    first = jnp.argmax(jnp.where(mask, jnp.max(jnp.where(partners, rho, last_resort), axis=1), -jnp.inf))
+    farthest = jnp.max(jnp.where(partners, jnp.fmax(rho, _UNDEFINED), _PADDING), axis=1)
+    return _grow(rho.__getitem__, _argmax(jnp.where(mask, farthest, -jnp.inf)), size, mask)
 
-    def add(carry: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Array]:
-        newest, nearest = carry
-        nearest = jnp.minimum(nearest, rho[newest]).at[newest].set(-jnp.inf)
-        return (jnp.argmax(nearest), nearest), newest
 
-    _, chosen = jax.lax.scan(add, (first, jnp.where(mask, jnp.inf, last_resort)), length=size)
-    return chosen.astype(jnp.int32)
+def farthest_point_sampling_by_rows(
+    row: Row, size: int, mask: Bool[ArrayLike, " points"] | None = None
+) -> Int32[Array, " size"]:
+    """The same for many points: `row(i)` computes `rho[i]`, which must be symmetric, as it is needed.
+
+    The pair of largest `rho` would need every row. This starts from a pair found by hopping, eight times,
+    to the point that is farthest from the last.
+
+    >>> line = jnp.array([0.0, 1.0, 4.0, 9.0])
+    >>> farthest_point_sampling_by_rows(lambda i: jnp.abs(line[i] - line), 3).tolist()
+    [0, 3, 2]
+    """
+    like = jax.eval_shape(row, jnp.int32(0))
+    if like.ndim != 1:
+        raise ValueError(f"`row` must return the shape [points]; got {like.shape}.")
+    usable = _checked_mask(mask, len(like), size)
+    if size == 0:
+        return jnp.zeros(0, jnp.int32)
+
+    def hop(_: int, point: Int[Array, ""]) -> Int[Array, ""]:
+        apart = jnp.fmax(row(point), _UNDEFINED).at[point].set(_UNDEFINED)
+        return _argmax(jnp.where(usable, apart, _PADDING))
+
+    return _grow(row, jax.lax.fori_loop(0, _HOPS, hop, jnp.argmax(usable)), size, usable)

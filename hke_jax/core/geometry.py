@@ -24,17 +24,6 @@ def distance(
     return total if squared else safe_sqrt(total)
 
 
-def opposite_distances(
-    a: Float[ArrayLike, "... dim"],
-    b: Float[ArrayLike, "... dim"],
-    c: Float[ArrayLike, "... dim"],
-    squared: bool = True,
-) -> Float[Array, "... 3"]:
-    """For each of three points, the distance between the other two."""
-    sides = distance(b, c, squared), distance(a, c, squared), distance(a, b, squared)
-    return jnp.stack(jnp.broadcast_arrays(*sides), axis=-1)
-
-
 def normalize(vectors: Float[Array, "... dim"]) -> Float[Array, "... dim"]:
     """Unit vectors; zero stays zero."""
     length = safe_sqrt(jnp.sum(jnp.square(vectors), axis=-1, keepdims=True))

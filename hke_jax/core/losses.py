@@ -52,11 +52,16 @@ def exponential_loss(
     near: Float[ArrayLike, "... dim"],
     far: Float[ArrayLike, "... dim"],
     squared: bool = True,
+    linear_above: float = jnp.inf,
 ) -> Float[Array, "..."]:
     """`exp(-(d(anchor, far) - d(anchor, near)))`, of Kumari et al.
+
+    Past the exponent `linear_above` it follows its tangent, so that one bad triplet cannot overflow.
 
     >>> float(exponential_loss(jnp.array([0.0]), jnp.array([1.0]), jnp.array([-1.0])))
     1.0
     """
     check_points(anchor=anchor, near=near, far=far)
-    return jnp.exp(distance(anchor, near, squared) - distance(anchor, far, squared))
+    exponent = distance(anchor, near, squared) - distance(anchor, far, squared)
+    capped = jnp.where(exponent > linear_above, linear_above, exponent)
+    return jnp.exp(capped) * (1 + (exponent - capped))

@@ -4,36 +4,19 @@ from typing import Literal
 
 import jax
 import jax.numpy as jnp
+from jax.sharding import Mesh
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, Int32
 
 from hke_jax.core import distances
-from hke_jax.core.fps import farthest_point_sampling
+from hke_jax.core.candidates import candidate_entropies
+from hke_jax.core.fps import farthest_point_sampling, farthest_point_sampling_by_rows
 from hke_jax.core.geometry import matmul
 from hke_jax.core.shapes import check_shapes
-from hke_jax.core.uncertainty import odd_one_out_entropy, triplet_entropy
 
 TripletDistance = Literal["gradient", "centroidal", "euclidean", "oriented"]
 
-# Chunks whose gathered embeddings stay in the processor's cache.
-_TRIPLETS_AT_ONCE = 2048
-
-
-def candidate_entropies(
-    embeddings: Float[ArrayLike, "items dim"],
-    triplets: Int[ArrayLike, "triplets 3"],
-    mu: float = 1e-6,
-    squared: bool = True,
-    anchored: bool = True,
-) -> Float[Array, " triplets"]:
-    """The entropy of many triplets of item numbers, in bounded memory."""
-    check_shapes(embeddings=(embeddings, "items dim"), triplets=(triplets, "triplets 3"))
-    table = jnp.asarray(embeddings)
-    entropy = triplet_entropy if anchored else odd_one_out_entropy
-    return jax.lax.map(
-        lambda row: entropy(table[row[0]], table[row[1]], table[row[2]], mu, squared),
-        jnp.asarray(triplets),
-        batch_size=_TRIPLETS_AT_ONCE,
-    )
+# Up to this length, a shortlist's distances are computed all at once.
+_ALL_PAIRS = 4096
 
 
 def select_decorrelated(
@@ -48,11 +31,14 @@ def select_decorrelated(
     mu: float = 1e-6,
     squared: bool = True,
     anchored: bool = True,
+    mesh: Mesh | None = None,
 ) -> Int32[Array, " size"]:
     """Rows of `triplets` that are uncertain and unlike each other, in the order chosen.
 
     It keeps the `shortlist` most uncertain (by default `2 * size`), then samples farthest points under
     `rho(t, u) = H(t) H(u) d(t, u)`. The embedding is `hidden @ kernel`. `mask` is false on padding.
+    A shortlist of over 4,096 goes through `farthest_point_sampling_by_rows`. The candidates are scored on
+    all devices of `mesh`, if one is given.
 
     >>> hidden = jax.random.normal(jax.random.key(0), (9, 4))
     >>> sorted(select_decorrelated(hidden, jnp.eye(4), jnp.arange(9).reshape(3, 3), size=3).tolist())
@@ -71,22 +57,28 @@ def select_decorrelated(
     if shortlist is not None and shortlist < size:
         raise ValueError(f"`shortlist` must be at least `size`, {size}; got {shortlist}.")
     embeddings = matmul(hidden, kernel)
-    entropies = jnp.where(mask, candidate_entropies(embeddings, triplets, mu, squared, anchored), -1)
+    entropies = jnp.where(mask, candidate_entropies(embeddings, triplets, mu, squared, anchored, mesh), -1)
     entropies, rows = jax.lax.top_k(
         entropies, min(2 * size if shortlist is None else shortlist, len(triplets))
     )
     kept = triplets[rows]
     match distance:
         case "gradient":
-            apart = distances.gradient_distances(hidden, kernel, kept, mu, squared, anchored)
+            metric = distances.gradient_metric(hidden, kernel, kept, mu, squared, anchored)
         case "centroidal":
-            apart = distances.centroidal_distances(embeddings[kept])
+            metric = distances.centroidal_metric(embeddings[kept])
         case "euclidean":
-            apart = distances.euclidean_distances(embeddings[kept], anchored)
+            metric = distances.euclidean_metric(embeddings[kept], anchored)
         case "oriented":
-            apart = distances.oriented_distances(embeddings[kept], anchored)
+            metric = distances.oriented_metric(embeddings[kept], anchored)
         case _:
             raise ValueError(
                 f"`distance` must be gradient, centroidal, euclidean or oriented; got {distance!r}."
             )
-    return rows[farthest_point_sampling(entropies[:, None] * entropies * apart, size, mask[rows])]
+    if len(rows) <= _ALL_PAIRS:
+        return rows[
+            farthest_point_sampling(entropies[:, None] * entropies * metric.all_pairs(), size, mask[rows])
+        ]
+    return rows[
+        farthest_point_sampling_by_rows(lambda t: entropies[t] * entropies * metric.row(t), size, mask[rows])
+    ]

@@ -1,22 +1,46 @@
 """How sure an embedding is of a question's answer (Kumari et al.)."""
 
+import functools
+from collections.abc import Sequence
+
 import jax.numpy as jnp
-from jax.scipy.special import entr
 from jaxtyping import Array, ArrayLike, Float
 
-from hke_jax.core.geometry import distance, opposite_distances
+from hke_jax.core.geometry import distance
 from hke_jax.core.shapes import check_points
 
+# One array for each choice. On a CPU, that is many times faster than a last axis of two or three.
+Choices = Sequence[Float[Array, "..."]]
 
-def _shares(weights: Float[Array, "... choices"]) -> Float[Array, "... choices"]:
-    total = jnp.sum(weights, axis=-1, keepdims=True)
+
+def _shares(weights: Choices) -> Choices:
+    total = sum(weights)
     # Only with mu = 0 can all weights vanish.
-    return jnp.where(total == 0, 1 / weights.shape[-1], weights / jnp.where(total == 0, 1, total))
+    return [
+        jnp.where(total == 0, 1 / len(weights), each / jnp.where(total == 0, 1, total)) for each in weights
+    ]
+
+
+def anchored_chances(to_first: Float[Array, "..."], to_second: Float[Array, "..."], mu: float) -> Choices:
+    """`p` and `1 - p`, each from its own distance, because `p` rounds to 1 in float32."""
+    return _shares([mu + to_second, mu + to_first])
+
+
+def odd_chances(opposite: Choices, mu: float) -> Choices:
+    """From the distance between the other two, for each item."""
+    sides = [mu + side for side in opposite]
+    # Scaling by the shortest side keeps every weight at or below 1, so none overflows.
+    shortest = functools.reduce(jnp.minimum, sides)
+    return _shares([jnp.where(side == 0, 1, shortest / jnp.where(side == 0, 1, side)) for side in sides])
+
+
+def entropy_of(chances: Choices) -> Float[Array, "..."]:
+    """In nats, with a finite gradient where a probability is zero."""
+    return jnp.asarray(sum(-chance * jnp.log(jnp.where(chance == 0, 1, chance)) for chance in chances))
 
 
 def entropy(probabilities: Float[Array, "... choices"]) -> Float[Array, "..."]:
-    """In nats, with a finite gradient where a probability is zero."""
-    return jnp.sum(entr(jnp.where(probabilities == 0, 1, probabilities)), axis=-1)
+    return entropy_of(jnp.unstack(probabilities, axis=-1))
 
 
 def anchored_probabilities(
@@ -26,10 +50,10 @@ def anchored_probabilities(
     mu: float = 1e-6,
     squared: bool = True,
 ) -> Float[Array, "... 2"]:
-    """`p` and `1 - p`, each from its own distance, because `p` rounds to 1 in float32."""
+    """The probability that `first`, and that `second`, is the nearer."""
     check_points(anchor=anchor, first=first, second=second)
-    distances = jnp.broadcast_arrays(distance(anchor, second, squared), distance(anchor, first, squared))
-    return _shares(mu + jnp.stack(distances, axis=-1))
+    chances = anchored_chances(distance(anchor, first, squared), distance(anchor, second, squared), mu)
+    return jnp.stack(chances, axis=-1)
 
 
 def triplet_probability(
@@ -75,10 +99,8 @@ def odd_one_out_probabilities(
     2
     """
     check_points(a=a, b=b, c=c)
-    sides = mu + opposite_distances(a, b, c, squared)
-    # Scaling by the shortest side keeps every weight at or below 1, so none overflows.
-    shortest = jnp.min(sides, axis=-1, keepdims=True)
-    return _shares(jnp.where(sides == 0, 1, shortest / jnp.where(sides == 0, 1, sides)))
+    opposite = distance(b, c, squared), distance(a, c, squared), distance(a, b, squared)
+    return jnp.stack(odd_chances(opposite, mu), axis=-1)
 
 
 def odd_one_out_entropy(

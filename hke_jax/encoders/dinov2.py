@@ -45,7 +45,7 @@ class Dinov2(nn.Module):
 
 def batch_size() -> int:
     """Small on a CPU, where larger batches are no faster."""
-    return (4 if jax.default_backend() == "cpu" else 64) * jax.local_device_count()
+    return (4 if jax.default_backend() == "cpu" else 64) * jax.device_count()
 
 
 def encode(model: str, images: UInt8[np.ndarray, "items 224 224 3"]) -> Float[np.ndarray, "items width"]:

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Int
 from tqdm.auto import tqdm
 
+from hke_jax import devices
 from hke_jax.data.cache import Cache
 from hke_jax.data.items import Items, UnreadableItemError
 from hke_jax.encoders.backbones import Backbone
@@ -35,9 +36,9 @@ class Encoding:
         self._results = self._cached()
         # In random order, so that an early subset stands for the whole.
         order = np.random.default_rng(0).permutation(np.flatnonzero(wanted)).tolist()
-        self._queue = list(
-            {digests[item]: item for item in order if digests[item] not in self._results}.values()
-        )
+        # Hosts encode each batch together, whatever their own caches hold.
+        missing = devices.on_any_host(np.array([digest not in self._results for digest in digests], bool))
+        self._queue = list({digests[item]: item for item in order if missing[item]}.values())
         self._total, self._left = len(order), len(self._queue)
         self._error: Exception | None = None
         self._changed = threading.Condition()
@@ -102,7 +103,7 @@ class Encoding:
                     due = FIRST_SUBSET if self._published < FIRST_SUBSET else 2 * self._published
                     if self._left and len(self._results) >= due:
                         self._publish()
-            if len(self._results) > self._published:
+            if self._queue:
                 self._publish()
         except Exception as error:  # Raised again in whichever thread asks for the result.
             self._error = error

@@ -39,7 +39,7 @@ def _tiles(x: Float[Array, "batch height width channels"]) -> Float[Array, "batc
 
 
 class SmallCNN(nn.Module):
-    """Three convolutions of stride 2, with kernels of 4, 2 and 2 pixels: small enough for two cores.
+    """Three convolutions, with kernels and strides of 4, 2 and 2 pixels: small enough for two cores.
 
     They are written as products over tiles, whose gradient on CPU is several times faster than `nn.Conv`'s.
     """
@@ -54,21 +54,19 @@ class SmallCNN(nn.Module):
 
         The network takes these in place of pictures, which saves cutting them again at every step.
         """
-        x = _tiles(jnp.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)]))
-        x = jnp.concatenate([x[:, :-1, :-1], x[:, :-1, 1:], x[:, 1:, :-1], x[:, 1:, 1:]], axis=-1)
-        x = _tiles(_tiles(x))
+        x = _tiles(_tiles(_tiles(_tiles(x))))
         return x.reshape(*x.shape[:3], 16, -1)
 
     @nn.compact
     def __call__(self, x: Float[Array, "batch ..."], train: bool = False) -> Array:
         x = self.patches(x) if x.ndim == 4 else x
         grid, inputs = x.shape[:3], x.shape[-1]
-        for width in (16, 32, 64):
+        for width in (32, 64, 128):
             x = nn.relu(_batch_norm(nn.Dense(width, use_bias=False)(x.reshape(-1, inputs)), train))
             inputs = 4 * width
         x = x.reshape(*grid, -1)
-        # Larger pictures are pooled to the 4 x 4 grid that 32 pixels give.
-        window = tuple(-(-side // 4) for side in x.shape[1:3])
+        # Larger pictures are pooled to the 2 x 2 grid that 32 pixels give.
+        window = tuple(-(-side // 2) for side in x.shape[1:3])
         if window != (1, 1):
             x = nn.avg_pool(x, window, window, "SAME")
         return self.head(x.reshape(len(x), -1), train)

@@ -12,9 +12,9 @@ import jax.numpy as jnp
 import numpy as np
 import safetensors.flax
 from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Bool, Float
 
+from hke_jax import devices
 from hke_jax.errors import InputError
 
 Params = dict[str, Any]
@@ -126,19 +126,19 @@ class FeedForward(nn.Module):
 
 
 def batched(module: nn.Module, params: Params, batch_size: int) -> Callable[..., np.ndarray]:
-    """`module` on any number of rows, in batches of one shape that are split over this host's devices."""
-    mesh = Mesh(np.array(jax.local_devices()), ("batch",))
-    variables = jax.device_put({"params": params}, NamedSharding(mesh, PartitionSpec()))
-    apply = jax.jit(module.apply)
+    """`module` on any number of rows, in batches of one shape that are split over all devices."""
+    mesh = devices.mesh()
+    variables = devices.copied({"params": params}, mesh)
+
+    @jax.jit
+    def apply(variables: Params, *batch: Array) -> Array:
+        return devices.whole(module.apply(variables, *devices.split(batch, mesh)), mesh)
 
     def run(*arrays: np.ndarray) -> np.ndarray:
         count, results = len(arrays[0]), []
         for start in range(0, count, batch_size):
             rows = np.arange(start, start + batch_size).clip(max=count - 1)
-            batch = jax.device_put(
-                [each[rows] for each in arrays], NamedSharding(mesh, PartitionSpec("batch"))
-            )
-            results.append(np.asarray(apply(variables, *batch)))
+            results.append(np.asarray(apply(variables, *(each[rows] for each in arrays))))
         return np.concatenate(results)[:count]
 
     return run

@@ -45,7 +45,7 @@ class SentenceBert(nn.Module):
 
 
 def batch_size() -> int:
-    return (16 if jax.default_backend() == "cpu" else 128) * jax.local_device_count()
+    return (16 if jax.default_backend() == "cpu" else 128) * jax.device_count()
 
 
 def encode(model: str, texts: Sequence[str]) -> Float[np.ndarray, "items width"]:

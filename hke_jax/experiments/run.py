@@ -1,15 +1,19 @@
 """One simulated study from start to finish, as `hke run` makes it."""
 
+import tempfile
 from pathlib import Path
 
+import jax
 import numpy as np
 from tqdm.auto import tqdm
 
+from hke_jax import devices
 from hke_jax.config import Config
 from hke_jax.experiments.simulation import open_simulation
 from hke_jax.hierarchy import measures
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.participants.virtual import VirtualParticipant, captions
+from hke_jax.storage.database import FILE_NAME, snapshot
 from hke_jax.storage.log import EVERYONE
 from hke_jax.strategies.few_answers.features import zero_answer_tree
 from hke_jax.study.results import write_results
@@ -33,7 +37,23 @@ def _in_words(scores: dict[str, float]) -> str:
 
 
 def run_experiment(workdir: Path, config: Config, seed: int) -> str:
-    """Runs or resumes the experiment, writes its result files, and returns a summary to print."""
+    """Runs or resumes the experiment, writes its result files, and returns a summary to print.
+
+    Of several hosts, the first keeps the study. The others take the same steps on a copy of it.
+    """
+    if jax.process_count() == 1:
+        return _run(workdir, config, seed)
+    if jax.process_index() == 0:
+        devices.from_first_host(snapshot(workdir))
+        return _run(workdir, config, seed)
+    with tempfile.TemporaryDirectory() as folder:
+        if stored := devices.from_first_host(b""):
+            (Path(folder) / FILE_NAME).write_bytes(stored)
+        _run(Path(folder), config, seed)
+    return "The first host has the results."
+
+
+def _run(workdir: Path, config: Config, seed: int) -> str:
     simulation = open_simulation(workdir, config, seed)
     with simulation.study as study:
         with tqdm(total=config.budget, initial=len(study.answers()), unit="answer") as bar:

@@ -1,4 +1,7 @@
-"""A model's state in orbax. Checkpoints are a cache: a lost or broken one costs only time."""
+"""A model's state in orbax. Checkpoints are a cache: a lost or broken one costs only time.
+
+A run on several hosts has none: all must replay the same lessons, since they train together.
+"""
 
 import logging
 import shutil
@@ -40,7 +43,7 @@ def save_checkpoint(folder: Path, step: int, state: Any) -> None:
     import orbax.checkpoint as ocp
 
     earlier = _steps(folder)
-    if step in earlier:
+    if step in earlier or jax.process_count() > 1:
         return
     try:
         stored = {str(index): _packed(leaf) for index, leaf in enumerate(jax.tree.leaves(state))}
@@ -55,7 +58,7 @@ def save_checkpoint(folder: Path, step: int, state: Any) -> None:
 
 def restore_checkpoint(folder: Path, last_step: int, like: Any) -> tuple[int, Any]:
     """The newest step up to `last_step` and its state, with the structure of `like`; else 0 and `like`."""
-    for step in reversed(_steps(folder)):
+    for step in reversed(_steps(folder) if jax.process_count() == 1 else []):
         if step > last_step:
             # The database was put back to an earlier copy, and may come to this step by other answers.
             shutil.rmtree(folder / str(step), ignore_errors=True)

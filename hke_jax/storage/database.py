@@ -117,3 +117,11 @@ class Database:
             if remedy := _REMEDIES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF):
                 raise InputError(f"Cannot use {self.path} ({error}); {remedy}.") from error
             raise
+
+
+def snapshot(workdir: Path) -> bytes:
+    """The study's file as of its last commit; empty if there is none."""
+    if not (workdir / FILE_NAME).is_file():
+        return b""
+    with contextlib.closing(Database.open(workdir)) as database:
+        return database._connection.serialize()

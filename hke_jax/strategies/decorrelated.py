@@ -5,9 +5,11 @@ import jax
 import numpy as np
 from jaxtyping import Float, PRNGKeyArray
 
+from hke_jax import devices
 from hke_jax.config import Config
 from hke_jax.core.badge import select_badge
-from hke_jax.core.selection import candidate_entropies, select_decorrelated
+from hke_jax.core.candidates import candidate_entropies
+from hke_jax.core.selection import select_decorrelated
 from hke_jax.data.answers import Triplets
 from hke_jax.strategies.base import Evidence, Request, Strategy, host_rng
 from hke_jax.strategies.metric_learning import MetricState, metric_learning
@@ -16,11 +18,9 @@ from hke_jax.strategies.random import propose_at_random
 from hke_jax.strategies.sampling import draw_candidates
 from hke_jax.training.padding import bucket, padded
 
-# Choosing among all pairs of the shortlist bounds it. Beyond that, questions come by their entropy.
-_LONGEST_SHORTLIST = 4096
 _PROPOSALS_A_QUESTION = 3
 
-_entropies = jax.jit(candidate_entropies, static_argnames=("squared", "anchored"))
+_entropies = jax.jit(candidate_entropies, static_argnames=("squared", "anchored", "mesh"))
 _decorrelated = jax.jit(
     select_decorrelated, static_argnames=("size", "shortlist", "distance", "squared", "anchored")
 )
@@ -58,11 +58,12 @@ def select(
                 :size
             ]
         ]
-    entropies = np.asarray(_entropies(state.embeddings, rows, config.mu, **options))[: len(candidates)]
+    entropies = _entropies(state.embeddings, rows, config.mu, mesh=devices.mesh(), **options)
+    entropies = np.asarray(entropies)[: len(candidates)]
     ranked = candidates[np.argsort(-entropies, kind="stable")]
     if config.selection == "uncertainty":
         return ranked[:size]
-    kept = min(round(config.shortlist * size), len(ranked), _LONGEST_SHORTLIST)
+    kept = min(round(config.shortlist * size), len(ranked))
     rows = padded(ranked[:kept], bucket(kept, least=16))
     order = _decorrelated(
         *_last_layer(config, state, evidence),
@@ -74,7 +75,7 @@ def select(
         mu=config.mu,
         **options,
     )
-    return np.r_[rows[np.asarray(order)[:kept]], ranked[kept:]][:size]
+    return rows[np.asarray(order)[:size]]
 
 
 def decorrelated_strategy(config: Config, encoder: nn.Module | None) -> Strategy:

@@ -1,19 +1,21 @@
 """Training an encoder on answers."""
 
 import functools
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
+from hke_jax import devices
 from hke_jax.config import Config
 from hke_jax.core import losses
 from hke_jax.data.answers import Answers
-from hke_jax.encoders.networks import SmallCNN
+from hke_jax.encoders.networks import MLP, SmallCNN, Table
 from hke_jax.errors import InputError
 from hke_jax.training.encoder import Variables, apply
 from hke_jax.training.padding import bucket, padded
@@ -21,6 +23,10 @@ from hke_jax.training.padding import bucket, padded
 # Up to this many items, all pass through the encoder, so the step's shape never changes with the answers.
 _ALL_ITEMS = 2048
 _SHIFT_PIXELS = 2
+# A new answer may contradict a wide embedding by far more than float32's exponent allows.
+_STEEPEST_EXPONENT = 8.0
+
+Carry = tuple[PRNGKeyArray, Variables, optax.OptState]
 
 _patches = jax.jit(SmallCNN.patches)
 
@@ -57,8 +63,8 @@ def mean_loss(points: Float[Array, "rows 3 dim"], batch: Batch, recipe: Recipe) 
     """The weighted mean loss. An anchored answer says nothing of the distance between its options."""
     a, b, c = points[:, 0], points[:, 1], points[:, 2]
     if recipe.loss == "exponential":
-        one_way = losses.exponential_loss(a, b, c, recipe.squared)
-        both_ways = one_way + losses.exponential_loss(b, a, c, recipe.squared)
+        one_way = losses.exponential_loss(a, b, c, recipe.squared, _STEEPEST_EXPONENT)
+        both_ways = one_way + losses.exponential_loss(b, a, c, recipe.squared, _STEEPEST_EXPONENT)
     else:
         one_way = both_ways = losses.triplet_loss(a, b, c, batch.margin, recipe.squared)
         if recipe.loss == "dual_triplet":
@@ -75,17 +81,21 @@ def _shift_and_mirror(key: PRNGKeyArray, image: Float[Array, "height width chann
     return jnp.where(jax.random.bernoulli(mirror_key), image[:, ::-1], image)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
 def train_step(
     module: nn.Module,
     recipe: Recipe,
+    mesh: Mesh | None,
     key: PRNGKeyArray,
     variables: Variables,
     optimizer_state: optax.OptState,
     values: Shaped[Array, "items ..."],
     batch: Batch,
-) -> tuple[PRNGKeyArray, Variables, optax.OptState]:
-    """One Adam step. `batch` holds all answers, padding last, and is sampled if it is too large."""
+) -> Carry:
+    """One Adam step. `batch` holds all answers, padding last, and is sampled if it is too large.
+
+    With a `mesh`, each device encodes a share of the items. Batch statistics and gradients are of them all.
+    """
     key, sample_key, augment_key, dropout_key = jax.random.split(key, 4)
     if len(batch.weight) > recipe.batch_size:
         rows = jax.random.randint(sample_key, (recipe.batch_size,), 0, jnp.count_nonzero(batch.weight))
@@ -94,6 +104,7 @@ def train_step(
     # Answers share items, so it is mostly cheaper to embed every item once and then gather.
     if len(values) > triplets.size:
         values, triplets = values[triplets.ravel()], jnp.arange(triplets.size).reshape(-1, 3)
+    values = devices.split(values, mesh)
     if recipe.augment and values.ndim == 4:
         values = jax.vmap(_shift_and_mirror)(jax.random.split(augment_key, len(values)), values)
 
@@ -106,11 +117,19 @@ def train_step(
             rngs={"dropout": dropout_key},
             mutable=[name for name in variables if name != "params"],
         )
-        return mean_loss(embeddings[triplets], batch, recipe), statistics
+        return mean_loss(devices.whole(embeddings, mesh)[triplets], batch, recipe), statistics
 
     gradients, statistics = jax.grad(objective, has_aux=True)(variables["params"])
     updates, optimizer_state = recipe.optimizer().update(gradients, optimizer_state)
-    return key, {**statistics, "params": optax.apply_updates(variables["params"], updates)}, optimizer_state
+    variables = {**statistics, "params": optax.apply_updates(variables["params"], updates)}
+    return devices.whole((key, variables, optimizer_state), mesh)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def _all_steps(module: nn.Module, recipe: Recipe, mesh: Mesh | None, carry: Carry, *data: Any) -> Carry:
+    return jax.lax.fori_loop(
+        0, recipe.steps, lambda _, own: train_step(module, recipe, mesh, *own, *data), carry
+    )
 
 
 def fit(
@@ -129,15 +148,20 @@ def fit(
         values = values[np.resize(used, min(bucket(len(used)), len(values)))]
     size = bucket(answers.size, least=1024)
     columns = triplets, answers.anchored, margins.astype(np.float32), np.ones(answers.size, np.float32)
-    batch = Batch(*(jnp.asarray(padded(column, size)) for column in columns))
-    on_device, optimizer_state = jnp.asarray(values), recipe.optimizer().init(variables["params"])
+    batch = Batch(*(padded(column, size) for column in columns))
     if isinstance(module, SmallCNN) and not recipe.augment and len(values) <= _ALL_ITEMS:
-        on_device = _patches(on_device)
-    # A Python loop: on CPU, a convolution's gradient is many times slower inside `lax.scan`.
-    for _ in range(recipe.steps):
-        key, variables, optimizer_state = train_step(
-            module, recipe, key, variables, optimizer_state, on_device, batch
-        )
+        values = _patches(values)
+    mesh = devices.mesh()
+    carry, *data = devices.copied(
+        ((key, variables, recipe.optimizer().init(variables["params"])), values, batch), mesh
+    )
+    if isinstance(module, MLP | Table):
+        carry = _all_steps(module, recipe, mesh, carry, *data)
+    else:
+        # On a CPU, a convolution's gradient is many times slower inside a `lax` loop.
+        for _ in range(recipe.steps):
+            carry = devices.in_turn(train_step(module, recipe, mesh, *carry, *data), mesh)
+    variables = jax.device_get(carry[1])
     if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(variables)):
         raise InputError("Training diverged; lower the setting 'learning_rate'. The answers are safe.")
     return variables

@@ -3,6 +3,7 @@
 from functools import cache, partial
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -51,6 +52,12 @@ CALLS = DIFFERENTIABLE | {
     "farthest_point_sampling": lambda items, rows: hke.farthest_point_sampling(
         items[rows[:, 0], :1] + items[rows[:, 0], 0], len(rows)
     ),
+    "farthest_point_sampling_by_rows": lambda items, rows: hke.farthest_point_sampling_by_rows(
+        lambda row: jnp.asarray(items, float)[row, 0] + items[:, 0], len(rows)
+    ),
+    "select_badge": lambda items, rows: hke.select_badge(
+        jax.random.key(0), items, KERNEL / 100, rows, len(rows) // 2
+    ),
     "select_decorrelated": lambda items, rows: hke.select_decorrelated(
         items, KERNEL, rows, len(rows) // 2, distance="centroidal"
     ),
@@ -90,7 +97,7 @@ def test_equal_points_give_finite_values_and_gradients(name):
 def test_it_lowers_for_accelerators_with_every_product_in_full_precision(name):
     exported = jax.export.export(compiled(name), platforms=["tpu", "cuda"])(ITEMS.astype(np.float32), ROWS)
     products = [line for line in exported.mlir_module().splitlines() if "stablehlo.dot" in line]
-    assert bool(products) == name.startswith(("gradient", "oriented", "select"))
+    assert bool(products) == name.startswith(("gradient", "centroidal", "euclidean", "oriented", "select"))
     assert all("precision = [HIGHEST, HIGHEST]" in line for line in products)
 
 

@@ -57,3 +57,13 @@ def test_the_adaptive_margin_matches_its_formula_and_ignores_padding(squared):
 
 def test_the_adaptive_margin_of_a_right_triangle():
     assert adaptive_margin(TRIANGLE, squared=False) == pytest.approx(0.4 + 0.5 * (3 + 4 + 5) / 3)
+
+
+def test_the_exponential_loss_can_follow_its_tangent():
+    def loss(gap):
+        return exponential_loss(np.zeros(1), gap, np.zeros(1), squared=False, linear_above=2.0)
+
+    assert_allclose(
+        [loss(np.array([gap])) for gap in (1.0, 2.0, 500.0)], [np.e, np.e**2, 499 * np.e**2], 1e-5
+    )
+    assert_allclose(jax.grad(loss)(np.array([500.0])), [np.e**2], 1e-5)

@@ -72,7 +72,14 @@ def test_the_resnet_has_twenty_layers_and_its_step_lowers_for_accelerators():
     kernels = [leaf.shape for leaf in jax.tree.leaves(variables["params"]) if leaf.ndim > 1]
     assert sum(shape[:2] != (1, 1) for shape in kernels) == 20
     step = jax.export.export(train_step, platforms=["tpu", "cuda"])(
-        encoder.module, recipe, KEY, variables, optimizer_state, values, Batch(TRIPLETS, ones < 0, ones, ones)
+        encoder.module,
+        recipe,
+        None,
+        KEY,
+        variables,
+        optimizer_state,
+        values,
+        Batch(TRIPLETS, ones < 0, ones, ones),
     )
     assert jax.tree.unflatten(step.out_tree, step.out_avals)[1].keys() == {"params", "batch_stats"}
 

@@ -16,6 +16,8 @@ _MATCHING_JACCARD = 0.9
 _LEAST_SUGGESTED = 3
 # A node dissolves at this probability of a tie, and later by up to `_UNLIKE` if its sibling looks different.
 _TIED, _UNLIKE = 0.5, 0.35
+# Early ties between unlike groups are often undone, so those nodes stand longer for this many answers a block.
+_EARLY_UNLIKE, _EARLY_ANSWERS = 0.45, 10
 _SETTLED_SUPPORT, _SETTLED_WHOLENESS, _SETTLED_DOUBT = 0.9, 0.8, 0.005
 
 
@@ -59,6 +61,7 @@ def block_tree(belief: Belief) -> Tree:
     shown = belief.shown[:, used[:, None], used]
     paired = np.mean([depths[:, :, None] > depths[:, None, :] for depths in shown], axis=0)
     tied = 1 - paired - paired.transpose(0, 2, 1) - paired.transpose(2, 0, 1)
+    early = np.exp(-((len(belief.learned) / (_EARLY_ANSWERS * len(used))) ** 4))
 
     def stands(node: ClusterNode, sibling: ClusterNode) -> bool:
         if node.is_leaf() and mass[used[node.id]] == 1:
@@ -66,7 +69,7 @@ def block_tree(belief: Belief) -> Tree:
         parts = [part.pre_order() for part in (node.left or node, node.right or node, sibling)]
         weights = np.einsum("a,b,c->abc", *(shares[part] for part in parts))
         unlike = np.clip(belief.layout.distances[np.ix_(used[node.pre_order()], used[parts[2]])].min(), 0, 1)
-        limit = _TIED if belief.itemwise else _TIED + _UNLIKE * unlike
+        limit = _TIED if belief.itemwise else _TIED + (_UNLIKE + _EARLY_UNLIKE * early) * unlike
         return bool(np.average(tied[np.ix_(*parts)], weights=weights) < limit)
 
     parent, support = [-1], [1.0]
