@@ -4,7 +4,8 @@
     export HKE_CBLEARN_PYTHON=/tmp/cblearn/bin/python
 
 `hke_jax.experiments.peer` calls it with a folder that holds `jobs.json`, and each job's `NUMBER.npy` of
-`anchor, near, far` rows. It leaves `embedding_NUMBER.npy` and `seconds.json` there.
+`anchor, near, far` rows. It leaves `embedding_NUMBER.npy` there, and in `seconds.json` each job's
+processor time and wall time.
 """
 
 import json
@@ -22,9 +23,9 @@ def main(folder: Path) -> None:
         limit = {"max_iter": job["iterations"]} if job["iterations"] else {}
         make = getattr(cblearn.embedding, job["estimator"])
         estimator = make(n_components=job["dimension"], random_state=job["seed"], **limit)
-        started = time.process_time()
+        started = time.process_time(), time.perf_counter()
         estimator.fit(np.load(folder / f"{number}.npy"), n_objects=job["items"])
-        seconds.append(time.process_time() - started)
+        seconds.append((time.process_time() - started[0], time.perf_counter() - started[1]))
         np.save(folder / f"embedding_{number}.npy", estimator.embedding_)
     (folder / "seconds.json").write_text(json.dumps(seconds))
 

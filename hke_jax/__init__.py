@@ -36,6 +36,7 @@ _EXPORTS = {
     "hierarchy.tree": ["Tree"],
     "participants.replayed": ["ReplayedParticipant"],
     "participants.virtual": ["VirtualParticipant"],
+    "report.export": ["export_study"],
     "strategies.base": ["Strategy"],
     "strategies.registry": ["make_strategy"],
     "study.study": ["Study"],
@@ -72,6 +73,7 @@ if TYPE_CHECKING:
     from hke_jax.hierarchy.tree import Tree
     from hke_jax.participants.replayed import ReplayedParticipant
     from hke_jax.participants.virtual import VirtualParticipant
+    from hke_jax.report.export import export_study
     from hke_jax.strategies.base import Strategy
     from hke_jax.strategies.registry import make_strategy
     from hke_jax.study.study import Study

@@ -124,10 +124,8 @@ def _trial(study: "Study", chooses_dimension: bool) -> "Trial | None":
     if trial is None:
         print(f"Held-out accuracy needs at least {LEAST_QUESTIONS} different questions.")
         return None
-    print(
-        f"Held-out accuracy: {trial.accuracy:.1f}% of {trial.answers:,} answers (chance {trial.chance:.0f}%).",
-        flush=True,
-    )
+    chance = f"chance {trial.chance:.0f}%"
+    print(f"Held-out accuracy: {trial.accuracy:.1f}% of {trial.answers:,} answers ({chance}).", flush=True)
     if chooses_dimension:
         study.config = config.replace(dimension=trial.dimension)
         study.database.store_setting("config", dataclasses.asdict(study.config))

@@ -17,7 +17,8 @@ def join_hosts(coordinator: str | None, hosts: int | None, index: int | None) ->
         not re.fullmatch(r".+:\d{1,5}", coordinator or "") or hosts is None or index is None or index >= hosts
     ):
         raise InputError(
-            "To span hosts, give --coordinator=HOST:PORT, --hosts and a --host_index below that; or --coordinator=auto."
+            "To span hosts, give --coordinator=HOST:PORT, --hosts and a --host_index below that;"
+            " or --coordinator=auto."
         )
     # The coordinator listens on the address that it is given, and not on every interface.
     address = None if coordinator == "auto" else coordinator
@@ -38,9 +39,7 @@ def start_jax() -> None:
     devices = jax.devices()
     platform, model = devices[0].platform.upper(), devices[0].device_kind
     kind = "" if platform == "CPU" and len(devices) == 1 else f": {len(devices)} x {model}"
-    print(
-        f"Running on {platform}{kind}"
-        + (f", on {jax.process_count()} hosts." if jax.process_count() > 1 else ".")
-    )
+    hosts = f", on {jax.process_count()} hosts" if jax.process_count() > 1 else ""
+    print(f"Running on {platform}{kind}{hosts}.")
     if platform == "CPU" and shutil.which("nvidia-smi"):
         print('This machine has an NVIDIA driver. To use its GPU: pip install "jax[cuda12]"')

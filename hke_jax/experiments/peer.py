@@ -35,6 +35,7 @@ class Job(NamedTuple):
 class Fitted(NamedTuple):
     points: Float[np.ndarray, "items dim"]
     cpu_seconds: float
+    seconds: float
 
     def accuracy(self, answers: Answers) -> float:
         """The percentage of answers whose pair is the nearest of those on offer."""
@@ -68,5 +69,5 @@ def fit_with_cblearn(jobs: Sequence[Job]) -> list[Fitted]:
             raise InputError(f"cblearn failed ({cause}); check HKE_CBLEARN_PYTHON, or unset it.")
         seconds = json.loads((folder / "seconds.json").read_bytes())
         return [
-            Fitted(np.load(folder / f"embedding_{number}.npy"), own) for number, own in enumerate(seconds)
+            Fitted(np.load(folder / f"embedding_{number}.npy"), *own) for number, own in enumerate(seconds)
         ]

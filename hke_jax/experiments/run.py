@@ -1,5 +1,6 @@
 """One simulated study from start to finish, as `hke run` makes it."""
 
+import contextlib
 import tempfile
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from hke_jax.experiments.simulation import open_simulation
 from hke_jax.hierarchy import measures
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.participants.virtual import VirtualParticipant, captions
-from hke_jax.storage.database import FILE_NAME, snapshot
+from hke_jax.storage.database import FILE_NAME, Database
 from hke_jax.storage.log import EVERYONE
 from hke_jax.strategies.few_answers.features import zero_answer_tree
 from hke_jax.study.results import write_results
@@ -36,6 +37,13 @@ def _in_words(scores: dict[str, float]) -> str:
     return words.format(**scores)
 
 
+def _stored_study(workdir: Path) -> bytes:
+    if not (workdir / FILE_NAME).is_file():
+        return b""
+    with contextlib.closing(Database.open(workdir)) as database:
+        return database.as_bytes()
+
+
 def run_experiment(workdir: Path, config: Config, seed: int) -> str:
     """Runs or resumes the experiment, writes its result files, and returns a summary to print.
 
@@ -44,7 +52,7 @@ def run_experiment(workdir: Path, config: Config, seed: int) -> str:
     if jax.process_count() == 1:
         return _run(workdir, config, seed)
     if jax.process_index() == 0:
-        devices.from_first_host(snapshot(workdir))
+        devices.from_first_host(_stored_study(workdir))
         return _run(workdir, config, seed)
     with tempfile.TemporaryDirectory() as folder:
         if stored := devices.from_first_host(b""):

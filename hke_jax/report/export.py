@@ -1,6 +1,7 @@
 """Everything that `hke export` writes."""
 
 import functools
+import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -19,9 +20,14 @@ from hke_jax.storage.database import FILE_NAME
 from hke_jax.storage.items import read_source
 from hke_jax.study.curated import CuratedTree
 from hke_jax.study.results import tree_document
-from hke_jax.study.study import Study
+from hke_jax.study.study import Participant, Study
 
 COPIES = PurePosixPath("by_label")
+
+
+def export_study(study: Study, folder: str | os.PathLike[str], participant: Participant = None) -> None:
+    """Writes the labels, a folder per label and the tree, as `hke export` does."""
+    export(study, study.curated(participant), Path(folder).expanduser())
 
 
 def export(study: Study, curated: CuratedTree, folder: Path) -> None:

@@ -103,6 +103,17 @@ class Database:
                 "REPLACE INTO settings VALUES (?, ?)", [key, json.dumps(value, default=os.fspath)]
             )
 
+    def as_bytes(self) -> bytes:
+        """The file as of its last commit."""
+        with self._in_use():
+            return self._connection.serialize()
+
+    def changes(self) -> int | None:
+        """The rows written through this connection so far; None once it is closed."""
+        with self._lock, contextlib.suppress(sqlite3.ProgrammingError):
+            return self._connection.total_changes
+        return None
+
     def close(self) -> None:
         with self._lock:
             self._connection.close()
@@ -117,11 +128,3 @@ class Database:
             if remedy := _REMEDIES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF):
                 raise InputError(f"Cannot use {self.path} ({error}); {remedy}.") from error
             raise
-
-
-def snapshot(workdir: Path) -> bytes:
-    """The study's file as of its last commit; empty if there is none."""
-    if not (workdir / FILE_NAME).is_file():
-        return b""
-    with contextlib.closing(Database.open(workdir)) as database:
-        return database._connection.serialize()

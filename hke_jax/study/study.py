@@ -31,6 +31,7 @@ from hke_jax.hierarchy.tree import Tree
 from hke_jax.storage.database import Database
 from hke_jax.storage.lessons import Lesson
 from hke_jax.storage.log import EVERYONE, Log, Question, Source
+from hke_jax.storage.snapshots import write_snapshot
 from hke_jax.strategies.base import Placement, Status, Strategy
 from hke_jax.strategies.registry import make_strategy
 from hke_jax.study.catalogue import Catalogue
@@ -127,6 +128,13 @@ class Study:
             if self._learner is not None:
                 self._learner.save()
             self.database.close()
+
+    def snapshot(self, folder: str | os.PathLike[str]) -> None:
+        """Copies all that cannot be computed again to `folder`, which is then a study's folder too.
+
+        It replaces an earlier snapshot, but never another study, or answers that this one lacks.
+        """
+        write_snapshot(self.database, Path(folder).expanduser())
 
     def __enter__(self) -> Self:
         return self

@@ -1,5 +1,6 @@
 """The page as a notebook widget. It talks over the notebook's own channel, so it needs no port."""
 
+import os
 from typing import Any
 
 from hke_jax.data.answers import Kind
@@ -9,14 +10,21 @@ from hke_jax.study.study import Participant, Study
 from hke_jax.ui import assets
 from hke_jax.ui.media import open_media
 from hke_jax.ui.service import Service
+from hke_jax.ui.snapshots import Snapshots
 
 
 def answer_widget(
-    study: Study, participant: Participant = None, kind: Kind = "odd_one_out", budget: int | None = None
+    study: Study,
+    participant: Participant = None,
+    kind: Kind = "odd_one_out",
+    budget: int | None = None,
+    *,
+    snapshots: str | os.PathLike[str] | None = None,
 ) -> Any:
     """The questions and the tree of `hke ask`, for Jupyter and Colab. End a cell with it, or `display` it.
 
     `budget` is the most answers that the participant gives. The study stays usable from other cells.
+    With a folder as `snapshots`, `study.snapshot` saves to it every ten seconds in which anything changed.
     """
     try:
         import anywidget
@@ -30,6 +38,8 @@ def answer_widget(
 
         def close(self) -> None:
             service.close()
+            if saver is not None:
+                saver.close()
             super().close()
 
     def respond(widget: AnswerWidget, request: dict[str, Any], buffers: object) -> None:
@@ -46,6 +56,7 @@ def answer_widget(
         widget.send(reply, content)
 
     person = "" if participant is None else checked_name(str(participant))
+    saver = None if snapshots is None else Snapshots(study, snapshots)
     service = Service(study, kind, budget)
     widget = AnswerWidget(person=person)
     widget.on_msg(respond)

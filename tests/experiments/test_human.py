@@ -38,7 +38,7 @@ def test_absent_data_says_where_to_get_it(tmp_path, capsys):
 
 
 def test_the_peer_is_scored_by_the_nearest_pair_on_offer():
-    fitted = peer.Fitted(np.array([[0.0], [2.0], [3.0]]), 0.0)
+    fitted = peer.Fitted(np.array([[0.0], [2.0], [3.0]]), 0.0, 0.0)
     assert fitted.accuracy(Answers.of([[0, 1, 2], [1, 2, 0]])) == 50
     assert fitted.accuracy(Answers.of([[0, 1, 2], [1, 2, 0]], anchored=True)) == 100
 

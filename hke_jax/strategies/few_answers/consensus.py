@@ -16,7 +16,7 @@ _MATCHING_JACCARD = 0.9
 _LEAST_SUGGESTED = 3
 # A node dissolves at this probability of a tie, and later by up to `_UNLIKE` if its sibling looks different.
 _TIED, _UNLIKE = 0.5, 0.35
-# Early ties between unlike groups are often undone, so those nodes stand longer for this many answers a block.
+# Early ties between unlike groups are often undone, so such nodes stand longer, to this many answers a block.
 _EARLY_UNLIKE, _EARLY_ANSWERS = 0.45, 10
 _SETTLED_SUPPORT, _SETTLED_WHOLENESS, _SETTLED_DOUBT = 0.9, 0.8, 0.005
 

@@ -1,0 +1,36 @@
+"""Times this project beside its baselines, and checks that their results agree."""
+
+import argparse
+import sys
+
+from benchmarks import fitting, kernels, scale, startup
+from benchmarks.cases import CASES
+
+PARTS = [*CASES, "fitting", *scale.SIZES, "startup"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
+    parser.add_argument(
+        "--data", help="a folder with zappos85, to fit real answers in place of generated ones"
+    )
+    flags = parser.parse_args()
+    parts, agree = flags.parts or PARTS, True
+    if unknown := set(parts) - set(PARTS):
+        parser.error(f"there is no part {min(unknown)!r}; choose among {', '.join(PARTS)}")
+    if names := [name for name in CASES if name in parts]:
+        text, agree = kernels.run(names)
+        print(text, end="\n\n", flush=True)
+    if "fitting" in parts:
+        print(fitting.run(flags.data), end="\n\n", flush=True)
+    for name in (name for name in scale.SIZES if name in parts):
+        print(scale.run(scale.SIZES[name]), end="\n\n", flush=True)
+    if "startup" in parts:
+        print(startup.run())
+    if not agree:
+        sys.exit("Some results disagree.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,28 @@
+"""How long the package and its command take to start."""
+
+import subprocess
+import sys
+
+from benchmarks.measure import table, timed
+
+_COMMANDS = {
+    "import jax": ["-c", "import jax"],
+    "import hke_jax": ["-c", "import hke_jax"],
+    "from hke_jax import select_decorrelated": ["-c", "from hke_jax import select_decorrelated"],
+    "hke --help": ["-m", "hke_jax", "--help"],
+    "hke run --help": ["-m", "hke_jax", "run", "--help"],
+}
+
+
+def run() -> str:
+    timings = {
+        name: timed(
+            lambda own=arguments: subprocess.run([sys.executable, *own], check=True, capture_output=True)
+        )[0]
+        for name, arguments in _COMMANDS.items()
+    }
+    rows = [
+        [f"`{name}`", str(own), f"{own.median / timings['import jax'].median:.2f}"]
+        for name, own in timings.items()
+    ]
+    return table(["in a new process", "median (range)", "over `import jax`"], rows)

@@ -1,0 +1,39 @@
+"""Copies of a study on another disk, such as a cloud drive, on which SQLite itself cannot be trusted."""
+
+import contextlib
+import sqlite3
+from pathlib import Path
+
+from hke_jax.data.writing import replacing
+from hke_jax.errors import InputError
+from hke_jax.storage.database import FILE_NAME, Database
+
+_IDENTITY = "SELECT value FROM settings WHERE key = 'identity'"
+
+
+def write_snapshot(database: Database, folder: Path) -> None:
+    """Replaces the folder's study, but only if that is an earlier state of this one."""
+    path = folder / FILE_NAME
+    if path.resolve() == database.path.resolve():
+        raise InputError(f"{folder} is the study's own folder; choose another for its snapshot.")
+    with replacing(path) as draft:
+        if path.exists():
+            _check_earlier(path, database)
+        draft.write_bytes(database.as_bytes())
+
+
+def _check_earlier(path: Path, database: Database) -> None:
+    try:
+        with contextlib.closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)) as copy:
+            if copy.execute(_IDENTITY).fetchall() != database.query(_IDENTITY):
+                raise InputError(f"{path.parent} holds another study; choose another folder.")
+            # Rows are only appended, and carry their time, so the last one stands for all.
+            for table in ("answers", "edits"):
+                for row in copy.execute(f"SELECT * FROM {table} ORDER BY id DESC LIMIT 1"):
+                    if database.query(f"SELECT * FROM {table} WHERE id = ?", row[:1]) != [row]:
+                        raise InputError(
+                            f"{path.parent} holds {table} that this study lacks;"
+                            " go on from that copy, or choose another folder."
+                        )
+    except sqlite3.DatabaseError as error:
+        raise InputError(f"Cannot read {path} ({error}); move it away, or choose another folder.") from error

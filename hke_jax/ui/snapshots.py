@@ -1,0 +1,40 @@
+"""Keeping a study's snapshot up to date while a person answers."""
+
+import logging
+import os
+import threading
+
+from hke_jax.errors import InputError
+from hke_jax.study.study import Study
+
+_SECONDS = 10.0
+
+
+class Snapshots:
+    """Takes one at once, so that a bad folder is refused before any answer, and more on a thread."""
+
+    def __init__(self, study: Study, folder: str | os.PathLike[str]) -> None:
+        self._study, self._folder = study, folder
+        self._saved: int | None = None
+        self._closing = threading.Event()
+        self._save()
+        self._thread = threading.Thread(target=self._run, name="hke-snapshots", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join()
+
+    def _save(self) -> None:
+        if (changes := self._study.database.changes()) not in (self._saved, None):
+            self._study.snapshot(self._folder)
+            self._saved = changes
+
+    def _run(self) -> None:
+        is_last = False
+        while not is_last:
+            is_last = self._closing.wait(_SECONDS)
+            try:
+                self._save()
+            except InputError as error:
+                logging.getLogger("hke_jax").warning("The snapshot is out of date. %s", error)

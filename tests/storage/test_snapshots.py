@@ -1,0 +1,65 @@
+import shutil
+
+import pytest
+
+from hke_jax import InputError, Study, answer_widget
+from tests.waiting import eventually
+
+
+@pytest.fixture
+def study(tmp_path):
+    study = Study.create(tmp_path / "study", 6)
+    study.tell([0, 1, 2], 2)
+    return study
+
+
+def told(folder):
+    with Study.open(folder) as study:
+        return study.answers().tolist()
+
+
+def test_a_restored_snapshot_goes_on_and_replaces_itself(study, tmp_path):
+    drive = tmp_path / "My Drive #1?"
+    study.snapshot(drive)
+    restored = Study.open(shutil.copytree(drive, tmp_path / "restored"))
+    restored.tell([3, 4, 5], 2)
+    restored.snapshot(drive)
+    assert told(drive) == [[0, 1, 2], [3, 4, 5]]
+
+
+@pytest.mark.parametrize("own_answers", [0, 2])
+@pytest.mark.parametrize("table", ["answers", "edits"])
+def test_a_snapshot_never_replaces_what_this_study_lacks(study, tmp_path, table, own_answers):
+    study.snapshot(drive := tmp_path / "drive")
+    with Study.open(drive) as elsewhere:
+        elsewhere.tell([3, 4, 5], 2) if table == "answers" else elsewhere.leave_out(5)
+    for _ in range(own_answers):
+        study.tell([1, 2, 3], 0)
+    before = (drive / "study.sqlite").read_bytes()
+    with pytest.raises(InputError, match=f"{table} that this study lacks"):
+        study.snapshot(drive)
+    assert (drive / "study.sqlite").read_bytes() == before
+
+
+def test_a_wrong_place_is_refused_by_name(study, tmp_path):
+    Study.create(tmp_path / "other", 6)
+    (tmp_path / "study.sqlite").write_text("no database")
+    for folder, cause in [
+        ("study", "own folder"),
+        ("other", "another study"),
+        (".", "Cannot read"),
+        ("study.sqlite/below", "Cannot write"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            study.snapshot(tmp_path / folder)
+
+
+def test_the_widget_keeps_its_snapshot_up_to_date(study, tmp_path, monkeypatch):
+    monkeypatch.setattr("hke_jax.ui.snapshots._SECONDS", 0.01)
+    widget = answer_widget(study, snapshots=tmp_path / "drive")
+    assert told(tmp_path / "drive") == [[0, 1, 2]]
+    study.tell([3, 4, 5], 2)
+    eventually(lambda: len(told(tmp_path / "drive")) == 2)
+    study.tell([1, 4, 5], 2)
+    widget.close()
+    assert len(told(tmp_path / "drive")) == 3

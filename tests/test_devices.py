@@ -1,0 +1,139 @@
+"""The same results from one device, from several, and from several hosts."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from tests.tiny_models import write_dinov2
+
+# Each kind of shared work once, on sizes that no number of devices divides. It prints where the work went.
+WORK = """
+import sys
+import jax
+import numpy as np
+from hke_jax.cli.runtime import join_hosts
+
+model, out, *place = sys.argv[1:]
+if place:
+    join_hosts(place[0], 2, int(place[1]))
+
+from hke_jax import Config, candidate_entropies, devices, select_decorrelated
+from hke_jax.data.answers import Answers
+from hke_jax.data.inputs import Inputs
+from hke_jax.encoders import dinov2
+from hke_jax.strategies.sampling import draw_triplets
+from hke_jax.training.encoder import Encoder
+from hke_jax.training.fit import Recipe, fit
+
+rng, key, mesh = np.random.default_rng(0), jax.random.key(0), devices.mesh()
+features = dinov2.encode(model, rng.integers(256, size=(7, 224, 224, 3), dtype=np.uint8))
+
+config = Config(encoder="cnn", steps=3, dimension=4, dropout=0.2)
+inputs = Inputs(23, images=rng.integers(256, size=(23, 16, 16, 3), dtype=np.uint8))
+encoder, triplets = Encoder.build(config, inputs), draw_triplets(rng, np.arange(23), 101)
+values = encoder.values(inputs)
+before = encoder.init(key, values)
+after = fit(key, encoder.module, before, values, Answers.of(triplets), np.ones(101), Recipe.of(config))
+
+points = rng.normal(size=(23, 4))
+score = jax.jit(lambda: candidate_entropies(points, triplets, mesh=mesh))
+select = jax.jit(lambda: select_decorrelated(points, np.eye(4), triplets, 9, mesh=mesh))
+np.savez(
+    out,
+    features=features,
+    learned=encoder.embed(after, values) - encoder.embed(before, values),
+    entropies=score(),
+    batch=select(),
+    devices=len(score().sharding.device_set),
+)
+"""
+
+
+def start(arguments, devices=1, cache=None):
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
+    # The hosts must reach each other directly.
+    environment = {name: value for name, value in environment.items() if not name.lower().endswith("_proxy")}
+    environment |= {"HKE_CACHE_DIR": str(cache)} if cache else {}
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.Popen(
+        command, env=environment, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+
+
+def finish(*processes):
+    try:
+        outputs = [process.communicate(timeout=400)[0] for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+    assert not any(process.returncode for process in processes), "\n".join(outputs)
+    return outputs
+
+
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return write_dinov2(tmp_path_factory.mktemp("model"))
+
+
+@pytest.fixture(scope="module")
+def on_one_device(model, tmp_path_factory):
+    out = tmp_path_factory.mktemp("one") / "out.npz"
+    finish(start(["-c", WORK, model, out]))
+    return np.load(out)
+
+
+def assert_same(results, expected):
+    for name in ("features", "learned", "entropies"):
+        np.testing.assert_allclose(results[name], expected[name], atol=1e-3 * np.ptp(expected[name]))
+    assert set(results["batch"]) == set(expected["batch"])
+
+
+def test_three_devices_match_one(model, on_one_device, tmp_path):
+    finish(start(["-c", WORK, model, tmp_path / "out.npz"], devices=3))
+    assert_same(results := np.load(tmp_path / "out.npz"), on_one_device)
+    assert results["devices"] == 3
+
+
+def test_two_hosts_match_one_device(model, on_one_device, tmp_path):
+    address = free_address()
+    finish(*(start(["-c", WORK, model, tmp_path / f"{host}.npz", address, host]) for host in (0, 1)))
+    for host in (0, 1):
+        assert_same(results := np.load(tmp_path / f"{host}.npz"), on_one_device)
+        assert results["devices"] == 2
+
+
+def test_a_run_resumes_on_two_hosts_and_ends_as_on_one(model, tmp_path):
+    images = np.random.default_rng(0).integers(256, size=(13, 4, 4, 3), dtype=np.uint8)
+    np.savez(tmp_path / "items.npz", images=images, labels=np.arange(13) % 3)
+    settings = {"strategy": "decorrelated", "selection": "uncertainty", "steps": 3, "candidates": 100}
+    (tmp_path / "config.json").write_text(json.dumps(settings | {"backbone": model, "round_size": 4}))
+    run = [
+        "-m",
+        "hke_jax",
+        "run",
+        f"--items={tmp_path / 'items.npz'}",
+        f"--config={tmp_path / 'config.json'}",
+    ]
+    one, two = (f"--workdir={tmp_path / name}" for name in ("one", "two"))
+    finish(start([*run, one, "--budget=28"]), start([*run, two, "--budget=20"]))
+
+    # Only the first host has the features in its cache.
+    run += [two, "--budget=28", f"--coordinator={free_address()}", "--hosts=2"]
+    first, second = finish(
+        *(start([*run, f"--host_index={host}"], cache=tmp_path / f"{host}") for host in (0, 1))
+    )
+    assert "on 2 hosts" in first and "The first host has the results" in second
+    assert (tmp_path / "two/answers.csv").read_text() == (tmp_path / "one/answers.csv").read_text()
+    np.testing.assert_allclose(
+        *(np.load(tmp_path / name / "embeddings.npy") for name in ("one", "two")), atol=1e-2
+    )
