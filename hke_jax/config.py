@@ -28,7 +28,7 @@ class Config:
 
     # The study.
     strategy: str = _setting(
-        "default", "What to ask and how to learn: default, paper, decorrelated or random."
+        "default", "What to ask and how to learn: default, paper, decorrelated, random or points."
     )
     question: str = _setting("Which one is least like the other two?", "The words that a person is shown.")
     backbone: str = _setting(

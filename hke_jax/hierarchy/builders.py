@@ -7,6 +7,7 @@ from scipy.cluster.hierarchy import ClusterNode, linkage, to_tree
 from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
+from hke_jax.config import Config
 from hke_jax.hierarchy.kmeans import Points, kmeans, squared_distances
 from hke_jax.hierarchy.tree import Tree
 
@@ -102,3 +103,9 @@ def average_linkage_tree(points: ArrayLike, metric: str = "euclidean", seed: int
             np.concatenate([cdist(chunk, points[sample], metric).argmin(axis=1) for chunk in chunks])
         ]
     return Tree.of(parent, leaves)
+
+
+def configured_tree(config: Config, points: ArrayLike) -> Tree:
+    if config.tree_builder == "average":
+        return average_linkage_tree(points)
+    return divisive_tree(points, config.tree_silhouette)

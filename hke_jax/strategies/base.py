@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
-from hke_jax.data.answers import Answers, Triplets, has_three_items, question_keys
+from hke_jax.data.answers import Answers, Triplets, has_three_items, in_answer_order, question_keys
 from hke_jax.data.inputs import Inputs
 from hke_jax.hierarchy.tree import Tree
 
@@ -113,6 +113,18 @@ class Strategy(NamedTuple):
     place: Callable[[State, Evidence, Inputs], Placement] | None = None
     status: Callable[[State, Evidence], Status] = lambda state, evidence: Status()
     prepare: Callable[[PRNGKeyArray, Inputs], Any] = lambda key, inputs: inputs
+
+
+def by_position(
+    probability: Callable[[Triplets, Bool[np.ndarray, " rows"]], Float[np.ndarray, " rows"]],
+    shown: Triplets,
+    anchored: bool,
+) -> Float[np.ndarray, "rows 3"]:
+    """Each position's probability of being chosen, from the probability of an answer."""
+    choices = np.tile(np.arange(3), len(shown))
+    answers = in_answer_order(np.repeat(shown, 3, axis=0), choices, anchored)
+    chances = (probability(answers, np.full(len(answers), anchored)) * (choices >= anchored)).reshape(-1, 3)
+    return chances / chances.sum(axis=1, keepdims=True)
 
 
 def host_rng(key: PRNGKeyArray) -> np.random.Generator:

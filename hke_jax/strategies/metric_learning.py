@@ -12,7 +12,7 @@ from hke_jax.config import Config
 from hke_jax.core.margins import adaptive_margin
 from hke_jax.data.answers import Triplets
 from hke_jax.data.inputs import Inputs
-from hke_jax.hierarchy.builders import average_linkage_tree, divisive_tree
+from hke_jax.hierarchy.builders import configured_tree, divisive_tree
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.strategies.base import Evidence, Request, Strategy
 from hke_jax.training.encoder import Encoder, Variables
@@ -83,9 +83,7 @@ def metric_learning(
         return MetricState(variables, embeddings, guide.parent, guide.node_of_item)
 
     def tree(state: MetricState, evidence: Evidence) -> Tree:
-        if config.tree_builder == "average":
-            return average_linkage_tree(state.embeddings)
-        return divisive_tree(state.embeddings, config.tree_silhouette)
+        return configured_tree(config, state.embeddings)
 
     def embed(state: MetricState, evidence: Evidence, new: Inputs | None) -> Float[np.ndarray, "items dim"]:
         return state.embeddings if new is None else evidence.items.encoder.embed_new(state.variables, new)

@@ -8,12 +8,14 @@ from hke_jax.strategies.base import Strategy
 from hke_jax.strategies.decorrelated import decorrelated_strategy
 from hke_jax.strategies.few_answers.strategy import few_answers_strategy
 from hke_jax.strategies.paper import paper_strategy
+from hke_jax.strategies.points import points_strategy
 from hke_jax.strategies.random import random_strategy
 
 _FACTORIES = {
     "default": few_answers_strategy,
     "paper": paper_strategy,
     "decorrelated": decorrelated_strategy,
+    "points": points_strategy,
     "random": random_strategy,
 }
 

@@ -16,9 +16,17 @@ from hke_jax.data.answers import Answers, Triplets, in_answer_order
 from hke_jax.data.inputs import Inputs
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.strategies.base import Crowd, Evidence, Placement, Request, Status, Strategy, host_rng
+from hke_jax.strategies.base import (
+    Crowd,
+    Evidence,
+    Placement,
+    Request,
+    Status,
+    Strategy,
+    by_position,
+    host_rng,
+)
 from hke_jax.strategies.few_answers import consensus, contest, membership, questions, smooth_questions
-from hke_jax.strategies.few_answers.beliefs import normalized
 from hke_jax.strategies.few_answers.contest import State
 from hke_jax.strategies.few_answers.embedding import Blend
 from hke_jax.strategies.few_answers.features import Points, feature_space
@@ -65,23 +73,12 @@ def _propose(key: PRNGKeyArray, state: State, evidence: Evidence, request: Reque
     return questions.propose(host_rng(key), state.belief, request)
 
 
-def _by_position(
-    probability: Callable[[Triplets, np.ndarray], Float[np.ndarray, " rows"]], shown: Triplets, anchored: bool
-) -> Float[np.ndarray, "rows 3"]:
-    """Each position's probability of being chosen, from the probability of an answer."""
-    choices = np.tile(np.arange(3), len(shown))
-    answers = in_answer_order(np.repeat(shown, 3, axis=0), choices, anchored)
-    return normalized(
-        (probability(answers, np.full(len(answers), anchored)) * (choices >= anchored)).reshape(-1, 3)
-    )
-
-
 def _forecast(
     state: State, evidence: Evidence, shown: Triplets, anchored: bool
 ) -> Float[np.ndarray, "rows 3"]:
     """By the leading model alone, which needs no further fit."""
     leader = Blend(state.belief, None, state.smooth.posterior, float(state.is_graded), dimension=0)
-    return _by_position(leader.forecast, shown, anchored)
+    return by_position(leader.forecast, shown, anchored)
 
 
 def _unseen_points(items: Prepared, new: Inputs) -> Points:
@@ -158,7 +155,7 @@ def few_answers_strategy(config: Config, module: nn.Module | None) -> Strategy:
         state: State, evidence: Evidence, shown: Triplets, anchored: bool
     ) -> Float[np.ndarray, "rows 3"]:
         model = blend(state, evidence) if evidence.crowd is None else personal(state, evidence)
-        return _by_position(model.forecast, shown, anchored)
+        return by_position(model.forecast, shown, anchored)
 
     return Strategy(
         init=contest.first_state,

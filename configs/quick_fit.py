@@ -1,0 +1,12 @@
+"""A plain embedding of answers collected elsewhere, for when the default's sampling takes too long.
+
+    hke fit --config=quick_fit --answers=responses.csv --workdir=study
+
+docs/speed.md has its time and accuracy, beside the default's and t-STE's.
+"""
+
+from hke_jax.config import Config
+
+
+def get_config() -> Config:
+    return Config(strategy="points", dimension=10, steps=80)
