@@ -9,4 +9,4 @@ from hke_jax.config import Config
 
 
 def get_config() -> Config:
-    return Config(strategy="points", dimension=10, steps=80)
+    return Config(strategy="points", dimension=10, steps=80, tree_builder="average")

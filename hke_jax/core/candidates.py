@@ -86,6 +86,6 @@ def candidate_entropies(
         return score(table, rows, mu)
     whole, split = PartitionSpec(), PartitionSpec(mesh.axis_names)
     shares = jax.shard_map(score, mesh=mesh, in_specs=(whole, split, whole), out_specs=split)(
-        table, jnp.pad(rows, [(0, -len(rows) % mesh.size), (0, 0)]), jnp.asarray(mu)
+        table, jnp.pad(rows, [(0, -len(rows) % mesh.size), (0, 0)]), mu
     )
     return jax.lax.with_sharding_constraint(shares, jax.NamedSharding(mesh, whole))[: len(rows)]

@@ -131,7 +131,7 @@ def batched(module: nn.Module, params: Params, batch_size: int) -> Callable[...,
     variables = devices.copied({"params": params}, mesh)
 
     @jax.jit
-    def apply(variables: Params, *batch: Array) -> Array:
+    def apply(variables: Params, *batch: Array) -> Any:
         return devices.whole(module.apply(variables, *devices.split(batch, mesh)), mesh)
 
     def run(*arrays: np.ndarray) -> np.ndarray:

@@ -90,7 +90,11 @@ def reproduce(workdir: Path, data: Path | None, only: Collection[str], seeds: in
         images, classes = stand_in_pictures(name)
         return Labelled(load_items(images), classes, None)
 
-    descriptors = functools.cache(lambda: yin_baselines.sift_descriptors(items("cifar10").items.images))
+    @functools.cache
+    def descriptors() -> Any:
+        images = items("cifar10").items.images
+        assert images is not None
+        return yin_baselines.sift_descriptors(images)
 
     def baseline(name: str, seed: int) -> dict[str, Any]:
         config, labelled = _config("cifar10", quick), items("cifar10")

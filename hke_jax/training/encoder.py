@@ -69,7 +69,7 @@ def _embed(module: nn.Module, variables: Variables, values: Array) -> Array:
 @functools.partial(jax.jit, static_argnums=0)
 def _hidden(module: nn.Module, variables: Variables, values: Array) -> Array:
     """The input of the module's last `nn.Dense`; or its output, if no such layer takes one row an item."""
-    fed = []
+    fed: list[Array] = []
 
     def record(call: Callable[..., Any], arguments: tuple, options: dict, context: Any) -> Any:
         if isinstance(context.module, nn.Dense) and context.method_name == "__call__":

@@ -148,7 +148,7 @@ def fit(
         values = values[np.resize(used, min(bucket(len(used)), len(values)))]
     size = bucket(answers.size, least=1024)
     columns = triplets, answers.anchored, margins.astype(np.float32), np.ones(answers.size, np.float32)
-    batch = Batch(*(padded(column, size) for column in columns))
+    batch = Batch._make(padded(column, size) for column in columns)
     if isinstance(module, SmallCNN) and not recipe.augment and len(values) <= _ALL_ITEMS:
         values = _patches(values)
     mesh = devices.mesh()
