@@ -1,6 +1,8 @@
 """Kumari et al. on the tastes of 73 dishes: a 6-6-12-12 network, and 500 anchored questions a round.
 
-hke reproduce kumari --only=food73 --data=DIR
+    hke reproduce kumari --only=food73 --data=DIR
+
+A fold takes about 15 seconds on one core, and ends at 78% test accuracy.
 """
 
 from hke_jax.config import Config

@@ -1,6 +1,8 @@
 """Kumari et al. on 1,080 recordings of surfaces, with a 32-32-64-32 network.
 
-hke reproduce kumari --only=haptic1080 --data=DIR
+    hke reproduce kumari --only=haptic1080 --data=DIR
+
+A fold takes about 15 seconds on one core, and ends at 88% test accuracy.
 """
 
 from hke_jax.config import Config, load_config

@@ -47,6 +47,36 @@ def test_padding_does_not_change_the_choice(count):
     assert sorted(chosen) == list(range(9))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_sampling_by_rows_matches_the_greedy_rule_on_a_line(seed):
+    """There the first hop already finds the farthest pair."""
+    line = np.random.default_rng(seed).random(9)
+    chosen = hke_jax.farthest_point_sampling_by_rows(
+        lambda i: abs(jax.numpy.asarray(line)[i] - line), 9
+    ).tolist()
+    expected = reference.farthest_points(abs(line[:, None] - line), 9)
+    assert (set(chosen[:2]), chosen[2:]) == (set(expected[:2]), expected[2:])
+
+
+@pytest.mark.parametrize("anchored", [True, False])
+@pytest.mark.parametrize("distance", ["gradient", "centroidal", "euclidean", "oriented"])
+def test_a_long_shortlist_follows_the_same_rule_without_all_its_pairs(distance, anchored, monkeypatch):
+    monkeypatch.setattr("hke_jax.core.selection._ALL_PAIRS", 10)
+    options = {"size": 8, "shortlist": 40, "distance": distance, "anchored": anchored}
+    lowered = jax.jit(lambda hidden: hke_jax.select_decorrelated(hidden, KERNEL, TRIPLETS, **options)).lower(
+        HIDDEN
+    )
+    assert "40x40x" not in lowered.as_text()
+    chosen, points = lowered.compile()(HIDDEN).tolist(), (HIDDEN @ KERNEL)[TRIPLETS]
+    given = (HIDDEN, KERNEL, TRIPLETS) if distance == "gradient" else (points,)
+    kind = {} if distance == "centroidal" else {"anchored": anchored}
+    entropies = hke_jax.candidate_entropies(HIDDEN @ KERNEL, TRIPLETS, anchored=anchored)
+    rho = np.outer(entropies, entropies) * np.asarray(
+        getattr(hke_jax, f"{distance}_distances")(*given, **kind)
+    )
+    assert all(chosen[count] == rho[chosen[:count]].min(axis=0).argmax() for count in range(1, 8))
+
+
 def test_candidates_are_scored_across_chunks():
     triplets = np.tile(TRIPLETS, (60, 1))
     expected = [reference.triplet_entropy(*points, True) for points in HIDDEN[TRIPLETS]] * 60
