@@ -2,7 +2,7 @@
 
     hke reproduce kumari --only=food73 --data=DIR
 
-A fold takes about 15 seconds on one core, and ends at 78% test accuracy.
+A fold takes about 7 seconds on one core, and ends at 78% test accuracy.
 """
 
 from hke_jax.config import Config

@@ -2,7 +2,7 @@
 
     hke reproduce kumari --only=haptic1080 --data=DIR
 
-A fold takes about 15 seconds on one core, and ends at 88% test accuracy.
+A fold takes about 8 seconds on one core, and ends at 88% test accuracy.
 """
 
 from hke_jax.config import Config, load_config

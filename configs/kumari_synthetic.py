@@ -2,7 +2,7 @@
 
     hke reproduce kumari --only=synthetic
 
-A fold takes a few seconds on one core, and ends at 82% test accuracy.
+A fold takes about a second on one core, and ends at 82% test accuracy.
 """
 
 from hke_jax.config import Config, load_config
