@@ -22,6 +22,7 @@ def get_config() -> Config:
         dropout=0.4,
         margin_gain=0.35,
         proposals_per_node=2000,
+        tree_tolerance=0.1,
         steps=160,
         learning_rate=0.025,
     )

@@ -79,6 +79,9 @@ class Config:
     # The paper's tree and its choice of questions.
     tree_builder: str = _setting("divisive", "How a tree is cut.", choices=("divisive", "average"))
     tree_silhouette: float = _setting(0.05, "The result splits above this silhouette.", least=-1, most=1)
+    tree_tolerance: float = _setting(
+        0.0, "The result prefers fewer branches by this much silhouette.", least=0, most=2
+    )
     ask_silhouette: float = _setting(0.2, "The tree of proposals splits above this.", least=-1, most=1)
     proposal_levels: int = _setting(3, "Levels of the tree that propose questions.", least=1)
     proposals_per_node: int = _setting(600, "Questions proposed in each node.", least=1)

@@ -18,7 +18,7 @@ from hke_jax.experiments.tasks import picture_file, stand_in_pictures
 from hke_jax.experiments.trials import scratch_simulation, scratch_study
 from hke_jax.experiments.yin_summary import BASELINES, PARTICIPANTS, summarise, trial_name
 from hke_jax.hierarchy import measures
-from hke_jax.hierarchy.builders import divisive_tree
+from hke_jax.hierarchy.builders import configured_tree
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.participants.virtual import VirtualParticipant
 
@@ -106,7 +106,7 @@ def reproduce(workdir: Path, data: Path | None, only: Collection[str], seeds: in
             points = yin_baselines.supervised_activations(config, images, classes, seed)
         else:
             points = images.reshape(len(images), -1) / 255
-        return {"scores": _scores(divisive_tree(points, config.tree_silhouette, seed=seed), labelled)}
+        return {"scores": _scores(configured_tree(config, points, seed), labelled)}
 
     def elicited(method: str, participant: str, seed: int) -> dict[str, Any]:
         config = _config("cifar10", quick).replace(participant=participant, **_METHODS[method])

@@ -45,25 +45,31 @@ def silhouette(distances: Float[np.ndarray, "items items"], labels: Labels) -> f
     return float(np.mean(widths * (sizes[labels] > 1)))
 
 
-def _best_split(points: Points, rng: np.random.Generator) -> tuple[float, Labels]:
-    """The k-means partition with the best silhouette, and that silhouette."""
+def _best_split(points: Points, tolerance: float, rng: np.random.Generator) -> tuple[float, Labels]:
+    """The best silhouette of a k-means partition, and the coarsest partition within `tolerance` of it."""
     centred = points - points.mean(axis=0, dtype=float)
     centred = (centred / (np.abs(centred).max() or 1)).astype(np.float32)
     sample = _sample(len(points), rng)
     distances = np.sqrt(squared_distances(centred[sample], centred[sample]))
     np.fill_diagonal(distances, 0)
     splits = kmeans(centred, np.arange(2, min(_MOST_BRANCHES, len(points) - 1) + 1), _STARTS, rng)
-    return max(
-        ((silhouette(distances, labels[sample]), labels) for labels in splits), key=lambda split: split[0]
-    )
+    scores = np.array([silhouette(distances, labels[sample]) for labels in splits])
+    return scores.max(), splits[np.argmax(scores >= scores.max() - tolerance)]
 
 
 def divisive_tree(
-    points: ArrayLike, threshold: float = 0.05, max_depth: int = 8, min_size: int = 6, seed: int = 0
+    points: ArrayLike,
+    threshold: float = 0.05,
+    max_depth: int = 8,
+    min_size: int = 6,
+    seed: int = 0,
+    tolerance: float = 0.0,
 ) -> Tree:
     """The tree of Yin et al.: k-means from the top down, with K from 2 to 4 chosen by silhouette.
 
-    A node splits if it has `min_size` items and its best silhouette is above `threshold`.
+    A node splits if it has `min_size` items and its best silhouette is above `threshold`. It takes the
+    fewest branches whose silhouette is within `tolerance` of the best: tight clusters score so well that the
+    very best K can skip the level above them.
     """
     points, rng = _checked(points), np.random.default_rng(seed)
     groups, pending = [], [(np.arange(len(points)), 0)]
@@ -73,7 +79,7 @@ def divisive_tree(
             members, depth = pending.pop()
             if depth >= max_depth or len(members) < max(min_size, 3):
                 continue
-            score, labels = _best_split(points[members], rng)
+            score, labels = _best_split(points[members], tolerance, rng)
             if score > threshold:
                 parts = [members[labels == label] for label in np.unique(labels)]
                 groups += parts
@@ -105,7 +111,7 @@ def average_linkage_tree(points: ArrayLike, metric: str = "euclidean", seed: int
     return Tree.of(parent, leaves)
 
 
-def configured_tree(config: Config, points: ArrayLike) -> Tree:
+def configured_tree(config: Config, points: ArrayLike, seed: int = 0) -> Tree:
     if config.tree_builder == "average":
-        return average_linkage_tree(points)
-    return divisive_tree(points, config.tree_silhouette)
+        return average_linkage_tree(points, seed=seed)
+    return divisive_tree(points, config.tree_silhouette, seed=seed, tolerance=config.tree_tolerance)
