@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
-from hke_jax.cli.settings import chosen_config, define_config_flags, overrides
+from hke_jax.cli.settings import check_unchanged, chosen_config, define_config_flags, overrides
 from hke_jax.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _LOOPBACK = "127.0.0.1"
 # These may differ from one sitting to the next.
-_CHANGEABLE = ("items", "features", "budget", "question")
+_CHANGEABLE = ("items", "budget", "question")
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -63,19 +63,16 @@ def _study(values: flags.FlagValues) -> "Study":
         return Study.create(workdir, config.items, config, values.seed, features=config.features or None)
 
     study = Study.open(workdir, items=config.items or None)
-    given = dataclasses.asdict(config) if values.config else overrides(values)
-    given |= {"seed": values.seed} if values["seed"].present else {}
-    stored = dataclasses.asdict(study.config) | {"seed": study.seed}
-    if config.features and not study.config.features:
-        changed = ["features"]
-    else:
-        changed = [name for name in given if name not in _CHANGEABLE and given[name] != stored[name]]
-    for name in changed:
-        study.close()
-        raise InputError(
-            f"The study in {workdir} was started with {name}={stored[name]!r}, not {given[name]!r};"
-            " leave that setting out, or choose another --workdir."
+    try:
+        # Features may have moved, but cannot be added.
+        check_unchanged(
+            study,
+            values,
+            [*_CHANGEABLE, "features"] if study.config.features or not config.features else _CHANGEABLE,
         )
+    except InputError:
+        study.close()
+        raise
     if "question" in overrides(values):
         study.config = study.config.replace(question=config.question)
         study.database.store_setting("config", dataclasses.asdict(study.config))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
-from hke_jax.cli.settings import chosen_config, define_config_flags, overrides
+from hke_jax.cli.settings import check_unchanged, chosen_config, define_config_flags, overrides
 from hke_jax.errors import InputError
 
 if TYPE_CHECKING:
@@ -88,22 +88,11 @@ def _study(values: flags.FlagValues, paths: Sequence[Path]) -> tuple["Study", "I
 
     study = Study.open(workdir)
     try:
-        _check_settings(study, values)
+        check_unchanged(study, values)
         return study, read_answers(paths, study.item_names, values.answer_format, values.numbering)
     except InputError:
         study.close()
         raise
-
-
-def _check_settings(study: "Study", values: flags.FlagValues) -> None:
-    stored = dataclasses.asdict(study.config) | {"seed": study.seed}
-    given = dataclasses.asdict(chosen_config(values)) if values.config else overrides(values)
-    for name, value in (given | ({"seed": values.seed} if values["seed"].present else {})).items():
-        if value != stored[name]:
-            raise InputError(
-                f"The study in {study.workdir} has {name}={stored[name]!r}, not {value!r};"
-                " leave that setting out, or choose another --workdir."
-            )
 
 
 def _trial(study: "Study", chooses_dimension: bool) -> "Trial | None":

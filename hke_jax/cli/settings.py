@@ -1,12 +1,16 @@
 """The flags that choose a config and override its settings."""
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
 from hke_jax.config import Config, load_config
+from hke_jax.errors import InputError
+
+if TYPE_CHECKING:
+    from hke_jax.study.study import Study
 
 _DEFINERS: dict[type, Any] = {
     bool: flags.DEFINE_boolean,
@@ -43,3 +47,15 @@ def overrides(values: flags.FlagValues) -> dict[str, Any]:
 
 def chosen_config(values: flags.FlagValues, fallback: str = "default") -> Config:
     return load_config(values.config or fallback).replace(**overrides(values))
+
+
+def check_unchanged(study: "Study", values: flags.FlagValues, changeable: Collection[str] = ()) -> None:
+    """Refuses a setting on the command line that differs from the study's."""
+    stored = dataclasses.asdict(study.config) | {"seed": study.seed}
+    given = dataclasses.asdict(chosen_config(values)) if values.config else overrides(values)
+    for name, value in (given | ({"seed": values.seed} if values["seed"].present else {})).items():
+        if name not in changeable and value != stored[name]:
+            raise InputError(
+                f"The study in {study.workdir} was started with {name}={stored[name]!r}, not {value!r};"
+                " leave that setting out, or choose another --workdir."
+            )

@@ -1,6 +1,5 @@
 """Similarity that is graded and has no classes: `predict` against a plain embedding of the same answers."""
 
-import tempfile
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,8 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from hke_jax.data.answers import Triplets
+from hke_jax.experiments.trials import scratch_study
 from hke_jax.strategies.sampling import draw_triplets
-from hke_jax.study.study import Study
 
 _DIMENSION = 3
 _TEST_QUESTIONS = 20_000
@@ -60,10 +59,7 @@ def run_graded(size: int, with_features: bool, budgets: tuple[int, ...], seed: i
 
     test = draw_triplets(rng, np.arange(size), _TEST_QUESTIONS)
     odd, curve = answer(test), {}
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Study.create(folder, features if with_features else size, seed=seed) as study,
-    ):
+    with scratch_study(features if with_features else size, "default", seed) as study:
         for budget in budgets:
             while (missing := budget - len(study.answers())) > 0:
                 questions = study.ask(min(missing, _ROUND))

@@ -1,11 +1,9 @@
 """One seed on one set of people's answers, through the same `Study` and settings as `hke fit`."""
 
 import collections
-import contextlib
 import itertools
-import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +12,7 @@ from jaxtyping import Float
 from hke_jax.data.answers import Answers, Kind
 from hke_jax.experiments import peer
 from hke_jax.experiments.human_data import Split
+from hke_jax.experiments.trials import scratch_study
 from hke_jax.hierarchy.builders import average_linkage_tree
 from hke_jax.hierarchy.measures import class_purity
 from hke_jax.hierarchy.tree import Tree
@@ -30,16 +29,6 @@ _POOL = 16_384
 _EXAMPLES = 5
 _ESTIMATORS, _DIMENSIONS = ("SOE", "STE", "TSTE", "CKL", "GNMDS"), (5, 12)
 _MOST_FOR_CHOOSING = 10_000
-
-
-@contextlib.contextmanager
-def _study(split: Split, seed: int, with_features: bool = False) -> Iterator[Study]:
-    with tempfile.TemporaryDirectory() as folder:
-        items = split.features if with_features else len(split.train.item_names)
-        study = Study.create(folder, items, seed=seed)
-        # Closing the study itself would write checkpoints that nothing reads.
-        with contextlib.closing(study.database):
-            yield study
 
 
 def _kind(answers: Answers) -> Kind:
@@ -87,7 +76,7 @@ def _outline(tree: Tree, names: Sequence[str], categories: Sequence[str]) -> str
 
 def fit_trial(split: Split, seed: int, by_person: bool = False) -> Result:
     """Learns all training answers, without features, and predicts the test answers."""
-    with _study(split, seed) as study:
+    with scratch_study(len(split.train.item_names), "default", seed) as study:
         import_answers(study, split.train)
         started = time.process_time()
         result = _scores(_predicted(study, split.test), split.test) | {
@@ -121,14 +110,14 @@ def replay_trial(split: Split, seed: int, with_features: bool, budget: int) -> R
     def answer(study: Study, questions: np.ndarray) -> None:
         study.tell(questions, participant.answer(questions, rng), kind=kind, source="imported")
 
-    result = {}
-    with _study(split, seed, with_features) as study:
+    items, result = split.features if with_features else len(split.train.item_names), {}
+    with scratch_study(items, "default", seed) as study:
         while (missing := budget - len(study.answers(kind=kind))) > 0:
             # The strategy looks at no more candidates than this, and a smaller pool is quicker to check.
             pool = rng.choice(participant.questions, min(_POOL, len(participant.questions)), replace=False)
             answer(study, study.ask(min(missing, _ROUND), kind=kind, pool=pool))
         result["chosen"] = _scores(_predicted(study, split.test), split.test)
-    with _study(split, seed, with_features) as study:
+    with scratch_study(items, "default", seed) as study:
         drawn = rng.permutation(participant.questions)
         for name, questions in (("random", drawn[:budget]), ("twice_random", drawn[budget : 2 * budget])):
             answer(study, questions)

@@ -86,7 +86,7 @@ def test_a_tolerance_keeps_the_level_above_tight_clusters_and_invents_none():
         points = np.repeat(centres, 20, axis=0) + np.random.default_rng(0).normal(0, 0.05, (60, 2))
         return len(divisive_tree(points, tolerance=tolerance).children[0])
 
-    nested, equidistant = [[0, 0], [1, 0], [8, 0]], [[0, 0], [2, 0], [1, 3**0.5]]
+    nested, equidistant = [[0, 0], [1, 0], [4, 0]], [[0, 0], [2, 0], [1, 3**0.5]]
     assert [root_branches(nested, 0), root_branches(nested, 0.1), root_branches(equidistant, 0.1)] == [
         3,
         2,
