@@ -34,6 +34,8 @@ def select_badge(
     check_shapes(triplets=(triplets, "triplets 3"), mask=(mask, "triplets"))
     if not 0 <= size <= len(triplets):
         raise ValueError(f"`size` must be between 0 and the number of triplets, {len(triplets)}; got {size}.")
+    if size == 0:
+        return jnp.zeros(0, jnp.int32)
     inputs, pulls = gradient_factors(hidden, kernel, triplets, 0.0, squared, anchored, False, likeliest=True)
     lengths = jnp.sum(matmul(inputs, inputs.mT) * matmul(pulls, pulls.mT), axis=(1, 2))
 

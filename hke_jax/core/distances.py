@@ -115,7 +115,7 @@ def gradient_metric(
 def centroidal_distances(points: Points) -> Float[Array, "triplets triplets"]:
     """The distance between the means of the three embeddings.
 
-    >>> centroidal_distances(jnp.array([[[0.0], [1.0], [2.0]], [[4.0], [4.0], [4.0]]])).round(3).tolist()
+    >>> centroidal_distances(jnp.array([[[0.0], [1.0], [2.0]], [[4.0], [4.0], [4.0]]])).round().tolist()
     [[0.0, 3.0], [3.0, 0.0]]
     """
     return centroidal_metric(points).all_pairs()

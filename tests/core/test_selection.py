@@ -74,6 +74,7 @@ def test_a_long_shortlist_follows_the_same_rule_without_all_its_pairs(distance, 
     rho = np.outer(entropies, entropies) * np.asarray(
         getattr(hke_jax, f"{distance}_distances")(*given, **kind)
     )
+    np.fill_diagonal(rho, -1)
     assert all(chosen[count] == rho[chosen[:count]].min(axis=0).argmax() for count in range(1, 8))
 
 

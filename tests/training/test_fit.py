@@ -2,6 +2,7 @@ import itertools
 
 import flax.linen as nn
 import jax
+import jax.export
 import numpy as np
 import pytest
 
@@ -50,7 +51,7 @@ def test_each_kind_of_answer_has_its_own_loss_and_padding_has_none(loss, anchore
     ("inputs", "settings", "module"),
     [
         pytest.param(FEATURES, {"loss": "exponential"}, None, id="mlp"),
-        pytest.param(Inputs(8), {"batch_size": 32}, None, id="table, in sampled batches"),
+        pytest.param(Inputs(8), {"batch_size": 32, "steps": 120}, None, id="table, in sampled batches"),
         pytest.param(IMAGES, {"augment": True, "dropout": 0.1}, None, id="cnn"),
         pytest.param(
             FEATURES, {}, nn.Sequential([nn.Sequential([nn.Dense(32), nn.relu]), nn.Dense(4)]), id="own"

@@ -1,5 +1,6 @@
 """Choosing questions by what their answers would tell of the tree, and of where items belong."""
 
+import functools
 import heapq
 import itertools
 from collections.abc import Iterator
@@ -33,7 +34,7 @@ _FAIRLY_SURE = 0.1
 Offer = tuple[float, list[int]]
 
 
-@jax.jit(static_argnames="anchored")
+@functools.partial(jax.jit, static_argnames="anchored")
 def _tree_information(
     depths: Float[Array, "samples blocks blocks"],
     weights: Float[Array, " samples"],
