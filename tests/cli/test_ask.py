@@ -28,7 +28,10 @@ def ask():
 
     def ask(*flags):
         command = [sys.executable, "-m", "hke_jax", "ask", *flags]
+        # A test run in the background would otherwise pass on its deafness to Ctrl-C.
+        handler = signal.signal(signal.SIGINT, signal.default_int_handler)
         processes.append(process := subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+        signal.signal(signal.SIGINT, handler)
         return process, next(line.split()[1] for line in process.stdout if line.startswith("Open "))
 
     yield ask
