@@ -24,4 +24,5 @@ def test_a_run_compiles_each_function_a_few_times(strategy, tmp_path, caplog):
             study.tell(questions, participant.answer(questions, rng))
             study.tree()
     counts = collections.Counter(re.findall(r"Compiling (\S+)", caplog.text))
-    assert counts and max(counts.values()) <= 4, counts
+    # Growth would compile a function about 20 times; JAX's own helpers compile once for each use.
+    assert counts and max(counts.values()) <= 8, counts

@@ -10,6 +10,7 @@ import pytest
 from hke_jax import Study, Tree, VirtualParticipant
 from hke_jax.cli.main import main
 from hke_jax.hierarchy.measures import scores
+from hke_jax.strategies.few_answers.features import zero_answer_tree
 
 CLASSES = np.arange(24) % 4
 FEATURES = np.eye(4)[CLASSES] + np.random.default_rng(0).normal(0, 0.05, (24, 4))
@@ -83,6 +84,7 @@ def test_the_result_files_agree_with_the_study_and_the_summary(tmp_path, capsys)
         "format": 1,
         "answers": 130,
         **measured,
+        "features_alone": scores(zero_answer_tree(FEATURES, 24), VirtualParticipant(CONCEPTS, CLASSES).tree),
     }
     np.testing.assert_array_equal(np.load("study/embeddings.npy"), study.embed())
     header, *rows = csv.reader((study.workdir / "answers.csv").read_text().splitlines())

@@ -119,7 +119,7 @@ def test_jspsych_s_json_needs_no_categories(read):
 
 
 def test_a_folder_s_files_are_joined_in_order(tmp_path):
-    (tmp_path / "1.csv.gz").write_bytes(gzip.compress(b"a,b,odd,participant\ndog,bee,cat,7.0"))
+    (tmp_path / "1.csv.gz").write_bytes(gzip.compress(b"a,b,odd,participant\ndog,bee,cat,7.0", mtime=0))
     (tmp_path / "2.csv").write_text("anchor,near,far,participant\nant,dog,bee,7")
     (tmp_path / "._2.csv").write_bytes(b"\xff")
     answers, people, names = read_answers([tmp_path])
@@ -176,7 +176,7 @@ def test_numbers_that_may_be_names_or_start_at_one_get_a_notice(read, caplog):
         ("a,b,odd\n", {}, "no answer"),
         ("", {}, "empty"),
         ("a,b,odd".encode("utf-16"), {}, "UTF-8"),
-        (gzip.compress(b"a,b,odd\n0,1,2")[:-6], {"name": "cut.csv.gz"}, "gzip"),
+        (gzip.compress(b"a,b,odd\n0,1,2", mtime=0)[:-6], {"name": "cut.csv.gz"}, "gzip"),
         ("PK", {"name": "answers.xlsx"}, "save the answers as CSV"),
         ('{"participant_responses": {"u": [{"index_winner": 1}]}}', {"name": "n.json"}, "Query 1"),
         ("{", {"name": "n.json"}, "not valid JSON"),

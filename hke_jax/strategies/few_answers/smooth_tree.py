@@ -55,14 +55,18 @@ def _sums_and_doubts(
     samples: list[Geometry], order: np.ndarray, spans: np.ndarray
 ) -> tuple[Float[np.ndarray, "nodes samples"], Float[np.ndarray, " nodes"]]:
     """`_meeting_sums` of each sample's similarities, and of their standard deviations over the samples."""
-    sums, moments = [], np.zeros((2, len(order), len(order)), np.float32)
+    sums, scales, moments = [], [], np.zeros((2, len(order), len(order)), np.float32)
     for sample in samples:
         own = np.array(_similarities(sample._replace(points=sample.points[order], own=sample.own[order])))
         own -= own.mean()  # No answer depends on it.
         sums.append(_meeting_sums(own, spans))
+        # Answers that never contradict each other leave the overall scale open, but not the tree.
+        scales.append(own.std() + 1e-12)
+        own /= scales[-1]
         moments[0] += own / len(samples)
         moments[1] += own**2 / len(samples)
-    return np.stack(sums, axis=1), _meeting_sums(np.sqrt(np.maximum(moments[1] - moments[0] ** 2, 0)), spans)
+    doubts = np.mean(scales) * np.sqrt(np.maximum(moments[1] - moments[0] ** 2, 0))
+    return np.stack(sums, axis=1), _meeting_sums(doubts, spans)
 
 
 def _dissolved(
