@@ -1,6 +1,8 @@
 """The method of Yin et al. on any items' features: the baseline of `hke reproduce few_answers`.
 
-hke run --config=paper_features --items=digits --participant=digits --config.backbone=pixels
+    hke run --config=paper_features --items=digits --participant=digits --config.backbone=pixels
+
+docs/few_answers.md has its scores.
 """
 
 from hke_jax.config import Config

@@ -1,6 +1,8 @@
 """Yin et al. on the 135 generated shapes. A person answered in the paper; here a virtual participant does.
 
-hke run --config=paper_shapes
+    hke run --config=paper_shapes
+
+It takes about 12 seconds on one core, once compiled, and ends at a hierarchy purity of about 98.
 """
 
 from hke_jax.config import Config, load_config

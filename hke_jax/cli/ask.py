@@ -53,6 +53,7 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
 
 
 def _study(values: flags.FlagValues) -> "Study":
+    from hke_jax.data.labels import load_labelled
     from hke_jax.storage.database import FILE_NAME
     from hke_jax.study.study import Study
 
@@ -60,9 +61,14 @@ def _study(values: flags.FlagValues) -> "Study":
     if not (workdir / FILE_NAME).exists():
         if not config.items:
             raise InputError(f"{workdir} holds no study; give --items to start one.")
-        return Study.create(workdir, config.items, config, values.seed, features=config.features or None)
+        if not config.items_per_class:
+            return Study.create(workdir, config.items, config, values.seed, features=config.features or None)
+        items, _, features = load_labelled(
+            config.items, config.labels or None, config.items_per_class, values.seed, config.features or None
+        )
+        return Study.create(workdir, items, config, values.seed, features=features)
 
-    study = Study.open(workdir, items=config.items or None)
+    study = Study.open(workdir, items=None if config.items_per_class else config.items or None)
     try:
         # Features may have moved, but cannot be added.
         check_unchanged(

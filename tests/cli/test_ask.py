@@ -123,3 +123,17 @@ def test_a_mistake_gets_one_line(tmp_path, monkeypatch, capsys, flags, message):
         main(["ask", *(flag.format(busy=busy.getsockname()[1]) for flag in flags)])
     [line] = capsys.readouterr().err.splitlines()
     assert message in line and not (tmp_path / "new").exists()
+
+
+def test_a_person_gets_the_configs_subsample_and_keeps_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("hke_jax.cli.runtime.start_jax", lambda: None)
+    monkeypatch.setattr("hke_jax.ui.server.serve", lambda service, host, port: None)
+    flags = [
+        "--items=digits",
+        "--config.items_per_class=2",
+        "--config.strategy=points",
+        "--config.backbone=pixels",
+    ]
+    for _ in range(2):
+        main(["ask", f"--workdir={tmp_path}", *flags])
+        assert len(Study.open(tmp_path).item_names) == 20
