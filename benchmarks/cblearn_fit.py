@@ -1,7 +1,7 @@
 """Fits cblearn's estimators. It runs in an environment of its own, because cblearn needs NumPy 1:
 
-    python -m venv /tmp/cblearn && /tmp/cblearn/bin/pip install cblearn "numpy<2"
-    export HKE_CBLEARN_PYTHON=/tmp/cblearn/bin/python
+    make .venv-cblearn/bin/python
+    export HKE_CBLEARN_PYTHON=$PWD/.venv-cblearn/bin/python
 
 `hke_jax.experiments.peer` calls it with a folder that holds `jobs.json`, and each job's `NUMBER.npy` of
 `anchor, near, far` rows. It leaves `embedding_NUMBER.npy` there, and in `seconds.json` each job's

@@ -26,6 +26,19 @@ _USAGE_ERROR = 2
 _INTERRUPTED = 130
 
 
+class _FirstTime(logging.Filter):
+    """A new study's items are scanned twice, and a notice about them is worth one line."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        is_new = record.getMessage() not in self._said
+        self._said.add(record.getMessage())
+        return is_new
+
+
 def _overview() -> str:
     rows = "\n".join(f"  {name:<10} {summary}" for name, summary in COMMANDS.items())
     return f"usage: hke COMMAND [--flag=value ...]\n\n{rows}\n\n`hke COMMAND --help` lists a command's flags."
@@ -63,6 +76,7 @@ def _dispatch(arguments: Sequence[str]) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     notices = logging.StreamHandler()
+    notices.addFilter(_FirstTime())
     logger = logging.getLogger("hke_jax")
     logger.addHandler(notices)
     logger.propagate = False  # absl's root handler would print each notice again.

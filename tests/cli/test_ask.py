@@ -137,3 +137,13 @@ def test_a_person_gets_the_configs_subsample_and_keeps_it(tmp_path, monkeypatch)
     for _ in range(2):
         main(["ask", f"--workdir={tmp_path}", *flags])
         assert len(Study.open(tmp_path).item_names) == 20
+
+
+def test_a_broken_picture_is_named_once(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("hke_jax.cli.runtime.start_jax", lambda: None)
+    monkeypatch.setattr("hke_jax.ui.server.serve", lambda service, host, port: None)
+    write_shapes(tmp_path / "pictures")
+    (tmp_path / "pictures/broken.jpg").write_text("no picture")
+    flags = ["--config.strategy=points", "--config.backbone=pixels"]
+    main(["ask", f"--items={tmp_path / 'pictures'}", f"--workdir={tmp_path / 'study'}", *flags])
+    assert capsys.readouterr().err.count("broken.jpg") == 1
