@@ -1,9 +1,8 @@
 """Fitting answers about items with no features, beside cblearn's t-STE."""
 
-import tempfile
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,10 +12,7 @@ if TYPE_CHECKING:
     from hke_jax.data.answers import Answers
 
 _SIZES, _TESTS, _SEEDS, _ITEMS, _DIMENSION = (4000, 100_000), 20_000, 3, 100, 10
-_CONFIGS: dict[str, dict[str, Any]] = {
-    "`--config=quick_fit`": {"config": "quick_fit"},
-    "the default": {},
-}
+_CONFIGS = {"`--config=quick_fit`": "quick_fit", "the default": "default"}
 
 
 def _answers(data: str | None, size: int, seed: int) -> tuple["Answers", "Answers", int]:
@@ -36,22 +32,20 @@ def _answers(data: str | None, size: int, seed: int) -> tuple["Answers", "Answer
     return Answers.of(rows[_TESTS:][:size], True), Answers.of(rows[:_TESTS], True), int(rows.max()) + 1
 
 
-def _ours(data: str | None, size: int, settings: dict[str, Any]) -> tuple[Timing, list[float]]:
+def _ours(data: str | None, size: int, config: str) -> tuple[Timing, list[float]]:
     """From stored answers to the embedding. The first seed is fitted twice, and compiles the first time."""
-    from hke_jax import Study
+    from hke_jax.experiments.trials import scratch_study
 
     seconds, accuracies = [], []
     for seed in (0, *range(_SEEDS)):
         train, test, items = _answers(data, size, seed)
-        with tempfile.TemporaryDirectory() as folder:
-            study = Study.create(folder, items, seed=seed, **settings)
+        with scratch_study(items, config, seed) as study:
             study.tell(train.triplets, np.ones(size, int), kind="anchored", source="imported")
             started = time.perf_counter()
             study.embed()
             seconds.append(time.perf_counter() - started)
             _, near, far = study.predict(test.triplets, kind="anchored").T
             accuracies.append(100 * np.mean(near > far))
-            study.database.close()
     return Timing(seconds[0], seconds[1:]), accuracies[1:]
 
 
@@ -72,7 +66,7 @@ def run(data: str | None) -> str:
     rows = []
     for size in _SIZES:
         theirs = alone(_theirs, data, size)
-        results = {name: alone(_ours, data, size, settings) for name, settings in _CONFIGS.items()}
+        results = {name: alone(_ours, data, size, config) for name, config in _CONFIGS.items()}
         for name, result in {"cblearn's t-STE": theirs, **results}.items():
             if result is None:
                 rows.append([f"{size:,}", name, "not set up, so skipped", "", "", ""])

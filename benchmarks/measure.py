@@ -12,7 +12,7 @@ import numpy as np
 
 Result = TypeVar("Result")
 
-_MOST_REPEATS, _ENOUGH_SECONDS = 15, 4.0
+_LEAST_REPEATS, _MOST_REPEATS, _ENOUGH_SECONDS = 3, 15, 4.0
 
 
 class Timing(NamedTuple):
@@ -29,9 +29,11 @@ class Timing(NamedTuple):
         return "{:,.0f} ms ({:,.0f} to {:,.0f})".format(*1000 * np.percentile(self.later, [50, 0, 100]))
 
 
-def timed(work: Callable[[], Result], least: int = 3) -> tuple[Timing, Result]:
+def timed(work: Callable[[], Result]) -> tuple[Timing, Result]:
     seconds: list[float] = []
-    while len(seconds) <= least or (len(seconds) <= _MOST_REPEATS and sum(seconds[1:]) < _ENOUGH_SECONDS):
+    while len(seconds) <= _LEAST_REPEATS or (
+        len(seconds) <= _MOST_REPEATS and sum(seconds[1:]) < _ENOUGH_SECONDS
+    ):
         result, started = None, time.perf_counter()
         result = work()
         seconds.append(time.perf_counter() - started)

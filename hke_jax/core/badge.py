@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, Int32, PRNGKeyArray
 
 from hke_jax.core.geometry import matmul
-from hke_jax.core.gradients import gradient_factors
+from hke_jax.core.gradients import gradient_factors, squared_gradient_lengths
 from hke_jax.core.shapes import check_shapes
 
 
@@ -37,7 +37,7 @@ def select_badge(
     if size == 0:
         return jnp.zeros(0, jnp.int32)
     inputs, pulls = gradient_factors(hidden, kernel, triplets, 0.0, squared, anchored, False, likeliest=True)
-    lengths = jnp.sum(matmul(inputs, inputs.mT) * matmul(pulls, pulls.mT), axis=(1, 2))
+    lengths = squared_gradient_lengths(inputs, pulls)
 
     def add(carry: tuple[Array, Array], key: PRNGKeyArray) -> tuple[tuple[Array, Array], Array]:
         nearest, free = carry

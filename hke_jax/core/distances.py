@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from hke_jax.core.geometry import matmul, normalize, safe_sqrt
-from hke_jax.core.gradients import gradient_factors
+from hke_jax.core.gradients import gradient_factors, squared_gradient_lengths
 from hke_jax.core.shapes import check_shapes
 
 Points = Float[ArrayLike, "triplets 3 dim"]
@@ -101,7 +101,7 @@ def gradient_metric(
     anchored: bool,
 ) -> Metric:
     inputs, pulls = gradient_factors(hidden, kernel, triplets, mu, squared, anchored, rescale=True)
-    lengths = safe_sqrt(jnp.sum(matmul(inputs, inputs.mT) * matmul(pulls, pulls.mT), axis=(1, 2)))
+    lengths = safe_sqrt(squared_gradient_lengths(inputs, pulls))
     pulls /= jnp.where(lengths > 0, lengths, 1)[:, None, None]
 
     def between(some: Any, every: Any) -> Pairs:
@@ -115,7 +115,8 @@ def gradient_metric(
 def centroidal_distances(points: Points) -> Float[Array, "triplets triplets"]:
     """The distance between the means of the three embeddings.
 
-    >>> centroidal_distances(jnp.array([[[0.0], [1.0], [2.0]], [[4.0], [4.0], [4.0]]])).round().tolist()
+    >>> apart = centroidal_distances(jnp.array([[[0.0], [1.0], [2.0]], [[4.0], [4.0], [4.0]]]))
+    >>> [[round(each, 3) for each in row] for row in apart.tolist()]
     [[0.0, 3.0], [3.0, 0.0]]
     """
     return centroidal_metric(points).all_pairs()

@@ -56,6 +56,13 @@ def gradient_factors(
     return inputs[:, 1:], pulls(matmul(inputs, kernel))[:, 1:]
 
 
+def squared_gradient_lengths(
+    inputs: Float[Array, "triplets 2 hidden"], pulls: Float[Array, "triplets 2 dim"]
+) -> Float[Array, " triplets"]:
+    """From `gradient_factors`, without building the gradients."""
+    return jnp.sum(matmul(inputs, inputs.mT) * matmul(pulls, pulls.mT), axis=(1, 2))
+
+
 def gradient_embeddings(
     hidden: Float[ArrayLike, "items hidden"],
     kernel: Float[ArrayLike, "hidden dim"],

@@ -110,6 +110,8 @@ def test_the_examples_run(page, user_folder, runs):
                 assert load_items("texts.csv").kind == "text"
             case _:
                 assert language == "text"
+    if page.stem == "api":
+        assert len(Study.open("first").answers()) == 120
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
