@@ -30,6 +30,7 @@ _EXPORTS = {
         "triplet_entropy",
         "triplet_probability",
     ],
+    "data.screens": ["Screen"],
     "errors": ["InputError"],
     "hierarchy.builders": ["average_linkage_tree", "divisive_tree"],
     "hierarchy.measures": ["class_purity", "hierarchy_purity", "node_accuracy", "node_f1"],
@@ -67,6 +68,7 @@ if TYPE_CHECKING:
         triplet_entropy,
         triplet_probability,
     )
+    from hke_jax.data.screens import Screen
     from hke_jax.errors import InputError
     from hke_jax.hierarchy.builders import average_linkage_tree, divisive_tree
     from hke_jax.hierarchy.measures import class_purity, hierarchy_purity, node_accuracy, node_f1

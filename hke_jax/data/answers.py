@@ -23,13 +23,15 @@ class Answers(NamedTuple):
     Attributes:
         triplets: `a, b, odd`, or `anchor, near, far` where `anchored`.
         participant: a number for each row's person.
-        implied: true for rows that stand for a correction, and were not answered as questions.
+        implied: true for rows that stand for a correction or a check, and were not answered as questions.
+        forced: false for rows that come from screens, where *all alike* and *no two alike* were answers too.
     """
 
     triplets: Triplets
     anchored: Bool[np.ndarray, " rows"]
     participant: Int[np.ndarray, " rows"]
     implied: Bool[np.ndarray, " rows"]
+    forced: Bool[np.ndarray, " rows"]
 
     @classmethod
     def of(
@@ -38,11 +40,16 @@ class Answers(NamedTuple):
         anchored: ArrayLike = False,
         participant: ArrayLike = 0,
         implied: ArrayLike = False,
+        forced: ArrayLike = True,
     ) -> Self:
         rows = np.asarray(triplets, int).reshape(-1, 3)
         size = len(rows)
         return cls(
-            rows, np.full(size, anchored, bool), np.full(size, participant, int), np.full(size, implied, bool)
+            rows,
+            np.full(size, anchored, bool),
+            np.full(size, participant, int),
+            np.full(size, implied, bool),
+            np.full(size, forced, bool),
         )
 
     @classmethod

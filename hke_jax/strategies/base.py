@@ -9,6 +9,7 @@ from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
 from hke_jax.data.answers import Answers, Triplets, has_three_items, in_answer_order, question_keys
 from hke_jax.data.inputs import Inputs
+from hke_jax.data.screens import Screen, ScreenAnswers
 from hke_jax.hierarchy.tree import Tree
 
 # A pytree of arrays. Their shapes may change from round to round, but not the pytree's structure.
@@ -25,12 +26,17 @@ class Crowd(NamedTuple):
 class Evidence(NamedTuple):
     """All that a strategy may learn from: what it prepared from the items, and every answer so far.
 
-    `crowd` is there only when `predict` speaks of one person, and others have answered too.
+    Attributes:
+        answers: forced triplets, and as many of the screens as rows of `a, b, odd` can say. A strategy that
+            reads `screens` takes only the rows that are `forced`.
+        crowd: there only when `predict` speaks of one person, and others have answered too.
+        screens: the answers to screens, in full.
     """
 
     items: Any
     answers: Answers
     crowd: Crowd | None = None
+    screens: ScreenAnswers = ScreenAnswers.none()
 
 
 class Request(NamedTuple):
@@ -64,6 +70,24 @@ class Request(NamedTuple):
             & ~np.isin(keys, self.seen)
             & (self.pool is None or np.isin(keys, question_keys(self.pool, self.anchored)))
         )
+
+
+class ScreenRequest(NamedTuple):
+    """A call for screens.
+
+    Attributes:
+        size: the number of screens wanted.
+        kinds: those allowed, of "triplet" and "check".
+        askable: the items that may be shown.
+        seen: `question_keys` of the triplets that must not come again.
+        pending: screens that are out, and not yet answered.
+    """
+
+    size: int
+    kinds: tuple[str, ...]
+    askable: Bool[np.ndarray, " items"]
+    seen: Int[np.ndarray, " seen"]
+    pending: list[Screen]
 
 
 class Placement(NamedTuple):
@@ -101,6 +125,9 @@ class Strategy(NamedTuple):
         status: `(state, evidence) -> Status`.
         prepare: `(key, inputs) -> items`: work that answers do not change, shared by all participants
             and never checkpointed. By default, `items` are the `Inputs`.
+        propose_screens: `(key, state, evidence, request) -> screens`, best first. The study drops those
+            that the request does not allow, and fills up with triplets from `propose`, or with checks of
+            the tree's leaves.
     """
 
     init: Callable[[PRNGKeyArray, Any], State]
@@ -113,6 +140,7 @@ class Strategy(NamedTuple):
     place: Callable[[State, Evidence, Inputs], Placement] | None = None
     status: Callable[[State, Evidence], Status] = lambda state, evidence: Status()
     prepare: Callable[[PRNGKeyArray, Inputs], Any] = lambda key, inputs: inputs
+    propose_screens: Callable[[PRNGKeyArray, State, Evidence, ScreenRequest], list[Screen]] | None = None
 
 
 def by_position(

@@ -36,8 +36,10 @@ def answered_items(source: str, features: str) -> Items | None:
 def import_answers(study: Study, imported: Imported, append: bool = False) -> bool:
     """Stores all the answers or none. False if the study has these very answers already."""
     answers, database = imported.answers, study.database
+    # Studies keep these digests, so what goes into one must never change.
+    columns = answers.triplets, answers.anchored, answers.participant, answers.implied
     mark = digest(
-        b"".join(column.tobytes() for column in answers) + json.dumps(imported.participants).encode()
+        b"".join(column.tobytes() for column in columns) + json.dumps(imported.participants).encode()
     )
     with database.transaction():
         if mark in (marks := database.setting("imports", [])):
