@@ -33,6 +33,7 @@ _EXPORTS = {
     "data.screens": ["Screen"],
     "errors": ["InputError"],
     "hierarchy.builders": ["average_linkage_tree", "divisive_tree"],
+    "hierarchy.matching": ["label_accuracy"],
     "hierarchy.measures": ["class_purity", "hierarchy_purity", "node_accuracy", "node_f1"],
     "hierarchy.tree": ["Tree"],
     "participants.replayed": ["ReplayedParticipant"],
@@ -71,6 +72,7 @@ if TYPE_CHECKING:
     from hke_jax.data.screens import Screen
     from hke_jax.errors import InputError
     from hke_jax.hierarchy.builders import average_linkage_tree, divisive_tree
+    from hke_jax.hierarchy.matching import label_accuracy
     from hke_jax.hierarchy.measures import class_purity, hierarchy_purity, node_accuracy, node_f1
     from hke_jax.hierarchy.tree import Tree
     from hke_jax.participants.replayed import ReplayedParticipant

@@ -6,7 +6,7 @@ from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Bool, Int
+from jaxtyping import Bool, Float, Int
 
 from hke_jax.data.answers import Answers, in_answer_order
 from hke_jax.errors import InputError
@@ -48,12 +48,14 @@ def _is_whole(value: object) -> bool:
 
 def _plain(value: Any) -> Any:
     """Python's own numbers and tuples for NumPy's and JAX's. What is wrong stays, for the checks to name."""
+    if type(value) is int:
+        return value
     value = value.tolist() if hasattr(value, "tolist") else value
     is_listing = isinstance(value, Iterable) and not isinstance(value, str | bytes | dict)
     return tuple(map(_plain, value)) if is_listing else value
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, init=False)
 class Screen:
     """A question that shows several items, and asks which of them do not belong.
 
@@ -67,11 +69,11 @@ class Screen:
 
     kind: str
     items: tuple[int, ...]
-    examples: int = 0
+    examples: int
 
-    def __post_init__(self) -> None:
-        for field in ("kind", "items", "examples"):
-            object.__setattr__(self, field, _plain(getattr(self, field)))
+    def __init__(self, kind: str, items: Iterable[int], examples: int = 0) -> None:
+        for field, value in (("kind", kind), ("items", items), ("examples", examples)):
+            object.__setattr__(self, field, _plain(value))
 
     @property
     def seconds(self) -> float:
@@ -139,7 +141,7 @@ def checked_screens(screens: Iterable[Screen], size: int) -> list[Screen]:
     return listed
 
 
-def checked_positions(screens: Sequence[Screen], odd: Iterable[Iterable[int]]) -> list[tuple[int, ...]]:
+def checked_positions(screens: Sequence[Screen], odd: Iterable[Iterable[int]]) -> list[list[int]]:
     """For each screen, the positions marked, ascending."""
     answers = [_plain(answer) for answer in _listed(odd, "odd", "answers, one for each screen")]
     if len(answers) != len(screens):
@@ -147,7 +149,7 @@ def checked_positions(screens: Sequence[Screen], odd: Iterable[Iterable[int]]) -
     for row, (screen, answer) in enumerate(zip(screens, answers, strict=True)):
         if fault := screen.answer_fault(answer):
             raise InputError(f"The answer to screen {row} {fault}.")
-    return [tuple(sorted(answer)) for answer in answers]
+    return [sorted(answer) for answer in answers]
 
 
 def checked_kinds(kinds: str | Iterable[str]) -> tuple[str, ...]:
@@ -193,27 +195,27 @@ class ScreenAnswers(NamedTuple):
         return type(self)(*(column[rows] for column in self))
 
     @property
-    def seconds(self) -> np.ndarray:
+    def seconds(self) -> Float[np.ndarray, " rows"]:
         """What a simulated study charges for each screen."""
         return np.where(self.examples > 0, SECONDS["check"], SECONDS["triplet"])
 
-    def listed(self) -> tuple[list[Screen], list[tuple[int, ...]]]:
+    def listed(self) -> tuple[list[Screen], list[list[int]]]:
         """The inverse of `of`."""
         screens = [
             Screen("check" if examples else "triplet", items[items >= 0], examples)
             for items, examples in zip(self.items, self.examples.tolist(), strict=True)
         ]
-        return screens, [tuple(np.flatnonzero(marked).tolist()) for marked in self.marked]
+        return screens, [np.flatnonzero(marked).tolist() for marked in self.marked]
 
-    def renumbered(self, row_of_item: Int[np.ndarray, " items"]) -> Self:
-        """In other item numbers. An item numbered -1 drops out, and so does a screen that needed it."""
+    def renumbered(self, row_of_item: Int[np.ndarray, " items"]) -> tuple[Self, Bool[np.ndarray, " rows"]]:
+        """In other item numbers, without any item numbered -1; and which screens still say something."""
         items = np.where(self.items >= 0, row_of_item[self.items], -1)
         kept = items >= 0
         examples, shown = (kept & self._is_example).sum(axis=1), kept.sum(axis=1)
         order = np.argsort(~kept, axis=1, kind="stable")
         items, marked = (np.take_along_axis(each, order, axis=1) for each in (items, self.marked & kept))
         stands = np.where(self.examples > 0, (examples > 0) & (shown > 1), shown == 3)
-        return self._replace(items=items, examples=examples, marked=marked).take(stands)
+        return self._replace(items=items, examples=examples, marked=marked), stands
 
     def odd_ones(self) -> tuple[Answers, Int[np.ndarray, " answers"]]:
         """`a, b, odd` for each triplet with one position marked, and the screen that each row comes from."""
@@ -235,7 +237,7 @@ class ScreenAnswers(NamedTuple):
         kept = members - 1 - turn % (members - 1 - example)
         ranks = np.stack([example, kept, members + turn % marks], axis=1)
         triplets = np.take_along_axis(self.items[rows], np.take_along_axis(order, ranks, axis=1), axis=1)
-        first = np.sort(np.unique(np.c_[rows, triplets], axis=0, return_index=True)[1])
+        first = np.sort(np.unique(np.c_[rows, ranks] @ WIDTH ** np.arange(3, -1, -1), return_index=True)[1])
         rows = rows[first]
         return Answers.of(triplets[first], False, self.participant[rows], implied=True, forced=False), rows
 

@@ -39,7 +39,7 @@ def hierarchy_purity(found: Tree, truth: Tree) -> float:
 
 def class_purity(found: Tree, truth: Tree) -> float:
     """The textbook dendrogram purity, over the pairs inside each true leaf."""
-    return _purity(found, _overlaps(found, truth)[:, [not children for children in truth.children]])
+    return _purity(found, _overlaps(found, truth)[:, truth.is_leaf])
 
 
 def best_matches(found: Tree, truth: Tree) -> Int[np.ndarray, " found"]:

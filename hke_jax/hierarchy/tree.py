@@ -69,6 +69,10 @@ class Tree:
         return children
 
     @functools.cached_property
+    def is_leaf(self) -> Bool[np.ndarray, " nodes"]:
+        return ~np.isin(np.arange(len(self.parent)), self.parent)
+
+    @functools.cached_property
     def depth(self) -> Int[np.ndarray, " nodes"]:
         depth = np.zeros(len(self.parent), int)
         for node in range(1, len(depth)):
@@ -107,7 +111,10 @@ class Tree:
 
     def pair_depths(self, questions: Int[np.ndarray, "questions 3"]) -> Int[np.ndarray, "questions 3"]:
         """For each position, the depth of the other two items' lowest common node."""
-        nodes = self.node_of_item[questions]
+        return self.node_pair_depths(self.node_of_item[questions])
+
+    def node_pair_depths(self, nodes: Int[np.ndarray, "questions 3"]) -> Int[np.ndarray, "questions 3"]:
+        """`pair_depths` of items in these nodes."""
         return self.depth[self.common_node(nodes[:, [1, 0, 0]], nodes[:, [2, 2, 1]])]
 
     def renumbering(self, dropped: Bool[np.ndarray, " nodes"]) -> Int[np.ndarray, " nodes"]:

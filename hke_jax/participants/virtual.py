@@ -1,19 +1,23 @@
 """A simulated participant who answers from a tree."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from numpy.typing import ArrayLike
+from sklearn.preprocessing import normalize
 
-from hke_jax.data.answers import Kind, checked_questions, is_anchored
+from hke_jax.data.answers import Kind, Triplets, checked_questions, is_anchored
+from hke_jax.data.screens import Screen, checked_screens
 from hke_jax.errors import InputError
 from hke_jax.hierarchy import measures
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.participants.concepts import Concepts, concept_tree
 
 _GRADED_SHARPNESS = 2.0
+_ROWS_AT_ONCE = 4096
+_TRIPLET_ANSWERS = ([0], [1], [2], [], [0, 1, 2])
 
 
 class VirtualParticipant:
@@ -25,6 +29,8 @@ class VirtualParticipant:
         noise: the probability that an answer is replaced by a uniformly random one.
         manner: "exact" breaks ties at random; "appearance" breaks them by keeping together the pair
             nearest in `features`; "graded" keeps a pair with probability proportional to `exp(2 * depth)`.
+        misread: the probability that an item, each time it is shown, is taken for its rival: the other
+            class whose mean centred `features` are nearest to the item's, by cosine.
 
     Attributes:
         tree: the participant's own tree over the items.
@@ -38,9 +44,13 @@ class VirtualParticipant:
         noise: float = 0.0,
         manner: str = "exact",
         features: Float[np.ndarray, "items features"] | None = None,
+        misread: float = 0.0,
     ) -> None:
-        if not 0 <= noise <= 1:
-            raise InputError(f"`noise` must be from 0 to 1, not {noise}.")
+        for name, share in (("noise", noise), ("misread", misread)):
+            if not 0 <= share <= 1:
+                raise InputError(f"`{name}` must be from 0 to 1, not {share}.")
+        if misread and features is None:
+            raise InputError("A participant who misreads needs features; give some, or set `misread` to 0.")
         if manner not in ("exact", "appearance", "graded"):
             raise InputError(f"`manner` must be exact, appearance or graded, not {manner!r}.")
         if manner == "appearance" and features is None:
@@ -52,7 +62,9 @@ class VirtualParticipant:
                 f"There are {len(features)} rows of features for {len(classes)} items; give one each."
             )
         self.tree, self.node_names = concept_tree(concepts, classes)
-        self._noise, self._manner = noise, manner
+        self._noise, self._manner, self._misread = noise, manner, misread
+        own = self.tree.node_of_item
+        self._rivals = _rivals(np.asarray(features, np.float32), own) if misread else own
         self._features = np.asarray(features, np.float32) if manner == "appearance" else None
 
     def answer(
@@ -61,7 +73,58 @@ class VirtualParticipant:
         """The positions chosen, as `Study.tell` takes them."""
         anchored = is_anchored(kind)
         rows = checked_questions(questions, len(self.tree.node_of_item))
-        depths = self.tree.pair_depths(rows).astype(float)
+        appeal, _ = self._appeal(rows, self._read(rows, rng), rng)
+        # The nearer option is the one that is not odd, given that the anchor cannot be.
+        choices = 2 - appeal[:, 1:].argmax(axis=1) if anchored else appeal.argmax(axis=1)
+        return np.where(rng.random(len(rows)) < self._noise, rng.integers(anchored, 3, len(rows)), choices)
+
+    def answer_screens(self, screens: Iterable[Screen], rng: np.random.Generator) -> list[list[int]]:
+        """For each screen, the positions that do not belong, as `Study.tell_screens` takes them.
+
+        A triplet of one class is *all alike*, and one with no deepest pair is *no two alike*, unless the
+        participant goes by appearance. A check's concept is the commonest class among its examples, the
+        first on a tie; manners do not bear on it.
+        """
+        answers = []
+        for screen in checked_screens(screens, len(self.tree.node_of_item)):
+            items = np.array(screen.items)
+            classes, is_lapse = self._read(items, rng), rng.random() < self._noise
+            if screen.kind == "triplet":
+                answers.append(self._answer_triplet(items, classes, is_lapse, rng))
+            else:
+                examples = classes[: screen.examples].tolist()
+                odd = (
+                    rng.random(len(items)) < 1 / 2
+                    if is_lapse
+                    else classes != max(examples, key=examples.count)
+                )
+                answers.append(np.flatnonzero(odd).tolist())
+        return answers
+
+    def _answer_triplet(
+        self,
+        items: Int[np.ndarray, " 3"],
+        classes: Int[np.ndarray, " 3"],
+        is_lapse: bool,
+        rng: np.random.Generator,
+    ) -> list[int]:
+        if is_lapse:
+            return list(_TRIPLET_ANSWERS[rng.integers(len(_TRIPLET_ANSWERS))])
+        if not np.ptp(classes):
+            return []
+        [appeal], [is_tie] = self._appeal(items[None], classes[None], rng)
+        return [0, 1, 2] if is_tie and self._manner != "appearance" else [int(appeal.argmax())]
+
+    def _read(self, items: Int[np.ndarray, "..."], rng: np.random.Generator) -> Int[np.ndarray, "..."]:
+        """The class that each item is taken for, as its node."""
+        slips = rng.random(items.shape) < self._misread if self._misread else False
+        return np.where(slips, self._rivals[items], self.tree.node_of_item[items])
+
+    def _appeal(
+        self, rows: Triplets, classes: Int[np.ndarray, "rows 3"], rng: np.random.Generator
+    ) -> tuple[Float[np.ndarray, "rows 3"], Bool[np.ndarray, " rows"]]:
+        """How odd each position seems, and whether the tree leaves that undecided."""
+        depths = self.tree.node_pair_depths(classes).astype(float)
         if self._manner == "graded":
             appeal = _GRADED_SHARPNESS * depths + rng.gumbel(size=depths.shape)
         elif self._features is not None:
@@ -70,9 +133,22 @@ class VirtualParticipant:
             appeal = depths - gaps / (2 * gaps.max(axis=1, keepdims=True) + 1e-30)
         else:
             appeal = depths + rng.random(depths.shape) / 2
-        # The nearer option is the one that is not odd, given that the anchor cannot be.
-        choices = 2 - appeal[:, 1:].argmax(axis=1) if anchored else appeal.argmax(axis=1)
-        return np.where(rng.random(len(rows)) < self._noise, rng.integers(anchored, 3, len(rows)), choices)
+        return appeal, np.ptp(depths, axis=1) == 0
+
+
+def _rivals(
+    features: Float[np.ndarray, "items features"], classes: Int[np.ndarray, " items"]
+) -> Int[np.ndarray, " items"]:
+    distinct, own = np.unique(classes, return_inverse=True)
+    centred = features - features.mean(axis=0)
+    totals = np.zeros((len(distinct), centred.shape[1]), centred.dtype)
+    np.add.at(totals, own, centred)
+    directions, rivals = normalize(totals), []
+    for rows in np.array_split(np.arange(len(own)), len(own) // _ROWS_AT_ONCE + 1):
+        nearness = centred[rows] @ directions.T
+        nearness[np.arange(len(rows)), own[rows]] = -np.inf
+        rivals.append(nearness.argmax(axis=1))
+    return distinct[np.concatenate(rivals)]
 
 
 def captions(tree: Tree, participants: Sequence[VirtualParticipant]) -> list[str]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from hke_jax.report.outline import Branch, outline
 from hke_jax.report.tree_formats import node_title
-from hke_jax.storage.log import EVERYONE
+from hke_jax.storage.rows import EVERYONE
 from hke_jax.strategies.base import Status
 from hke_jax.study import people
 from hke_jax.study.curated import CuratedTree
@@ -49,8 +49,8 @@ class Comparison(NamedTuple):
 
 def compare(study: Study, common: CuratedTree) -> Comparison | None:
     """None unless several people have answered."""
-    answers, names = study.log.answers(EVERYONE)
-    counts = dict(zip(names, np.bincount(answers.participant).tolist(), strict=True))
+    told = study.log.transcript(EVERYONE)
+    counts = dict(zip(told.names, np.bincount(told.participant).tolist(), strict=True))
     counts.pop(EVERYONE, None)
     if len(counts) < 2:
         return None

@@ -1,6 +1,5 @@
 """The learning curve: a new model learns ever more of the answers, and is tested on some it never sees."""
 
-import dataclasses
 from typing import NamedTuple
 
 import jax
@@ -8,6 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from hke_jax.data.answers import Answers
+from hke_jax.data.transcript import Transcript
 from hke_jax.report.forecasts import chance, hits
 from hke_jax.strategies.sampling import draw_triplets
 from hke_jax.study.curated import CuratedTree
@@ -23,7 +23,8 @@ _STAGES = np.linspace(0, 1, 7) ** 2
 class Curve(NamedTuple):
     """After `learned` answers, the share predicted of `tests` held-out answers, and of the present tree's.
 
-    `agreement` is None where the tree decides no question.
+    `agreement` is None where the tree decides no question. `minutes` are those that the answers learned
+    are assumed to take, and None for a study without screens. A check is tested on the triplets it implies.
     """
 
     learned: Int[np.ndarray, " stages"]
@@ -31,27 +32,27 @@ class Curve(NamedTuple):
     agreement: Float[np.ndarray, " stages"] | None
     tests: int
     chance: float
+    minutes: Float[np.ndarray, " stages"] | None
 
 
 def learning_curve(curated: CuratedTree, seed: int) -> Curve | None:
     """None for too few answers. The stored forecasts would not do: questions get harder as a model learns."""
     model, rng = curated.model, np.random.default_rng(seed)
-    answers = model.evidence.answers.take(~model.evidence.answers.implied)
-    if answers.size < LEAST_ANSWERS:
+    told = model.transcript.without_corrections()
+    is_test = rng.permutation(told.size) < min(_HELD_OUT_SHARE * told.size, _MOST_TESTS)
+    lessons, tests = told.where(~is_test), told.where(is_test).triplets(from_checks=True)
+    if told.size < LEAST_ANSWERS or not tests.size:
         return None
-    is_test = rng.permutation(answers.size) < min(_HELD_OUT_SHARE * answers.size, _MOST_TESTS)
-    lessons, tests = answers.take(~is_test), answers.take(is_test)
     tests = tests._replace(triplets=np.flatnonzero(model.known)[tests.triplets])
     implied = _answers_of_tree(curated, rng)
 
     learned = np.unique(np.ceil(_STAGES * lessons.size).astype(int))
     init_key, *keys = jax.random.split(jax.random.key(seed), len(learned) + 1)
-    state, accuracy, agreement = model.strategy.init(init_key, model.evidence.items), [], []
+    pupil = model.given(Transcript.none(), model.strategy.init(init_key, model.evidence.items))
+    accuracy, agreement = [], []
     for key, count in zip(keys, learned, strict=True):
-        evidence = model.evidence._replace(answers=lessons.take(slice(count)))
         if count:
-            state = model.strategy.update(key, state, evidence)
-        pupil = dataclasses.replace(model, state=state, evidence=evidence)
+            pupil = pupil.taught(key, lessons.where(np.arange(lessons.size) < count))
         accuracy.append(_accuracy(pupil, tests))
         if implied.size:
             agreement.append(_accuracy(pupil, implied))
@@ -59,8 +60,9 @@ def learning_curve(curated: CuratedTree, seed: int) -> Curve | None:
         learned,
         np.array(accuracy),
         np.array(agreement) if agreement else None,
-        tests.size,
+        int(is_test.sum()),
         chance(tests.anchored),
+        np.r_[0, np.cumsum(lessons.seconds)][learned] / 60 if told.screens.size else None,
     )
 
 

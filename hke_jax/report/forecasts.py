@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, Int
 
 from hke_jax.data.answers import Triplets
 from hke_jax.storage.database import Database
-from hke_jax.storage.log import EVERYONE
+from hke_jax.storage.rows import EVERYONE
 
 _CALIBRATION_BINS = 10
 

@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 import hke_jax
+from hke_jax.data.screens import SECONDS
 from hke_jax.data.writing import replacing
 from hke_jax.report.atlas import draw_atlas
 from hke_jax.report.comparison import compare
@@ -18,7 +19,7 @@ from hke_jax.report.forecasts import Forecasts, chance
 from hke_jax.report.outline import coloured_nodes, node_colours, outline
 from hke_jax.report.thumbnails import Thumbnails
 from hke_jax.report.tree_formats import node_title
-from hke_jax.storage.log import EVERYONE
+from hke_jax.storage.rows import EVERYONE
 from hke_jax.study.curated import CuratedTree
 from hke_jax.study.study import Study
 
@@ -57,6 +58,7 @@ def write_report(study: Study, curated: CuratedTree, path: Path, with_curve: boo
 
 
 def _about_study(study: Study, curated: CuratedTree) -> dict[str, Any]:
+    told = study.log.transcript(curated.participant)
     return {
         "title": study.workdir.resolve().name,
         "participant": curated.participant,
@@ -64,6 +66,9 @@ def _about_study(study: Study, curated: CuratedTree) -> dict[str, Any]:
         "seed": study.seed,
         "version": hke_jax.__version__,
         "date": datetime.date.today(),
+        "answers": told.size,
+        "screens": told.screens.size,
+        "seconds": SECONDS,
         "sources": study.log.sources(),
         "status": curated.model.status,
         "labelled": sum(map(bool, curated.labels())),
@@ -99,7 +104,7 @@ def _about_forecasts(study: Study, curated: CuratedTree) -> dict[str, Any]:
     }
 
 
-def _ticks(last: int) -> list[int]:
+def _ticks(last: float) -> list[int]:
     """Round numbers from 0 to `last`."""
     locator = MaxNLocator(5, steps=[1, 2, 5, 10], integer=True)
     return [int(tick) for tick in locator.tick_values(0, last) if tick <= last]

@@ -1,7 +1,6 @@
 """The SQLite file that holds everything a study cannot compute again."""
 
 import contextlib
-import importlib.resources
 import json
 import os
 import sqlite3
@@ -12,9 +11,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from hke_jax.errors import InputError
+from hke_jax.storage.formats import FORMAT, migrate
 
 FILE_NAME = "study.sqlite"
-FORMAT = 1
 
 # Failures that lie with the file or the disk, and not with a statement.
 _REMEDIES = {
@@ -23,6 +22,20 @@ _REMEDIES = {
     sqlite3.SQLITE_FULL: "free some space on its disk",
     sqlite3.SQLITE_READONLY: "make it and its folder writable",
 }
+# In a folder that cannot be written, it is the journal that cannot be opened.
+_UNWRITABLE = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL)
+
+
+def _connect(path: Path | str) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+    # The default rollback journal, unlike a write-ahead log, leaves every commit in the one file.
+    connection.executescript("PRAGMA synchronous = EXTRA; PRAGMA foreign_keys = ON;")
+    return connection
+
+
+def _result_code(error: BaseException) -> int:
+    """The low byte is the primary result code. Errors of Python's own module have none."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 class Database:
@@ -31,9 +44,7 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lock = threading.RLock()
-        self._connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
-        # The default rollback journal, unlike a write-ahead log, leaves every commit in the one file.
-        self._connection.executescript("PRAGMA synchronous = EXTRA; PRAGMA foreign_keys = ON;")
+        self._connection = _connect(path)
 
     @classmethod
     @contextlib.contextmanager
@@ -51,8 +62,8 @@ class Database:
                 f"Cannot write a study in {workdir} ({error}); choose another folder."
             ) from error
         try:
-            schema = importlib.resources.files("hke_jax.storage").joinpath("schema.sql").read_text()
-            draft._connection.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT}; COMMIT;")
+            with draft.transaction() as connection:
+                migrate(connection)
             yield draft
             draft.close()
             if path.exists():
@@ -72,11 +83,27 @@ class Database:
             [(version,)] = database.query("PRAGMA user_version")
         except sqlite3.DatabaseError as error:
             raise InputError(f"Cannot read {path} ({error}); restore it from a copy.") from error
-        if version != FORMAT:
+        if not 1 <= version <= FORMAT:
             database.close()
             remedy = "upgrade hke_jax to open it" if version > FORMAT else "restore it from a copy"
             raise InputError(f"{path} has format {version}, and this release reads {FORMAT}; {remedy}.")
+        if version < FORMAT:
+            database._migrate()
         return database
+
+    def _migrate(self) -> None:
+        """A file that cannot be written stays as it is, and is read through a migrated copy in memory."""
+        try:
+            with self.transaction() as connection:
+                migrate(connection)
+        except (InputError, sqlite3.OperationalError) as error:
+            with contextlib.closing(self._connection) as file, self._in_use():
+                if _result_code(error.__cause__ or error) not in _UNWRITABLE:
+                    raise
+                self._connection = _connect(":memory:")
+                file.backup(self._connection)
+            migrate(self._connection)
+            self.query("PRAGMA query_only = ON")
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
@@ -124,7 +151,6 @@ class Database:
             with self._lock:
                 yield
         except sqlite3.DatabaseError as error:
-            # The low byte is the primary result code. Errors of Python's own module have none.
-            if remedy := _REMEDIES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF):
+            if remedy := _REMEDIES.get(_result_code(error)):
                 raise InputError(f"Cannot use {self.path} ({error}); {remedy}.") from error
             raise

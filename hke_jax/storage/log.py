@@ -1,21 +1,19 @@
 """The record of questions asked and answers given. Rows are only ever appended."""
 
 import json
-import threading
 import time
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from hke_jax.data.answers import Answers, Kind, Triplets, in_answer_order
+from hke_jax.data.transcript import Transcript
 from hke_jax.storage.database import Database
-
-Source = Literal["person", "simulated", "imported"]
-
-# As a participant's name: nobody in particular when writing, and everyone when reading.
-EVERYONE = ""
+from hke_jax.storage.lessons import Lesson
+from hke_jax.storage.rows import EVERYONE, Rows, Source, last_id
+from hke_jax.storage.screens import ScreenLog
 
 _ANSWER_ROW = np.dtype(
     [
@@ -25,6 +23,7 @@ _ANSWER_ROW = np.dtype(
         ("second", int),
         ("third", int),
         ("choice", int),
+        ("given", bool),
         ("undoes", int),
         ("participant", object),
     ]
@@ -37,10 +36,17 @@ class Question(NamedTuple):
 
 
 class Log:
+    """It keeps the forced triplets, and `screens` the screens. What reads answers reads both."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._rows = np.zeros(0, _ANSWER_ROW)
-        self._reading = threading.Lock()
+        self.screens = ScreenLog(database)
+        self._answers = Rows(
+            database,
+            "SELECT id, kind = 'anchored', first, second, third, coalesce(choice, -1), state = 'given',"
+            " coalesce(undoes, 0), participant FROM answers WHERE id > ? ORDER BY id",
+            _ANSWER_ROW,
+        )
 
     def add_questions(
         self, questions: Triplets, kind: Kind, participant: str, forecasts: Float[np.ndarray, "rows 3"]
@@ -104,47 +110,45 @@ class Log:
         return [Question(row[0], row[1:]) for row in rows]
 
     def seen(self, kind: Kind, participant: str) -> Triplets:
-        """Every question that was asked of, or answered by, the participant."""
+        """Every question that was asked of, or answered by, the participant; also as a triplet screen."""
         # As one row: fetching gives up the GIL at every row, which is slow while another thread learns.
         [(asked,)] = self._database.query(
             "SELECT group_concat(first || ' ' || second || ' ' || third, ' ') FROM questions"
             " WHERE kind = ? AND ? IN (participant, ?)",
             [kind, participant, EVERYONE],
         )
-        rows = self._answer_rows(participant)
-        return np.r_[
+        rows = self._answers.of(participant)
+        seen = np.r_[
             np.fromstring(asked or "", int, sep=" ").reshape(-1, 3),
             _shown(rows[rows["anchored"] == (kind == "anchored")]),
         ]
+        return seen if kind == "anchored" else np.r_[seen, self.screens.seen_triplets(participant)]
 
-    def last_answer(self, participant: str) -> int:
-        return int(self._answer_rows(participant)["id"].max(initial=0))
+    def last_answers(self, participant: str) -> tuple[int, int]:
+        """The participant's last rows among the forced triplets' answers and among the screens', or 0."""
+        return last_id(self._answers.of(participant)), self.screens.last_answer(participant)
 
-    def answers(self, participant: str, last: int | None = None) -> tuple[Answers, list[str]]:
-        """The answers that stood after row `last`, and the names that their participant numbers index."""
-        rows = self._answer_rows(participant)
-        if last is not None:
-            rows = rows[rows["id"] <= last]
-        rows = rows[(rows["choice"] >= 0) & ~np.isin(rows["id"], rows["undoes"])]
+    def transcript(self, participant: str, at: Lesson | None = None) -> Transcript:
+        """The answers that stand, or that stood at a lesson."""
+        rows = self._answers.standing(participant, None if at is None else at.last_answer)
+        screens, screen_people, after = self.screens.standing(
+            participant, None if at is None else at.last_screen_answer
+        )
+        is_screen = np.insert(np.zeros(len(rows), bool), np.searchsorted(rows["id"], after, "right"), True)
+        forced = Answers.of(in_answer_order(_shown(rows), rows["choice"], rows["anchored"]), rows["anchored"])
+        names = Transcript(forced, screens, is_screen, ()).in_order(rows["participant"], screen_people)
         numbers: dict[str, int] = {}
-        people = [numbers.setdefault(name, len(numbers)) for name in rows["participant"]]
-        triplets = in_answer_order(_shown(rows), rows["choice"], rows["anchored"])
-        return Answers.of(triplets, rows["anchored"], people), list(numbers)
+        people = np.array([numbers.setdefault(name, len(numbers)) for name in names], int)
+        return Transcript(
+            forced._replace(participant=people[~is_screen]),
+            screens._replace(participant=people[is_screen]),
+            is_screen,
+            list(numbers),
+        )
 
     def sources(self) -> set[Source]:
-        return {source for (source,) in self._database.query("SELECT DISTINCT source FROM answers")}
-
-    def _answer_rows(self, participant: str) -> np.ndarray:
-        with self._reading:
-            newer = self._database.query(
-                "SELECT id, kind = 'anchored', first, second, third, coalesce(choice, -1),"
-                " coalesce(undoes, 0), participant FROM answers WHERE id > ? ORDER BY id",
-                [int(self._rows["id"].max(initial=0))],
-            )
-            if newer:
-                self._rows = np.concatenate([self._rows, np.array(newer, _ANSWER_ROW)])
-            rows = self._rows
-        return rows if participant == EVERYONE else rows[rows["participant"] == participant]
+        rows = self._database.query("SELECT source FROM answers UNION SELECT source FROM screen_answers")
+        return {source for (source,) in rows}
 
 
 def _shown(rows: np.ndarray) -> Triplets:

@@ -110,6 +110,12 @@ class Catalogue:
             )
         return last[1]
 
+    def row_of_item(self, rows: Rows) -> Int[np.ndarray, " items"]:
+        """Each item's place among the `rows` that `inputs` gave; -1 for the others."""
+        places = np.full(len(self), -1)
+        places[rows] = np.arange(len(rows))
+        return places
+
     def encode(self, new_items: Any, pixels: bool = False) -> tuple[Items, Inputs]:
         """Unseen items, without any that cannot be read, and inputs made as the study's own are."""
         fields = self._fields(pixels)

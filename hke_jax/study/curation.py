@@ -11,7 +11,7 @@ from hke_jax.errors import InputError
 from hke_jax.hierarchy.draft import Mask
 from hke_jax.storage.database import Database
 from hke_jax.storage.edits import Edit, Edits
-from hke_jax.storage.log import EVERYONE
+from hke_jax.storage.rows import EVERYONE
 from hke_jax.study.curated import CuratedTree, Members, curate
 from hke_jax.study.model import Model
 

@@ -1,15 +1,15 @@
 """How well a study's way of learning predicts answers that it has not seen."""
 
-import dataclasses
 from typing import NamedTuple
 
 import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
-from hke_jax.data.answers import Answers, question_keys
-from hke_jax.storage.log import EVERYONE
-from hke_jax.strategies.base import Evidence, Strategy
+from hke_jax.data.answers import question_keys
+from hke_jax.data.transcript import Transcript
+from hke_jax.storage.rows import EVERYONE
+from hke_jax.strategies.base import Strategy
 from hke_jax.strategies.sampling import draw_triplets
 from hke_jax.study.model import Model
 from hke_jax.study.study import Study
@@ -31,12 +31,16 @@ class Trial(NamedTuple):
     dimension: int
 
 
-def _held_out_rows(answers: Answers, rng: np.random.Generator) -> Bool[np.ndarray, " rows"]:
+def _held_out_rows(told: Transcript, rng: np.random.Generator) -> Bool[np.ndarray, " rows"]:
     """Whole questions, since a repeat of a question that was learned is no test."""
-    keys = np.where(
-        answers.anchored, ~question_keys(answers.triplets, True), question_keys(answers.triplets, False)
+    forced, screens = told.forced, told.screens
+    forced_keys = np.where(
+        forced.anchored, ~question_keys(forced.triplets, True), question_keys(forced.triplets, False)
     )
-    distinct, question = np.unique(keys, return_inverse=True)
+    # Each check counts as a question of its own, with a key that no triplet has.
+    check_keys = np.iinfo(np.int64).max - np.arange(screens.size)
+    screen_keys = np.where(screens.examples > 0, check_keys, question_keys(screens.items[:, :3], False))
+    distinct, question = np.unique(told.in_order(forced_keys, screen_keys), return_inverse=True)
     count = min(_SHARE * len(distinct), _MOST_QUESTIONS) if len(distinct) >= LEAST_QUESTIONS else 0
     return rng.permutation(len(distinct))[question] < count
 
@@ -62,23 +66,17 @@ def _needed_axes(model: Model, rng: np.random.Generator) -> int:
 
 def held_out_trial(study: Study, strategy: Strategy) -> Trial | None:
     """A new model learns nine tenths of the questions, and is tested on the rest. None for too few."""
-    answers, _ = study.log.answers(EVERYONE)
-    rng = np.random.default_rng(study.seed)
-    is_test = _held_out_rows(answers, rng)
-    if not is_test.any():
+    told, rng = study.log.transcript(EVERYONE), np.random.default_rng(study.seed)
+    is_test = _held_out_rows(told, rng)
+    tests = told.where(is_test).triplets(from_checks=True)
+    if not tests.size:
         return None
     rows, inputs = study.catalogue.inputs()
-    row_of_item = np.full(len(study.catalogue), -1)
-    row_of_item[rows] = np.arange(len(rows))
     prepare_key, init_key, update_key = jax.random.split(jax.random.key(study.seed), 3)
-    items = strategy.prepare(prepare_key, inputs)
-    blank = Model(strategy, strategy.init(init_key, items), Evidence(items, Answers.of([])), row_of_item)
-    evidence = Evidence(items, blank.in_rows(answers.take(~is_test)))
-    model = dataclasses.replace(
-        blank, state=strategy.update(update_key, blank.state, evidence), evidence=evidence
-    )
+    blank = Model.blank(strategy, prepare_key, init_key, inputs, study.catalogue.row_of_item(rows))
+    model = blank.taught(update_key, told.where(~is_test).renumbered(blank.row_of_item))
 
-    tests, scores = answers.take(is_test), []
+    scores = []
     for anchored, position in ((False, 2), (True, 1)):
         probabilities = model.predict(tests.triplets[tests.anchored == anchored], anchored)
         scores.append([credit(probabilities, position), np.log(np.maximum(probabilities[:, position], 1e-9))])

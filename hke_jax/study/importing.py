@@ -10,7 +10,7 @@ from hke_jax.data.files import digest
 from hke_jax.data.items import NAME_TITLES, TEXT_TITLES, Items, load_items, named_items
 from hke_jax.data.tables import read_columns
 from hke_jax.errors import InputError
-from hke_jax.storage.log import EVERYONE
+from hke_jax.storage.rows import EVERYONE
 from hke_jax.study.study import Study
 
 
@@ -44,7 +44,7 @@ def import_answers(study: Study, imported: Imported, append: bool = False) -> bo
     with database.transaction():
         if mark in (marks := database.setting("imports", [])):
             return False
-        if study.log.last_answer(EVERYONE) and not append:
+        if any(study.log.last_answers(EVERYONE)) and not append:
             raise InputError(
                 f"The study in {study.workdir} holds other answers; give --append to add these to them,"
                 " or choose another --workdir."

@@ -11,12 +11,13 @@ import numpy as np
 from jaxtyping import Int, PRNGKeyArray
 
 import hke_jax
-from hke_jax.data.answers import Answers
+from hke_jax.config import Config
 from hke_jax.data.inputs import Inputs
+from hke_jax.data.transcript import Transcript
 from hke_jax.storage.checkpoints import restore_checkpoint, save_checkpoint
 from hke_jax.storage.database import Database
 from hke_jax.storage.lessons import Lesson, add_lesson, read_lessons
-from hke_jax.strategies.base import Evidence, Strategy
+from hke_jax.strategies.base import Strategy
 from hke_jax.study.model import Model
 
 # A checkpoint is worth writing once replaying the lessons since the last one would take this long.
@@ -49,11 +50,12 @@ class Learner:
     def __init__(
         self,
         strategy: Strategy,
+        config: Config,
         key: PRNGKeyArray,
         inputs: Inputs,
         row_of_item: Int[np.ndarray, " items"],
         database: Database,
-        answers_at: Callable[[str, Lesson], Answers],
+        answers_at: Callable[[str, Lesson], Transcript],
         checkpoints: Path,
     ) -> None:
         self.inputs = inputs
@@ -61,10 +63,11 @@ class Learner:
         arrays = [array for array in (row_of_item, inputs.features, inputs.images) if array is not None]
         self._fingerprint = _digest([np.ascontiguousarray(array).data for array in arrays])
         prepare_key, init_key, self._update_key = jax.random.split(key, 3)
-        items = strategy.prepare(prepare_key, inputs)
-        self._blank = Model(
-            strategy, strategy.init(init_key, items), Evidence(items, Answers.of([])), row_of_item
-        )
+        self._blank = Model.blank(strategy, prepare_key, init_key, inputs, row_of_item)
+        # A checkpoint made with other settings, or of a state with other parts, is never even looked at.
+        settings = dataclasses.asdict(config.replace(question=""))
+        parts = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(self._blank.state)]
+        self._recipe = hke_jax.__version__, settings, parts
         self._progress: dict[str, _Progress] = {}
 
     def model(self, participant: str, latest: Lesson) -> Model:
@@ -78,12 +81,9 @@ class Learner:
         progress = self._progress[participant]
         for lesson in lessons[progress.lessons :]:
             started = time.monotonic()
-            evidence = self._evidence(participant, lesson)
-            state = self._blank.state
-            if evidence.answers.size:
-                key = jax.random.fold_in(self._update_key, progress.lessons)
-                state = self._blank.strategy.update(key, progress.model.state, evidence)
-            progress.model = dataclasses.replace(self._blank, state=state, evidence=evidence)
+            transcript = self._transcript(participant, lesson)
+            key = jax.random.fold_in(self._update_key, progress.lessons)
+            progress.model = progress.model.taught(key, transcript) if transcript.size else self._blank
             progress.lessons += 1
             progress.unsaved_seconds += time.monotonic() - started
         self.save(_SECONDS_BETWEEN_CHECKPOINTS)
@@ -98,15 +98,13 @@ class Learner:
 
     def _restore(self, participant: str, lessons: list[Lesson]) -> _Progress:
         done, state = restore_checkpoint(self._folder(participant), len(lessons), self._blank.state)
-        evidence = self._evidence(participant, lessons[done - 1] if done else _NO_LESSON)
-        return _Progress(dataclasses.replace(self._blank, state=state, evidence=evidence), done)
+        transcript = self._transcript(participant, lessons[done - 1] if done else _NO_LESSON)
+        return _Progress(self._blank.given(transcript, state), done)
 
-    def _evidence(self, participant: str, lesson: Lesson) -> Evidence:
-        return self._blank.evidence._replace(
-            answers=self._blank.in_rows(self._answers_at(participant, lesson))
-        )
+    def _transcript(self, participant: str, lesson: Lesson) -> Transcript:
+        return self._answers_at(participant, lesson).renumbered(self._blank.row_of_item)
 
     def _folder(self, participant: str) -> Path:
         # The study's identity keeps out what an earlier study left in this folder.
-        owner = self._database.setting("identity"), hke_jax.__version__, self._fingerprint, participant
+        owner = self._database.setting("identity"), self._recipe, self._fingerprint, participant
         return self._checkpoints / _digest([repr(owner).encode()])

@@ -13,6 +13,7 @@ from sklearn.metrics import pairwise_distances_argmin
 from hke_jax.core.uncertainty import anchored_probabilities, odd_one_out_probabilities
 from hke_jax.data.answers import Answers, Triplets, question_keys
 from hke_jax.data.inputs import Inputs
+from hke_jax.data.transcript import Transcript
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.strategies.base import Crowd, Evidence, Placement, Request, State, Status, Strategy, host_rng
 from hke_jax.strategies.sampling import fill_request
@@ -33,13 +34,41 @@ class Model:
     """Immutable, so a thread may read it while another learns.
 
     A strategy sees only the items that have inputs. `row_of_item` is -1 for the others, which are not yet
-    encoded or cannot be read: they stand at the root, and their embedding is NaN.
+    encoded or cannot be read: they stand at the root, and their embedding is NaN. `transcript` is what
+    `evidence` was made from.
     """
 
     strategy: Strategy
     state: State
     evidence: Evidence
     row_of_item: Int[np.ndarray, " items"]
+    transcript: Transcript
+
+    @classmethod
+    def blank(
+        cls,
+        strategy: Strategy,
+        prepare_key: PRNGKeyArray,
+        init_key: PRNGKeyArray,
+        inputs: Inputs,
+        row_of_item: Int[np.ndarray, " items"],
+    ) -> Self:
+        """Before any answer."""
+        items = strategy.prepare(prepare_key, inputs)
+        state = strategy.init(init_key, items)
+        return cls(strategy, state, Evidence(items, Answers.of([])), row_of_item, Transcript.none())
+
+    def given(self, transcript: Transcript, state: State) -> Self:
+        """With these answers, in the strategy's numbers, and a state that has learned them."""
+        evidence = Evidence(
+            self.evidence.items, transcript.triplets(from_checks=True), None, transcript.screens
+        )
+        return dataclasses.replace(self, state=state, evidence=evidence, transcript=transcript)
+
+    def taught(self, key: PRNGKeyArray, transcript: Transcript) -> Self:
+        """Having learned these answers, which are in the strategy's numbers."""
+        model = self.given(transcript, self.state)
+        return dataclasses.replace(model, state=self.strategy.update(key, self.state, model.evidence))
 
     @functools.cached_property
     def known(self) -> Bool[np.ndarray, " items"]:
@@ -62,14 +91,9 @@ class Model:
     def status(self) -> Status:
         return self.strategy.status(self.state, self.evidence)
 
-    def in_rows(self, answers: Answers) -> Answers:
-        """The answers about known items, in the numbers that the strategy sees."""
-        answers = answers._replace(triplets=self.row_of_item[answers.triplets])
-        return answers.take((answers.triplets >= 0).all(axis=1))
-
-    def among(self, others: Answers, common: Callable[[], State]) -> Self:
+    def among(self, others: Transcript, common: Callable[[], State]) -> Self:
         """This person's model, whose predictions may draw on other people's answers."""
-        crowd = Crowd(self.in_rows(others), common)
+        crowd = Crowd(others.renumbered(self.row_of_item).triplets(from_checks=True), common)
         evidence = self.evidence._replace(crowd=crowd if crowd.answers.size else None)
         return dataclasses.replace(self, evidence=evidence)
 
@@ -110,8 +134,8 @@ class Model:
         pool: Triplets | None = None,
     ) -> Triplets:
         """New questions, with their options in random order; fewer than `size` only when none are left."""
-        keys, pool = question_keys(self._rows(seen), anchored), None if pool is None else self._rows(pool)
-        request = Request(size, anchored, askable[self.known], keys, self._rows(pending), pool)
+        keys, pool = question_keys(self.rows(seen), anchored), None if pool is None else self.rows(pool)
+        request = Request(size, anchored, askable[self.known], keys, self.rows(pending), pool)
         proposed = np.asarray(self.strategy.propose(key, self.state, self.evidence, request), int).reshape(
             -1, 3
         )
@@ -120,5 +144,6 @@ class Model:
         questions[:, int(anchored) :] = rng.permuted(questions[:, int(anchored) :], axis=1)
         return questions
 
-    def _rows(self, questions: Triplets) -> Triplets:
+    def rows(self, questions: Triplets) -> Triplets:
+        """The questions about known items, in the numbers that the strategy sees."""
         return self.row_of_item[questions[self.known[questions].all(axis=1)]]

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.storage.log import EVERYONE
 from hke_jax.storage.replies import repeated_choices
+from hke_jax.storage.rows import EVERYONE
 from hke_jax.strategies.sampling import draw_triplets
 from hke_jax.study.study import Study
 
@@ -34,7 +34,7 @@ class Disagreement(NamedTuple):
 
 def people(study: Study) -> list[str]:
     """Those who have answered under a name, in the order of their first answers."""
-    return [name for name in study.log.answers(EVERYONE)[1] if name != EVERYONE]
+    return [name for name in study.log.transcript(EVERYONE).names if name != EVERYONE]
 
 
 def trees(study: Study) -> dict[str, Tree]:

@@ -1,13 +1,15 @@
 """The files that a finished run leaves in its folder."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from hke_jax.data.transcript import Transcript
 from hke_jax.data.writing import replacing, write_csv, write_json
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.storage.log import EVERYONE
+from hke_jax.storage.rows import EVERYONE
 from hke_jax.study.study import Study
 
 RESULTS_FORMAT = 1
@@ -29,9 +31,24 @@ def tree_document(tree: Tree, item_names: Sequence[str]) -> dict[str, Any]:
     }
 
 
+def _write_screens(path: Path, told: Transcript) -> None:
+    rows = (
+        [
+            screen.kind,
+            screen.examples,
+            " ".join(map(str, screen.items)),
+            " ".join(map(str, odd)),
+            told.names[person],
+        ]
+        for screen, odd, person in zip(*told.screens.listed(), told.screens.participant, strict=True)
+    )
+    write_csv(path, ["kind", "examples", "items", "odd", "participant"], rows)
+
+
 def write_results(study: Study, metrics: Mapping[str, Any]) -> None:
     """Writes the answers, `tree.json`, `embeddings.npy` and `metrics.json`."""
-    answers, names = study.log.answers(EVERYONE)
+    told = study.log.transcript(EVERYONE)
+    answers, names = told.triplets(), told.names
     for anchored, name, header in (
         (False, "answers.csv", ["a", "b", "odd", "participant"]),
         (True, "answers_anchored.csv", ["anchor", "near", "far", "participant"]),
@@ -40,7 +57,11 @@ def write_results(study: Study, metrics: Mapping[str, Any]) -> None:
         if own.size or not anchored:
             rows = zip(own.triplets.tolist(), own.participant, strict=True)
             write_csv(study.workdir / name, header, ([*items, names[person]] for items, person in rows))
+    counts = {"answers": told.size}
+    if told.screens.size:
+        counts["screens"] = told.screens.size
+        _write_screens(study.workdir / "screens.csv", told)
     write_json(study.workdir / "tree.json", tree_document(study.tree(), study.item_names))
     with replacing(study.workdir / "embeddings.npy") as draft:
         np.save(draft, study.embed())
-    write_json(study.workdir / "metrics.json", {"format": RESULTS_FORMAT, "answers": answers.size, **metrics})
+    write_json(study.workdir / "metrics.json", {"format": RESULTS_FORMAT, **counts, **metrics})

@@ -1,42 +1,38 @@
 """`Study`: ask, tell, and read what was learned."""
 
 import dataclasses
-import itertools
 import logging
 import numbers
 import os
 import threading
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
 import flax.linen as nn
 import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from numpy.typing import ArrayLike
 
 from hke_jax.config import Config, ConfigLike, load_config
-from hke_jax.data.answers import (
-    Answers,
-    Kind,
-    Triplets,
-    checked_choices,
-    checked_questions,
-    is_anchored,
-    question_keys,
-)
+from hke_jax.data.answers import Kind, Triplets, checked_choices, checked_questions, is_anchored
+from hke_jax.data.screens import KINDS, Screen, checked_kinds, checked_positions, checked_screens
+from hke_jax.data.transcript import Transcript
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.storage.database import Database
 from hke_jax.storage.lessons import Lesson
-from hke_jax.storage.log import EVERYONE, Log, Question, Source
+from hke_jax.storage.log import Log
+from hke_jax.storage.rows import EVERYONE, Source
 from hke_jax.storage.snapshots import write_snapshot
 from hke_jax.strategies.base import Placement, Status, Strategy
 from hke_jax.strategies.registry import make_strategy
+from hke_jax.study.asking import Asking
 from hke_jax.study.catalogue import Catalogue
 from hke_jax.study.curated import CuratedTree
-from hke_jax.study.curation import Curation
+from hke_jax.study.curation import Curation, checked_index
 from hke_jax.study.learner import Learner
 from hke_jax.study.model import Model
 
@@ -67,8 +63,8 @@ class Study:
         self._encoder, self._strategy = encoder, strategy
         self._learning = threading.RLock()
         self._learner: Learner | None = None
-        self._handed_out: set[int] = set()
-        self._learn_key, self._ask_key = jax.random.split(jax.random.key(self.seed))
+        self._learn_key, ask_key = jax.random.split(jax.random.key(self.seed))
+        self._asking = Asking(self.database, self.log, ask_key)
 
     @classmethod
     def create(
@@ -159,12 +155,12 @@ class Study:
         Questions that were still unanswered when the study was last closed come first. With `pool`, a
         list of questions, only those are asked.
         """
-        if not isinstance(count, numbers.Integral) or not 1 <= count <= _MOST_QUESTIONS_AT_ONCE:
-            raise InputError(
-                f"`count` must be a whole number from 1 to {_MOST_QUESTIONS_AT_ONCE:,}, not {count!r}."
-            )
+        count, name = _checked_count(count), _name(participant)
         rows = None if pool is None else checked_questions(pool, len(self.catalogue))
-        return _items_of(self._ask(int(count), _name(participant), kind, rows))
+        is_anchored(kind)  # Refuses a wrong kind before any learning.
+        with self._learning:
+            model = self.model(name)
+            return self._asking.questions(model, count, name, kind, self._askable(model), rows)
 
     def tell(
         self,
@@ -183,20 +179,60 @@ class Study:
         anchored, name = is_anchored(kind), _name(participant)
         rows = checked_questions(questions, len(self.catalogue))
         choices = checked_choices(odd, len(rows), anchored)
-        if source not in ("person", "simulated", "imported"):
-            raise InputError(f"`source` must be 'person', 'simulated' or 'imported', not {source!r}.")
-        with self.database.transaction():
-            waiting = self.log.open_questions(kind, EVERYONE) + self.log.open_questions(kind, name)
-            id_of_key = dict(
-                zip(question_keys(_items_of(waiting), anchored), (q.id for q in waiting), strict=True)
-            )
-            ids = [id_of_key.pop(key, None) for key in question_keys(rows, anchored)]
-            self.log.add_answers(rows, choices, kind, name, source, ids)
+        self._asking.record_answers(rows, choices, name, kind, _checked_source(source))
 
     def answers(self, participant: Participant = None, kind: Kind = "odd_one_out") -> Triplets:
-        """Rows of `a, b, odd`, or of `anchor, near, far`, oldest first."""
-        answers, _ = self.log.answers(_name(participant))
+        """Rows of `a, b, odd`, or of `anchor, near, far`, oldest first.
+
+        A triplet screen with one position marked is among the first kind.
+        """
+        answers = self.log.transcript(_name(participant)).triplets()
         return answers.triplets[answers.anchored == is_anchored(kind)]
+
+    def ask_screens(
+        self,
+        count: int,
+        participant: Participant = None,
+        kinds: str | Iterable[str] = tuple(KINDS),
+        within: int | None = None,
+    ) -> list[Screen]:
+        """`count` screens of these `kinds` that were not asked before; fewer only when none are left.
+
+        Screens that were still unanswered when the study was last closed come first. With `within`, a node
+        of `tree(participant)`, they show only its items.
+        """
+        count, name, kinds = _checked_count(count), _name(participant), checked_kinds(kinds)
+        with self._learning:
+            model = self.model(name)
+            askable = self._askable(model)
+
+            def tree() -> Tree:
+                return self.curation.apply(name, model).confirmed.tree
+
+            if within is not None:
+                members = tree().items_under(checked_index(within, len(tree().parent), "node"))
+                askable &= np.isin(np.arange(len(askable)), members)
+            return self._asking.screens(model, count, name, kinds, askable, tree)
+
+    def tell_screens(
+        self,
+        screens: Iterable[Screen],
+        odd: Iterable[Iterable[int]],
+        participant: Participant = None,
+        *,
+        source: Source = "person",
+    ) -> None:
+        """Records answers to any screens. All are on disk when it returns, or none is.
+
+        `odd[i]` holds the positions on screen `i` that do not belong. `source` is as for `tell`.
+        """
+        screens = checked_screens(screens, len(self.catalogue))
+        positions = checked_positions(screens, odd)
+        self._asking.record_screens(screens, positions, _name(participant), _checked_source(source))
+
+    def screen_answers(self, participant: Participant = None) -> tuple[list[Screen], list[list[int]]]:
+        """The screens that were answered, oldest first, and their answers, as `tell_screens` takes them."""
+        return self.log.transcript(_name(participant)).screens.listed()
 
     def tree(self, participant: Participant = None, suggestions: bool = False) -> Tree:
         """The tree of concepts; with `suggestions`, also the finer groups that only the features propose."""
@@ -224,9 +260,9 @@ class Study:
         rows, anchored = checked_questions(questions, len(self.catalogue)), is_anchored(kind)
         model = self.model(name := _name(participant))
         if name != EVERYONE:
-            answers, names = self.log.answers(EVERYONE)
-            is_other = np.array([each != name for each in names], bool)[answers.participant]
-            model = model.among(answers.take(is_other), lambda: self.model(EVERYONE).state)
+            told = self.log.transcript(EVERYONE)
+            is_other = np.array([each != name for each in told.names], bool)[told.participant]
+            model = model.among(told.where(is_other), lambda: self.model(EVERYONE).state)
         return model.predict(rows, anchored)
 
     def status(self, participant: Participant = None) -> Status:
@@ -283,50 +319,32 @@ class Study:
             )
         return curated
 
-    def _ask(self, count: int, name: str, kind: Kind, pool: Triplets | None) -> list[Question]:
-        anchored = is_anchored(kind)
-        with self._learning:
-            model = self.model(name)
-            askable = self.catalogue.present & model.known & ~self.curation.left_out()
-            pending = [q for q in self.log.open_questions(kind, name) if askable[list(q.items)].all()]
-            questions = [question for question in pending if question.id not in self._handed_out]
-            if pool is not None and questions:
-                pooled = np.isin(question_keys(_items_of(questions), anchored), question_keys(pool, anchored))
-                questions = list(itertools.compress(questions, pooled))
-            questions = questions[:count]
-            if len(questions) < count:
-                key = jax.random.fold_in(self._ask_key, self.log.question_count())
-                seen = self.log.seen(kind, name)
-                new = model.questions(
-                    key, count - len(questions), anchored, askable, seen, _items_of(pending), pool
-                )
-                questions += self.log.add_questions(new, kind, name, model.predict(new, anchored, quick=True))
-            self._handed_out.update(question.id for question in questions)
-            return questions
+    def _askable(self, model: Model) -> Bool[np.ndarray, " items"]:
+        return self.catalogue.present & model.known & ~self.curation.left_out()
 
     def model(self, name: str, wait: bool = True) -> Model:
         """Learns from all that is new. Without `wait`, it knows only the items encoded so far."""
         with self._learning:
             rows, inputs = self.catalogue.inputs(wait, pixels=self._encoder is not None)
             if self._learner is None or self._learner.inputs is not inputs:
-                row_of_item = np.full(len(self.catalogue), -1)
-                row_of_item[rows] = np.arange(len(rows))
                 self._learner = Learner(
                     self._chosen_strategy(),
+                    self.config,
                     self._learn_key,
                     inputs,
-                    row_of_item,
+                    self.catalogue.row_of_item(rows),
                     self.database,
                     self._answers_at,
                     self.workdir / "checkpoints",
                 )
-            latest = Lesson(self.log.last_answer(name), self.curation.edits.last_move(name))
+            last_answer, last_screen_answer = self.log.last_answers(name)
+            latest = Lesson(last_answer, self.curation.edits.last_move(name), last_screen_answer)
             return self._learner.model(name, latest)
 
-    def _answers_at(self, name: str, lesson: Lesson) -> Answers:
-        given, _ = self.log.answers(name, lesson.last_answer)
-        implied = Answers.of(self.curation.implied(name, lesson.last_edit), implied=True)
-        return Answers.joined([given, implied])
+    def _answers_at(self, name: str, lesson: Lesson) -> Transcript:
+        return self.log.transcript(name, lesson).with_corrections(
+            self.curation.implied(name, lesson.last_edit)
+        )
 
     def _chosen_strategy(self) -> Strategy:
         for name, part in (("encoder", self._encoder), ("strategy", self._strategy)):
@@ -341,5 +359,15 @@ def _name(participant: Participant) -> str:
     return EVERYONE if participant is None else str(participant)
 
 
-def _items_of(questions: list[Question]) -> Triplets:
-    return np.array([question.items for question in questions], int).reshape(-1, 3)
+def _checked_count(count: int) -> int:
+    if not isinstance(count, numbers.Integral) or not 1 <= count <= _MOST_QUESTIONS_AT_ONCE:
+        raise InputError(
+            f"`count` must be a whole number from 1 to {_MOST_QUESTIONS_AT_ONCE:,}, not {count!r}."
+        )
+    return int(count)
+
+
+def _checked_source(source: Source) -> Source:
+    if source not in ("person", "simulated", "imported"):
+        raise InputError(f"`source` must be 'person', 'simulated' or 'imported', not {source!r}.")
+    return source

@@ -15,10 +15,10 @@ _log = logging.getLogger("hke_jax")
 
 
 class Learned(NamedTuple):
-    """A model whose tree, embedding and status cost nothing to read, and the last answer that it knows."""
+    """A model whose tree, embedding and status cost nothing to read, and the last answers that it knows."""
 
     model: Model
-    last_answer: int
+    last_answers: tuple[int, int]
 
 
 class Background:
@@ -48,10 +48,10 @@ class Background:
 
     def learn(self, owner: str) -> Model:
         """For jobs alone: it waits."""
-        last_answer = self._study.log.last_answer(owner)
+        last_answers = self._study.log.last_answers(owner)
         model = self._study.model(owner, wait=False)
         _ = model.tree, model.embeddings, model.status
-        self.learned[owner] = Learned(model, last_answer)
+        self.learned[owner] = Learned(model, last_answers)
         return model
 
     def close(self) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from hke_jax.config import Config
 from hke_jax.data.answers import Kind, is_anchored
 from hke_jax.errors import InputError
-from hke_jax.storage.log import EVERYONE
+from hke_jax.storage.rows import EVERYONE
 from hke_jax.study import people
 from hke_jax.study.study import Study
 from hke_jax.ui.answering import Answering, Reply

@@ -12,8 +12,8 @@ import numpy as np
 from hke_jax.data.answers import Kind, Triplets, is_anchored, question_keys
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.draft import Mask
-from hke_jax.storage.log import EVERYONE
 from hke_jax.storage.replies import Replies
+from hke_jax.storage.rows import EVERYONE
 from hke_jax.strategies.base import Request
 from hke_jax.strategies.sampling import fill_request
 from hke_jax.study.model import Model
@@ -83,7 +83,7 @@ class Supply:
     def _restock(self, person: str) -> None:
         study, queue = self._study, self._queue(person)
         # While one person answers, the common model is theirs, and it knows their corrections too.
-        is_alone = set(study.log.answers(EVERYONE)[1]) <= {person}
+        is_alone = set(study.log.transcript(EVERYONE).names) <= {person}
         owner = EVERYONE if self._together or is_alone else person
         model = self._background.learn(owner)
         if model is queue.model and sum(each.forecast is not None for each in queue.proposals) > _RUNNING_LOW:

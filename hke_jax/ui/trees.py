@@ -10,7 +10,7 @@ import numpy as np
 from hke_jax.data.files import digest
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.labels import node_labels
-from hke_jax.storage.log import EVERYONE
+from hke_jax.storage.rows import EVERYONE
 from hke_jax.study import people
 from hke_jax.study.curated import CuratedTree
 from hke_jax.study.curation import checked_index
@@ -44,7 +44,7 @@ class Trees:
         learned = self._background.latest(owner)
         return {
             "tree": learned and self._shown(self._study.curation.apply(owner, learned.model)),
-            "learning": learned is None or learned.last_answer < self._study.log.last_answer(owner),
+            "learning": learned is None or learned.last_answers < self._study.log.last_answers(owner),
             "trouble": self._background.trouble,
             "people": people.people(self._study),
         }
@@ -109,7 +109,7 @@ class Trees:
         rows = [
             {
                 "name": name,
-                "answered": study.log.answers(name)[0].size,
+                "answered": study.log.transcript(name).size,
                 "consistency": people.consistency(study, name)._asdict(),
                 "agreement": _number(people.agreement(ready[name].tree, common.tree))
                 if common and name in ready
@@ -121,7 +121,7 @@ class Trees:
         return {
             "people": rows,
             "learning": any(
-                each is None or each.last_answer < study.log.last_answer(owner)
+                each is None or each.last_answers < study.log.last_answers(owner)
                 for owner, each in learned.items()
             ),
             "disagreements": [

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from hke_jax import Study
+from hke_jax import Screen, Study
 from hke_jax.report.curve import learning_curve
 from tests.scripted import scripted, tree_of
 
@@ -38,3 +38,14 @@ def test_learning_by_heart_earns_nothing(tmp_path):
 
 def test_too_few_answers_give_none(tmp_path):
     assert curve_of(tmp_path, None, answers=24) is None
+
+
+def test_a_study_of_checks_is_learned_in_stages_over_minutes(tmp_path):
+    def predict(state, evidence, rows, anchored):
+        return np.tile([0, 0, 1] if evidence.screens.size >= 15 else [1, 0, 0], (len(rows), 1))
+
+    with Study.create(tmp_path, 10, strategy=HALVES._replace(predict=predict)) as study:
+        study.tell_screens([Screen("check", row, 1) for row in QUESTIONS], [[2]] * 50)
+        curve = learning_curve(study.curated(), seed=0)
+    assert curve.minutes == pytest.approx(np.array([0, 2, 5, 10, 18, 28, 40]) * 8.93 / 60)
+    assert (curve.tests, curve.accuracy.tolist()) == (10, [0] * 4 + [1] * 3)

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from hke_jax import InputError, Study, answer_widget
+from hke_jax import InputError, Screen, Study, answer_widget
 from tests.waiting import eventually
 
 
@@ -28,11 +28,15 @@ def test_a_restored_snapshot_goes_on_and_replaces_itself(study, tmp_path):
 
 
 @pytest.mark.parametrize("own_answers", [0, 2])
-@pytest.mark.parametrize("table", ["answers", "edits"])
+@pytest.mark.parametrize("table", ["answers", "screen answers", "edits"])
 def test_a_snapshot_never_replaces_what_this_study_lacks(study, tmp_path, table, own_answers):
     study.snapshot(drive := tmp_path / "drive")
     with Study.open(drive) as elsewhere:
-        elsewhere.tell([3, 4, 5], 2) if table == "answers" else elsewhere.leave_out(5)
+        {
+            "answers": lambda: elsewhere.tell([3, 4, 5], 2),
+            "screen answers": lambda: elsewhere.tell_screens([Screen("check", [3, 4, 5], 1)], [[]]),
+            "edits": lambda: elsewhere.leave_out(5),
+        }[table]()
     for _ in range(own_answers):
         study.tell([1, 2, 3], 0)
     before = (drive / "study.sqlite").read_bytes()

@@ -1,12 +1,59 @@
 """Studies that earlier releases wrote. When this fails, mend the reader: users have such files too."""
 
+import contextlib
+import json
 import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
-from hke_jax import Study
+from hke_jax import InputError, Screen, Study, label_accuracy
+from hke_jax.storage import database, formats
 from hke_jax.storage.items import read_array
+from hke_jax.study.people import people
+from hke_jax.study.results import write_results
+
+HERE = Path(__file__).parent
+TRIPLET = Screen("triplet", (0, 1, 4))
+
+# Dies when all but the last statement of the migration have run.
+KILLED_MIGRATION = """
+import os, signal, sys
+from pathlib import Path
+from hke_jax.storage import database, formats
+
+statements = formats._statements
+
+def all_but_the_last(script):
+    yield from list(statements(script))[:-1]
+    os.kill(os.getpid(), signal.SIGKILL)
+
+formats._statements = all_but_the_last
+database.Database.open(Path(sys.argv[1]))
+"""
+
+
+@pytest.fixture
+def released(tmp_path):
+    """Commit a958989 wrote it with the default strategy, and the two result files beside it.
+
+    It has generated features, item `n` in class `n % 4`, and simulated answers.
+    """
+    (tmp_path / "study").mkdir()
+    return Path(shutil.copy(HERE / "format_1_default.sqlite", tmp_path / "study" / "study.sqlite")).parent
+
+
+def content(folder):
+    """The format, and every table's rows."""
+    with contextlib.closing(sqlite3.connect(folder / "study.sqlite")) as file:
+        tables = [name for (name,) in file.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        rows = {table: file.execute(f"SELECT * FROM {table}").fetchall() for table in tables}
+        return file.execute("PRAGMA user_version").fetchone()[0], rows
 
 
 def test_a_study_of_format_1_opens_whole_and_goes_on(tmp_path):
@@ -25,3 +72,88 @@ def test_a_study_of_format_1_opens_whole_and_goes_on(tmp_path):
         assert unanswered.tolist() == [[8, 7, 3], [9, 2, 3]]
         study.tell(unanswered, [0, 0], "first", source="simulated")
         assert len(study.answers()) == 6
+
+
+def test_migration_keeps_every_row(released):
+    _, before = content(released)
+    database.Database.open(released).close()
+    lessons = [(*row, 0) for row in before["lessons"]]
+    assert content(released) == (2, before | {"lessons": lessons, "screens": [], "screen_answers": []})
+
+
+def test_a_released_study_of_the_default_strategy_keeps_its_results_and_takes_screens(released, caplog):
+    tree, metrics = (
+        json.loads((HERE / f"format_1_default_{name}.json").read_bytes()) for name in ("tree", "metrics")
+    )
+    with Study.open(released) as study:
+        assert (people(study), study.left_out()) == (["ann", "bo"], [30])
+        assert [len(study.answers(name)) for name in ("ann", "bo")] == [60, 20]
+        assert study.answers(kind="anchored")[0].tolist() == [21, 13, 29]
+        assert label_accuracy(study.tree(), tree["node_of_item"]) == 100
+        labels = study.labels()
+        assert labels[30] == () and {labels[item][-1] for item in (0, 4, 31)} == {"Ø 猫"}
+        assert {labels[item] for item in (1, 2, 3)} == {("high",)}
+        write_results(study, {})
+        assert json.loads((released / "metrics.json").read_bytes()).items() <= metrics.items()
+        assert study.ask(1, "ann").tolist() == [[0, 4, 3]]  # Its answer was undone.
+        assert study.ask(3, "bo").tolist() == [[31, 3, 19], [23, 9, 10], [21, 15, 18]]
+        study.tell_screens([TRIPLET], [[1]], "bo", source="simulated")
+        assert len(study.ask_screens(5)) == 5 and study.answers()[-1].tolist() == [0, 4, 1]
+    assert not caplog.text
+
+
+def test_a_killed_migration_leaves_format_1_whole(released):
+    before = content(released)
+    killed = subprocess.run(
+        [sys.executable, "-c", KILLED_MIGRATION, released], capture_output=True, text=True
+    )
+    assert killed.returncode == -signal.SIGKILL, killed.stderr
+    assert content(released) == before
+    assert len(Study.open(released).answers()) == 80
+
+
+def test_a_failed_migration_leaves_format_1_whole(released, monkeypatch):
+    before, statements = content(released), formats._statements
+    monkeypatch.setattr(formats, "_statements", lambda script: [*statements(script), "SELECT absent"])
+    with pytest.raises(sqlite3.OperationalError):
+        Study.open(released)
+    assert content(released) == before
+
+
+def test_an_unwritable_study_of_format_1_is_read_and_left_as_it_is(released, monkeypatch):
+    before, connect = content(released), sqlite3.connect
+
+    def read_only(path, **options):  # File permissions would not bind root.
+        return (
+            connect(f"file:{path}?mode=ro", uri=True, **options)
+            if Path(path).is_file()
+            else connect(path, **options)
+        )
+
+    monkeypatch.setattr(sqlite3, "connect", read_only)
+    with Study.open(released) as study:
+        assert (len(study.answers()), study.screen_answers(), study.labels()[2]) == (80, ([], []), ("high",))
+        with pytest.raises(InputError, match="make it and its folder writable"):
+            study.tell_screens([TRIPLET], [[1]])
+    assert content(released) == before
+
+
+def test_a_snapshot_replaces_a_copy_of_format_1(released, tmp_path):
+    drive = shutil.copytree(released, tmp_path / "drive")
+    with Study.open(released) as study:
+        study.tell_screens([TRIPLET], [[]])
+        study.snapshot(drive)
+    assert Study.open(drive).screen_answers() == ([TRIPLET], [[]])
+
+
+def test_a_study_of_format_2_opens_whole_and_goes_on(tmp_path):
+    """It has generated features in two groups of six, and simulated answers."""
+    shutil.copy(HERE / "format_2.sqlite", tmp_path / "study.sqlite")
+    with Study.open(tmp_path) as study:
+        check = Screen("check", (0, 1, 6, 2, 7), 2)
+        assert study.screen_answers("first") == ([check, Screen("triplet", (3, 9, 4))], [[2, 4], [1]])
+        assert study.screen_answers("second") == ([Screen("triplet", (6, 7, 8))], [[]])
+        assert study.answers().tolist() == [[0, 1, 6], [3, 4, 9], [10, 11, 5]]
+        assert study.log.screens.count() == 2
+        assert [screen.kind for screen in study.ask_screens(2)] == ["check", "triplet"]
+        assert study.log.screens.count() == 2

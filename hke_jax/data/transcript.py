@@ -1,0 +1,77 @@
+"""Answers of every kind, in the order told."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from hke_jax.data.answers import Answers, Triplets
+from hke_jax.data.screens import SECONDS, ScreenAnswers
+
+
+class Transcript(NamedTuple):
+    """Forced triplets and screens, each oldest first.
+
+    Attributes:
+        is_screen: for each answer in the order told, which of the two holds it.
+        names: the people that the participant numbers index, in the order of their first answers.
+    """
+
+    forced: Answers
+    screens: ScreenAnswers
+    is_screen: Bool[np.ndarray, " answers"]
+    names: Sequence[str]
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(Answers.of([]), ScreenAnswers.none(), np.zeros(0, bool), ())
+
+    @property
+    def size(self) -> int:
+        return len(self.is_screen)
+
+    @property
+    def participant(self) -> Int[np.ndarray, " answers"]:
+        return self.in_order(self.forced.participant, self.screens.participant)
+
+    @property
+    def seconds(self) -> Float[np.ndarray, " answers"]:
+        """What a simulated study charges for each answer."""
+        return self.in_order(np.full(self.forced.size, SECONDS["triplet"]), self.screens.seconds)
+
+    def in_order(self, of_forced: np.ndarray, of_screens: np.ndarray) -> np.ndarray:
+        """One value an answer, from one for each forced triplet and one for each screen."""
+        values = np.empty(self.size, np.result_type(of_forced, of_screens))
+        values[~self.is_screen], values[self.is_screen] = of_forced, of_screens
+        return values
+
+    def where(self, kept: Bool[np.ndarray, " answers"]) -> Self:
+        forced, screens = self.forced.take(kept[~self.is_screen]), self.screens.take(kept[self.is_screen])
+        return self._replace(forced=forced, screens=screens, is_screen=self.is_screen[kept])
+
+    def with_corrections(self, implied: Triplets) -> Self:
+        forced = Answers.joined([self.forced, Answers.of(implied, implied=True)])
+        return self._replace(forced=forced, is_screen=np.r_[self.is_screen, np.zeros(len(implied), bool)])
+
+    def without_corrections(self) -> Self:
+        return self.where(self.in_order(~self.forced.implied, np.ones(self.screens.size, bool)))
+
+    def renumbered(self, row_of_item: Int[np.ndarray, " items"]) -> Self:
+        """In other item numbers. An item numbered -1 drops out, and so does an answer that needed it."""
+        forced = self.forced._replace(triplets=row_of_item[self.forced.triplets])
+        screens, stands = self.screens.renumbered(row_of_item)
+        kept = self.in_order((forced.triplets >= 0).all(axis=1), stands)
+        return self._replace(forced=forced, screens=screens).where(kept)
+
+    def triplets(self, from_checks: bool = False) -> Answers:
+        """Forced triplets and triplet screens with one odd item; also, if asked, what checks imply."""
+        if not self.screens.size:
+            return self.forced
+        parts = [self.screens.odd_ones(), *([self.screens.implied_by_checks()] if from_checks else [])]
+        turn_of_screen = np.flatnonzero(self.is_screen)
+        turns = np.concatenate(
+            [np.flatnonzero(~self.is_screen), *(turn_of_screen[rows] for _, rows in parts)]
+        )
+        joined = Answers.joined([self.forced, *(answers for answers, _ in parts)])
+        return joined.take(np.argsort(turns, kind="stable"))

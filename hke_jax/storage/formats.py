@@ -1,0 +1,28 @@
+"""The formats of a study's file. Each is the one before it and a script, so a new file migrates from none."""
+
+import importlib.resources
+import sqlite3
+from collections.abc import Iterator
+
+_SCRIPTS = ("schema.sql", "schema_2.sql")
+FORMAT = len(_SCRIPTS)
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    """Brings the file to `FORMAT` inside the caller's transaction, so that a kill leaves it as it was."""
+    # Read under the transaction's lock: another process may have been quicker.
+    [(version,)] = connection.execute("PRAGMA user_version")
+    for reached, script in enumerate(_SCRIPTS[version:], start=version + 1):
+        for statement in _statements(script):
+            connection.execute(statement)
+        connection.execute(f"PRAGMA user_version = {reached}")
+
+
+def _statements(script: str) -> Iterator[str]:
+    """One by one, since `executescript` would commit the transaction."""
+    statement = ""
+    for line in importlib.resources.files("hke_jax.storage").joinpath(script).read_text().splitlines(True):
+        statement += line
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""

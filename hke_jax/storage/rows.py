@@ -1,0 +1,45 @@
+"""Tables that are only appended to, kept in memory so that each row is read once."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+
+from hke_jax.storage.database import Database
+
+Source = Literal["person", "simulated", "imported"]
+
+# As a participant's name: nobody in particular when writing, and everyone when reading.
+EVERYONE = ""
+
+
+class Rows:
+    """`query` selects the rows after an id, and `parse` makes each a record with `id` and `participant`."""
+
+    def __init__(
+        self,
+        database: Database,
+        query: str,
+        record: np.dtype,
+        parse: Callable[[tuple[Any, ...]], tuple[Any, ...]] = tuple,
+    ) -> None:
+        self._database, self._query, self._parse = database, query, parse
+        self._rows = np.zeros(0, record)
+
+    def of(self, participant: str) -> np.ndarray:
+        # No lock, which a caller inside a transaction would take in the other order; a race only reads twice.
+        rows = self._rows
+        if newer := self._database.query(self._query, [last_id(rows)]):
+            self._rows = rows = np.concatenate([rows, np.array(list(map(self._parse, newer)), rows.dtype)])
+        return rows if participant == EVERYONE else rows[rows["participant"] == participant]
+
+    def standing(self, participant: str, last: int | None) -> np.ndarray:
+        """Of a table of answers, those that were given up to row `last` and not taken back by then."""
+        rows = self.of(participant)
+        if last is not None:
+            rows = rows[: np.searchsorted(rows["id"], last, "right")]
+        return rows[rows["given"] & ~np.isin(rows["id"], rows["undoes"])]
+
+
+def last_id(rows: np.ndarray) -> int:
+    return int(rows["id"][-1]) if len(rows) else 0
