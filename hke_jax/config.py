@@ -51,7 +51,13 @@ class Config:
         "exact", "How the virtual participant answers.", choices=("exact", "appearance", "graded")
     )
     noise: float = _setting(0.0, "The share of answers replaced by random ones.", least=0, most=1)
+    misread: float = _setting(
+        0.0, "The share of items shown that are taken for a rival class.", least=0, most=1
+    )
     budget: int = _setting(1000, "The number of answers to collect.", least=1)
+    minutes: float = _setting(
+        0.0, "The minutes of screens to simulate, in place of a budget of forced triplets.", least=0, most=1e6
+    )
     first_round: int = _setting(20, "Questions asked before any learning.", least=1)
     round_size: int = _setting(20, "Questions in each later round.", least=1)
     round_growth: float = _setting(0.05, "A round is at least this share of the answers so far.", least=0)

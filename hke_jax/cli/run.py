@@ -1,13 +1,16 @@
 """Elicit a tree from a virtual participant. With no flags, it runs the `digits` config."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from absl import flags
 
 from hke_jax.cli.settings import chosen_config, define_config_flags, overrides
+from hke_jax.config import Config
 from hke_jax.errors import InputError
+
+_SHORTCUTS = ("items", "labels", "features", "participant", "budget", "minutes", "noise", "misread")
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -21,12 +24,21 @@ def define_flags(values: flags.FlagValues) -> None:
     )
     flags.DEFINE_integer("hosts", None, "The number of hosts that run this command.", lower_bound=1, **own)
     flags.DEFINE_integer("host_index", None, "This host's number, from 0.", lower_bound=0, **own)
-    define_config_flags(values, shortcuts=("items", "labels", "features", "participant", "budget", "noise"))
+    define_config_flags(values, _SHORTCUTS)
+
+
+def _with_length(config: Config, given: Mapping[str, Any]) -> Config:
+    """A flag for either length overrides the config's other one."""
+    if given.get("minutes") and "budget" in given:
+        raise InputError("--budget counts forced triplets, and --minutes screens; give one of them.")
+    if given.get("minutes") == 0 and "budget" not in given:
+        raise InputError("The setting 'minutes' must be more than 0; for forced triplets, give --budget.")
+    return config.replace(minutes=0) if "budget" in given else config
 
 
 def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
     fallback = "default" if "items" in overrides(values) else "digits"
-    config = chosen_config(values, fallback)
+    config = _with_length(chosen_config(values, fallback), overrides(values))
     if not config.items:
         raise InputError(f"The config '{values.config}' names no items; give --items.")
     workdir = Path(values.workdir or f"runs/{Path(values.config or fallback).stem}").expanduser()

@@ -2,7 +2,9 @@
 
 import contextlib
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -10,31 +12,46 @@ from tqdm.auto import tqdm
 
 from hke_jax import devices
 from hke_jax.config import Config
-from hke_jax.experiments.simulation import open_simulation
-from hke_jax.hierarchy import measures
+from hke_jax.data.screens import SECONDS
+from hke_jax.experiments.minutes import all_scores, screen_rounds
+from hke_jax.experiments.simulation import Simulation, open_simulation
+from hke_jax.hierarchy import matching, measures
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.participants.virtual import VirtualParticipant, captions
 from hke_jax.storage.database import FILE_NAME, Database
-from hke_jax.storage.log import EVERYONE
+from hke_jax.storage.rows import EVERYONE
 from hke_jax.strategies.few_answers.features import zero_answer_tree
 from hke_jax.study.results import write_results
 
 _MOST_NODES_SHOWN = 80
+_LARGEST_SHOWN = 30
+_MINUTES_BAR = "{l_bar}{bar}| {n:.1f}/{total:g} simulated minutes [{elapsed}<{remaining}]"
+_WORDS = {
+    "label_accuracy": "label accuracy {:.2f}",
+    "leaves": "leaves {}",
+    "nmi": "NMI {:.2f}",
+    "hierarchy_purity": "hierarchy purity {:.2f}",
+    "class_purity": "class purity {:.2f}",
+    "node_f1": "node F1 {:.2f}",
+}
 
 
 def outline(tree: Tree, participant: VirtualParticipant) -> str:
     """The top of the tree as text, each node with the participant's nearest concept and its accuracy."""
     levels = max(np.searchsorted(np.cumsum(np.bincount(tree.depth)), _MOST_NODES_SHOWN, "right"), 2)
-    shown = tree.without(tree.depth >= levels)
-    hidden = len(tree.parent) - len(shown.parent)
-    return shown.text(captions(shown, [participant])) + (
-        f"\n({hidden} deeper nodes are in tree.json)" if hidden else ""
-    )
+    hidden = tree.depth >= levels
+    if np.sum(~hidden) > _MOST_NODES_SHOWN:  # The root has too many children, so only its largest show.
+        hidden[np.argsort(-tree.sizes * ~hidden, kind="stable")[1 + _LARGEST_SHOWN :]] = True
+    shown, leaves = tree.without(hidden), tree.sum_up(tree.is_leaf.astype(int))[~hidden]
+    notes = [
+        f"{caption}  ({count} leaves)".lstrip() if count > 1 and is_last else caption
+        for caption, count, is_last in zip(captions(shown, [participant]), leaves, shown.is_leaf, strict=True)
+    ]
+    return shown.text(notes) + (f"\n({hidden.sum()} more nodes are in tree.json)" if hidden.any() else "")
 
 
-def _in_words(scores: dict[str, float]) -> str:
-    words = "hierarchy purity {hierarchy_purity:.2f}, class purity {class_purity:.2f}, node F1 {node_f1:.2f}"
-    return words.format(**scores)
+def _in_words(scores: Mapping[str, float]) -> str:
+    return ", ".join(words.format(scores[name]) for name, words in _WORDS.items() if name in scores)
 
 
 def _stored_study(workdir: Path) -> bytes:
@@ -64,27 +81,68 @@ def run_experiment(workdir: Path, config: Config, seed: int) -> str:
 def _run(workdir: Path, config: Config, seed: int) -> str:
     simulation = open_simulation(workdir, config, seed)
     with simulation.study as study:
-        with tqdm(total=config.budget, initial=len(study.answers()), unit="answer") as bar:
-            for told in simulation.rounds():
-                bar.update(told - bar.n)
-            tree = study.tree()
-        scores = measures.scores(tree, simulation.participant.tree)
-        inputs = study.catalogue.inputs()[1]
-        alone = zero_answer_tree(inputs.vectors(), inputs.size)
-        truth = simulation.participant.tree
-        baseline = measures.scores(
-            alone, Tree.of(truth.parent, truth.node_of_item[study.model(EVERYONE).known])
-        )
+        metrics, lines = _run_screens(simulation) if config.minutes else _run_triplets(simulation)
         status = study.status()
-        progress = {} if np.isnan(status.lapse_rate) else status._asdict()
-        write_results(study, {**scores, **progress, "features_alone": baseline})
-        told = len(study.answers())
-    lines = [outline(tree, simulation.participant), ""]
+        if not np.isnan(status.lapse_rate):
+            metrics |= status._asdict()
+            verdict = "settled" if status.settled else "not settled"
+            lines.append(f"Estimated lapse rate {status.lapse_rate:.1%}; the tree has {verdict}.")
+        write_results(study, metrics)
+        top = outline(study.tree(), simulation.participant)
+    return "\n".join([top, "", *lines, f"Results are in {workdir}"])
+
+
+def _features_alone(simulation: Simulation) -> dict[str, float]:
+    study, truth = simulation.study, simulation.participant.tree
+    rows, inputs = study.catalogue.inputs()
+    alone = zero_answer_tree(inputs.vectors(), inputs.size)
+    return measures.scores(alone, Tree.of(truth.parent, truth.node_of_item[rows]))
+
+
+def _run_triplets(simulation: Simulation) -> tuple[dict[str, Any], list[str]]:
+    study, participant, config = simulation
+    with tqdm(total=config.budget, initial=len(study.answers()), unit="answer") as bar:
+        for told in simulation.rounds():
+            bar.update(told - bar.n)
+        tree = study.tree()
+    scores, baseline = measures.scores(tree, participant.tree), _features_alone(simulation)
+    told, lines = len(study.answers()), []
     if told < config.budget:
         lines.append(f"No questions are left: these {len(tree.node_of_item)} items allow only {told}.")
     lines.append(f"With no answers: {_in_words(baseline)}")
     lines.append(f"After {told} simulated answers: {_in_words(scores)}")
-    if progress:
-        verdict = "settled" if status.settled else "not settled"
-        lines.append(f"Estimated lapse rate {status.lapse_rate:.1%}; the tree has {verdict}.")
-    return "\n".join([*lines, f"Results are in {workdir}"])
+    lines.append(f"As labels: {_in_words(matching.label_scores(tree, participant.tree))}")
+    return {**scores, "features_alone": baseline}, lines
+
+
+def _scored_curve(simulation: Simulation) -> list[dict[str, float]]:
+    """The scores at each mark. The study keeps them, since a resumed run has no earlier trees."""
+    study, participant, config = simulation
+    curve = study.database.setting("curve", [])
+    with tqdm(total=config.minutes, unit="minute", bar_format=_MINUTES_BAR) as bar:
+        for moment in screen_rounds(simulation):
+            bar.update(min(moment.minutes, config.minutes) - bar.n)
+            if moment.mark is not None and not (curve and moment.mark <= curve[-1]["minutes"]):
+                scores = all_scores(study.tree(), participant.tree)
+                curve.append({"minutes": moment.mark, "screens": moment.screens, **scores})
+                study.database.store_setting("curve", curve)
+    return curve
+
+
+def _run_screens(simulation: Simulation) -> tuple[dict[str, Any], list[str]]:
+    study, participant, config = simulation
+    curve, screens = _scored_curve(simulation), study.log.transcript(EVERYONE).screens
+    scores, seconds = all_scores(study.tree(), participant.tree), float(screens.seconds.sum())
+    start, checks = {name: curve[0][name] for name in scores}, int(np.sum(screens.examples > 0))
+    points = ", ".join(f"{point['minutes']:g}: {point['label_accuracy']:.1f}" for point in curve)
+    lines = [
+        f"With no answers: {_in_words(start)}",
+        f"After {seconds / 60:.1f} simulated minutes: {_in_words(scores)}",
+        f"Label accuracy by minutes: {points}",
+        f"The minutes are {screens.size - checks} triplets at an assumed {SECONDS['triplet']} s each, and"
+        f" {checks} checks at {SECONDS['check']} s.",
+    ]
+    if 60 * config.minutes - seconds > max(SECONDS.values()):
+        lines.append(f"No screens are left: these {len(study.item_names)} items allow only {screens.size}.")
+    metrics = {"minutes": round(seconds / 60, 6), "checks": checks, **scores, "no_answers": start}
+    return metrics | {"features_alone": _features_alone(simulation), "curve": curve}, lines

@@ -14,10 +14,10 @@ from hke_jax.errors import InputError
 from hke_jax.participants.concepts import Concepts
 from hke_jax.participants.virtual import VirtualParticipant
 from hke_jax.storage.database import FILE_NAME
-from hke_jax.storage.log import EVERYONE
+from hke_jax.storage.rows import EVERYONE
 from hke_jax.study.study import Study
 
-_NAME = "simulated"
+PARTICIPANT = "simulated"
 # Keeps the participant's random numbers apart from any other use of the seed.
 _ANSWER_STREAM = 1
 
@@ -27,23 +27,27 @@ class Simulation(NamedTuple):
     participant: VirtualParticipant
     config: Config
 
+    def round_size(self, told: int) -> int:
+        config = self.config
+        return max(config.round_size, int(config.round_growth * told)) if told else config.first_round
+
+    def answer_rng(self, told: int) -> np.random.Generator:
+        return np.random.default_rng([_ANSWER_STREAM, self.study.seed, told])
+
     def rounds(self, stops: Collection[int] = ()) -> Iterator[int]:
-        """Asks and answers up to the budget, and yields the number of answers after each round.
+        """Asks and answers forced triplets up to the budget, and yields their number after each round.
 
         A round's size and answers depend only on that number, so a resumed run goes on as the unbroken one.
         A round also ends at each of `stops`.
         """
         study, config = self.study, self.config
         while (told := len(study.answers())) < config.budget:
-            size = max(config.round_size, int(config.round_growth * told)) if told else config.first_round
-            end = min(stop for stop in (told + size, config.budget, *stops) if stop > told)
+            end = min(stop for stop in (told + self.round_size(told), config.budget, *stops) if stop > told)
             questions = study.ask(end - told)
             if not len(questions):
                 return
-            odd = self.participant.answer(
-                questions, np.random.default_rng([_ANSWER_STREAM, study.seed, told])
-            )
-            study.tell(questions, odd, _NAME, source="simulated")
+            odd = self.participant.answer(questions, self.answer_rng(told))
+            study.tell(questions, odd, PARTICIPANT, source="simulated")
             yield told + len(questions)
 
 
@@ -79,18 +83,21 @@ def open_simulation(workdir: Path, config: Config, seed: int, labelled: Labelled
 
 
 def _participant(study: Study, concepts: Concepts, classes: np.ndarray) -> VirtualParticipant:
-    appearance = None
-    if study.config.manner == "appearance":
+    appearance, config = None, study.config
+    if config.manner == "appearance" or config.misread:
         rows, inputs = study.catalogue.inputs()
         if (vectors := inputs.vectors()) is not None:
             appearance = np.zeros((len(classes), vectors.shape[1]), np.float32)
             appearance[rows] = vectors
-    return VirtualParticipant(concepts, classes, study.config.noise, study.config.manner, appearance)
+    return VirtualParticipant(concepts, classes, config.noise, config.manner, appearance, config.misread)
 
 
 def _check_resumable(study: Study, config: Config, seed: int, contents: dict[str, str]) -> None:
     stored = dataclasses.asdict(study.config) | {"seed": study.seed}
     wanted = dataclasses.asdict(config) | {"seed": seed, "budget": study.config.budget}
+    # The length may change, but not from forced triplets to screens or back.
+    if config.minutes and study.config.minutes:
+        wanted["minutes"] = study.config.minutes
     changed = [name for name in stored if not _same_setting(stored[name], wanted[name])]
     started_with = study.database.setting("simulation", {})
     replaced = [name for name in started_with if started_with[name] != contents[name]]

@@ -78,7 +78,10 @@ def run_command(line, runs):
     program, *arguments = shlex.split(line, comments=True)
     if program == "hke":
         shared = [f"--workdir={runs / arguments[1]}"] if arguments[0] == "reproduce" else []
-        main([*arguments, *SMALL.get(arguments[0], []), *shared])
+        small = SMALL.get(arguments[0], [])
+        if any(argument.startswith("--minutes") for argument in arguments):
+            small = ["--minutes=2", *small[1:]]
+        main([*arguments, *small, *shared])
     elif program == "make":  # CI runs the tests' targets in full.
         subprocess.run([program, "--dry-run", *arguments], cwd=ROOT, check=True, capture_output=True)
     elif program == "pip":  # test_installation.py installs with the dependencies.
