@@ -10,19 +10,27 @@ from hke_jax.errors import InputError
 
 TAKES_ARGUMENTS = True
 
-_EXPERIMENTS = ("yin", "kumari", "human", "few_answers")
+# Each one's default number of seeds or folds.
+_EXPERIMENTS = {"yin": 3, "kumari": 5, "human": 5, "few_answers": 5, "many_concepts": 3}
 
 
 def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string("workdir", None, "Where results go; by default runs/EXPERIMENT.", flag_values=values)
     flags.DEFINE_string(
-        "data", None, "A folder of data sets; without it they are downloaded.", flag_values=values
+        "data",
+        None,
+        "A folder of data sets; without it they are downloaded, except for many_concepts.",
+        flag_values=values,
     )
     flags.DEFINE_list(
         "only", None, "The parts or strategies to run, with commas between.", flag_values=values
     )
     flags.DEFINE_integer(
-        "seeds", None, "The number of seeds or folds: 3 for yin, else 5.", lower_bound=1, flag_values=values
+        "seeds",
+        None,
+        "The number of seeds or folds: 3 for yin and many_concepts, else 5.",
+        lower_bound=1,
+        flag_values=values,
     )
     flags.DEFINE_boolean("quick", False, "A small form that only checks that all runs.", flag_values=values)
 
@@ -41,6 +49,6 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
 
     start_jax()
     experiment = importlib.import_module(f"hke_jax.experiments.{arguments[0]}")
-    seeds = values.seeds or (3 if arguments[0] == "yin" else 5)
+    seeds = values.seeds or _EXPERIMENTS[arguments[0]]
     print(experiment.reproduce(workdir, data, values.only or (), seeds, values.quick))
     print(f"\nTables and figures are in {workdir}")

@@ -61,7 +61,7 @@ class Transcript(NamedTuple):
         """In other item numbers. An item numbered -1 drops out, and so does an answer that needed it."""
         forced = self.forced._replace(triplets=row_of_item[self.forced.triplets])
         screens, stands = self.screens.renumbered(row_of_item)
-        kept = self.in_order((forced.triplets >= 0).all(axis=1), stands)
+        kept = self.in_order(forced.triplets.min(axis=1) >= 0, stands)
         return self._replace(forced=forced, screens=screens).where(kept)
 
     def triplets(self, from_checks: bool = False) -> Answers:

@@ -9,11 +9,10 @@ from tqdm.auto import tqdm
 from hke_jax.experiments import tables
 from hke_jax.experiments.few_answers_summary import summarise
 from hke_jax.experiments.graded import run_graded
-from hke_jax.experiments.tasks import load_task
+from hke_jax.experiments.tasks import CIFAR_PARTICIPANTS, load_task
 from hke_jax.experiments.trials import Trial, run_trial
 
 _STRATEGIES = ("default", "paper", "random")
-_CIFAR = [f"cifar10_{name}" for name in ("p1", "p2", "p3", "habitat", "scrambled")]
 _QUICK_BUDGETS = (20, 60)
 
 
@@ -30,13 +29,13 @@ def _plan(seeds: int) -> dict[str, list[Trial]]:
 
     graded = trials(["graded", "graded_with_features"], (500, 2000))
     return {
-        "cifar10": trials(_CIFAR, (20, 40, 60, 100, 200, 400, 700, 1000)),
-        "noise10": trials(_CIFAR, (200, 500, 1000, 1500), noise=0.1),
-        "noise20": trials(_CIFAR, (200, 500, 1000, 1500, 2500), noise=0.2),
+        "cifar10": trials(CIFAR_PARTICIPANTS, (20, 40, 60, 100, 200, 400, 700, 1000)),
+        "noise10": trials(CIFAR_PARTICIPANTS, (200, 500, 1000, 1500), noise=0.1),
+        "noise20": trials(CIFAR_PARTICIPANTS, (200, 500, 1000, 1500, 2500), noise=0.2),
         "lifelike": [
             trial
             for manner in ("appearance", "graded")
-            for trial in trials(_CIFAR, (1000, 2000), manner=manner)
+            for trial in trials(CIFAR_PARTICIPANTS, (1000, 2000), manner=manner)
         ],
         **{
             task: trials([task], (500, 2000))
@@ -48,7 +47,9 @@ def _plan(seeds: int) -> dict[str, list[Trial]]:
 
 
 def _quick(trials: list[Trial]) -> list[Trial]:
-    return [trial._replace(budgets=_QUICK_BUDGETS) for trial in trials if trial.task not in _CIFAR[1:]]
+    return [
+        trial._replace(budgets=_QUICK_BUDGETS) for trial in trials if trial.task not in CIFAR_PARTICIPANTS[1:]
+    ]
 
 
 def reproduce(workdir: Path, data: Path | None, only: Collection[str], seeds: int, quick: bool) -> str:
@@ -68,8 +69,4 @@ def reproduce(workdir: Path, data: Path | None, only: Collection[str], seeds: in
         [trial for part in parts for trial in plan[part] if trial.strategy in strategies], unit="trial"
     ):
         tables.run_once(workdir, trial.name, run, trial)
-    finished = {
-        part: {trial: result for trial in trials if (result := tables.stored(workdir, trial.name))}
-        for part, trials in plan.items()
-    }
-    return summarise(workdir, {part: results for part, results in finished.items() if results}, quick)
+    return summarise(workdir, tables.finished(workdir, plan), quick)

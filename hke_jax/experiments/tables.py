@@ -1,7 +1,7 @@
 """What every reproduction needs: a choice of parts, trials that resume, tables and figures."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,15 @@ def run_once(workdir: Path, name: str, run: Callable[..., Any], *arguments: Any)
     if stored(workdir, name) is None:
         write_json(workdir / "trials" / f"{name}.json", run(*arguments))
     return stored(workdir, name)
+
+
+def finished(workdir: Path, plan: Mapping[str, Iterable[Any]]) -> dict[str, dict[Any, Any]]:
+    """For each part that has any, the results of its trials that have finished. A trial has a `name`."""
+    parts = {
+        part: {trial: result for trial in trials if (result := stored(workdir, trial.name))}
+        for part, trials in plan.items()
+    }
+    return {part: results for part, results in parts.items() if results}
 
 
 def spread(values: Iterable[float | None], digits: int = 1) -> str:

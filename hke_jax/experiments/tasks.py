@@ -22,6 +22,7 @@ _PICTURES = {
     "cifar10": (["cifar10_1k", "cifar10_1k_unseen"], CIFAR_CLASSES, 100),
     "fashion_mnist": (["fashion_900"], FASHION_CLASSES, 90),
 }
+CIFAR_PARTICIPANTS = [f"cifar10_{name}" for name in ("p1", "p2", "p3", "habitat", "scrambled")]
 
 
 class Sample(NamedTuple):
@@ -53,13 +54,13 @@ def mixture(classes: Sequence[str], per_class: int, rng: np.random.Generator) ->
     return Sample(features.astype(np.float32), np.array(classes)[labels])
 
 
-def _rows(sample: Sample, rows: np.ndarray) -> Sample:
+def sample_rows(sample: Sample, rows: np.ndarray) -> Sample:
     return Sample(None if sample.features is None else sample.features[rows], sample.classes[rows])
 
 
 @functools.cache
-def _encoded(source: str, per_class: int = 0) -> Sample:
-    """Pictures' DINOv2 features: from a file beside them, or else computed."""
+def encoded_sample(source: str, per_class: int = 0) -> Sample:
+    """Pictures' or texts' features: from a file beside them, or else from the default backbone."""
     stored = Path(f"{source.removesuffix('.npz')}_dinov2.npy")
     items, classes, features = load_labelled(
         source, per_class=per_class, features=stored if stored.is_file() else None
@@ -97,15 +98,17 @@ def _pictures(data: Path | None, name: str, quick: bool) -> tuple[Sample, Sample
     files, classes, per_class = _PICTURES[name]
     paths = [(data or Path()) / name / f"{file}.npz" for file in files]
     if data and all(path.is_file() for path in paths):
-        return _encoded(str(paths[0])), _encoded(str(paths[1])) if paths[1:] and not quick else None
+        return encoded_sample(str(paths[0])), encoded_sample(str(paths[1])) if paths[
+            1:
+        ] and not quick else None
     if quick:
         _stand_in(f"No {name} files in --data: generated features stand in for them.")
         whole = mixture(classes, 20 * len(files), np.random.default_rng(0))
     else:
         _stand_in(f"No {name} files in --data: a sample of tfds:{name} stands in for them.")
-        whole = _encoded(f"tfds:{name}", per_class * len(files))
+        whole = encoded_sample(f"tfds:{name}", per_class * len(files))
     by_class = np.argsort(whole.classes, kind="stable")
-    first, *rest = (_rows(whole, np.sort(by_class[start :: len(files)])) for start in range(len(files)))
+    first, *rest = (sample_rows(whole, np.sort(by_class[start :: len(files)])) for start in range(len(files)))
     return first, rest[0] if rest else None
 
 
@@ -122,7 +125,7 @@ def load_task(name: str, seed: int, data: Path | None, quick: bool) -> Task:
         sample, unseen = _pictures(data, "cifar10" if name.startswith("cifar10_") else name, quick)
         return Task(sample, name, unseen)
     if name == "shapes":
-        return Task(_pixels(name) if quick else _encoded(name), name)
+        return Task(_pixels(name) if quick else encoded_sample(name), name)
     if name == "mixture":
         sample = mixture([str(leaf) for leaf in range(10 if quick else 50)], 30, rng)
     elif name == "featureless":
@@ -135,5 +138,5 @@ def load_task(name: str, seed: int, data: Path | None, quick: bool) -> Task:
                 rng.permutation(np.flatnonzero(sample.classes == str(digit)))[:size]
                 for digit, size in enumerate(sizes)
             ]
-            sample = _rows(sample, np.sort(np.concatenate(kept)))
+            sample = sample_rows(sample, np.sort(np.concatenate(kept)))
     return Task(sample, random_concepts(np.unique(sample.classes), rng))

@@ -70,14 +70,19 @@ def scratch_simulation(
             yield simulation
 
 
+def task_simulation(task: Task, config: Config, seed: int) -> contextlib.AbstractContextManager[Simulation]:
+    """A simulation of the task's items and participant, in a temporary folder."""
+    (features, classes), concepts = task.sample, task.concepts
+    labelled = Labelled(load_items(len(classes) if features is None else features), classes, None)
+    if isinstance(concepts, str):
+        config, concepts = config.replace(participant=concepts), None
+    return scratch_simulation(config, labelled, seed, concepts)
+
+
 def run_trial(trial: Trial, task: Task) -> dict[str, Any]:
     """The scores with no answers and at each budget."""
     features, classes = task.sample
-    labelled = Labelled(load_items(len(classes) if features is None else features), classes, None)
-    config, concepts = trial.config, task.concepts
-    if isinstance(concepts, str):
-        config, concepts = config.replace(participant=concepts), None
-    with scratch_simulation(config, labelled, trial.seed, concepts) as simulation:
+    with task_simulation(task, trial.config, trial.seed) as simulation:
         study, truth = simulation.study, simulation.participant.tree
         curve = {
             str(told): measures.scores(study.tree(), truth) | {"settled": 100.0 * study.status().settled}

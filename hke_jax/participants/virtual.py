@@ -17,7 +17,7 @@ from hke_jax.participants.concepts import Concepts, concept_tree
 
 _GRADED_SHARPNESS = 2.0
 _ROWS_AT_ONCE = 4096
-_TRIPLET_ANSWERS = ([0], [1], [2], [], [0, 1, 2])
+_TRIPLET_ANSWERS = ((0,), (1,), (2,), (), (0, 1, 2))
 
 
 class VirtualParticipant:

@@ -1,0 +1,109 @@
+"""The collections of `hke reproduce many_concepts`, and the model-labelled answers about one of them."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hke_jax.data.answers import Triplets
+from hke_jax.data.labels import Classes, load_labelled
+from hke_jax.data.screens import Screen
+from hke_jax.data.tables import read_columns
+from hke_jax.errors import InputError
+from hke_jax.experiments.tasks import Sample, Task, encoded_sample, mixture, sample_rows
+from hke_jax.participants.concepts import concept_tree
+
+_COMMON_ITEMS, _RARE_CONCEPTS, _RARE_ITEMS = 950, 10, 5
+
+
+class ModelLabelled(NamedTuple):
+    """`triplets` are rows of `a, b, odd`, and `odd` answers the `checks`; both number the sample's items."""
+
+    sample: Sample
+    triplets: Triplets
+    checks: list[Screen]
+    odd: list[range]
+
+
+def _file(data: Path | None, name: str) -> Path:
+    if data is None or not (data / name).is_file():
+        raise InputError(
+            f"This part needs {name} in the folder of data sets; give --data, or choose with --only."
+        )
+    return data / name
+
+
+def _texts(data: Path | None, name: str, split: str = "") -> Sample:
+    """The test split has no stored features, so the default text model encodes it."""
+    items = _file(data, f"{name}/{split}items.csv")
+    if split == "test_":
+        return encoded_sample(str(items))
+    _, classes, features = load_labelled(items, features=_file(data, f"{name}/{split}features.npy"))
+    assert classes is not None
+    return Sample(features, classes)
+
+
+def _domains(intents: Classes) -> Classes:
+    tree, names = concept_tree("clinc150", intents)
+    return np.array(names)[tree.parent[tree.node_of_item]]
+
+
+def _rare(data: Path | None, seed: int) -> Sample:
+    """The seed draws one of CLINC's domains as the common concept, and the rare ones from the others."""
+    splits = [_texts(data, "clinc150", split) for split in ("", "tuning_", "test_")]
+    features, intents = (np.concatenate(column) for column in zip(*splits, strict=True))
+    rng, domains = np.random.default_rng([3, seed]), _domains(intents)
+    is_common = domains == rng.choice(np.unique(domains))
+    rows = [rng.permutation(np.flatnonzero(is_common))[:_COMMON_ITEMS]]
+    for intent in rng.choice(np.unique(intents[~is_common]), _RARE_CONCEPTS, replace=False):
+        rows.append(rng.permutation(np.flatnonzero(intents == intent))[:_RARE_ITEMS])
+    pooled = Sample(features, np.where(is_common, np.char.add("domain ", domains), intents))
+    return sample_rows(pooled, rng.permutation(np.concatenate(rows)))
+
+
+def _flat(sample: Sample) -> Task:
+    return Task(sample, np.unique(sample.classes).tolist())
+
+
+def generated_collection(seed: int) -> Task:
+    """What stands in for every collection in the quick form."""
+    concepts = np.arange(12).astype(str).reshape(3, 4)
+    return Task(mixture(concepts.ravel().tolist(), 10, np.random.default_rng(seed)), concepts.tolist())
+
+
+def load_collection(name: str, seed: int, data: Path | None) -> Task:
+    if name.startswith("cifar10_"):
+        return Task(encoded_sample(str(_file(data, "cifar10/cifar10_1k.npz"))), name)
+    if name == "cifar100":
+        items, classes, _ = load_labelled(_file(data, "cifar100/items.npz"))
+        assert classes is not None
+        return Task(Sample(items.features, classes), name)
+    if name == "clinc150_domains":
+        features, intents = _texts(data, "clinc150")
+        return _flat(Sample(features, _domains(intents)))
+    if name == "clinc150_rare":
+        return _flat(_rare(data, seed))
+    base = name.removesuffix("_test")
+    return Task(_texts(data, base, "test_" * (base != name)), base)
+
+
+def _item_lists(path: Path, *titles: str) -> list[list[list[int]]]:
+    """For each of these columns, each row's item numbers."""
+    columns = read_columns(path, {title: [title] for title in titles}) or {}
+    if columns.keys() != set(titles):
+        raise InputError(f"{path} needs the columns {', '.join(titles)}; check --data.")
+    return [[list(map(int, cell.split())) for cell in columns[title]] for title in titles]
+
+
+def load_model_labelled(data: Path | None) -> ModelLabelled:
+    """The sample is every text of the intents that the answers touch."""
+    whole = _texts(data, "banking77")
+    triplets = np.hstack(_item_lists(_file(data, "banking77/model_labelled_answers.csv"), "a", "b", "odd"))
+    parts = _item_lists(_file(data, "banking77/model_labelled_checks.csv"), "examples", "kept", "marked")
+    shown = [item for column in parts for items in column for item in items]
+    is_kept = np.isin(whole.classes, whole.classes[[*triplets.ravel(), *shown]])
+    number, checks, odd = np.cumsum(is_kept) - 1, [], []
+    for examples, kept, marked in zip(*parts, strict=True):
+        checks.append(Screen("check", number[examples + kept + marked], len(examples)))
+        odd.append(range(len(examples + kept), len(checks[-1].items)))
+    return ModelLabelled(sample_rows(whole, np.flatnonzero(is_kept)), number[triplets], checks, odd)
