@@ -3,17 +3,17 @@
 import argparse
 import sys
 
-from benchmarks import fitting, kernels, scale, startup
+from benchmarks import fitting, kernels, scale, screens, startup
 from benchmarks.cases import CASES
 
-PARTS = [*CASES, "fitting", *scale.SIZES, "startup"]
+PARTS = [*CASES, "fitting", *scale.SIZES, *screens.SIZES, "startup"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument(
-        "--data", help="a folder with zappos85, to fit real answers in place of generated ones"
+        "--data", help="a folder with zappos85 and clinc150, in place of generated answers and features"
     )
     flags = parser.parse_args()
     parts, agree = flags.parts or PARTS, True
@@ -26,6 +26,8 @@ def main() -> None:
         print(fitting.run(flags.data), end="\n\n", flush=True)
     for name in (name for name in scale.SIZES if name in parts):
         print(scale.run(scale.SIZES[name]), end="\n\n", flush=True)
+    for name in (name for name in screens.SIZES if name in parts):
+        print(screens.run(screens.SIZES[name], flags.data), end="\n\n", flush=True)
     if "startup" in parts:
         print(startup.run())
     if not agree:
