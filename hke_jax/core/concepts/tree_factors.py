@@ -10,10 +10,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from hke_jax.core.concepts.tree_layout import running_sums
 from hke_jax.core.geometry import matmul
 
-NEIGHBOURS = 6
-CHUNK = 128
+_NEIGHBOURS = 6
+_CHUNK = 128
 
 Carry = TypeVar("Carry")
 
@@ -26,22 +27,27 @@ class Factors(NamedTuple):
         gains: the log-likelihood if each position is the odd one, less that of a tie.
         links: the weight of a link; zero for an answer.
         answers: the number of answers.
-        count: the number of answers and links.
+        used: the number of answers and links.
         mentions: `3 * factor + position`, sorted by the leaf at that position.
         degree: each leaf's number of mentions.
+        tests: each leaf's number of mentions in answers.
     """
 
     leaves: Int[Array, "factors 3"]
     gains: Float[Array, "factors 3"]
     links: Float[Array, " factors"]
     answers: Int[Array, ""]
-    count: Int[Array, ""]  # type: ignore[assignment]
+    used: Int[Array, ""]
     mentions: Int[Array, " mentions"]
     degree: Int[Array, " leaves"]
+    tests: Int[Array, " leaves"]
 
 
 def fold_chunks(
-    add: Callable[[Carry, Int[Array, " chunk"]], Carry], carry: Carry, count: Int[Array, ""], chunk: int = CHUNK
+    add: Callable[[Carry, Int[Array, " chunk"]], Carry],
+    carry: Carry,
+    count: Int[Array, ""],
+    chunk: int = _CHUNK,
 ) -> Carry:
     """Folds `add` over the indices below `count`, a chunk at a time. The last chunk may run past `count`."""
     return jax.lax.fori_loop(
@@ -52,7 +58,7 @@ def fold_chunks(
 def _true_first(mask: Bool[Array, " rows"]) -> Int[Array, " rows"]:
     """The indices at which `mask` holds, and then one that is out of range."""
     rows = jnp.arange(len(mask))
-    places = jnp.where(mask, jnp.cumsum(mask) - 1, len(mask))
+    places = jnp.where(mask, running_sums(mask.astype(int)) - 1, len(mask))
     return jnp.full_like(rows, len(mask)).at[places].set(rows, mode="drop")
 
 
@@ -64,7 +70,7 @@ def nearest_leaves(
     A weight grows with the margin over the first leaf left out, so no length scale is needed.
     """
     slots, living = jnp.arange(len(alive)), _true_first(alive)
-    count = min(NEIGHBOURS + 1, len(alive))
+    count = min(_NEIGHBOURS + 1, len(alive))
 
     def add(found: tuple[Array, Array], rows: Array) -> tuple[Array, Array]:
         leaves = living[rows]
@@ -73,7 +79,7 @@ def nearest_leaves(
         return found[0].at[leaves].set(nearest.astype(int)), found[1].at[leaves].set(cosines)
 
     empty = jnp.zeros((len(alive), count), int), jnp.zeros((len(alive), count))
-    nearest, cosines = fold_chunks(add, empty, alive.sum(), min(CHUNK, len(alive)))
+    nearest, cosines = fold_chunks(add, empty, alive.sum(), min(_CHUNK, len(alive)))
     margins = jnp.square(cosines[:, :-1] - cosines[:, -1:])
     return nearest[:, :-1], margins / jnp.maximum(margins.sum(axis=1, keepdims=True), 1e-12)
 
@@ -87,35 +93,35 @@ def _pooled(
     leaves = jnp.stack([low, triples.sum(axis=1) - low - high, high], axis=1)
     valid = alive[leaves].all(axis=1) & (low >= 0) & (low < leaves[:, 1]) & (leaves[:, 1] < high)
     gains = log_likelihoods[:, :3] - log_likelihoods[:, 3:]
-    gains = jnp.where(valid[:, None, None] & (leaves[:, :, None] == triples[:, None]), gains[:, None], 0).sum(2)
+    gains = jnp.where(valid[:, None, None] & (leaves[:, :, None] == triples[:, None]), gains[:, None], 0).sum(
+        2
+    )
     # A hash finds repeats without a sort. A collision only leaves some of them unpooled.
     bucket = (leaves.astype(jnp.uint32) * jnp.array([73856093, 19349663, 83492791], jnp.uint32)).sum(axis=1)
     bucket = (bucket % max(len(rows) - 1, 1)).astype(int)
     first = jnp.full_like(rows, len(rows) - 1).at[bucket].min(jnp.where(valid, rows, len(rows) - 1))[bucket]
-    return leaves, jnp.zeros_like(gains).at[jnp.where((leaves[first] == leaves).all(1), first, rows)].add(gains)
+    return leaves, jnp.zeros_like(gains).at[jnp.where((leaves[first] == leaves).all(1), first, rows)].add(
+        gains
+    )
 
 
 def _mentions(
-    leaves: Int[Array, "factors 3"], answers: Int[Array, ""], count: Int[Array, ""], capacity: int
-) -> tuple[Int[Array, " mentions"], Int[Array, " leaves"]]:
+    leaves: Int[Array, "factors 3"],
+    answers: Int[Array, ""],
+    used: Int[Array, ""],
+    degree: Int[Array, " leaves"],
+) -> Int[Array, " mentions"]:
     """A counting sort, which unlike a full one costs nothing for unused capacity."""
 
-    def owners(mentions: Array) -> Array:
-        in_use = mentions // 3 < jnp.where(mentions % 3 == 2, answers, count)
-        return jnp.where(in_use, leaves.ravel()[mentions], capacity)
-
     def place(state: tuple[Array, Array], mentions: Array) -> tuple[Array, Array]:
-        (listed, free), owner = state, owners(mentions)
+        listed, free = state
+        in_use = mentions // 3 < jnp.where(mentions % 3 == 2, answers, used)
+        owner = jnp.where(in_use, leaves.ravel()[mentions], len(degree))
         earlier = jnp.sum((owner[:, None] == owner) & (mentions[:, None] > mentions), axis=1)
-        places = jnp.where(owner < capacity, free[owner] + earlier, len(listed))
+        places = jnp.where(in_use, free[owner] + earlier, len(listed))
         return listed.at[places].set(mentions, mode="drop"), free.at[owner].add(1, mode="drop")
 
-    degree = fold_chunks(
-        lambda degree, mentions: degree.at[owners(mentions)].add(1, mode="drop"),
-        jnp.zeros(capacity, int),
-        3 * count,
-    )
-    return fold_chunks(place, (jnp.zeros(leaves.size, int), jnp.cumsum(degree) - degree), 3 * count)[0], degree
+    return fold_chunks(place, (jnp.zeros(leaves.size, int), running_sums(degree) - degree), 3 * used, 32)[0]
 
 
 def factors_of(
@@ -130,13 +136,18 @@ def factors_of(
     linked = jnp.repeat(jnp.arange(len(alive)), neighbours.shape[1]), neighbours.ravel(), neighbours.ravel()
     informative = jnp.any(gains != 0, axis=1)
     in_use = jnp.concatenate([informative, weights.ravel() > 0])
+    kept = _true_first(in_use)
     leaves, gains, links = (
-        values.at[_true_first(in_use)].get(mode="fill", fill_value=0)
+        values.at[kept].get(mode="fill", fill_value=0)
         for values in (
             jnp.concatenate([triples, jnp.stack(linked, axis=1)]),
             jnp.pad(gains, ((0, weights.size), (0, 0))),
             jnp.pad(weights.ravel(), (len(triples), 0)),
         )
     )
-    answers, count = informative.sum(), in_use.sum()
-    return Factors(leaves, gains, links, answers, count, *_mentions(leaves, answers, count, len(alive)))
+    answers, used = informative.sum(), in_use.sum()
+    tests = jnp.zeros(len(alive), int).at[triples].add(informative[:, None].astype(int))
+    degree = tests.at[jnp.stack(linked[:2])].add((weights.ravel() > 0).astype(int))
+    return Factors(
+        leaves, gains, links, answers, used, _mentions(leaves, answers, used, degree), degree, tests
+    )

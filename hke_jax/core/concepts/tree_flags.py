@@ -19,7 +19,7 @@ from hke_jax.core.concepts.tree_layout import (
     subtree_ends,
     subtree_sums,
 )
-from hke_jax.core.concepts.tree_prior import draw_concept_log_odds
+from hke_jax.core.concepts.tree_prior import draw_log_odds
 
 
 class Paths(NamedTuple):
@@ -35,7 +35,7 @@ def paths_of(tree: Dendrogram, factors: Factors) -> tuple[Paths, Float[Array, " 
 
     def add(found: tuple[Paths, Array], rows: Array) -> tuple[Paths, Array]:
         paths, crossing = found
-        in_use = rows < factors.count
+        in_use = rows < factors.used
         nodes = jnp.where(in_use, tree.node_of_leaf[factors.leaves[rows].T], 0)
         common, _ = lowest_common(tree.parent, jnp.stack([jnp.roll(nodes, 1, 0), jnp.roll(nodes, 2, 0)]))
         top = common.min(axis=0)
@@ -45,30 +45,18 @@ def paths_of(tree: Dendrogram, factors: Factors) -> tuple[Paths, Float[Array, " 
 
     nowhere = jnp.zeros(len(factors.links), int)
     empty = Paths(nowhere, nowhere, jnp.zeros(len(nowhere))), jnp.zeros(len(tree.size))
-    return fold_chunks(add, empty, factors.count)
-
-
-def regrets(tree: Dendrogram, paths: Paths, factors: Factors) -> Float[Array, " leaves"]:
-    """For each leaf, the log-likelihood that its answers lose against their likeliest patterns."""
-    depth = concept_depths(tree)
-
-    def add(total: Array, rows: Array) -> Array:
-        gain = jnp.where(depth[paths.bottom[rows]] > depth[paths.top[rows]], paths.gain[rows], 0)
-        lost = jnp.where(rows < factors.answers, factors.gains[rows].max(axis=1, initial=0) - gain, 0)
-        return total.at[factors.leaves[rows]].add(lost[:, None])
-
-    return fold_chunks(add, jnp.zeros(len(tree.node_of_leaf)), factors.answers)
+    return fold_chunks(add, empty, factors.used)
 
 
 def redraw_flags(
     logistic: Float[Array, " nodes"],
-    gumbel: Float[Array, " grid"],
+    gumbel: Float[Array, " noise"],
     tree: Dendrogram,
     paths: Paths,
     answers: Int[Array, ""],
-    log_odds: Float[Array, ""],
-) -> tuple[Dendrogram, Float[Array, ""]]:
-    """Draws every flag, and then the log-odds that a node is a concept. The first two arguments are noise."""
+    log_odds: Float[Array, " nodes"],
+) -> tuple[Dendrogram, Float[Array, " nodes"]]:
+    """Draws every flag, and then `log_odds`, which has an entry for each size. The first two are noise."""
     ends = subtree_ends(tree.size)
     free = (tree.size > 1).at[0].set(False)
     level = path_sums(jnp.ones_like(tree.size), ends)
@@ -90,11 +78,13 @@ def redraw_flags(
     def redraw(current: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
         is_concept, _ = state
         if_none, if_one, tests = gains_through(is_concept).T
-        drawn = jnp.where(is_concept, if_one, if_none) + log_odds > logistic
+        drawn = jnp.where(is_concept, if_one, if_none) + log_odds[tree.size] > logistic
         return jnp.where(free & (level == current), drawn, is_concept), tests > 0
 
     last = jnp.max(level * free)
     is_concept, tested = jax.lax.fori_loop(2, last + 1, redraw, (tree.is_concept, jnp.zeros_like(free)))
     # Untested flags only echo the old odds, so they are summed out and drawn again.
-    log_odds = draw_concept_log_odds(gumbel, is_concept, free & tested)
-    return tree._replace(is_concept=jnp.where(free & ~tested, log_odds > logistic, is_concept)), log_odds
+    log_odds = draw_log_odds(gumbel, tree._replace(is_concept=is_concept), free & tested)
+    return tree._replace(
+        is_concept=jnp.where(free & ~tested, log_odds[tree.size] > logistic, is_concept)
+    ), log_odds

@@ -21,19 +21,28 @@ class Dendrogram(NamedTuple):
     node_of_leaf: Int[Array, "*chains leaves"]  # -1 for a slot that is not in the tree.
 
 
+def running_sums(values: Num[Array, "rows ..."]) -> Num[Array, "rows ..."]:
+    """`cumsum` along the first axis. On a CPU a loop is as fast, and compiles in a third of the time."""
+
+    def by_loop() -> Array:
+        return jax.lax.scan(lambda total, value: (total + value,) * 2, jnp.zeros_like(values[0]), values)[1]
+
+    return jax.lax.platform_dependent(cpu=by_loop, default=lambda: jnp.cumsum(values, axis=0))
+
+
 def subtree_ends(size: Int[Array, " nodes"]) -> Int[Array, " nodes"]:
     """The first node after each subtree."""
     return jnp.arange(len(size)) + jnp.maximum(2 * size - 1, 0)
 
 
 def subtree_sums(values: Num[Array, "nodes ..."], ends: Int[Array, " nodes"]) -> Num[Array, "nodes ..."]:
-    before = jnp.cumsum(values, axis=0) - values
+    before = running_sums(values) - values
     return before[ends] - before
 
 
 def path_sums(values: Num[Array, " nodes"], ends: Int[Array, " nodes"]) -> Num[Array, " nodes"]:
     """The sum over each node and its ancestors."""
-    return jnp.cumsum(values.at[ends].add(-values))
+    return running_sums(values.at[ends].add(-values))
 
 
 def concept_depths(tree: Dendrogram) -> Int[Array, " nodes"]:
@@ -50,15 +59,15 @@ def concepts_above(parent: Int[Array, " nodes"], is_concept: Bool[Array, " nodes
 def lowest_common(
     parent: Int[Array, " nodes"], pairs: Int[Array, "2 ..."]
 ) -> tuple[Int[Array, "..."], Int[Array, "2 ..."]]:
-    """Each pair's lowest common ancestor, and that ancestor's children on the way to the two."""
+    """The lowest node strictly above both of each pair, and its children on the way to the two."""
 
-    def climb(ends: Array) -> Array:
-        at, _ = ends
+    def climb(below: Array) -> Array:
         # In preorder, the later of two nodes cannot be the other's ancestor.
-        return jnp.where(at > at[::-1], jnp.stack([parent[at], at]), ends)
+        up = parent[below]
+        return jnp.where(up > up[::-1], up, below)
 
-    at, below = jax.lax.while_loop(lambda ends: jnp.any(ends[0, 0] != ends[0, 1]), climb, jnp.stack([pairs] * 2))
-    return at[0], below
+    below = jax.lax.while_loop(lambda below: jnp.any(parent[below[0]] != parent[below[1]]), climb, pairs)
+    return parent[below[0]], below
 
 
 def from_sizes(
@@ -83,16 +92,15 @@ def reseated(tree: Dendrogram, hosts: Int[Array, " leaves"], present: Bool[Array
     seated = jnp.zeros_like(nodes).at[seat].add(present.astype(int))
     size = subtree_sums(seated, subtree_ends(old_size))
 
-    # An inner node stays if both children do. A place with c leaves becomes c - 1 inner nodes, then the leaves.
+    # An inner node stays if both children do. A place for c leaves becomes c - 1 inner nodes and the leaves.
     left = jnp.roll(size, -1)
     width = jnp.where(old_size > 1, (left > 0) & (left < size), jnp.maximum(2 * size - 1, 0))
-    start = jnp.cumsum(width) - width
-    source = jnp.zeros_like(nodes).at[start].max(nodes)
-    source = jax.lax.cummax(source)
+    start = running_sums(width) - width
+    source = running_sums(jnp.zeros_like(nodes).at[start].add(1)) - 1
     new_size = jnp.where(nodes < width.sum(), jnp.maximum(size[source] - (nodes - start[source]), 1), 0)
     # A concept that loses one child passes its flag to the other, which is the next node to stay.
     is_concept = jnp.zeros_like(tree.is_concept).at[start].max(tree.is_concept & (old_size > 1) & (size > 0))
 
     order = jnp.argsort(seat)
-    rank = jnp.zeros_like(slots).at[order].set(slots) - (jnp.cumsum(seated) - seated)[seat]
+    rank = jnp.zeros_like(slots).at[order].set(slots) - (running_sums(seated) - seated)[seat]
     return from_sizes(new_size, is_concept, jnp.where(present, start[seat] + seated[seat] - 1 + rank, -1))

@@ -1,31 +1,47 @@
 """The prior over trees, and how the features follow a tree.
 
 The binary tree is a Yule tree, of probability proportional to the product of `1 / (size - 1)` over its inner
-nodes. Each inner node is a concept with one unknown probability. The features see only the binary tree, so
-a participant who ties look-alike groups does not contradict them.
+nodes. Each inner node is a concept with an unknown probability that depends on its size. The features see
+only the binary tree, so a participant who ties look-alike groups does not contradict them.
 
 Seen from a leaf, the tree ranks the others: its sibling's leaves first, then its parent's sibling's, and so
-on. A look-alike's rank is at most r with a probability proportional to `r / (r + reach)`. A small reach keeps
-look-alikes close, and a large one makes the features say nothing.
+on. A look-alike's rank is at most r with a probability proportional to `r / (r + reach)`. This likelihood
+is tempered by how well the features foretell the answers.
 """
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from hke_jax.core.concepts.tree_factors import Factors, fold_chunks
 from hke_jax.core.concepts.tree_layout import Dendrogram, from_sizes
 
-_GRID = 32
+_LOG_ODDS = (-9, 3, 25)
+# Slopes of the log-odds that a pair is the deepest, on its cosine. Zero is listed twice, as it is likelier.
+_SLOPES = (0.0, 0.0, 1.0, 2.0, 4.0, 8.0, 16.0)
+_TRUSTED_SLOPE = 3.0
 _SMOOTHING_STEPS = 24
 
 
 class Prior(NamedTuple):
-    """The prior's two unknowns, which each chain draws along with its tree."""
+    """The prior, as tables that are indexed by a node's size.
 
-    concept_log_odds: Float[Array, "*chains"]
-    reach: Float[Array, "*chains"]
+    Attributes:
+        log_odds: that a node is a concept.
+        concept_scores: a concept's term in the log-probability of a tree.
+        reach: see the module's docstring.
+    """
+
+    log_odds: Float[Array, " sizes"]
+    concept_scores: Float[Array, " sizes"]
+    reach: Float[ArrayLike, ""]
+
+
+def prior_of(log_odds: Float[Array, " sizes"], reach: Float[ArrayLike, ""]) -> Prior:
+    yule = -jnp.log(jnp.maximum(jnp.arange(len(log_odds)) - 1, 1))
+    return Prior(log_odds, yule + jax.nn.log_sigmoid(log_odds), reach)
 
 
 def link_cost(first: Int[Array, "..."], second: Int[Array, "..."], reach: ArrayLike) -> Float[Array, "..."]:
@@ -37,31 +53,51 @@ def link_cost(first: Int[Array, "..."], second: Int[Array, "..."], reach: ArrayL
     return jnp.log(first_end * second_end * both_end**2) / 2
 
 
-def draw_concept_log_odds(
-    gumbel: Float[Array, " grid"], is_concept: Bool[Array, " nodes"], counted: Bool[Array, " nodes"]
-) -> Float[Array, ""]:
-    """From the posterior given the `counted` flags. The prior is heavy near zero, for flat participants."""
-    grid = jnp.linspace(-9, 3, len(gumbel))
-    concepts, others = jnp.sum(counted & is_concept) + 0.5, jnp.sum(counted & ~is_concept) + 0.5
-    return grid[jnp.argmax(concepts * jax.nn.log_sigmoid(grid) + others * jax.nn.log_sigmoid(-grid) + gumbel)]
+def draw_log_odds(
+    gumbel: Float[Array, " noise"], tree: Dendrogram, counted: Bool[Array, " nodes"]
+) -> Float[Array, " nodes"]:
+    """For each size, the log-odds that a node is a concept, drawn given the flags of the `counted` nodes.
+
+    Sizes within an octave share their log-odds, which have a Laplace prior around an overall value. That has
+    Jeffreys' prior, which leaves room for a participant whose concepts do not nest at all.
+    """
+    grid, octaves = jnp.linspace(*_LOG_ODDS), len(tree.size).bit_length()
+    gumbel = gumbel[: (octaves + 1) * len(grid)].reshape(-1, len(grid))
+
+    def octave(size: Array) -> Array:
+        return 31 - jax.lax.clz(jnp.maximum(size - 1, 1).astype(jnp.int32))
+
+    counts = (
+        jnp.zeros((octaves, 2)).at[octave(tree.size), tree.is_concept.astype(int)].add(counted.astype(float))
+    )
+    no, yes = jax.nn.log_sigmoid(-grid), jax.nn.log_sigmoid(grid)
+    around = jax.nn.log_softmax(-jnp.abs(grid - grid[:, None]))
+    joint = around[:, None] + counts[:, :1] * no + counts[:, 1:] * yes
+    overall = jnp.argmax(jax.nn.logsumexp(joint, axis=2).sum(axis=1) + (no + yes) / 2 + gumbel[0])
+    return grid[jnp.argmax(joint[overall] + gumbel[1:], axis=1)][octave(jnp.arange(len(tree.size)))]
 
 
-def draw_reach(
-    gumbel: Float[Array, " grid"],
-    tree: Dendrogram,
-    crossing: Float[Array, " nodes"],
-    least_reach: ArrayLike,
-) -> Float[Array, ""]:
-    """From the posterior given the links between each node's children, under a prior of `1 / reach^2`."""
-    others, first = jnp.maximum(tree.size[0] - 1, 1), jnp.maximum(jnp.roll(tree.size, -1), 1)
-    grid = least_reach * (4.0 * others) ** jnp.linspace(0, 1, len(gumbel))
-    costs = jnp.sum(crossing * link_cost(first, jnp.maximum(tree.size - first, 1), grid[:, None]), axis=1)
-    fit = crossing.sum() * jnp.log(grid * (others + grid)) - costs
-    return grid[jnp.argmax(fit - jnp.log(grid) + gumbel)]
+def feature_trust(factors: Factors, centres: Float[Array, "leaves dim"]) -> Float[Array, ""]:
+    """How far the participant follows the features, from 0 to 1, by a logistic regression on the cosines.
+
+    The sampled trees cannot say this: they fit even unrelated features wherever the answers leave them free.
+    """
+    slopes = jnp.array(_SLOPES)
+
+    def add(fit: Array, rows: Array) -> Array:
+        points = centres[factors.leaves[rows]]
+        cosines = jnp.sum(jnp.roll(points, 1, axis=1) * jnp.roll(points, 2, axis=1), axis=2)
+        odd = jnp.exp(slopes[:, None, None] * cosines)
+        lift = jnp.sum(odd * jnp.exp(jnp.clip(factors.gains[rows], -30, 30)), axis=2) / odd.sum(axis=2)
+        # One triple in three is taken to tie.
+        return fit + jnp.sum(jnp.where(rows < factors.answers, jnp.log1p(2 * lift), 0), axis=1)
+
+    posterior = jax.nn.softmax(fold_chunks(add, jnp.zeros(len(slopes)), factors.answers))
+    return jnp.minimum(jnp.sum(posterior * slopes) / _TRUSTED_SLOPE, 1)
 
 
 def feature_tree(
-    key: PRNGKeyArray,
+    uniforms: Float[Array, "3 leaves"],
     neighbours: Int[Array, "leaves neighbours"],
     weights: Float[Array, "leaves neighbours"],
     alive: Bool[Array, " leaves"],
@@ -75,12 +111,12 @@ def feature_tree(
 
     def split(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         level, size, node = state
-        noise = jax.random.uniform(jax.random.fold_in(key, level), alive.shape) - 0.5
+        noise = jnp.roll(uniforms[0], level) - 0.5
         inner = jnp.where(node[neighbours] == node[:, None], weights, 0) / 2
         value = jax.lax.fori_loop(
             0, _SMOOTHING_STEPS, lambda _, x: x + jnp.sum(inner * (x[neighbours] - x[:, None]), axis=1), noise
         )
-        value += 1e-3 * noise
+        value += 1e-3 * noise  # Smoothing can leave a pair equal, and so impossible to cut.
         goes_first = value * size[node] > jnp.zeros(len(size)).at[node].add(value)[node]
         first = empty.at[node].add(goes_first.astype(int))[node]
         splits = alive & (first > 0) & (first < size[node])
@@ -89,4 +125,4 @@ def feature_tree(
 
     start = jnp.array(1), empty.at[0].set(alive.sum()), jnp.where(alive, 0, -1)
     _, size, node = jax.lax.while_loop(lambda state: jnp.any(state[1][state[2]] > 1), split, start)
-    return from_sizes(size, jax.random.bernoulli(jax.random.fold_in(key, 0), 0.5, size.shape), node)
+    return from_sizes(size, uniforms[1:].ravel() < 0.5, node)

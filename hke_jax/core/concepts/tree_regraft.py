@@ -5,6 +5,8 @@ factor that names a pruned leaf adds to a few nodes, and a place's score is a su
 So a move costs in proportion to the nodes and to those factors.
 """
 
+import functools
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
@@ -15,12 +17,13 @@ from hke_jax.core.concepts.tree_layout import (
     concepts_above,
     lowest_common,
     path_sums,
+    running_sums,
     subtree_ends,
     subtree_sums,
 )
 from hke_jax.core.concepts.tree_prior import Prior, link_cost
 
-MENTIONS_AT_ONCE = 64
+_MENTIONS_AT_ONCE = 32
 
 
 def _tallies(
@@ -36,10 +39,10 @@ def _tallies(
     being inside it; at a leaf, the gain if two pruned leaves tie with it; and its links to pruned leaves.
     """
     degree = jnp.where((node_of_leaf >= moved) & (node_of_leaf < end), factors.degree, 0)
-    through, listed_through = jnp.cumsum(degree), jnp.cumsum(factors.degree)
+    through, listed_through = running_sums(degree), running_sums(factors.degree)
 
     def add(tallies: Array, index: Array) -> Array:
-        leaf = jnp.searchsorted(through, index, side="right")
+        leaf = jnp.searchsorted(through, index, side="right", method="scan_unrolled")
         factor, position = jnp.divmod(factors.mentions[listed_through[leaf] - through[leaf] + index], 3)
         turned = (position + jnp.arange(3)[:, None]) % 3
         own, second, third = node_of_leaf[factors.leaves[factor, turned]]
@@ -55,17 +58,11 @@ def _tallies(
         nodes = jnp.stack([*below, common, third, third])
         return tallies.at[nodes, jnp.array([0, 0, 1, 2, 3])[:, None]].add(values)
 
-    return fold_chunks(add, jnp.zeros((len(above), 4)), through[-1], MENTIONS_AT_ONCE)
-
-
-def _drawn(weights: Float[Array, " options"], uniform: Float[Array, ""]) -> Int[Array, ""]:
-    # Rounding can make a cumulative sum rise at an option of no weight, so those are ruled out by name.
-    before = jnp.cumsum(weights) - weights
-    return jnp.max(jnp.where((weights > 0) & (before <= uniform * weights.sum()), jnp.arange(len(weights)), 0))
+    return fold_chunks(add, jnp.zeros((len(above), 4)), through[-1], _MENTIONS_AT_ONCE)
 
 
 def regraft(
-    uniforms: Float[Array, "2"],
+    gumbel: Float[Array, "6 nodes"],
     tree: Dendrogram,
     crossing: Float[Array, " nodes"],
     moved: Int[Array, ""],
@@ -75,6 +72,7 @@ def regraft(
     """Draws the place of `moved`, which is not the root, with its flag, the joint's and the host's.
 
     `crossing` is the weight of the links between each node's two children. It is returned up to date.
+    `gumbel` is standard Gumbel noise.
     """
     nodes, ends = jnp.arange(len(tree.size)), subtree_ends(tree.size)
     joint, pruned_size = tree.parent[moved], tree.size[moved]
@@ -106,20 +104,32 @@ def regraft(
     grown, other = size + pruned_size, size[parent] - size
     passing = crossing[parent] * link_cost(size, other, prior.reach)
     passing -= (crossing[parent] + links[parent] - links) * link_cost(grown, other, prior.reach)
-    passing += jnp.log((size[parent] - 1) / (grown[parent] - 1))
+    # The prior of the parent changes with its size too.
+    odds, grown_odds = prior.log_odds[size], prior.log_odds[grown]
+    as_concept = prior.concept_scores[grown]
+    growing = as_concept - prior.concept_scores[size] - jnp.where(is_concept, 0, grown_odds - odds)
+    passing += growing[parent]
     passing = jnp.where(remains & (nodes != root), passing, 0)
     inside = path_sums(passing + pairing + entering, ends)
-    inside -= links * link_cost(size, pruned_size, prior.reach) + jnp.log(grown - 1)
+    inside += as_concept - links * link_cost(size, pruned_size, prior.reach)
 
     # The three ways: beside the host in the concept above; inside the host; with it under a new concept.
-    ways = jnp.stack([inside - pairing - entering, inside, inside - entering + prior.concept_log_odds])
-    possible = remains & jnp.stack([nodes != root, is_concept & (size > 1), is_concept])
-    ways = jnp.where(possible, ways, -jnp.inf)
-    dissolved = jnp.where(pruned_size > 1, ways + jnp.stack([tying[above], tying, tying]), -jnp.inf)
-    scores = jnp.concatenate([dissolved, ways + prior.concept_log_odds])
-    weights = jnp.exp(scores - scores.max())
-    host = _drawn(weights.sum(axis=0), uniforms[0])
-    stays_concept, way = jnp.divmod(_drawn(weights[:, host], uniforms[1]), 3)
+    ways = (
+        (nodes != root, inside - pairing - entering - grown_odds, tying[above]),
+        (is_concept & (size > 1), inside - odds, tying),
+        (is_concept, inside - entering, tying),
+    )
+    # In each, the pruned node dissolves or is a concept. Stacked options would not be vectorised by XLA.
+    scores = [
+        jnp.where(remains & possible, score + own_flag, -jnp.inf)
+        for possible, score, ties in ways
+        for own_flag in (jnp.where(pruned_size > 1, ties, -jnp.inf), prior.log_odds[pruned_size])
+    ]
+    scores = [score + noise for score, noise in zip(scores, gumbel, strict=True)]
+    best = functools.reduce(jnp.maximum, scores)
+    option = functools.reduce(jnp.maximum, (number * (score == best) for number, score in enumerate(scores)))
+    host = jnp.max(jnp.where(best == best.max(), nodes, 0))
+    way, stays_concept = jnp.divmod(option[host], 2)
 
     is_concept = jnp.where(nodes == moved, stays_concept > 0, is_concept & ((nodes != host) | (way != 1)))
     is_concept = jnp.where(nodes == joint, way > 0, is_concept)

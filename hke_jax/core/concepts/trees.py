@@ -1,57 +1,62 @@
 """A posterior over multiway trees of the leaves, given answers about triples and the leaves' features.
 
-It is held as independent Markov chains, whose current trees are the samples. `tree_prior` states the model;
-`tree_regraft` and `tree_flags` are the two Gibbs moves. Leaves live in a fixed number of slots, so that every
-function but `widened` can run under `jit`.
+It is held as the recent states of a few Markov chains. `tree_prior` states the model, and `tree_regraft` and
+`tree_flags` are the two Gibbs moves. Leaves live in a fixed number of slots, so that every function but
+`widened` can run under `jit`.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from hke_jax.core.concepts.tree_factors import Factors, factors_of, nearest_leaves
-from hke_jax.core.concepts.tree_flags import paths_of, redraw_flags, regrets
-from hke_jax.core.concepts.tree_layout import Dendrogram, concept_depths, reseated
-from hke_jax.core.concepts.tree_prior import Prior, draw_reach, feature_tree
+from hke_jax.core.concepts.tree_flags import paths_of, redraw_flags
+from hke_jax.core.concepts.tree_layout import Dendrogram, concept_depths, reseated, running_sums
+from hke_jax.core.concepts.tree_prior import feature_tree, feature_trust, prior_of
 from hke_jax.core.concepts.tree_regraft import regraft
 from hke_jax.core.shapes import check_shapes
 
 SAMPLES = 16
-_SWEEPS = 2
-_GRID = 32
+_CHAINS = 4
+_MOST_MOVES = 512
+# A move starts at a leaf, and goes on to the parent with this probability, again and again.
+_CLIMB = 0.6
+# A new leaf draws as many moves as one with this many new answers.
+_BIRTH_NEWS = 3
 
 
 class TreeParams(NamedTuple):
     """Settings of the posterior over trees.
 
     Attributes:
-        feature_weight: the number of independent look-alikes that a leaf's features are worth.
-        least_reach: the most that the features are trusted: half of a leaf's look-alikes may always lie
-            beyond this many nearer leaves of the tree.
-        moves: the most subtrees that each chain moves in a step.
+        feature_weight: the number of independent look-alikes that a leaf's features are worth at most.
+        reach: half of a leaf's look-alikes are expected among this many nearest leaves of the tree.
+        moves: the subtrees moved for each sample; no more than there are leaves, nor than 512.
     """
 
-    feature_weight: float = 2.5
-    least_reach: float = 1.0
-    moves: float = 128.0
+    feature_weight: float = 1.5
+    reach: float = 3.0
+    moves: float = 96.0
 
 
 class Trees(NamedTuple):
-    """Equally weighted samples.
+    """Equally weighted samples: four in a row from each of four chains.
 
     Attributes:
-        samples: each chain's tree.
-        prior: each chain's draw of the prior's unknowns.
-        regret: how badly each chain fitted each leaf's answers after the last step; -1 for a new leaf.
-        tests: the number of different triples with an answer that name each leaf.
+        samples: the trees.
+        log_odds: each sample's log-odds that a node is a concept, by the node's size.
+        tests: the number of answered triples that name each leaf. Repeats mostly count once.
+        news: how much each leaf's answers have changed of late. Moves are aimed by it.
+        feature_trust: how far the participant follows the features, from 0 to 1.
     """
 
     samples: Dendrogram
-    prior: Prior
-    regret: Float[Array, "samples leaves"]
+    log_odds: Float[Array, "samples sizes"]
     tests: Int[Array, " leaves"]
+    news: Float[Array, " leaves"]
+    feature_trust: Float[Array, ""]
 
 
 def init(
@@ -61,51 +66,49 @@ def init(
     check_shapes(centres=(centres, "leaves dim"), alive=(alive, "leaves"))
     centres, alive = jnp.asarray(centres), jnp.asarray(alive)
     neighbours, weights = nearest_leaves(centres, alive)
-    samples = jax.lax.map(lambda key: feature_tree(key, neighbours, weights, alive), jax.random.split(key, SAMPLES))
-    prior = Prior(jnp.zeros(SAMPLES), jnp.full(SAMPLES, params.least_reach, float))
-    return Trees(samples, prior, jnp.zeros((SAMPLES, len(alive))), jnp.zeros(len(alive), int))
+    weights *= jnp.minimum(params.feature_weight, 1)
+    uniforms = jax.random.uniform(key, (SAMPLES, 3, len(alive)))
+    samples = jax.lax.map(lambda own: feature_tree(own, neighbours, weights, alive), uniforms)
+    tests = jnp.zeros(len(alive), int)
+    return Trees(samples, jnp.zeros(samples.size.shape), tests, jnp.zeros(len(alive)), jnp.ones(()))
 
 
-def _advance(
-    key: PRNGKeyArray,
+def _sweep(
+    uniforms: Float[Array, "moves 3"],
+    gumbel: Float[Array, " pool"],
     tree: Dendrogram,
-    prior: Prior,
-    old_regret: Float[Array, " leaves"],
+    log_odds: Float[Array, " sizes"],
+    starts: Int[Array, " moves"],
     factors: Factors,
     params: TreeParams,
-) -> tuple[Dendrogram, Prior, Float[Array, " leaves"]]:
-    """One chain's share of a step."""
-    present, leaves = tree.node_of_leaf >= 0, tree.size[0]
-    moves = jnp.where(leaves > 2, jnp.minimum(params.moves, 4 * leaves) // _SWEEPS, 0).astype(int)
-    most = min(4 * len(present), 1024) // _SWEEPS
+) -> tuple[Dendrogram, Float[Array, " sizes"]]:
+    """A chain's next sample: it redraws the flags, and then moves subtrees at or above the `starts`."""
+    nodes, leaves = len(tree.size), tree.size[0]
 
-    def sweep(index: int, state: tuple[Dendrogram, Prior, Array]) -> tuple[Dendrogram, Prior, Array]:
-        tree, prior, _ = state
-        noise = jax.random.uniform(jax.random.fold_in(key, index), (len(tree.size) + 2 * _GRID + 4 * most,), minval=1e-7)
-        flag_noise, grid_noise, move_noise = jnp.split(noise, [len(tree.size), len(tree.size) + 2 * _GRID])
-        gumbel, move_noise = -jnp.log(-jnp.log(grid_noise.reshape(2, -1))), move_noise.reshape(most, 4)
+    # Fresh noise for every move would cost more than the move, so each reads a random window of one pool.
+    def noise(uniform: Array, count: int) -> Array:
+        return jax.lax.dynamic_slice_in_dim(gumbel, (uniform * (len(gumbel) - count)).astype(int), count)
 
-        paths, crossing = paths_of(tree, factors)
-        logistic = jax.scipy.special.logit(flag_noise)
-        tree, log_odds = redraw_flags(logistic, gumbel[0], tree, paths, factors.answers, prior.concept_log_odds)
-        prior = Prior(log_odds, draw_reach(gumbel[1], tree, crossing, params.least_reach))
-        regret = regrets(tree, paths, factors)
+    paths, crossing = paths_of(tree, factors)
+    first, second, rest = jnp.split(noise(uniforms[-1, 2], 2 * nodes + 1024), [nodes, 2 * nodes])
+    tree, log_odds = redraw_flags(first - second, rest, tree, paths, factors.answers, log_odds)
+    prior = prior_of(log_odds, params.reach)
+    climbs = (jnp.log(uniforms[:, 1]) / jnp.log(_CLIMB)).astype(int)
 
-        # Moves go mostly to new leaves, and to those whose answers fit worse than after the last step.
-        aim = present * (1 / leaves + (jnp.maximum(regret - old_regret, 0) + 0.1 * regret) / 20 + (old_regret < 0))
-        total = jnp.cumsum(aim)
+    # A move leaves its own subtree intact, so the same leaf and climb lead back: the choice is symmetric.
+    def move(number: int, state: tuple[Dendrogram, Array]) -> tuple[Dendrogram, Array]:
+        tree, crossing = state
+        start = tree.node_of_leaf[starts[number]]
+        moved = jax.lax.fori_loop(0, climbs[number], lambda _, node: tree.parent[node], start)
 
-        def move(number: int, state: tuple[Dendrogram, Array]) -> tuple[Dendrogram, Array]:
-            tree, uniforms = state[0], move_noise[number % most]
-            leaf = jnp.sum(total < uniforms[0] * total[-1])
-            climbs = (-jnp.log2(uniforms[1])).astype(int)
-            moved = jax.lax.fori_loop(0, climbs, lambda _, node: tree.parent[node], tree.node_of_leaf[leaf])
-            return jax.lax.cond(moved > 0, lambda: regraft(uniforms[2:], *state, moved, factors, prior), lambda: state)
+        def regrafted() -> tuple[Dendrogram, Array]:
+            own = noise(uniforms[number, 2], 6 * nodes).reshape(6, nodes)
+            return regraft(own, tree, crossing, moved, factors, prior)
 
-        tree, _ = jax.lax.fori_loop(0, jnp.where(index < _SWEEPS, moves, 0), move, (tree, crossing))
-        return tree, prior, regret
+        return jax.lax.cond(moved > 0, regrafted, lambda: state)
 
-    return jax.lax.fori_loop(0, _SWEEPS + 1, sweep, (tree, prior, old_regret))
+    moves = jnp.where(leaves > 2, jnp.minimum(jnp.minimum(params.moves, _MOST_MOVES), leaves), 0).astype(int)
+    return jax.lax.fori_loop(0, moves, move, (tree, crossing))[0], log_odds
 
 
 def step(
@@ -137,21 +140,39 @@ def step(
     )
     triples, log_likelihoods, centres, alive = map(jnp.asarray, (triples, log_likelihoods, centres, alive))
     neighbours, weights = nearest_leaves(centres, alive)
-    factors = factors_of(triples, log_likelihoods, alive, neighbours, params.feature_weight * weights)
+    factors = factors_of(triples, log_likelihoods, alive, neighbours, weights)
+    trust = feature_trust(factors, centres)
+    factors = factors._replace(links=factors.links * params.feature_weight * trust)
+
     known = trees.samples.node_of_leaf[0] >= 0
     hosts = jnp.where(known, jnp.arange(len(alive)), neighbours[:, 0])
+    news = alive * (jnp.abs(factors.tests - trees.tests) + _BIRTH_NEWS * ~known + trees.news / 3)
 
-    def advance(chain: tuple[PRNGKeyArray, Dendrogram, Prior, Array]) -> tuple[Dendrogram, Prior, Array]:
-        key, tree, prior, regret = chain
-        return _advance(key, reseated(tree, hosts, alive), prior, jnp.where(known, regret, -1), factors, params)
+    pool = 24 * len(alive) + 8192
+    uniforms = jax.random.uniform(key, (pool + SAMPLES * (_MOST_MOVES + 1) * 3,), minval=1e-7)
+    gumbel, uniforms = -jnp.log(-jnp.log(uniforms[:pool])), uniforms[pool:].reshape(SAMPLES, -1, 3)
+    # Up to three moves in four follow the news.
+    aim = running_sums(alive / jnp.maximum(alive.sum(), 1) + 3 * news / (news.sum() + 1))
+    starts = jnp.searchsorted(aim, uniforms[..., 0] * aim[-1])
 
-    chains = jax.lax.map(advance, (jax.random.split(key, SAMPLES), trees.samples, trees.prior, trees.regret))
-    is_answer = jnp.arange(len(triples))[:, None] < factors.answers
-    tests = jnp.zeros_like(trees.tests).at[factors.leaves[: len(triples)]].add(is_answer.astype(int))
-    return Trees(*chains, tests)
+    def run(chain: tuple[Dendrogram, Array, Array, Array]) -> tuple[Dendrogram, Array]:
+        def draw(state: tuple[Dendrogram, Array], own: tuple[Array, Array]) -> tuple[Any, Any]:
+            state = _sweep(own[0], gumbel, *state, own[1], factors, params)
+            return state, state
+
+        return jax.lax.scan(draw, (reseated(chain[0], hosts, alive), chain[1]), chain[2:])[1]
+
+    # Samples are stored chain by chain, so every fourth is a chain's last.
+    length = SAMPLES // _CHAINS
+    states = jax.tree.map(lambda values: values[length - 1 :: length], (trees.samples, trees.log_odds))
+    draws = (values.reshape(_CHAINS, length, *values.shape[1:]) for values in (uniforms, starts))
+    samples, log_odds = jax.tree.map(jnp.concatenate, jax.lax.map(run, (*states, *draws)))
+    return Trees(samples, log_odds, factors.tests, news, trust)
 
 
-def pair_depths(trees: Trees, a: Int[ArrayLike, "..."], b: Int[ArrayLike, "..."]) -> Int[Array, "samples ..."]:
+def pair_depths(
+    trees: Trees, a: Int[ArrayLike, "..."], b: Int[ArrayLike, "..."]
+) -> Int[Array, "samples ..."]:
     """In each sample, the depth of the lowest concept that holds both leaves.
 
     The root has depth 0, and is all that a dead slot shares with another. A leaf with itself has a depth
@@ -182,7 +203,8 @@ def place_beside(trees: Trees, born: Bool[Array, " leaves"], host: Int[Array, " 
     # A host that is itself new stands for its own host.
     hosts = jnp.where(born, hosts[hosts], hosts)
     samples = jax.lax.map(lambda tree: reseated(tree, hosts, present), trees.samples)
-    return Trees(samples, trees.prior, jnp.where(born, -1, trees.regret), jnp.where(born, 0, trees.tests))
+    news = jnp.where(born, 3 * _BIRTH_NEWS, trees.news)
+    return trees._replace(samples=samples, news=news, tests=jnp.where(born, 0, trees.tests))
 
 
 def widened(trees: Trees, capacity: int) -> Trees:
@@ -194,4 +216,7 @@ def widened(trees: Trees, capacity: int) -> Trees:
 
     size, parent, is_concept = (padded(values, 2 * added) for values in trees.samples[:3])
     samples = Dendrogram(size, parent, is_concept, padded(trees.samples.node_of_leaf, added, -1))
-    return Trees(samples, trees.prior, padded(trees.regret, added), padded(trees.tests, added))
+    log_odds = jnp.pad(trees.log_odds, [(0, 0), (0, 2 * added)], mode="edge")
+    return Trees(
+        samples, log_odds, padded(trees.tests, added), padded(trees.news, added), trees.feature_trust
+    )

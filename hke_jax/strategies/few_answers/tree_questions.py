@@ -15,9 +15,11 @@ _CANDIDATES = 1200
 _KEPT = 400
 _ROUNDS = 3
 DISCOUNT = 0.5
-SHARE = 0.15
+SHARE = 0.05
 POWER = 2.0
 FLOOR = 1.0
+ANCHOR = 0.2
+CAP = 30
 
 
 def _information(patterns: Patterns, tests: Int[np.ndarray, "triples 3"], table: AnswerTable) -> Float[np.ndarray, " triples"]:
@@ -82,7 +84,9 @@ def tree_questions(
         triples = triples[np.unique(triples @ len(usable) ** np.arange(3), return_index=True)[1]]
         patterns = samples.patterns(triples)
         information = _information(patterns, tests[triples], table)
-        best = np.argsort(-information * rng.uniform(0.8, 1, len(triples)))[:_KEPT]
+        bonus = np.prod(1 + np.minimum(np.sort(tests[triples], axis=1)[:, 1:], CAP), axis=1) ** ANCHOR
+        best = np.argsort(-information * bonus * rng.uniform(0.9, 1, len(triples)))[:_KEPT]
+        bonus = bonus[best]
         triples, patterns, information = triples[best], patterns[:, best], information[best]
         new = rng.permuted(triples[rng.integers(len(triples), size=_CANDIDATES)], axis=1)
         new[:, 0] = _near(rng, order, place, new[np.arange(len(new)), rng.integers(3, size=len(new))])
@@ -100,7 +104,7 @@ def tree_questions(
         information *= remaining(index)
     chosen, gains = [], []
     for _ in range(min(count, len(triples))):
-        chosen.append(int(information.argmax()))
+        chosen.append(int((information * bonus).argmax()))
         gains.append(information[chosen[-1]])
         information *= remaining(chosen[-1])
         information[chosen] = -1
