@@ -15,6 +15,7 @@ from hke_jax.core.geometry import matmul
 
 _NEIGHBOURS = 6
 _CHUNK = 128
+_MOST_NATS = 20.0
 
 Carry = TypeVar("Carry")
 
@@ -30,7 +31,6 @@ class Factors(NamedTuple):
         used: the number of answers and links.
         mentions: `3 * factor + position`, sorted by the leaf at that position.
         degree: each leaf's number of mentions.
-        tests: each leaf's number of mentions in answers.
     """
 
     leaves: Int[Array, "factors 3"]
@@ -40,7 +40,6 @@ class Factors(NamedTuple):
     used: Int[Array, ""]
     mentions: Int[Array, " mentions"]
     degree: Int[Array, " leaves"]
-    tests: Int[Array, " leaves"]
 
 
 def fold_chunks(
@@ -84,6 +83,15 @@ def nearest_leaves(
     return nearest[:, :-1], margins / jnp.maximum(margins.sum(axis=1, keepdims=True), 1e-12)
 
 
+def is_informative(
+    triples: Int[Array, "rows 3"], log_likelihoods: Float[Array, "rows 4"], alive: Bool[Array, " leaves"]
+) -> Bool[Array, " rows"]:
+    """Whether a row names three different living leaves, and favours some pattern."""
+    living = (triples >= 0) & (triples < len(alive)) & alive[triples]
+    distinct = triples != jnp.roll(triples, 1, axis=1)
+    return jnp.all(living & distinct, axis=1) & (log_likelihoods.max(axis=1) > log_likelihoods.min(axis=1))
+
+
 def _pooled(
     triples: Int[Array, "rows 3"], log_likelihoods: Float[Array, "rows 4"], alive: Bool[Array, " leaves"]
 ) -> tuple[Int[Array, "rows 3"], Float[Array, "rows 3"]]:
@@ -91,8 +99,10 @@ def _pooled(
     rows = jnp.arange(len(triples))
     low, high = triples.min(axis=1), triples.max(axis=1)
     leaves = jnp.stack([low, triples.sum(axis=1) - low - high, high], axis=1)
-    valid = alive[leaves].all(axis=1) & (low >= 0) & (low < leaves[:, 1]) & (leaves[:, 1] < high)
-    gains = log_likelihoods[:, :3] - log_likelihoods[:, 3:]
+    valid = is_informative(triples, log_likelihoods, alive)
+    # A floor keeps impossible patterns from swamping the sums along paths.
+    floored = jnp.maximum(log_likelihoods, log_likelihoods.max(axis=1, keepdims=True) - _MOST_NATS)
+    gains = floored[:, :3] - floored[:, 3:]
     gains = jnp.where(valid[:, None, None] & (leaves[:, :, None] == triples[:, None]), gains[:, None], 0).sum(
         2
     )
@@ -146,8 +156,6 @@ def factors_of(
         )
     )
     answers, used = informative.sum(), in_use.sum()
-    tests = jnp.zeros(len(alive), int).at[triples].add(informative[:, None].astype(int))
-    degree = tests.at[jnp.stack(linked[:2])].add((weights.ravel() > 0).astype(int))
-    return Factors(
-        leaves, gains, links, answers, used, _mentions(leaves, answers, used, degree), degree, tests
-    )
+    degree = jnp.zeros(len(alive), int).at[triples].add(informative[:, None].astype(int))
+    degree = degree.at[jnp.stack(linked[:2])].add((weights.ravel() > 0).astype(int))
+    return Factors(leaves, gains, links, answers, used, _mentions(leaves, answers, used, degree), degree)

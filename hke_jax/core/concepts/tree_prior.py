@@ -5,8 +5,9 @@ nodes. Each inner node is a concept with an unknown probability that depends on 
 only the binary tree, so a participant who ties look-alike groups does not contradict them.
 
 Seen from a leaf, the tree ranks the others: its sibling's leaves first, then its parent's sibling's, and so
-on. A look-alike's rank is at most r with a probability proportional to `r / (r + reach)`. This likelihood
-is tempered by how well the features foretell the answers.
+on. A look-alike's rank is at most r with a probability proportional to `r / (r + reach)`. But some
+look-alikes are strays that lie anywhere, which bounds the pull on a misleading leaf. This likelihood is
+tempered by how well the features foretell the answers.
 """
 
 from typing import NamedTuple
@@ -22,35 +23,43 @@ _LOG_ODDS = (-9, 3, 25)
 # Slopes of the log-odds that a pair is the deepest, on its cosine. Zero is listed twice, as it is likelier.
 _SLOPES = (0.0, 0.0, 1.0, 2.0, 4.0, 8.0, 16.0)
 _TRUSTED_SLOPE = 3.0
+_STRAYS = 0.3
 _SMOOTHING_STEPS = 24
 
 
 class Prior(NamedTuple):
-    """The prior, as tables that are indexed by a node's size.
+    """The prior's terms. The tables are indexed by a node's size.
 
     Attributes:
         log_odds: that a node is a concept.
         concept_scores: a concept's term in the log-probability of a tree.
         reach: see the module's docstring.
+        nearness: the constant in a link's odds of following the tree, against being a stray.
     """
 
     log_odds: Float[Array, " sizes"]
     concept_scores: Float[Array, " sizes"]
     reach: Float[ArrayLike, ""]
+    nearness: Float[Array, ""]
 
 
-def prior_of(log_odds: Float[Array, " sizes"], reach: Float[ArrayLike, ""]) -> Prior:
+def prior_of(log_odds: Float[Array, " sizes"], reach: Float[ArrayLike, ""], leaves: Int[Array, ""]) -> Prior:
     yule = -jnp.log(jnp.maximum(jnp.arange(len(log_odds)) - 1, 1))
-    return Prior(log_odds, yule + jax.nn.log_sigmoid(log_odds), reach)
+    return Prior(
+        log_odds,
+        yule + jax.nn.log_sigmoid(log_odds),
+        reach,
+        (1 - _STRAYS) / _STRAYS * reach * (leaves - 1 + reach),
+    )
 
 
-def link_cost(first: Int[Array, "..."], second: Int[Array, "..."], reach: ArrayLike) -> Float[Array, "..."]:
+def link_cost(first: Int[Array, "..."], second: Int[Array, "..."], prior: Prior) -> Float[Array, "..."]:
     """Minus the log-probability of a link between sibling subtrees of these sizes, up to a constant.
 
-    It is the mean over the link's two directions.
+    The link's two directions are averaged geometrically.
     """
-    first_end, second_end, both_end = first - 1.0 + reach, second - 1.0 + reach, first + second - 1.0 + reach
-    return jnp.log(first_end * second_end * both_end**2) / 2
+    first_end, second_end, both_end = (size - 1.0 + prior.reach for size in (first, second, first + second))
+    return -jnp.log(1 + prior.nearness / (jnp.sqrt(first_end * second_end) * both_end))
 
 
 def draw_log_odds(

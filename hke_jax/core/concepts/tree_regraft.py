@@ -7,7 +7,6 @@ So a move costs in proportion to the nodes and to those factors.
 
 import functools
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
@@ -102,8 +101,8 @@ def regraft(
 
     # Passing from a parent into a node makes both larger, and cuts the links to the node's sibling.
     grown, other = size + pruned_size, size[parent] - size
-    passing = crossing[parent] * link_cost(size, other, prior.reach)
-    passing -= (crossing[parent] + links[parent] - links) * link_cost(grown, other, prior.reach)
+    passing = crossing[parent] * link_cost(size, other, prior)
+    passing -= (crossing[parent] + links[parent] - links) * link_cost(grown, other, prior)
     # The prior of the parent changes with its size too.
     odds, grown_odds = prior.log_odds[size], prior.log_odds[grown]
     as_concept = prior.concept_scores[grown]
@@ -111,7 +110,7 @@ def regraft(
     passing += growing[parent]
     passing = jnp.where(remains & (nodes != root), passing, 0)
     inside = path_sums(passing + pairing + entering, ends)
-    inside += as_concept - links * link_cost(size, pruned_size, prior.reach)
+    inside += as_concept - links * link_cost(size, pruned_size, prior)
 
     # The three ways: beside the host in the concept above; inside the host; with it under a new concept.
     ways = (

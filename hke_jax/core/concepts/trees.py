@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
-from hke_jax.core.concepts.tree_factors import Factors, factors_of, nearest_leaves
+from hke_jax.core.concepts.tree_factors import Factors, factors_of, is_informative, nearest_leaves
 from hke_jax.core.concepts.tree_flags import paths_of, redraw_flags
 from hke_jax.core.concepts.tree_layout import Dendrogram, concept_depths, reseated, running_sums
 from hke_jax.core.concepts.tree_prior import feature_tree, feature_trust, prior_of
@@ -47,7 +47,7 @@ class Trees(NamedTuple):
     Attributes:
         samples: the trees.
         log_odds: each sample's log-odds that a node is a concept, by the node's size.
-        tests: the number of answered triples that name each leaf. Repeats mostly count once.
+        tests: the number of informative answers that name each leaf.
         news: how much each leaf's answers have changed of late. Moves are aimed by it.
         feature_trust: how far the participant follows the features, from 0 to 1.
     """
@@ -92,7 +92,7 @@ def _sweep(
     paths, crossing = paths_of(tree, factors)
     first, second, rest = jnp.split(noise(uniforms[-1, 2], 2 * nodes + 1024), [nodes, 2 * nodes])
     tree, log_odds = redraw_flags(first - second, rest, tree, paths, factors.answers, log_odds)
-    prior = prior_of(log_odds, params.reach)
+    prior = prior_of(log_odds, params.reach, leaves)
     climbs = (jnp.log(uniforms[:, 1]) / jnp.log(_CLIMB)).astype(int)
 
     # A move leaves its own subtree intact, so the same leaf and climb lead back: the choice is symmetric.
@@ -146,7 +146,9 @@ def step(
 
     known = trees.samples.node_of_leaf[0] >= 0
     hosts = jnp.where(known, jnp.arange(len(alive)), neighbours[:, 0])
-    news = alive * (jnp.abs(factors.tests - trees.tests) + _BIRTH_NEWS * ~known + trees.news / 3)
+    informative = is_informative(triples, log_likelihoods, alive)
+    tests = jnp.zeros_like(trees.tests).at[triples].add(informative[:, None].astype(int))
+    news = alive * (jnp.abs(tests - trees.tests) + _BIRTH_NEWS * ~known + trees.news / 3)
 
     pool = 24 * len(alive) + 8192
     uniforms = jax.random.uniform(key, (pool + SAMPLES * (_MOST_MOVES + 1) * 3,), minval=1e-7)
@@ -167,7 +169,7 @@ def step(
     states = jax.tree.map(lambda values: values[length - 1 :: length], (trees.samples, trees.log_odds))
     draws = (values.reshape(_CHAINS, length, *values.shape[1:]) for values in (uniforms, starts))
     samples, log_odds = jax.tree.map(jnp.concatenate, jax.lax.map(run, (*states, *draws)))
-    return Trees(samples, log_odds, factors.tests, news, trust)
+    return Trees(samples, log_odds, tests, news, trust)
 
 
 def pair_depths(

@@ -8,6 +8,7 @@ from jaxtyping import Float, Int
 from hke_jax.core.concepts.trees import Trees
 
 TIE = 3
+_HASHES = 8
 
 
 class TreeSamples:
@@ -17,12 +18,15 @@ class TreeSamples:
         count: the number of samples.
         place: each slot's place in each sample's order. Slots outside the tree come last, under the root.
         order: the slot at each place.
+        size, parent, is_concept, node_of_leaf: as in `Dendrogram`.
     """
 
     def __init__(self, trees: Trees) -> None:
-        size, self.parent, self.is_concept, self.node_of_leaf = (np.asarray(values) for values in trees.samples)
+        size, self.parent, self.is_concept, self.node_of_leaf = (
+            np.asarray(values) for values in trees.samples
+        )
         self.count, slots = self.node_of_leaf.shape
-        self.size, self.leaves = size, int(size[0, 0])
+        self.size = size
         nodes, sample = np.arange(size.shape[1]), np.arange(self.count)[:, None]
         self.order = np.argsort(self.node_of_leaf % len(nodes), axis=1, kind="stable")
         self.place = np.empty_like(self.order)
@@ -36,6 +40,7 @@ class TreeSamples:
         minima = [concept[sample, self.parent[sample, after]].astype(np.int32)]
         while 2 ** len(minima) < slots:
             minima.append(np.minimum(minima[-1], np.roll(minima[-1], -(2 ** (len(minima) - 1)), axis=1)))
+        self._concept, self._first = concept, np.cumsum(size == 1, axis=1) - (size == 1)
         self._minima = np.stack(minima, axis=1)
         self._level = np.log2(np.maximum(np.arange(slots), 1)).astype(int)
 
@@ -63,15 +68,34 @@ class TreeSamples:
             yield (sizes + sizes.T)[rank].take(rank, axis=1)
 
     def support(
-        self, slots: Int[np.ndarray, " slots"], starts: Int[np.ndarray, " groups"], stops: Int[np.ndarray, " groups"]
+        self,
+        slots: Int[np.ndarray, " slots"],
+        starts: Int[np.ndarray, " groups"],
+        stops: Int[np.ndarray, " groups"],
     ) -> Float[np.ndarray, " groups"]:
         """The share of samples with a concept that holds `slots[start:stop]`, and no other of `slots`."""
         # A set is known by the sum of its members' random codes.
         code = np.zeros(self.order.shape[1], np.int64)
         code[slots] = np.random.default_rng(0).integers(2**48, size=len(slots))
         totals = np.r_[0, np.cumsum(code[slots])]
-        found = np.zeros(len(starts))
-        for order, size, is_concept in zip(self.order, self.size, self.is_concept, strict=True):
-            own, first = np.r_[0, np.cumsum(code[order])], np.cumsum(size == 1) - (size == 1)
-            found += np.isin(totals[stops] - totals[starts], (own[first + size] - own[first])[is_concept])
-        return np.where((stops - starts == 1) | (stops - starts == len(slots)), 1, found / self.count)
+        found = []
+        for order, first, size, is_concept in zip(
+            self.order, self._first, self.size, self.is_concept, strict=True
+        ):
+            own = np.r_[0, np.cumsum(code[order])]
+            found.append(
+                np.isin(totals[stops] - totals[starts], (own[first + size] - own[first])[is_concept])
+            )
+        return np.where((stops - starts == 1) | (stops - starts == len(slots)), 1, np.mean(found, axis=0))
+
+    def agreement(self) -> Float[np.ndarray, " leaves"]:
+        """For each slot, the mean Jaccard index of the concepts just above it in two samples, by MinHash."""
+        hashes = np.random.default_rng(0).random((self.order.shape[1], _HASHES), np.float32)
+        least = []
+        for sample, order in enumerate(self.order):
+            above = self._concept[sample, self.parent[sample, self.node_of_leaf[sample]]]
+            concepts, own = np.unique(above, return_inverse=True)
+            first = self._first[sample, concepts]
+            bounds = np.c_[first, first + self.size[sample, concepts]].ravel()
+            least.append(np.minimum.reduceat(hashes[np.r_[order, 0]], bounds)[::2][own])
+        return np.mean([np.mean(np.equal(least, own), axis=(0, 2)) for own in least], axis=0)
