@@ -20,7 +20,8 @@ Mask = Bool[np.ndarray, " items"]
 _RIDGE = 0.1
 _SHARPNESS = 20.0
 _NEIGHBOURS = 6
-_CENTRES_PER_CLASS = 3
+# A broad class has many clusters, so the centres also grow with the items.
+_CENTRES_PER_CLASS, _ITEMS_PER_CENTRE = 3, 15
 _STEP = 0.7
 _FIRST_STEPS, _LATER_STEPS, _BALANCING_STEPS = 10, 2, 8
 _LEAST_BATCH, _BATCH_GROWTH = 10, 0.08
@@ -43,7 +44,8 @@ class HandLabelling:
 
     def labels(self, counts: Sequence[int]) -> list[Labels]:
         """Every item's label after each of these ascending numbers of labels by hand."""
-        size, centres = len(self._truth), min(_CENTRES_PER_CLASS * len(self._one_hot), len(self._truth))
+        size, classes = self._truth.shape
+        centres = min(max(_CENTRES_PER_CLASS * classes, size // _ITEMS_PER_CENTRE), size)
         found = [self._from_centres(count)[0].argmax(axis=1) for count in counts if count < centres]
         beliefs, labelled = self._from_centres(centres)
         for count in counts[len(found) :]:
