@@ -23,7 +23,7 @@ def test_keys_are_equal_just_for_the_same_question(anchored):
 
 def test_answers_keep_their_columns_together():
     answers = Answers.of([[0, 1, 2], [3, 4, 5]], anchored=[False, True], participant=4).take([1])
-    assert [column.tolist() for column in answers] == [[[3, 4, 5]], [True], [4], [False]]
+    assert [column.tolist() for column in answers] == [[[3, 4, 5]], [True], [4], [False], [True]]
     assert Answers.of([]).triplets.shape == (0, 3)
 
 
