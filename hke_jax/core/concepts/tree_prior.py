@@ -45,12 +45,8 @@ class Prior(NamedTuple):
 
 def prior_of(log_odds: Float[Array, " sizes"], reach: Float[ArrayLike, ""], leaves: Int[Array, ""]) -> Prior:
     yule = -jnp.log(jnp.maximum(jnp.arange(len(log_odds)) - 1, 1))
-    return Prior(
-        log_odds,
-        yule + jax.nn.log_sigmoid(log_odds),
-        reach,
-        (1 - _STRAYS) / _STRAYS * reach * (leaves - 1 + reach),
-    )
+    nearness = (leaves - 1 + reach) * reach * (1 - _STRAYS) / _STRAYS
+    return Prior(log_odds, yule + jax.nn.log_sigmoid(log_odds), reach, nearness)
 
 
 def link_cost(first: Int[Array, "..."], second: Int[Array, "..."], prior: Prior) -> Float[Array, "..."]:

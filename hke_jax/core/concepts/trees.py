@@ -11,18 +11,15 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
-from hke_jax.core.concepts.tree_factors import Factors, factors_of, is_informative, nearest_leaves
-from hke_jax.core.concepts.tree_flags import paths_of, redraw_flags
+from hke_jax.core.concepts.tree_factors import factors_of, is_informative, nearest_leaves
 from hke_jax.core.concepts.tree_layout import Dendrogram, concept_depths, reseated, running_sums
-from hke_jax.core.concepts.tree_prior import feature_tree, feature_trust, prior_of
-from hke_jax.core.concepts.tree_regraft import regraft
+from hke_jax.core.concepts.tree_prior import feature_tree, feature_trust
+from hke_jax.core.concepts.tree_sweep import sweep
 from hke_jax.core.shapes import check_shapes
 
 SAMPLES = 16
 _CHAINS = 4
 _MOST_MOVES = 512
-# A move starts at a leaf, and goes on to the parent with this probability, again and again.
-_CLIMB = 0.6
 # A new leaf draws as many moves as one with this many new answers.
 _BIRTH_NEWS = 3
 
@@ -73,44 +70,6 @@ def init(
     return Trees(samples, jnp.zeros(samples.size.shape), tests, jnp.zeros(len(alive)), jnp.ones(()))
 
 
-def _sweep(
-    uniforms: Float[Array, "moves 3"],
-    gumbel: Float[Array, " pool"],
-    tree: Dendrogram,
-    log_odds: Float[Array, " sizes"],
-    starts: Int[Array, " moves"],
-    factors: Factors,
-    params: TreeParams,
-) -> tuple[Dendrogram, Float[Array, " sizes"]]:
-    """A chain's next sample: it redraws the flags, and then moves subtrees at or above the `starts`."""
-    nodes, leaves = len(tree.size), tree.size[0]
-
-    # Fresh noise for every move would cost more than the move, so each reads a random window of one pool.
-    def noise(uniform: Array, count: int) -> Array:
-        return jax.lax.dynamic_slice_in_dim(gumbel, (uniform * (len(gumbel) - count)).astype(int), count)
-
-    paths, crossing = paths_of(tree, factors)
-    first, second, rest = jnp.split(noise(uniforms[-1, 2], 2 * nodes + 1024), [nodes, 2 * nodes])
-    tree, log_odds = redraw_flags(first - second, rest, tree, paths, factors.answers, log_odds)
-    prior = prior_of(log_odds, params.reach, leaves)
-    climbs = (jnp.log(uniforms[:, 1]) / jnp.log(_CLIMB)).astype(int)
-
-    # A move leaves its own subtree intact, so the same leaf and climb lead back: the choice is symmetric.
-    def move(number: int, state: tuple[Dendrogram, Array]) -> tuple[Dendrogram, Array]:
-        tree, crossing = state
-        start = tree.node_of_leaf[starts[number]]
-        moved = jax.lax.fori_loop(0, climbs[number], lambda _, node: tree.parent[node], start)
-
-        def regrafted() -> tuple[Dendrogram, Array]:
-            own = noise(uniforms[number, 2], 6 * nodes).reshape(6, nodes)
-            return regraft(own, tree, crossing, moved, factors, prior)
-
-        return jax.lax.cond(moved > 0, regrafted, lambda: state)
-
-    moves = jnp.where(leaves > 2, jnp.minimum(jnp.minimum(params.moves, _MOST_MOVES), leaves), 0).astype(int)
-    return jax.lax.fori_loop(0, moves, move, (tree, crossing))[0], log_odds
-
-
 def step(
     key: PRNGKeyArray,
     trees: Trees,
@@ -159,7 +118,7 @@ def step(
 
     def run(chain: tuple[Dendrogram, Array, Array, Array]) -> tuple[Dendrogram, Array]:
         def draw(state: tuple[Dendrogram, Array], own: tuple[Array, Array]) -> tuple[Any, Any]:
-            state = _sweep(own[0], gumbel, *state, own[1], factors, params)
+            state = sweep(own[0], gumbel, *state, own[1], factors, params.reach, params.moves)
             return state, state
 
         return jax.lax.scan(draw, (reseated(chain[0], hosts, alive), chain[1]), chain[2:])[1]

@@ -21,6 +21,8 @@ _POPULATION, _GENERATIONS = 400, 3
 _LANDMARK_POWER, _LANDMARK_TESTS = 0.2, 30
 # The share of a triple's information that is left after one with 0, 1, 2 or 3 of the same leaves.
 _LEFT_BY_SHARED_LEAVES = np.array([1, 0.95, 0.9, 0.1])
+# Up to this many leaves, triples that divide the samples alike are taken to ask the same thing.
+_RELATED_LEAVES = 60
 
 
 def _distinct(triples: Triples) -> Bool[np.ndarray, " triples"]:
@@ -128,7 +130,9 @@ def tree_questions(
     def left_after(index: int) -> Scores:
         shared = (triples[:, :, None] == listed[index]).any(axis=2).sum(axis=1)
         alignment = np.clip(signatures[: len(triples)] @ signatures[index], 0, 1)
-        return (1 - 0.9 * alignment**2) * _LEFT_BY_SHARED_LEAVES[shared]
+        # In a large tree, triples with no leaf in common mostly divide the samples alike by chance.
+        related = np.where(shared > 0, 1, min(_RELATED_LEAVES / usable.sum(), 1))
+        return (1 - 0.9 * related * alignment**2) * _LEFT_BY_SHARED_LEAVES[shared]
 
     for index in range(len(triples), len(listed)):
         information *= left_after(index)
