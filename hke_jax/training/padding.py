@@ -12,3 +12,9 @@ def bucket(size: int, least: int = 256) -> int:
 def padded(array: Shaped[np.ndarray, "rows ..."], size: int) -> Shaped[np.ndarray, "size ..."]:
     """The array with rows of zeros appended."""
     return np.pad(array, [(0, size - len(array))] + [(0, 0)] * (array.ndim - 1))
+
+
+def fine_bucket(size: int, least: int, steps: int = 2) -> int:
+    """Like `bucket`, with this many sizes to each doubling, for arrays whose padding is costly."""
+    step = bucket(size, least) // (2 * steps)
+    return max(-(-size // step) * step, least)

@@ -2,48 +2,35 @@
 
 from typing import NamedTuple, Self
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-import scipy.linalg
-from jaxtyping import Array, Float, Int
+from jaxtyping import ArrayLike, Float, Int, PRNGKeyArray
 from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.metrics import pairwise_distances_argmin
-from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
+from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils.extmath import randomized_svd
 
-from hke_jax.core.geometry import matmul
+from hke_jax.core.concepts.prior import Items
+from hke_jax.data.inputs import Inputs
+from hke_jax.errors import InputError
 from hke_jax.hierarchy.builders import average_linkage_tree
 from hke_jax.hierarchy.tree import Tree
+from hke_jax.strategies.base import host_rng
+from hke_jax.strategies.few_answers.grouping import first_groups
+from hke_jax.strategies.few_answers.neighbours import NEIGHBOURS, Neighbours, Points, nearest, nearest_others, regression_weights
+from hke_jax.training.padding import fine_bucket, padded
 
-Points = Float[np.ndarray, "items features"]
-
+MOST_LEAVES = 10_000
+# With no features, this many items start in leaves of their own, and the others wait for answers.
+_MOST_APART = 160
+_LIFT = 0.2
+_LEAST_REACH = 0.01
 _SAMPLE = 2048
 _NEIGHBOURS = 10
 _MOST_FEATURES = 1024
-_RIDGE = 0.1
-# The kernel falls by this many nats from an item to its tenth neighbour.
-_KERNEL_DECAY = 1.0
-_CHUNK = 8192
 _GROUPS = 24
 # A direction with this share of the variance inside groups keeps half of its variance.
 _NUISANCE_SHARE = 0.05
-
-
-class Smoother(NamedTuple):
-    """Kernel ridge regression, whose hat matrix is `basis @ basis.T`."""
-
-    basis: Float[Array, "items rank"]
-    leverage: Float[Array, "items 1"]
-
-
-@jax.jit
-def leave_one_out(
-    smoother: Smoother, targets: Float[Array, "items columns"]
-) -> Float[Array, "items columns"]:
-    """Each item's targets as the other items predict them."""
-    fitted = matmul(smoother.basis, matmul(targets.T, smoother.basis).T)
-    return (fitted - smoother.leverage * targets) / (1 - smoother.leverage)
 
 
 def _softness(sample: Points) -> float:
@@ -92,30 +79,37 @@ class Scaling(NamedTuple):
         return (points / np.sqrt(1 + np.sum(points**2, axis=1, keepdims=True))).astype(np.float32)
 
 
-class FeatureSpace(NamedTuple):
-    """Scaled features, and a smoother over them.
+class Prepared(NamedTuple):
+    """What the strategy works out once for a study.
 
     Attributes:
-        sample: the items on which steps that need all pairs are run; all of them, up to 2,048.
-        smoothed: the sample's points, averaged over their neighbours.
-        landmarks, gamma, whitening: make a row of the smoother's basis from a point (Nystrom's method).
+        scaling, points: the scaled features; None if there are none, or all are equal.
+        items: the model's view of them, padded.
+        groups: each item's first leaf, or -1.
     """
 
-    scaling: Scaling
-    points: Points
-    sample: Int[np.ndarray, " sample"]
-    smoothed: Float[np.ndarray, "sample features"]
-    landmarks: Float[np.ndarray, "rank features"]
-    gamma: float
-    whitening: Float[np.ndarray, "rank rank"]
-    smoother: Smoother
+    inputs: Inputs
+    scaling: Scaling | None
+    points: Points | None
+    items: Items
+    groups: Int[np.ndarray, " padded"]
 
-    def basis_of(self, points: Points) -> Float[np.ndarray, "items rank"]:
-        return _basis(points, self.landmarks, self.gamma, self.whitening)
+    def scaled(self, new: Inputs) -> Points:
+        """The points of items that the study never saw."""
+        vectors = new.vectors()
+        if self.scaling is None or vectors is None:
+            raise InputError(
+                "These items' features are absent or all equal, so new items cannot be placed; give better ones."
+            )
+        return self.scaling(vectors)
 
-    def nearest_sampled(self) -> Int[np.ndarray, " items"]:
-        """For each item, the place in `sample` of the one that stands for it."""
-        return _nearest_sampled(self.points, self.sample)
+    def located(self, points: Points) -> tuple[Points, Neighbours, Float[np.ndarray, "items neighbours"]]:
+        """For unseen points, what `items` holds for the study's own."""
+        assert self.points is not None
+        own, new = _directions(self.points), _directions(points)
+        near = nearest(new, own, min(NEIGHBOURS, len(own)))
+        weights = regression_weights(new, own, near, float(self.items.reach))
+        return padded(new.T, self.items.points.shape[1]).T, near, weights
 
 
 def _nearest_sampled(points: Points, sample: Int[np.ndarray, " sample"]) -> Int[np.ndarray, " items"]:
@@ -128,47 +122,35 @@ def _sample(size: int, rng: np.random.Generator) -> Int[np.ndarray, " sample"]:
     return np.sort(rng.permutation(size)[:_SAMPLE])
 
 
-def _chunks(points: Points) -> list[Points]:
-    return [points[start : start + _CHUNK].astype(float) for start in range(0, len(points), _CHUNK)]
+def _directions(points: Points) -> Points:
+    """Unit vectors. One more coordinate keeps the length, which tells groups apart where features are few."""
+    return unit_rows(np.pad(points, [(0, 0), (0, 1)], constant_values=_LIFT))
 
 
-def _basis(
-    points: Points, landmarks: Points, gamma: float, whitening: np.ndarray
-) -> Float[np.ndarray, "items rank"]:
-    rows = [(rbf_kernel(chunk, landmarks, gamma) @ whitening).astype(np.float32) for chunk in _chunks(points)]
-    return np.concatenate(rows)
+def _padded_items(points: Points, near: Neighbours, weights: np.ndarray, reach: ArrayLike) -> Items:
+    size, width = fine_bucket(len(points), 256), fine_bucket(points.shape[1], 64, steps=4)
+    columns = [padded(padded(each, size).T, count).T for each, count in ((points, width), (near, NEIGHBOURS), (weights, NEIGHBOURS))]
+    return Items(*map(jnp.asarray, (*columns, np.float32(reach), np.arange(size) < len(points))))
 
 
-def _whitening(points: Points, landmarks: Points, gamma: float) -> Float[np.ndarray, "rank rank"]:
-    # In float64: the normal equations square the kernel's condition number.
-    normal = _RIDGE * rbf_kernel(landmarks, landmarks, gamma)
-    for chunk in _chunks(points):
-        kernel = rbf_kernel(chunk, landmarks, gamma)
-        normal += kernel.T @ kernel
-    normal += 1e-10 * np.trace(normal) / len(normal) * np.eye(len(normal))
-    return scipy.linalg.solve_triangular(scipy.linalg.cholesky(normal), np.eye(len(normal)))
-
-
-def feature_space(vectors: Points, rng: np.random.Generator) -> FeatureSpace | None:
-    """None if the features are the same for all items."""
-    sample = _sample(len(vectors), rng)
-    if np.all(vectors[sample] == vectors[sample[0]]):
-        return None
+def prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:
+    rng, size, vectors = host_rng(key), inputs.size, inputs.vectors()
+    sample = _sample(size, rng)
+    if vectors is None or np.all(vectors[sample] == vectors[sample[0]]):
+        nothing = np.zeros((size, 1), np.float32)
+        items = _padded_items(nothing, nothing.astype(int), nothing, 1.0)
+        groups = rng.permutation(np.where(np.arange(size) < _MOST_APART, np.arange(size), -1))
+        return Prepared(inputs, None, None, items, padded(groups, len(items.present)))
     scaling = Scaling.fit(vectors[sample])
     if len(sample) >= 4 * _GROUPS:
         scaling = scaling.without_nuisance(vectors[sample])
     points = scaling(vectors)
-    distances = euclidean_distances(points[sample], squared=True)
-    reach = np.partition(distances, rank := min(_NEIGHBOURS, len(sample) - 1), axis=1)[:, rank].mean()
-    gamma = _KERNEL_DECAY / max(float(reach), 1e-3 * float(distances.mean()))
-    landmarks = points[rng.permutation(sample)[: 1024 if len(points) <= 20_000 else 512]].astype(float)
-    whitening = _whitening(points, landmarks, gamma)
-    basis = _basis(points, landmarks, gamma, whitening)
-    leverage = np.minimum(np.einsum("ir,ir->i", basis, basis), 0.99)[:, None]
-    smoother = Smoother(jnp.asarray(basis), jnp.asarray(leverage))
-    return FeatureSpace(
-        scaling, points, sample, _smoothed(points[sample]), landmarks, gamma, whitening, smoother
-    )
+    directions = _directions(points)
+    near = nearest_others(directions)
+    gaps = directions[sample] - directions[near[sample, :_NEIGHBOURS][:, -1]]
+    reach = max(float(np.mean(np.sum(gaps**2, axis=1))), _LEAST_REACH)
+    items = _padded_items(directions, near, regression_weights(directions, directions, near, reach), reach)
+    return Prepared(inputs, scaling, points, items, padded(first_groups(directions, near, MOST_LEAVES), len(items.present)))
 
 
 def unit_rows(points: Points) -> Points:

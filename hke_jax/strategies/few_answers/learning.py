@@ -1,118 +1,138 @@
-"""Learning from answers: sample trees given the items' blocks, then infer blocks given the trees."""
+"""The host's side of the model of concepts: padding, growth, and learning many answers in stages."""
+
+from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Bool, Float, PRNGKeyArray
-from scipy.cluster.hierarchy import linkage
-from scipy.spatial.distance import squareform
+from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
-from hke_jax.data.answers import Answers, Triplets
-from hke_jax.strategies.base import host_rng
-from hke_jax.strategies.few_answers import beliefs, blocks, membership, sampler
-from hke_jax.strategies.few_answers.features import FeatureSpace
-from hke_jax.strategies.few_answers.growth import grow_blocks
-from hke_jax.strategies.few_answers.likelihood import evidence_table, likelihood_tables, looked_up
-from hke_jax.strategies.few_answers.state import HEATS, Belief, Prepared, chain_count
+from hke_jax.core.concepts import model
+from hke_jax.core.concepts.checks import Checks
+from hke_jax.core.concepts.model import Data, Params
+from hke_jax.core.concepts.trees import widened
+from hke_jax.core.concepts.triplets import ALIKE, ANCHORED, FORCED, FREE, TIED, Triplets, answer_table, patterns_by_leaf
+from hke_jax.data.answers import Answers
+from hke_jax.data.screens import ScreenAnswers
+from hke_jax.strategies.few_answers.compiling import compiled
+from hke_jax.strategies.few_answers.features import MOST_LEAVES, Prepared
+from hke_jax.strategies.few_answers.smooth import shared_rows
+from hke_jax.training.padding import bucket, fine_bucket, padded
 
-_SWEEPS = 4
-_KEPT_SWEEPS = 3
-_FIRST_LAPSE = 0.05
-# Bounds what one answer can do to the tree, even from a participant who seems never to lapse.
-_LEAST_LAPSE = 0.03
+MOST_FORCED = 16_384
 _LEAST_STAGE = 100
-# The log prior odds of one more concept. Single items have fewer answers each to pay for one.
-_NODE_ODDS, _ITEMWISE_NODE_ODDS, _SHOWN_NODE_ODDS = -2.2, -1.5, -0.5
-# The features' hold on the tree that is shown fades over this many answers a block.
-_FADING_ANSWERS = 2.5
-_SHOWN_SWEEPS = 5
+_FORECASTS_AT_ONCE = 1024
+
+_init = compiled(model.init, static_argnames="capacity")
+_step = compiled(model.step)
 
 
-def first_belief(key: PRNGKeyArray, items: Prepared) -> Belief:
-    """The belief from the features alone."""
-    rng, size = host_rng(key), items.inputs.size
-    seeds = blocks.first_seeds(items.space, size, rng)
-    capacity = blocks.capacity_for(seeds.max() + 1)
-    layout = blocks.Layout.of(items.space, seeds, capacity)
-    looks = membership.looks_of(items.space, seeds, layout)
-    start = sampler.from_linkage(linkage(squareform(layout.distances), "average"))
-    itemwise = seeds.max() + 1 == size
-    prior = np.eye(size, capacity, dtype=np.float32) if itemwise else beliefs.normalized(looks)
-    none = Answers.of([])
-    belief = Belief(
-        seeds=seeds,
-        layout=layout,
-        looks=looks,
-        chains=jax.tree.map(lambda array: np.tile(array, (chain_count(capacity), 1)), start),
-        depths=np.zeros(0),
-        shown=np.zeros(0),
-        prior=prior,
-        posterior=prior,
-        stray=np.zeros(size),
-        sharpness=0.0 if items.space is None else membership.USUAL_SHARPNESS,
-        lapse=_FIRST_LAPSE,
-        learned=none.triplets,
-        slots=none.triplets,
-        certainty=np.zeros(0),
-        forecasts=np.zeros(0),
+class Concepts(NamedTuple):
+    """The model's state, with what it has learned from.
+
+    Attributes:
+        learned: the forced answers.
+        forecasts: the probability given to each of them before it was learned.
+        screens: the number of screens.
+    """
+
+    model: model.State
+    learned: Int[np.ndarray, "rows 3"]
+    forecasts: Float[np.ndarray, " rows"]
+    screens: int
+
+
+def _with_room(answers: Checks | Triplets, items: int) -> Checks | Triplets:
+    """Padded to one of few sizes, since each compiles the whole step again."""
+    size = 512 if items <= 256 else 2048
+    while size < len(answers.items):
+        size *= 4
+    rest = (padded(np.asarray(column), size) for column in answers[1:])
+    return type(answers)(padded(answers.items + 1, size) - 1, *rest)
+
+
+def _data(items: Prepared, answers: Answers, screens: ScreenAnswers) -> Data:
+    checks, free = screens.take(screens.examples > 0), screens.take(screens.examples == 0)
+    forced, marks = answers.take(slice(-MOST_FORCED, None)), free.marked.sum(axis=1)
+    triplets = Triplets(
+        np.r_[forced.triplets, free.items[:, :3]],
+        np.r_[np.where(forced.anchored, ANCHORED, FORCED), np.full(free.size, FREE)],
+        np.r_[np.full(forced.size, 2), np.select([marks == 0, marks == 3], [ALIKE, TIED], free.marked.argmax(axis=1))],
+        np.r_[forced.implied, np.zeros(free.size, bool)],
     )
-    return membership.infer_blocks(_sample_trees(rng, belief, none), items.space, none)
+    size = items.inputs.size
+    return Data(items.items, _with_room(Checks(checks.items, checks.examples, checks.marked), size), _with_room(triplets, size))
 
 
-def forecast(
-    belief: Belief, questions: Triplets, anchored: Bool[np.ndarray, " rows"]
-) -> Float[np.ndarray, " rows"]:
-    """The probability of each answer, given as `a, b, odd` or `anchor, near, far`."""
-    likelihoods = likelihood_tables(belief.pairings(warm=True), belief.lapse, anchored)
-    if belief.itemwise:
-        return looked_up(likelihoods, belief.seeds[questions], anchored)
-    own = belief.posterior[questions]
-    return np.sum(beliefs.messages(likelihoods, own, anchored)[:, 0] * own[:, 0], axis=1)
+def _capacity(leaves: int) -> int:
+    return min(fine_bucket(leaves + leaves // 4 + 24, 64), MOST_LEAVES)
 
 
-def learn(key: PRNGKeyArray, belief: Belief, space: FeatureSpace | None, answers: Answers) -> Belief:
-    """Learns many new answers in growing stages, which keeps the chains from freezing in a poor tree."""
-    rng = host_rng(key)
-    shared = min(len(belief.learned), answers.size)
-    # Answers after one that was undone count as new.
-    known = int(np.argmin(np.r_[np.all(belief.learned[:shared] == answers.triplets[:shared], axis=1), False]))
+def _grown(state: model.State) -> model.State:
+    """With more slots, if new leaves might soon find none."""
+    leaves, slots = int(np.count_nonzero(state.sizes)), len(state.sizes)
+    if leaves + leaves // 16 + 8 <= slots or slots == MOST_LEAVES:
+        return state
+
+    def longer(values: jax.Array) -> np.ndarray:
+        return padded(np.asarray(values), _capacity(leaves))
+
+    splits = state.splits
+    return state._replace(
+        trees=widened(state.trees, _capacity(leaves)),
+        merges=jax.tree.map(longer, state.merges),
+        splits=type(splits)(*splits[:3], *map(longer, splits[3:])),
+        centres=longer(state.centres),
+        sizes=longer(state.sizes),
+    )
+
+
+def _stepped(key: PRNGKeyArray, state: model.State, data: Data, params: Params, most: int) -> model.State:
+    """Steps on, up to `most` times, while leaves still merge, split or are founded."""
+    for number in range(most):
+        state, info = _step(jax.random.fold_in(key, number), _grown(state), data, params)
+        if not any(jax.device_get(info)) and number >= most // 2:
+            break
+    return state
+
+
+def first_concepts(key: PRNGKeyArray, items: Prepared, params: Params) -> Concepts:
+    """From the features alone."""
+    none = Answers.of([])
+    state = _init(key, items.items, items.groups, _capacity(int(items.groups.max()) + 1), params)
+    data = _data(items, none, ScreenAnswers.none())
+    return Concepts(_stepped(key, state, data, params, 2), none.triplets, np.zeros(0), 0)
+
+
+@compiled
+def _forecast(state: model.State, shown: Int[jax.Array, "rows 3"], kind: Int[jax.Array, " rows"]) -> jax.Array:
+    beliefs = state.beliefs.take(shown)
+    listed, unlisted = patterns_by_leaf(state.trees, beliefs.leaves, *beliefs.likeliest())
+    posterior = beliefs.posterior[..., None]
+    patterns = (posterior * listed).sum(axis=2) + (1 - posterior.sum(axis=2)) * unlisted
+    return (patterns.mean(axis=1) * answer_table(kind, state.lapse)[..., 2]).sum(axis=1)
+
+
+def forecast(concepts: Concepts, rows: Int[np.ndarray, "rows 3"], anchored: Bool[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
+    """The probability of each forced answer, given as `a, b, odd` or `anchor, near, far`."""
+    kinds, found = np.where(anchored, ANCHORED, FORCED), [np.zeros(0)]
+    for start in range(0, len(rows), _FORECASTS_AT_ONCE):
+        chunk = (padded(column[start : start + _FORECASTS_AT_ONCE], _FORECASTS_AT_ONCE) for column in (rows, kinds))
+        found.append(np.asarray(_forecast(concepts.model, *chunk)))
+    return np.concatenate(found)[: len(rows)]
+
+
+def learn(key: PRNGKeyArray, concepts: Concepts, items: Prepared, answers: Answers, screens: ScreenAnswers, params: Params) -> Concepts:
+    """Many new answers are learned in growing stages, so that the first do not freeze a poor guess."""
+    known, told = shared_rows(concepts.learned, answers), min(int(concepts.screens), screens.size)
     while True:
-        end = min(known + max(_LEAST_STAGE, known // 5), answers.size)
-        stage, new = answers.take(slice(end)), answers.take(slice(known, end))
-        slots, certainty = membership.likeliest_blocks(belief.posterior[new.triplets], belief.same_leaf)
-        belief = belief._replace(
-            learned=stage.triplets,
-            slots=np.r_[belief.slots[:known], slots],
-            certainty=np.r_[belief.certainty[:known], certainty],
-            forecasts=np.r_[belief.forecasts[:known], forecast(belief, new.triplets, new.anchored)],
-        )
-        belief = membership.infer_blocks(_sample_trees(rng, belief, stage), space, stage)
-        if (grown := grow_blocks(belief, space)) is not belief:
-            belief = membership.infer_blocks(_sample_trees(rng, grown, stage), space, stage)
-        if (known := end) == answers.size:
-            return belief
-
-
-def _sample_trees(rng: np.random.Generator, belief: Belief, answers: Answers) -> Belief:
-    trust = belief.certainty * (1 - belief.lapses(answers, _LEAST_LAPSE))
-    table = evidence_table(belief.slots, answers.anchored, trust, belief.capacity) + belief.layout.prior
-    odds = _ITEMWISE_NODE_ODDS if belief.itemwise else _NODE_ODDS
-    chains, samples = belief.chains, []
-    heats = np.repeat(HEATS, len(chains.parent) // len(HEATS))
-    for _ in range(_SWEEPS):
-        chains, depths, fits = jax.device_get(sampler.sweep(_key(rng), chains, table, heats, odds))
-        order = sampler.exchange(rng, fits, heats)
-        chains = sampler.Trees(chains.parent[order], chains.real[order])
-        samples.append(depths[order].reshape(len(HEATS), -1, *depths.shape[1:]))
-    belief = belief._replace(chains=chains, depths=np.concatenate(samples[-_KEPT_SWEEPS:], axis=1))
-    # Questions are best chosen under a weak prior, but the first trees are best shown under a strong one.
-    pull = np.exp(-((answers.size / (_FADING_ANSWERS * np.count_nonzero(belief.layout.sizes))) ** 2))
-    if pull < 0.02:
-        return belief._replace(shown=belief.cold_samples)
-    table += np.float32(pull) * belief.layout.strong_prior
-    for _ in range(_SHOWN_SWEEPS):
-        chains, depths, _ = sampler.sweep(_key(rng), chains, table, np.ones_like(heats), _SHOWN_NODE_ODDS)
-    return belief._replace(shown=np.asarray(depths))
-
-
-def _key(rng: np.random.Generator) -> PRNGKeyArray:
-    return jax.random.key(rng.integers(2**31))
+        end, last = (min(done + max(_LEAST_STAGE, done // 5), each.size) for done, each in ((known, answers), (told, screens)))
+        new = answers.take(slice(known, end))
+        forecasts = np.r_[concepts.forecasts[:known], forecast(concepts, new.triplets, new.anchored)]
+        data = _data(items, answers.take(slice(end)), screens.take(slice(last)))
+        steps = 1 + min((new.size + 2 * (last - told)) // 64, 3)
+        moves = np.clip(12.0 * (new.size + np.sum(screens.examples[told:last] == 0)), 12, params.tree.moves)
+        own = params._replace(tree=params.tree._replace(moves=float(moves)))
+        state = _stepped(key := jax.random.fold_in(key, end + last), concepts.model, data, own, steps)
+        concepts, known, told = Concepts(state, answers.triplets[:end], forecasts, last), end, last
+        if (known, told) == (answers.size, screens.size):
+            return concepts

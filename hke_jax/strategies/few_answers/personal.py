@@ -35,7 +35,7 @@ def _logits(others: Posterior, triplets: Triplets, anchored: Bool[np.ndarray, " 
 
 
 class Personal(NamedTuple):
-    """`own` is None with too few answers. `weight` is the smooth models', against the person's tree."""
+    """`own` is None with too few answers. `weight` is the smooth models', against the person's concepts."""
 
     state: State
     others: Posterior
@@ -45,19 +45,21 @@ class Personal(NamedTuple):
     @classmethod
     def fit(cls, state: State, evidence: Evidence) -> Self:
         assert evidence.crowd is not None
-        rng, answers = np.random.default_rng(0), evidence.answers
+        rng, answers = np.random.default_rng(0), contest.forced(evidence)
         others = _others(evidence.crowd, evidence, rng)
         base = _logits(others, answers.triplets, answers.anchored)
+        if evidence.screens.size > answers.size:
+            return cls(state, others, None, _HALF_SAY / (evidence.screens.size + _HALF_SAY))
         if answers.size < LEAST_ANSWERS:
             fitted = (
-                smooth_weight(np.stack([state.belief.forecasts, np.exp(base[:, 0])])) if answers.size else 1
+                smooth_weight(np.stack([state.concepts.forecasts, np.exp(base[:, 0])])) if answers.size else 1
             )
             return cls(state, others, None, (answers.size * fitted + _HALF_SAY) / (answers.size + _HALF_SAY))
         # People differ mostly in how they weigh the same properties, so the others' axes serve as features.
         parts = smooth.reduced(smooth.coordinates(others)), smooth.features_of(evidence.items)
         blank = Smooth.none()._replace(features=smooth.reduced(np.concatenate(parts, axis=1)))
-        own = smooth.learn(rng, blank, answers, state.has_tree, base)
-        weight = smooth_weight(contest.both_forecasts(state.belief, own)) if state.has_tree else 1.0
+        own = smooth.learn(rng, blank, answers, state.has_concepts, base)
+        weight = smooth_weight(contest.both_forecasts(state.concepts, own)) if state.has_concepts else 1.0
         return cls(state, others, own.posterior, weight)
 
     def forecast(self, triplets: Triplets, anchored: Bool[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
@@ -69,5 +71,5 @@ class Personal(NamedTuple):
         if self.weight == 1:
             return graded
         return self.weight * graded + (1 - self.weight) * learning.forecast(
-            self.state.belief, triplets, anchored
+            self.state.concepts, triplets, anchored
         )

@@ -7,7 +7,7 @@ from jaxtyping import Float, Int
 from sklearn.utils.extmath import randomized_svd
 
 from hke_jax.data.answers import Answers
-from hke_jax.strategies.few_answers.state import Prepared
+from hke_jax.strategies.few_answers.features import Prepared
 from hke_jax.training.posterior import Features, Logits, Posterior, mean_probabilities, sample_posterior
 
 _FEATURES = 48
@@ -44,9 +44,7 @@ def reduced(points: Float[np.ndarray, "items columns"]) -> Features:
 
 
 def features_of(items: Prepared) -> Features:
-    return (
-        np.zeros((items.inputs.size, 1), np.float32) if items.space is None else reduced(items.space.points)
-    )
+    return np.zeros((items.inputs.size, 1), np.float32) if items.points is None else reduced(items.points)
 
 
 def shared_rows(learned: Int[np.ndarray, "rows 3"], answers: Answers) -> int:

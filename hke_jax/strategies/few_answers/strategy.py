@@ -1,7 +1,6 @@
 """The few-answers method behind the strategy seam."""
 
 import collections
-import functools
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -12,27 +11,20 @@ from jaxtyping import Float, PRNGKeyArray
 from sklearn.metrics import pairwise_distances_argmin
 
 from hke_jax.config import Config
+from hke_jax.core.concepts.model import Params
 from hke_jax.data.answers import Answers, Triplets, in_answer_order
 from hke_jax.data.inputs import Inputs
-from hke_jax.errors import InputError
+from hke_jax.data.screens import Screen
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.strategies.base import (
-    Crowd,
-    Evidence,
-    Placement,
-    Request,
-    Status,
-    Strategy,
-    by_position,
-    host_rng,
-)
-from hke_jax.strategies.few_answers import consensus, contest, membership, questions, smooth_questions
+from hke_jax.strategies.base import Crowd, Evidence, Placement, Request, ScreenRequest, Status, Strategy, by_position, host_rng
+from hke_jax.strategies.few_answers import choosing, contest, smooth_questions
 from hke_jax.strategies.few_answers.contest import State
-from hke_jax.strategies.few_answers.embedding import Blend
-from hke_jax.strategies.few_answers.features import Points, feature_space
+from hke_jax.strategies.few_answers.embedding import Blend, Embedding
+from hke_jax.strategies.few_answers.features import Prepared, prepare
 from hke_jax.strategies.few_answers.personal import Personal
+from hke_jax.strategies.few_answers.reading import Reading
 from hke_jax.strategies.few_answers.smooth_tree import smooth_tree
-from hke_jax.strategies.few_answers.state import Prepared
+from hke_jax.strategies.few_answers.unseen import Unseen
 from hke_jax.strategies.sampling import draw_triplets
 from hke_jax.training.encoder import Encoder, Variables
 from hke_jax.training.fit import Recipe, fit
@@ -62,46 +54,12 @@ def _remembered(view: Callable[[State, Evidence], View]) -> Callable[[State, Evi
     return remembered
 
 
-def _prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:
-    vectors = inputs.vectors()
-    return Prepared(inputs, None if vectors is None else feature_space(vectors, host_rng(key)))
-
-
-def _propose(key: PRNGKeyArray, state: State, evidence: Evidence, request: Request) -> Triplets:
-    if state.is_graded:
-        return smooth_questions.propose(host_rng(key), state.smooth.posterior, request)
-    return questions.propose(host_rng(key), state.belief, request)
-
-
 def _forecast(
     state: State, evidence: Evidence, shown: Triplets, anchored: bool
 ) -> Float[np.ndarray, "rows 3"]:
     """By the leading model alone, which needs no further fit."""
-    leader = Blend(state.belief, None, state.smooth.posterior, float(state.is_graded), dimension=0)
+    leader = Blend(state.concepts, state.smooth.posterior, float(state.is_graded))
     return by_position(leader.forecast, shown, anchored)
-
-
-def _unseen_points(items: Prepared, new: Inputs) -> Points:
-    vectors = new.vectors()
-    if items.space is None or vectors is None:
-        raise InputError(
-            "These items' features are absent or all equal, so new items cannot be placed; give better ones."
-        )
-    return items.space.scaling(vectors)
-
-
-def _confirmed_tree(state: State, evidence: Evidence) -> Tree:
-    if state.is_graded:
-        return smooth_tree(state.smooth.posterior, np.unique(evidence.answers.triplets))
-    return consensus.item_tree(state.belief)
-
-
-def _status(state: State, evidence: Evidence) -> Status:
-    if not evidence.answers.size:
-        return Status()
-    if state.is_graded:
-        return Status(float(state.smooth.posterior.samples.lapse.mean()))
-    return Status(float(state.belief.lapse), consensus.is_settled(state.belief))
 
 
 def _trained(config: Config, module: nn.Module, tree: Tree, evidence: Evidence) -> tuple[Encoder, Variables]:
@@ -116,19 +74,53 @@ def _trained(config: Config, module: nn.Module, tree: Tree, evidence: Evidence) 
     return encoder, fit(key, module, encoder.init(key, values), values, answers, margins, Recipe.of(config))
 
 
+def _params(config: Config, items: Prepared) -> Params:
+    return Params(hold=30.0 * (items.points is None))
+
+
 def few_answers_strategy(config: Config, module: nn.Module | None) -> Strategy:
-    blend = _remembered(functools.partial(Blend.fit, dimension=config.dimension))
-    personal = _remembered(Personal.fit)
-    confirmed_tree = _remembered(_confirmed_tree)
+    blend, personal = _remembered(Blend.fit), _remembered(Personal.fit)
+
+    @_remembered
+    def reading(state: State, evidence: Evidence) -> Reading:
+        return Reading(state.concepts.model, evidence.items.inputs.size)
+
+    @_remembered
+    def embedding(state: State, evidence: Evidence) -> Embedding:
+        return Embedding(blend(state, evidence), reading(state, evidence), evidence.items, config.dimension)
+
+    @_remembered
+    def confirmed_tree(state: State, evidence: Evidence) -> Tree:
+        if state.is_graded:
+            return smooth_tree(state.smooth.posterior, np.unique(evidence.answers.triplets))
+        return reading(state, evidence).tree
 
     @_remembered
     def trained(state: State, evidence: Evidence) -> tuple[Encoder, Variables]:
         assert module is not None
         return _trained(config, module, confirmed_tree(state, evidence), evidence)
 
+    def unseen(state: State, evidence: Evidence, new: Inputs) -> Unseen:
+        return Unseen.of(new, evidence.items, state.concepts.model, _params(config, evidence.items))
+
+    def init(key: PRNGKeyArray, items: Prepared) -> State:
+        return contest.first_state(key, items, _params(config, items))
+
+    def update(key: PRNGKeyArray, state: State, evidence: Evidence) -> State:
+        return contest.update(key, state, evidence, _params(config, evidence.items))
+
+    def propose(key: PRNGKeyArray, state: State, evidence: Evidence, request: Request) -> Triplets:
+        if state.is_graded:
+            return smooth_questions.propose(host_rng(key), state.smooth.posterior, request)
+        return choosing.forced_triplets(host_rng(key), reading(state, evidence), evidence, request)
+
+    def propose_screens(key: PRNGKeyArray, state: State, evidence: Evidence, request: ScreenRequest) -> list[Screen]:
+        return [] if state.is_graded else choosing.screens(host_rng(key), reading(state, evidence), evidence, request)
+
     def tree(state: State, evidence: Evidence) -> Tree:
-        own = confirmed_tree(state, evidence)
-        return own if state.is_graded else consensus.with_suggestions(own, state.belief, evidence.items.space)
+        if state.is_graded or evidence.items.points is None:
+            return confirmed_tree(state, evidence)
+        return reading(state, evidence).with_suggestions
 
     def embed(state: State, evidence: Evidence, new: Inputs | None) -> Float[np.ndarray, "items dim"]:
         if module is not None:
@@ -137,18 +129,15 @@ def few_answers_strategy(config: Config, module: nn.Module | None) -> Strategy:
                 return encoder.embed(variables, encoder.values(evidence.items.inputs))
             return encoder.embed_new(variables, new)
         if new is None:
-            return blend(state, evidence).embeddings
-        points = _unseen_points(evidence.items, new)
-        return blend(state, evidence).embed(points)
+            return embedding(state, evidence).of_items
+        return embedding(state, evidence).of_unseen(unseen(state, evidence, new))
 
     def place(state: State, evidence: Evidence, new: Inputs) -> Placement:
-        points = _unseen_points(evidence.items, new)
+        found = unseen(state, evidence, new)
         if not state.is_graded:
-            return consensus.place(
-                state.belief, membership.unseen_beliefs(state.belief, evidence.items.space, points)
-            )
-        own = blend(state, evidence)
-        nearest = pairwise_distances_argmin(own.embed(points), own.embeddings)
+            return reading(state, evidence).placement(found.leaves, found.probabilities)
+        own = embedding(state, evidence)
+        nearest = pairwise_distances_argmin(own.of_unseen(found), own.of_items)
         return Placement(confirmed_tree(state, evidence).node_of_item[nearest], np.full(new.size, np.nan))
 
     def predict(
@@ -157,15 +146,11 @@ def few_answers_strategy(config: Config, module: nn.Module | None) -> Strategy:
         model = blend(state, evidence) if evidence.crowd is None else personal(state, evidence)
         return by_position(model.forecast, shown, anchored)
 
-    return Strategy(
-        init=contest.first_state,
-        update=contest.update,
-        propose=_propose,
-        tree=tree,
-        embed=embed,
-        predict=predict,
-        forecast=_forecast,
-        place=place,
-        status=_status,
-        prepare=_prepare,
-    )
+    def status(state: State, evidence: Evidence) -> Status:
+        if not evidence.answers.size + evidence.screens.size:
+            return Status()
+        if state.is_graded:
+            return Status(float(state.smooth.posterior.samples.lapse.mean()))
+        return Status(float(state.concepts.model.lapse), reading(state, evidence).settled)
+
+    return Strategy(init, update, propose, tree, embed, predict, _forecast, place, status, prepare, propose_screens)

@@ -1,0 +1,115 @@
+"""The odds that two leaves are one concept."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from hke_jax.core.concepts.beliefs import Beliefs, pick
+from hke_jax.core.concepts.prior import Items, Votes
+from hke_jax.core.concepts.tree_layout import concepts_above
+from hke_jax.core.concepts.trees import Trees
+from hke_jax.core.concepts.triplets import ALIKE, FIRST, PATTERNS, SECOND
+from hke_jax.core.geometry import matmul
+
+PARTNERS = 8
+
+
+class Terms(NamedTuple):
+    """Independent log-likelihood ratios of a merge, each about one pair of leaves."""
+
+    first: Int[Array, " terms"]
+    second: Int[Array, " terms"]
+    values: Float[Array, " terms"]
+
+
+class Merges(NamedTuple):
+    """Each leaf's likeliest partners.
+
+    Attributes:
+        prior: the log odds of being one concept, by the features and the tree.
+        evidence: the answers' log-likelihood ratio.
+        strongest: the largest part of that which rests on one item or one triplet.
+    """
+
+    partners: Int[Array, "leaves partners"]
+    prior: Float[Array, "leaves partners"]
+    evidence: Float[Array, "leaves partners"]
+    strongest: Float[Array, "leaves partners"]
+
+
+def sameness_logit(
+    flow: Float[Array, "..."], pairs: Float[Array, "..."], cosine: Float[Array, "..."], usual_size: Float[Array, ""]
+) -> Float[Array, "..."]:
+    """The log odds that two groups are one concept, as a logistic regression on texts and pictures found them.
+
+    `flow` is the items' worth of a random walk that steps between the groups, over their `pairs` of items.
+    """
+    return 1.6 * jnp.log((flow + 0.03) * usual_size / jnp.maximum(pairs, 1)) + 4.3 * cosine - 0.5
+
+
+def terms_of_checks(beliefs: Beliefs, evidence: Float[Array, "items shortlist"]) -> Terms:
+    """In a merged leaf, an item would have the `evidence` of the checks of both. Its home is one of the two."""
+    posterior = beliefs.posterior
+    best = posterior.argmax(axis=1)
+    home, own, own_evidence = (pick(values, best)[:, None] for values in (beliefs.leaves, posterior, evidence))
+    gained = own * jnp.expm1(evidence.clip(max=20)) + posterior * jnp.expm1(own_evidence.clip(max=20))
+    values = jnp.log(jnp.maximum(1 + gained, 1e-3))
+    return Terms(jnp.broadcast_to(home, values.shape).ravel(), beliefs.leaves.ravel(), values.ravel())
+
+
+def change_by_merge(
+    homes: Int[Array, "triplets 3"], certainty: Float[Array, "triplets 3"], patterns: Float[Array, "triplets 5"]
+) -> Float[Array, "triplets 3 5"]:
+    """For each position, how the patterns' probabilities change if the other two items' leaves are one.
+
+    `patterns` are those of the `homes` as they stand.
+    """
+    first, second = homes[:, FIRST], homes[:, SECOND]
+    joins = (homes == first) | (homes == second)
+    merged = jnp.eye(PATTERNS)[jnp.where(joins, ALIKE, jnp.arange(3))]
+    # A triplet that shows a leaf twice has the same pair at two positions.
+    counts = (first != second) & ~(joins & (jnp.arange(3) > jnp.where(homes == first, FIRST, SECOND)))
+    return (counts * certainty.prod(axis=1, keepdims=True))[..., None] * (merged - patterns[:, None])
+
+
+def _sibling_shares(trees: Trees, alive: Array) -> Float[Array, "leaves leaves"]:
+    """The probability that a leaf's sibling, drawn at random, is the other leaf."""
+
+    def add(total: Array, tree: tuple[Array, Array, Array]) -> tuple[Array, None]:
+        parent, is_concept, node_of_leaf = tree
+        above = jnp.where(alive, concepts_above(parent, is_concept.at[0].set(True))[node_of_leaf], len(parent) - 1)
+        siblings = jnp.zeros(len(parent)).at[above].add(1)[above] - 1
+        return total + (above[:, None] == above) / jnp.maximum(siblings, 1), None
+
+    some = jax.tree.map(lambda values: values[::4], trees.samples)
+    total, _ = jax.lax.scan(add, jnp.zeros((len(alive),) * 2), (some.parent, some.is_concept, some.node_of_leaf))
+    return total / len(some.parent)
+
+
+def merges_of(
+    items: Items, votes: Votes, trees: Trees, terms: Terms, grain: Array, sibling_odds: Array, noise: Array
+) -> Merges:
+    capacity, home, sizes = len(votes.sizes), votes.leaves[:, 0], votes.sizes
+    alive, square = sizes > 0, jnp.zeros((capacity, capacity))
+    flow = square.at[home[:, None], home[items.neighbours]].add(items.affinities)
+    cosines = matmul(votes.centres, votes.centres.T)
+    prior = sameness_logit((flow + flow.T) / 2, sizes[:, None] * sizes, cosines, sizes.sum() / alive.sum())
+    # Pieces of one concept that look unlike still end up as siblings in the tree.
+    prior = jnp.logaddexp(prior, jnp.log(sibling_odds * _sibling_shares(trees, alive) + 1e-9))
+    evidence = square.at[terms.first, terms.second].add(terms.values)
+    evidence += evidence.T
+    strongest = square.at[terms.first, terms.second].max(terms.values)
+    possible = alive[:, None] & alive & ~jnp.eye(capacity, dtype=bool)
+    prior = jnp.where(possible, prior, -50)
+    # Pairs that answers have parted stay on the list, since they tell the grain too.
+    rank = prior + jnp.maximum(evidence, 0.5 * evidence.clip(-4)) * possible + 1e-3 * jnp.sin(noise[:, None] * noise)
+    partners = jax.lax.top_k(rank, PARTNERS)[1]
+    slots = jnp.arange(capacity)[:, None]
+    return Merges(
+        partners,
+        prior[slots, partners],
+        evidence[slots, partners] * possible[slots, partners],
+        jnp.maximum(strongest[slots, partners], strongest[partners, slots]),
+    )

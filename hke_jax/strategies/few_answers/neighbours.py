@@ -1,0 +1,58 @@
+"""Each item's nearest neighbours, and their weights in a kernel regression that predicts it."""
+
+import numpy as np
+from jaxtyping import Float, Int
+from sklearn.cluster import MiniBatchKMeans
+
+Points = Float[np.ndarray, "items features"]
+Neighbours = Int[np.ndarray, "items neighbours"]
+
+NEIGHBOURS = 32
+# The search is exact among this many items; past that, among those of the nearest cells.
+_MOST_SEARCHED = 6144
+_CELL = 256
+_CHUNK = 512
+_RIDGE = 0.2
+
+
+def _nearest_among(queries: Points, points: Points, count: int) -> Neighbours:
+    found = []
+    for chunk in np.array_split(queries, len(queries) // _CHUNK + 1):
+        farness = -chunk @ points.T
+        near = np.argpartition(farness, count - 1, axis=1)[:, :count]
+        order = np.argsort(np.take_along_axis(farness, near, axis=1), axis=1, kind="stable")
+        found.append(np.take_along_axis(near, order, axis=1))
+    return np.concatenate(found)
+
+
+def nearest(queries: Points, points: Points, count: int) -> Neighbours:
+    """For each unit vector in `queries`, the `count` nearest of `points`, nearest first."""
+    if min(len(queries), len(points)) <= _MOST_SEARCHED:
+        return _nearest_among(queries, points, count)
+    cells = MiniBatchKMeans(len(points) // _CELL, init="random", max_iter=3, batch_size=4096, random_state=0)
+    cell_of_point, cell_of_query = cells.fit_predict(points), cells.predict(queries)
+    found = np.zeros((len(queries), count), int)
+    for cell in np.unique(cell_of_query):
+        nearness = (cells.cluster_centers_ @ cells.cluster_centers_[cell])[cell_of_point]
+        nearness[cell_of_point == cell] = np.inf
+        among, own = np.argpartition(-nearness, _MOST_SEARCHED)[:_MOST_SEARCHED], cell_of_query == cell
+        found[own] = among[_nearest_among(queries[own], points[among], count)]
+    return found
+
+
+def nearest_others(points: Points) -> Neighbours:
+    near = nearest(points, points, min(NEIGHBOURS + 1, len(points)))
+    # Among equal points, an item need not come first in its own list, or be on it at all.
+    is_self = near == np.arange(len(points))[:, None]
+    return np.take_along_axis(near, np.argsort(is_self, axis=1, kind="stable")[:, :-1], axis=1)
+
+
+def regression_weights(queries: Points, points: Points, near: Neighbours, reach: float) -> Float[np.ndarray, "items neighbours"]:
+    """Kernel ridge regression on each query's neighbours alone. The kernel falls by a nat at `reach`."""
+    weights = []
+    for rows in np.array_split(np.arange(len(queries)), len(queries) // _CHUNK + 1):
+        local = np.concatenate([queries[rows, None], points[near[rows]]], axis=1)
+        kernel = np.exp(np.minimum(2 * local @ local.swapaxes(1, 2) - 2, 0) / reach)
+        ridged = kernel[:, 1:, 1:] + _RIDGE * np.eye(near.shape[1], dtype=np.float32)
+        weights.append(np.linalg.solve(ridged, kernel[:, 1:, :1])[..., 0])
+    return np.concatenate(weights)

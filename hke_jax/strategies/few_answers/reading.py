@@ -1,0 +1,111 @@
+"""What is read off the model of concepts: the tree of the items, their confidence, and whether it has settled."""
+
+import dataclasses
+import functools
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int
+
+from hke_jax.core.concepts import gains, model
+from hke_jax.hierarchy.tree import Tree
+from hke_jax.strategies.base import Placement
+from hke_jax.strategies.few_answers.leaf_tree import leaf_tree
+from hke_jax.training.padding import padded
+
+_SETTLED_SUPPORT, _SETTLED_DOUBT = 0.9, 0.005
+_LEAST_SUGGESTED = 3
+
+_doubts = jax.jit(gains.doubts_of)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Reading:
+    """One state on the host, for a study of `size` items."""
+
+    state: model.State
+    size: int
+
+    @functools.cached_property
+    def doubts(self) -> gains.Doubts:
+        doubts = jax.device_get(_doubts(self.state))
+        return doubts._replace(posterior=doubts.posterior[: self.size])
+
+    @functools.cached_property
+    def leaves(self) -> Int[np.ndarray, "items shortlist"]:
+        return np.asarray(self.state.beliefs.leaves)[: self.size]
+
+    @functools.cached_property
+    def home(self) -> Int[np.ndarray, " items"]:
+        """Each item's likeliest leaf."""
+        return self.leaves[np.arange(self.size), self.doubts.posterior.argmax(axis=1)]
+
+    @functools.cached_property
+    def sizes(self) -> Int[np.ndarray, " leaves"]:
+        return np.bincount(self.home, minlength=len(self.state.sizes))
+
+    @functools.cached_property
+    def minority(self) -> Float[np.ndarray, " items"]:
+        """The probability that an item is in the smaller half of its leaf."""
+        second = np.asarray(self.state.splits.second)[: self.size]
+        is_larger = np.bincount(self.home, second - 0.5, len(self.sizes)) > 0
+        return np.where(is_larger[self.home], 1 - second, second)
+
+    @functools.cached_property
+    def confidence(self) -> Float[np.ndarray, " items"]:
+        """The probability that an item is of the concept that most of its leaf is."""
+        partners = np.asarray(self.state.merges.partners)[self.home]
+        same = (self.leaves == self.home[:, None]).astype(np.float32)
+        for partner, chance in zip(partners.T, self.doubts.merge[self.home].T, strict=True):
+            same += (self.leaves == partner[:, None]) * chance[:, None]
+        inside = np.where(self.sizes[self.home] > 1, np.sum(self.doubts.posterior * same, axis=1), 1)
+        return np.minimum(inside * (1 - self.doubts.split[self.home] * self.minority), 1)
+
+    @functools.cached_property
+    def leaf_tree(self) -> Tree:
+        """A tree whose items are the leaves."""
+        tree = leaf_tree(self.state.trees, np.asarray(self.state.centres), self.sizes)
+        # A concept of one item shows in no forced answer, so single siblings are one leaf until they are parted.
+        merges, above = jax.device_get(self.state.merges), tree.parent[tree.node_of_item]
+        parted = ((merges.evidence < -1) & (above[merges.partners] == above[:, None])).any(axis=1)
+        single = np.flatnonzero((self.sizes == 1) & ~parted)
+        _, first, group = np.unique(above[single], return_index=True, return_inverse=True)
+        node_of_leaf = tree.node_of_item.copy()
+        node_of_leaf[single] = node_of_leaf[single[first]][group]
+        support = tree.support.copy()
+        whole = (1 - self.doubts.split) * np.prod(1 - self.doubts.merge * (self.sizes[:, None] > 1), axis=1)
+        support[node_of_leaf[self.sizes > 0]] = whole[self.sizes > 0]
+        support[0] = 1
+        return Tree.of(tree.parent, node_of_leaf, support)
+
+    @functools.cached_property
+    def _uncompacted(self) -> Tree:
+        leaves = self.leaf_tree
+        return Tree.of(leaves.parent, leaves.node_of_item[self.home], leaves.support, self.confidence)
+
+    @functools.cached_property
+    def tree(self) -> Tree:
+        return self._uncompacted.compact()
+
+    def placement(self, leaves: Int[np.ndarray, "new shortlist"], probabilities: Float[np.ndarray, "new shortlist"]) -> Placement:
+        """The likeliest nodes of `tree`, for items with these probabilities of these leaves."""
+        nodes = self._uncompacted.renumbering(self._uncompacted.needless)[self.leaf_tree.node_of_item[leaves]]
+        return Placement(nodes[:, 0], np.sum(probabilities * (nodes == nodes[:, :1]), axis=1).clip(max=1))
+
+    @property
+    def settled(self) -> bool:
+        """Whether every node is well supported, and few items are in doubt."""
+        return bool(self.tree.support.min() >= _SETTLED_SUPPORT and 1 - self.confidence.mean() <= _SETTLED_DOUBT)
+
+    @functools.cached_property
+    def with_suggestions(self) -> Tree:
+        """The tree, and below each leaf the halves that only the features tell apart."""
+        tree, second = self.tree, np.asarray(self.state.splits.second)[: self.size] > 0.5
+        half = 2 * tree.node_of_item + second
+        counts = np.bincount(half, minlength=2 * len(tree.parent)).reshape(-1, 2)
+        halved = np.flatnonzero((counts.min(axis=1) >= _LEAST_SUGGESTED) & (counts.sum(axis=1) == tree.sizes))
+        node_of_half = np.repeat(np.arange(len(tree.parent))[:, None], 2, axis=1)
+        node_of_half[halved] = len(tree.parent) + np.arange(2 * len(halved)).reshape(-1, 2)
+        parent = np.r_[tree.parent, np.repeat(halved, 2)]
+        suggested = np.arange(len(parent)) >= len(tree.parent)
+        return Tree.of(parent, node_of_half.ravel()[half], padded(tree.support, len(parent)), tree.confidence, suggested)

@@ -1,0 +1,36 @@
+"""Items that the study never saw, by the prior that its own items have."""
+
+from typing import NamedTuple, Self
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int
+
+from hke_jax.core.concepts import model
+from hke_jax.data.inputs import Inputs
+from hke_jax.strategies.few_answers.features import Points, Prepared
+from hke_jax.training.padding import padded
+
+_AT_ONCE = 1024
+
+_predict = jax.jit(model.predict)
+
+
+class Unseen(NamedTuple):
+    """Their scaled features, their neighbours among the study's items, and their likeliest leaves, in order."""
+
+    points: Points
+    neighbours: Int[np.ndarray, "items neighbours"]
+    weights: Float[np.ndarray, "items neighbours"]
+    leaves: Int[np.ndarray, "items shortlist"]
+    probabilities: Float[np.ndarray, "items shortlist"]
+
+    @classmethod
+    def of(cls, new: Inputs, items: Prepared, state: model.State, params: model.Params) -> Self:
+        points = items.scaled(new)
+        columns, found = items.located(points), []
+        for start in range(0, new.size, _AT_ONCE):
+            chunk = (padded(column[start : start + _AT_ONCE], _AT_ONCE) for column in columns)
+            found.append(jax.device_get(_predict(state, items.items, *chunk, params)))
+        leaves, probabilities = (np.concatenate(each)[: new.size] for each in zip(*found, strict=True))
+        return cls(points, *columns[1:], leaves, probabilities)
