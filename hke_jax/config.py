@@ -62,6 +62,18 @@ class Config:
     round_size: int = _setting(20, "Questions in each later round.", least=1)
     round_growth: float = _setting(0.05, "A round is at least this share of the answers so far.", least=0)
 
+    # The default strategy's model. Odds are natural logarithms.
+    lapse: float = _setting(0.04, "The share of random answers that is expected.", least=1e-3, most=1)
+    least_lapse: float = _setting(0.02, "Answers are never trusted beyond this share.", least=1e-3, most=0.9)
+    novelty: float = _setting(-1.5, "The prior score of a concept with no leaf.", least=-20, most=20)
+    grain_spread: float = _setting(1.5, "How far the grain may be from the features'.", least=0.01, most=20)
+    merge_odds: float = _setting(1.5, "The odds at which two leaves merge.", least=0.5, most=50)
+    split_odds: float = _setting(1.0, "The odds at which a leaf splits.", least=0.5, most=50)
+    lone_odds: float = _setting(1.5, "The most that one answer adds to those odds.", least=0, most=50)
+    tree_feature_weight: float = _setting(1.5, "The features' say in the tree.", least=0, most=20)
+    tree_reach: float = _setting(3.0, "How near in the tree look-alikes are expected.", least=1, most=1000)
+    tree_moves: float = _setting(96.0, "The moves for each sampled tree.", least=12, most=512)
+
     # Training an encoder.
     encoder: str = _setting(
         "auto",

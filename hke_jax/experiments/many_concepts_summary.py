@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from hke_jax.data.screens import SECONDS
 from hke_jax.experiments import tables
 from hke_jax.experiments.many_concepts_trials import FOUND_JACCARD, MISREAD, REPORTED_TRIPLETS, Point, Run
+from hke_jax.hierarchy.matching import calibration_gap
 
 Result = dict[str, Any]
 # By collection, then by method in words: one result a seed.
@@ -47,7 +48,7 @@ if some leaf matches it at a Jaccard index of {FOUND_JACCARD}.
 - Labelling by hand never errs, and is told the classes and that they are equally large. It has no seed.
 - The dip is the most that the mean label accuracy, after any round, is below that with no answers.
 - The calibration gap is the most that confidence and the share right differ, in any tenth of confidence \
-that holds 50 items. The worst is over all seeds and all points of the curve.
+that holds 50 items. The seeds' items are pooled, and an item is right if it is of its leaf's commonest class.
 - "Settled too soon" counts the seeds that said so while more than {100 - _SETTLED_ACCURACY}% were wrong."""
 
 
@@ -83,11 +84,15 @@ def _scores(results: Sequence[Result], minutes: Sequence[float]) -> list[str]:
 
 
 def _conduct(results: Sequence[Result], minutes: Sequence[float]) -> list[str]:
-    gaps = [point["calibration_gap"] for result in results for point in result["curve"]]
-    worst, last = max((gap for gap in gaps if gap is not None), default=None), _at(results, minutes[-1])
+    tenths = [np.array([point["calibration"] for point in _at(results, each)]) for each in minutes]
+    alone = [calibration_gap(table) for of_seeds in tenths for table in of_seeds]
     cells = [
-        *(_cell(_at(results, each), "calibration_gap") for each in minutes),
-        *(tables.spread([worst]), _cell(last, "confidence"), _cell(last, "lapse_rate")),
+        *(tables.spread([calibration_gap(of_seeds.sum(axis=0))]) for of_seeds in tenths),
+        tables.spread([max((gap for gap in alone if gap is not None), default=None)]),
+        *(
+            _cell(_at(results, minutes[-1]), score)
+            for score in ("confidence", "with_commonest", "lapse_rate")
+        ),
     ]
     if "rounds" not in results[0]:
         return [*cells, "", ""]
@@ -104,12 +109,17 @@ def _tables(grouped: Grouped, last: float) -> list[str]:
     for collection, by_method in grouped.items():
         for method, results in by_method.items():
             scores.append([collection, method, len(results), *_scores(results, minutes)])
-            if "calibration_gap" in results[0]["curve"][0]:
+            if "calibration" in results[0]["curve"][0]:
                 conduct.append([collection, method, *_conduct(results, minutes)])
             if points := [result["reported"] for result in results if "reported" in result]:
                 reported.append([collection, *(_cell(points, each) for each in _REPORTED_SCORES)])
     times = [f"{each:g} min" for each in minutes]
-    conduct_header = [*(f"calibration gap, {time}" for time in times), "worst gap", "mean confidence"]
+    conduct_header = [
+        *(f"calibration gap, {time}" for time in times),
+        "worst of one seed",
+        "confidence",
+        "right",
+    ]
     headed = (
         (["collection", "method", "seeds", *times, *_FINAL_SCORES.values()], scores),
         (["collection", "method", *conduct_header, "lapse rate", "dip", "settled too soon"], conduct),

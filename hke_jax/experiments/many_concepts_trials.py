@@ -48,7 +48,8 @@ def _point(study: Study, truth: Tree, minutes: float) -> Point:
         "minutes": minutes,
         **all_scores(tree, truth),
         "concepts_found": int(np.sum(overlaps.max(axis=0) >= FOUND_JACCARD)),
-        "calibration_gap": matching.calibration_gap(tree, truth),
+        "calibration": matching.calibration(tree, truth).tolist(),
+        "with_commonest": float(100 * matching.is_commonest(tree, truth).mean()),
         "confidence": None if np.isnan(tree.confidence).any() else float(100 * tree.confidence.mean()),
         "lapse_rate": None if np.isnan(status.lapse_rate) else 100 * float(status.lapse_rate),
     }

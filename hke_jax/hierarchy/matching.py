@@ -1,7 +1,7 @@
 """How well each item's own node matches its class, as clustering papers measure it. In percent."""
 
 import numpy as np
-from jaxtyping import Bool, Int
+from jaxtyping import Bool, Float, Int
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
@@ -67,11 +67,25 @@ def label_scores(found: Labelling, truth: Labelling) -> dict[str, float]:
     }
 
 
-def calibration_gap(found: Tree, truth: Labelling) -> float | None:
-    """The most that confidence and the share right differ, in a tenth of confidence with 50 items or more."""
+def is_commonest(found: Labelling, truth: Labelling) -> Bool[np.ndarray, " items"]:
+    """True for the items that are of their node's commonest class."""
+    nodes, classes = _numbered(found, truth)
+    return np.asarray(_counts(nodes, classes).argmax(axis=0))[0, nodes] == classes
+
+
+def calibration(found: Tree, truth: Labelling) -> Float[np.ndarray, "2 10"]:
+    """In each tenth of confidence: the items, and their summed confidence less the number that are right.
+
+    An item is right if it is of its node's commonest class. The tables of several runs can be added.
+    """
     known = ~np.isnan(found.confidence)
-    confidence, right = found.confidence[known], is_matched(found, truth)[known]
+    confidence, right = found.confidence[known], is_commonest(found, truth)[known]
     tenth = np.minimum(10 * confidence, 9).astype(int)
-    sizes, excess = np.bincount(tenth), np.bincount(tenth, confidence - right)
+    return np.stack([np.bincount(tenth, weights, 10) for weights in (None, confidence - right)])
+
+
+def calibration_gap(table: Float[np.ndarray, "2 10"]) -> float | None:
+    """The most that confidence and the share right differ, in a tenth of confidence with 50 items or more."""
+    sizes, excess = table
     full = sizes >= _LEAST_PER_TENTH
     return float(100 * np.max(np.abs(excess[full]) / sizes[full])) if full.any() else None

@@ -7,7 +7,7 @@ from sklearn.metrics import normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 
 from hke_jax import Tree, label_accuracy
-from hke_jax.hierarchy.matching import calibration_gap, label_scores
+from hke_jax.hierarchy.matching import calibration, calibration_gap, label_scores
 
 
 @pytest.mark.parametrize(("nodes", "classes"), [(1, 1), (1, 5), (30, 7), (7, 30), (200, 200)])
@@ -39,5 +39,8 @@ def test_labels_of_other_items_are_refused():
 def test_the_calibration_gap_is_the_worst_of_the_full_tenths():
     truth = np.repeat([0, 1, 0, 0], [40, 10, 100, 49])
     found = Tree.of([-1], np.zeros(199), confidence=np.repeat([0.65, 1, 0.05], [50, 100, 49]))
-    assert calibration_gap(found, truth) == pytest.approx(15)
-    assert calibration_gap(dataclasses.replace(found, confidence=np.full(199, np.nan)), truth) is None
+    assert calibration_gap(calibration(found, truth)) == pytest.approx(15)
+    assert (
+        calibration_gap(calibration(dataclasses.replace(found, confidence=np.full(199, np.nan)), truth))
+        is None
+    )

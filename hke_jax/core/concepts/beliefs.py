@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 SHORTLIST = 12
 TINY = 1e-20
@@ -45,6 +45,11 @@ class Beliefs(NamedTuple):
     def posterior(self) -> Float[Array, "*items shortlist"]:
         return self._weights / self.marginal[..., None]
 
+    @property
+    def confirmed(self) -> Float[Array, " *items"]:
+        """How far answers, rather than the features, have placed the item, from 0 to 1."""
+        return -jnp.expm1(-jnp.abs(self.evidence).max(axis=-1))
+
     def likeliest(self) -> tuple[Int[Array, " *items"], Float[Array, " *items"]]:
         """Each item's likeliest leaf, and its probability."""
         posterior = self.posterior
@@ -57,7 +62,9 @@ class Messages(NamedTuple):
     leaves: Int[Array, "screens #positions named"]
     values: Float[Array, "screens positions named"]
 
-    def on(self, shortlists: Int[Array, "screens positions shortlist"]) -> Float[Array, "screens positions shortlist"]:
+    def on(
+        self, shortlists: Int[Array, "screens positions shortlist"]
+    ) -> Float[Array, "screens positions shortlist"]:
         """The same messages, on the items' shortlists."""
         return looked_up(self.leaves, self.values, shortlists)
 
@@ -76,6 +83,6 @@ def looked_up(
     return sum(terms, jnp.zeros(()))
 
 
-def first_occurrences(keys: Int[Array, "... entries"]) -> Array:
+def first_occurrences(keys: Int[Array, "... entries"]) -> Bool[Array, "... entries"]:
     earlier = jnp.tri(keys.shape[-1], k=-1, dtype=bool)
     return ~jnp.any((keys[..., :, None] == keys[..., None, :]) & earlier, axis=-1)

@@ -43,7 +43,9 @@ def check_messages(
     # The concept is some item's likeliest leaf, or an example's second.
     best = posterior.argmax(axis=-1)
     second = jnp.where(jnp.arange(posterior.shape[-1]) == best[..., None], -1, posterior).argmax(axis=-1)
-    named = jnp.concatenate([pick(cavities.leaves, best), pick(cavities.leaves, second)[:, :EXAMPLES]], axis=1)
+    named = jnp.concatenate(
+        [pick(cavities.leaves, best), pick(cavities.leaves, second)[:, :EXAMPLES]], axis=1
+    )
     shown = jnp.concatenate([checks.items, checks.items[:, :EXAMPLES]], axis=1) >= 0
     named = jnp.where(shown & first_occurrences(jnp.where(shown, named, -1)), named, -1)[:, None]
     member = looked_up(cavities.leaves, posterior, named)

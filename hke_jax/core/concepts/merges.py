@@ -1,19 +1,21 @@
 """The odds that two leaves are one concept."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from hke_jax.core.concepts.beliefs import Beliefs, pick
 from hke_jax.core.concepts.prior import Items, Votes
 from hke_jax.core.concepts.tree_layout import concepts_above
 from hke_jax.core.concepts.trees import Trees
-from hke_jax.core.concepts.triplets import ALIKE, FIRST, PATTERNS, SECOND
+from hke_jax.core.concepts.triplets import ALIKE, FIRST, PATTERNS, SECOND, pattern_probabilities
 from hke_jax.core.geometry import matmul
 
 PARTNERS = 8
+# Pieces of one concept that look unlike still end up as siblings in the tree: the odds for an only sibling.
+_SIBLING_ODDS = 0.1
 
 
 class Terms(NamedTuple):
@@ -30,17 +32,22 @@ class Merges(NamedTuple):
     Attributes:
         prior: the log odds of being one concept, by the features and the tree.
         evidence: the answers' log-likelihood ratio.
-        strongest: the largest part of that which rests on one item or one triplet.
     """
 
     partners: Int[Array, "leaves partners"]
     prior: Float[Array, "leaves partners"]
     evidence: Float[Array, "leaves partners"]
-    strongest: Float[Array, "leaves partners"]
+
+    @classmethod
+    def none(cls, capacity: int) -> Self:
+        return cls(jnp.zeros((capacity, PARTNERS), int), *jnp.zeros((2, capacity, PARTNERS)))
 
 
 def sameness_logit(
-    flow: Float[Array, "..."], pairs: Float[Array, "..."], cosine: Float[Array, "..."], usual_size: Float[Array, ""]
+    flow: Float[Array, "..."],
+    pairs: Float[Array, "..."],
+    cosine: Float[Array, "..."],
+    usual_size: Float[Array, ""],
 ) -> Float[Array, "..."]:
     """The log odds that two groups are one concept, as a logistic regression on texts and pictures found them.
 
@@ -53,14 +60,18 @@ def terms_of_checks(beliefs: Beliefs, evidence: Float[Array, "items shortlist"])
     """In a merged leaf, an item would have the `evidence` of the checks of both. Its home is one of the two."""
     posterior = beliefs.posterior
     best = posterior.argmax(axis=1)
-    home, own, own_evidence = (pick(values, best)[:, None] for values in (beliefs.leaves, posterior, evidence))
+    home, own, own_evidence = (
+        pick(values, best)[:, None] for values in (beliefs.leaves, posterior, evidence)
+    )
     gained = own * jnp.expm1(evidence.clip(max=20)) + posterior * jnp.expm1(own_evidence.clip(max=20))
     values = jnp.log(jnp.maximum(1 + gained, 1e-3))
     return Terms(jnp.broadcast_to(home, values.shape).ravel(), beliefs.leaves.ravel(), values.ravel())
 
 
 def change_by_merge(
-    homes: Int[Array, "triplets 3"], certainty: Float[Array, "triplets 3"], patterns: Float[Array, "triplets 5"]
+    homes: Int[Array, "triplets 3"],
+    certainty: Float[Array, "triplets 3"],
+    patterns: Float[Array, "triplets 5"],
 ) -> Float[Array, "triplets 3 5"]:
     """For each position, how the patterns' probabilities change if the other two items' leaves are one.
 
@@ -74,42 +85,67 @@ def change_by_merge(
     return (counts * certainty.prod(axis=1, keepdims=True))[..., None] * (merged - patterns[:, None])
 
 
-def _sibling_shares(trees: Trees, alive: Array) -> Float[Array, "leaves leaves"]:
+def terms_of_triplets(
+    trees: Trees,
+    homes: Int[Array, "triplets 3"],
+    certainty: Float[Array, "triplets 3"],
+    lifts: Float[Array, "triplets 5"],
+) -> Terms:
+    """`lifts` are each answer's likelihood under each pattern, over its probability as things stand."""
+    change = change_by_merge(homes, certainty, pattern_probabilities(trees, *homes.T))
+    values = jnp.log(jnp.maximum(1 + jnp.sum(change * lifts[:, None], axis=-1), 0.02))
+    # Two leaves that pair up against a third may just be siblings, which the tree will learn.
+    repeats = (homes == homes[:, FIRST]) | (homes == homes[:, SECOND])
+    return Terms(homes[:, FIRST], homes[:, SECOND], jnp.where(repeats, values, jnp.minimum(values, 0)))
+
+
+def _sibling_shares(trees: Trees, alive: Bool[Array, " leaves"]) -> Float[Array, "leaves leaves"]:
     """The probability that a leaf's sibling, drawn at random, is the other leaf."""
 
     def add(total: Array, tree: tuple[Array, Array, Array]) -> tuple[Array, None]:
         parent, is_concept, node_of_leaf = tree
-        above = jnp.where(alive, concepts_above(parent, is_concept.at[0].set(True))[node_of_leaf], len(parent) - 1)
+        above = jnp.where(
+            alive, concepts_above(parent, is_concept.at[0].set(True))[node_of_leaf], len(parent) - 1
+        )
         siblings = jnp.zeros(len(parent)).at[above].add(1)[above] - 1
         return total + (above[:, None] == above) / jnp.maximum(siblings, 1), None
 
     some = jax.tree.map(lambda values: values[::4], trees.samples)
-    total, _ = jax.lax.scan(add, jnp.zeros((len(alive),) * 2), (some.parent, some.is_concept, some.node_of_leaf))
+    total, _ = jax.lax.scan(
+        add, jnp.zeros((len(alive),) * 2), (some.parent, some.is_concept, some.node_of_leaf)
+    )
     return total / len(some.parent)
 
 
 def merges_of(
-    items: Items, votes: Votes, trees: Trees, terms: Terms, grain: Array, sibling_odds: Array, noise: Array
+    items: Items,
+    votes: Votes,
+    trees: Trees,
+    terms: Terms,
+    lone_odds: ArrayLike,
+    noise: Float[Array, " leaves"],
 ) -> Merges:
+    """The strongest term counts for at most `lone_odds`. Uniform `noise` breaks ties among the partners."""
     capacity, home, sizes = len(votes.sizes), votes.leaves[:, 0], votes.sizes
     alive, square = sizes > 0, jnp.zeros((capacity, capacity))
     flow = square.at[home[:, None], home[items.neighbours]].add(items.affinities)
     cosines = matmul(votes.centres, votes.centres.T)
-    prior = sameness_logit((flow + flow.T) / 2, sizes[:, None] * sizes, cosines, sizes.sum() / alive.sum())
-    # Pieces of one concept that look unlike still end up as siblings in the tree.
-    prior = jnp.logaddexp(prior, jnp.log(sibling_odds * _sibling_shares(trees, alive) + 1e-9))
+    prior = sameness_logit((flow + flow.T) / 2, sizes[:, None] * sizes, cosines, votes.usual_size)
+    prior = jnp.logaddexp(prior, jnp.log(_SIBLING_ODDS * _sibling_shares(trees, alive) + 1e-9))
     evidence = square.at[terms.first, terms.second].add(terms.values)
     evidence += evidence.T
     strongest = square.at[terms.first, terms.second].max(terms.values)
     possible = alive[:, None] & alive & ~jnp.eye(capacity, dtype=bool)
     prior = jnp.where(possible, prior, -50)
     # Pairs that answers have parted stay on the list, since they tell the grain too.
-    rank = prior + jnp.maximum(evidence, 0.5 * evidence.clip(-4)) * possible + 1e-3 * jnp.sin(noise[:, None] * noise)
+    rank = (
+        prior
+        + jnp.maximum(evidence, 0.5 * evidence.clip(-4)) * possible
+        + 1e-3 * jnp.sin(1e4 * noise[:, None] * noise)
+    )
     partners = jax.lax.top_k(rank, PARTNERS)[1]
     slots = jnp.arange(capacity)[:, None]
-    return Merges(
-        partners,
-        prior[slots, partners],
-        evidence[slots, partners] * possible[slots, partners],
-        jnp.maximum(strongest[slots, partners], strongest[partners, slots]),
-    )
+    excess = jnp.maximum(jnp.maximum(strongest[slots, partners], strongest[partners, slots]) - lone_odds, 0)
+    # All that can be said of a leaf of one item rests on that item.
+    excess *= jnp.minimum(sizes[:, None], sizes[partners]) > 1
+    return Merges(partners, prior[slots, partners], (evidence * possible)[slots, partners] - excess)

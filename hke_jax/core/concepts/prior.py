@@ -14,6 +14,9 @@ from hke_jax.core.concepts.beliefs import SHORTLIST, TINY, Beliefs
 from hke_jax.core.geometry import matmul, normalize
 
 _FAINT_VOTE, _FAINT_COSINE = 0.05, 0.1
+# The scores' weights before any answer, as fitted on texts and pictures, and their standard deviations.
+_USUAL_WEIGHTS, _WEIGHT_SPREADS = (1.2, 1.0, 4.2, -0.2), (0.3, 0.3, 1.0, 0.3, 1.0)
+_CERTAIN = 30.0
 
 
 class Items(NamedTuple):
@@ -23,14 +26,12 @@ class Items(NamedTuple):
         points: unit vectors.
         neighbours: each item's nearest others.
         weights: those neighbours' weights in a kernel regression that predicts the item.
-        reach: the usual squared distance between neighbours.
         present: false on padding.
     """
 
     points: Float[Array, "items dim"]
     neighbours: Int[Array, "items neighbours"]
     weights: Float[Array, "items neighbours"]
-    reach: Float[Array, ""]
     present: Bool[Array, " items"]
 
     @property
@@ -45,7 +46,7 @@ class Votes(NamedTuple):
 
     Attributes:
         leaves, shares: each item's two likeliest leaves, and their probabilities.
-        trust: less for an item whose leaf no answer has confirmed, since it only echoes the features.
+        confirmed: how far answers have placed each item. An unconfirmed one only echoes the features.
         sizes: each leaf's number of items.
         totals: the weighted sum of each leaf's points.
     """
@@ -53,7 +54,6 @@ class Votes(NamedTuple):
     leaves: Int[Array, "items 2"]
     shares: Float[Array, "items 2"]
     confirmed: Float[Array, " items"]
-    trust: Float[Array, " items"]
     sizes: Float[Array, " leaves"]
     totals: Float[Array, "leaves dim"]
 
@@ -61,15 +61,21 @@ class Votes(NamedTuple):
     def centres(self) -> Float[Array, "leaves dim"]:
         return normalize(self.totals)
 
+    @property
+    def usual_size(self) -> Float[Array, ""]:
+        return self.sizes.sum() / jnp.count_nonzero(self.sizes)
 
-def votes_of(items: Items, beliefs: Beliefs, capacity: int, unconfirmed_trust: ArrayLike) -> Votes:
+
+def votes_of(items: Items, beliefs: Beliefs, capacity: int) -> Votes:
     shares, places = jax.lax.top_k(beliefs.posterior * items.present[:, None], 2)
     leaves = jnp.take_along_axis(beliefs.leaves, places, axis=1)
-    confirmed = 1 - jnp.exp(-jnp.abs(beliefs.evidence).max(axis=1))
-    trust = unconfirmed_trust + (1 - unconfirmed_trust) * confirmed
     sizes = jnp.zeros(capacity).at[leaves[:, 0]].add(items.present)
-    weighted = (shares[:, 0] * trust)[:, None] * items.points
-    return Votes(leaves, shares, confirmed, trust, sizes, jax.ops.segment_sum(weighted, leaves[:, 0], capacity))
+    totals = jax.ops.segment_sum(shares[:, :1] * items.points, leaves[:, 0], capacity)
+    return Votes(leaves, shares, beliefs.confirmed, sizes, totals)
+
+
+def first_weights(novelty: ArrayLike) -> Float[Array, " 5"]:
+    return jnp.append(jnp.array(_USUAL_WEIGHTS), novelty)
 
 
 def leaf_scores(
@@ -77,14 +83,17 @@ def leaf_scores(
 ) -> tuple[Float[Array, "4 rows leaves"], Float[Array, "rows leaves"]]:
     """For some `items`, each leaf's scores, and its size without the item.
 
-    The scores are the neighbours' vote, the nearness of the leaf's centre, and the leaf's relative size.
-    An item that voted is taken out of `own_leaf`, in whose total it has `own_weight`.
+    The scores are the neighbours' vote, that vote as far as it is confirmed, the nearness of the leaf's
+    centre, and the leaf's relative size. An item that voted is taken out of `own_leaf`, in whose total it
+    has `own_weight`.
     """
     rows, capacity = len(own_leaf), len(votes.sizes)
-    trust = votes.trust[items.neighbours]
-    weights = items.weights * trust / (jnp.sum(items.affinities * trust, axis=1, keepdims=True) + 1e-6)
-    cast = weights[..., None] * votes.shares[items.neighbours]
-    vote = jnp.zeros((rows, capacity)).at[jnp.arange(rows)[:, None, None], votes.leaves[items.neighbours]].add(cast)
+    cast = items.weights[..., None] * votes.shares[items.neighbours]
+    vote = (
+        jnp.zeros((rows, capacity))
+        .at[jnp.arange(rows)[:, None, None], votes.leaves[items.neighbours]]
+        .add(cast)
+    )
 
     is_own = own_leaf[:, None] == jnp.arange(capacity)
     own, length = is_own * own_weight[:, None], jnp.sum(items.points**2, axis=1, keepdims=True)
@@ -96,15 +105,15 @@ def leaf_scores(
     nearness = jnp.log(jnp.maximum(cosines, 0) + _FAINT_COSINE) * (length > 0)
     confirmed = jnp.sum(items.affinities * votes.confirmed[items.neighbours], axis=1, keepdims=True)
     sizes = votes.sizes - is_own
-    usual = votes.sizes.sum() / jnp.count_nonzero(votes.sizes)
-    return jnp.stack([vote, confirmed * vote, nearness, jnp.log(jnp.maximum(sizes, 1) / usual)]), sizes
+    relative_size = jnp.log(jnp.maximum(sizes, 1) / votes.usual_size)
+    return jnp.stack([vote, confirmed * vote, nearness, relative_size]), sizes
 
 
 def leaf_logits(
     scores: Float[Array, "4 rows leaves"], sizes: Float[Array, "rows leaves"], weights: Float[Array, " 5"]
 ) -> Float[Array, "rows leaves"]:
     """Against a concept with no leaf, which is the last weight."""
-    logits = weights[0] * scores[0] + weights[1] * scores[1] + weights[2] * scores[2] + weights[3] * scores[3] - weights[4]
+    logits = sum((weights[term] * scores[term] for term in range(4)), -weights[4])
     return jnp.where(sizes > 0, logits, -jnp.inf)
 
 
@@ -114,15 +123,15 @@ def shortlisted(
     rows: Int[Array, " rows"],
     evidence: Float[Array, "rows leaves"],
     weights: Float[Array, " 5"],
-    hold: ArrayLike,
 ) -> tuple[Beliefs, Float[Array, "rows shortlist 5"]]:
     """New beliefs about the items in `rows`, and the gradients of their listed logits over `weights`."""
-    some = Items(items.points[rows], items.neighbours[rows], items.weights[rows], items.reach, items.present[rows])
+    some = jax.tree.map(lambda values: values[rows], items)
     home = votes.leaves[rows, 0]
-    scores, sizes = leaf_scores(some, votes, home, votes.shares[rows, 0] * votes.trust[rows])
+    scores, sizes = leaf_scores(some, votes, home, votes.shares[rows, 0])
     # For an item that is alone in its leaf, that leaf is the concept that no other item has.
     is_alone = (sizes == 0) & (votes.sizes > 0)
-    logits = jnp.where(is_alone, hold, leaf_logits(scores, sizes, weights))
+    # With no features its shortlist is arbitrary, so it stays there until the two leaves merge.
+    logits = jnp.where(is_alone, _CERTAIN * ~votes.totals.any(), leaf_logits(scores, sizes, weights))
     top = jnp.maximum(logits.max(axis=1, keepdims=True), 0)
     novel = jnp.exp(-top[:, 0]) * jnp.where(is_alone.any(axis=1), 1e-3, 1)
     prior = jnp.where(jnp.isfinite(logits), jnp.exp(jnp.maximum(logits - top, -12)), 0)
@@ -130,32 +139,37 @@ def shortlisted(
     prior, novel = prior / total[:, None], novel / total
 
     # The list holds what the features favour, what the answers favour, and what the answers have refused.
-    joint = prior * jnp.exp(jnp.clip(evidence, -30, 30))
+    joint = prior * jnp.exp(jnp.clip(evidence, -_CERTAIN, _CERTAIN))
     posterior = joint / (joint.sum(axis=1, keepdims=True) + novel[:, None] + TINY)
-    leaves = jax.lax.top_k(jnp.maximum(prior, jnp.sqrt(posterior)) + 0.05 * ((evidence < -2) & (prior > 0)), SHORTLIST)[1]
+    is_refused = (evidence < -2) & (prior > 0)
+    leaves = jax.lax.top_k(jnp.maximum(prior, jnp.sqrt(posterior)) + 0.05 * is_refused, SHORTLIST)[1]
     unlisted = novel + joint.at[jnp.arange(len(rows))[:, None], leaves].set(0).sum(axis=1)
 
     def listed(values: Array) -> Array:
         return jnp.take_along_axis(values, leaves, axis=1)
 
     gradients = jnp.stack([*map(listed, scores), jnp.full(leaves.shape, -1.0)], axis=-1)
-    return Beliefs(leaves, listed(prior), novel, unlisted, listed(evidence)), gradients * ~listed(is_alone)[..., None]
+    return Beliefs(leaves, listed(prior), novel, unlisted, listed(evidence)), gradients * ~listed(is_alone)[
+        ..., None
+    ]
 
 
 def refitted(
     weights: Float[Array, " 5"],
     beliefs: Beliefs,
     gradients: Float[Array, "rows shortlist 5"],
-    mean: Float[Array, " 5"],
-    spread: Float[Array, " 5"],
+    novelty: ArrayLike,
 ) -> Float[Array, " 5"]:
     """One Fisher scoring step on the likelihood of the items' answers, under a normal prior."""
 
     def expected(probabilities: Array) -> Array:
         # Unlisted leaves are taken to score as the last one listed.
-        rest = (beliefs.unlisted - beliefs.novel) / beliefs.unlisted.clip(TINY) * (1 - probabilities.sum(axis=1))
+        rest = (
+            (beliefs.unlisted - beliefs.novel) / beliefs.unlisted.clip(TINY) * (1 - probabilities.sum(axis=1))
+        )
         return jnp.sum(probabilities[..., None] * gradients, axis=1) + rest[:, None] * gradients[:, -1]
 
+    mean, spread = first_weights(novelty), jnp.array(_WEIGHT_SPREADS)
     scores = expected(beliefs.posterior) - expected(beliefs.prior)
     information = matmul(scores.T, scores) + jnp.diag(spread**-2)
-    return weights + jnp.linalg.inv(information) @ (scores.sum(axis=0) - (weights - mean) / spread**2)
+    return weights + matmul(jnp.linalg.inv(information), scores.sum(axis=0) - (weights - mean) / spread**2)

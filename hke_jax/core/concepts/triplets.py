@@ -66,7 +66,9 @@ def pattern_probabilities(
     return jnp.stack([*odd, 1 - sum(odd) - alike, alike], axis=-1)
 
 
-def _with_outsider(position: Int[ArrayLike, "..."], others_alike: Bool[Array, "..."]) -> Float[Array, "... 5"]:
+def _with_outsider(
+    position: Int[ArrayLike, "..."], others_alike: Bool[Array, "..."]
+) -> Float[Array, "... 5"]:
     """The patterns if one item is in some other leaf than is thought."""
     return jnp.where(others_alike[..., None], jnp.eye(PATTERNS)[position], _APART)
 
@@ -93,7 +95,9 @@ def patterns_by_leaf(
     is_apart = ((leaves != first) & (leaves != second))[..., None]
     typical = (jnp.sum(listed * is_apart, axis=2) + 1e-3 * _APART) / (is_apart.sum(axis=2) + 1e-3)
     both = (sure_first * sure_second * (first == second)[..., None])[:, :, 0]
-    unlisted = _LIKE_LISTED * typical + (1 - _LIKE_LISTED) * (both * jnp.eye(PATTERNS)[0] + (1 - both) * _APART)
+    unlisted = _LIKE_LISTED * typical + (1 - _LIKE_LISTED) * (
+        both * jnp.eye(PATTERNS)[0] + (1 - both) * _APART
+    )
     return jnp.einsum("tpnk,pkj->tpnj", listed, to_shown), jnp.einsum("tpk,pkj->tpj", unlisted, to_shown)
 
 
@@ -110,5 +114,8 @@ def triplet_messages(
     fit = jnp.sum(listed * likelihoods[:, None, None], axis=-1)
     values = jnp.log(fit / jnp.sum(unlisted * likelihoods[:, None], axis=-1, keepdims=True))
     posterior = cavities.posterior[..., None]
-    patterns = jnp.sum(posterior * listed[:, :, : posterior.shape[2]], axis=2) + (1 - posterior.sum(axis=2)) * unlisted
+    patterns = (
+        jnp.sum(posterior * listed[:, :, : posterior.shape[2]], axis=2)
+        + (1 - posterior.sum(axis=2)) * unlisted
+    )
     return Messages(named, jnp.where(first_occurrences(named), values, 0)), patterns.mean(axis=1)

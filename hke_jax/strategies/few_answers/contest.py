@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from jaxtyping import Float, PRNGKeyArray
 
-from hke_jax.core.concepts.model import Params
+from hke_jax.core.concepts.state import Params
 from hke_jax.data.answers import Answers
 from hke_jax.strategies.base import Evidence, host_rng
 from hke_jax.strategies.few_answers import learning, smooth
@@ -90,7 +90,9 @@ def update(key: PRNGKeyArray, state: State, evidence: Evidence, params: Params) 
         end = max(2 * learned, first_try, _MOST_AT_ONCE)
         part = answers if answers.size - learned <= _MOST_AT_ONCE else answers.take(slice(end))
         key, learn_key, compare_key = jax.random.split(key, 3)
-        state = state._replace(concepts=learning.learn(learn_key, state.concepts, items, part, screens, params))
+        state = state._replace(
+            concepts=learning.learn(learn_key, state.concepts, items, part, screens, params)
+        )
         if state.is_graded or part.size >= max(first_try, _GROWTH * len(state.smooth.learned)):
             state = _compared(compare_key, state, items, part)
         if part.size == answers.size:

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import ArrayLike, Float, Int, PRNGKeyArray
+from jaxtyping import Float, Int, PRNGKeyArray
 from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.metrics.pairwise import euclidean_distances
@@ -17,7 +17,14 @@ from hke_jax.hierarchy.builders import average_linkage_tree
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.strategies.base import host_rng
 from hke_jax.strategies.few_answers.grouping import first_groups
-from hke_jax.strategies.few_answers.neighbours import NEIGHBOURS, Neighbours, Points, nearest, nearest_others, regression_weights
+from hke_jax.strategies.few_answers.neighbours import (
+    NEIGHBOURS,
+    Neighbours,
+    Points,
+    nearest,
+    nearest_others,
+    regression_weights,
+)
 from hke_jax.training.padding import fine_bucket, padded
 
 MOST_LEAVES = 10_000
@@ -85,6 +92,7 @@ class Prepared(NamedTuple):
     Attributes:
         scaling, points: the scaled features; None if there are none, or all are equal.
         items: the model's view of them, padded.
+        reach: the usual squared distance between neighbours.
         groups: each item's first leaf, or -1.
     """
 
@@ -92,6 +100,7 @@ class Prepared(NamedTuple):
     scaling: Scaling | None
     points: Points | None
     items: Items
+    reach: float
     groups: Int[np.ndarray, " padded"]
 
     def scaled(self, new: Inputs) -> Points:
@@ -103,13 +112,16 @@ class Prepared(NamedTuple):
             )
         return self.scaling(vectors)
 
-    def located(self, points: Points) -> tuple[Points, Neighbours, Float[np.ndarray, "items neighbours"]]:
+    def located(self, points: Points) -> Items:
         """For unseen points, what `items` holds for the study's own."""
         assert self.points is not None
         own, new = _directions(self.points), _directions(points)
         near = nearest(new, own, min(NEIGHBOURS, len(own)))
-        weights = regression_weights(new, own, near, float(self.items.reach))
-        return padded(new.T, self.items.points.shape[1]).T, near, weights
+        weights, wide = (
+            regression_weights(new, own, near, self.reach),
+            padded(new.T, self.items.points.shape[1]).T,
+        )
+        return Items(*map(jnp.asarray, (wide, near, weights, np.ones(len(new), bool))))
 
 
 def _nearest_sampled(points: Points, sample: Int[np.ndarray, " sample"]) -> Int[np.ndarray, " items"]:
@@ -127,10 +139,13 @@ def _directions(points: Points) -> Points:
     return unit_rows(np.pad(points, [(0, 0), (0, 1)], constant_values=_LIFT))
 
 
-def _padded_items(points: Points, near: Neighbours, weights: np.ndarray, reach: ArrayLike) -> Items:
+def _padded_items(points: Points, near: Neighbours, weights: Float[np.ndarray, "items neighbours"]) -> Items:
     size, width = fine_bucket(len(points), 256), fine_bucket(points.shape[1], 64, steps=4)
-    columns = [padded(padded(each, size).T, count).T for each, count in ((points, width), (near, NEIGHBOURS), (weights, NEIGHBOURS))]
-    return Items(*map(jnp.asarray, (*columns, np.float32(reach), np.arange(size) < len(points))))
+    columns = [
+        padded(padded(each, size).T, count).T
+        for each, count in ((points, width), (near, NEIGHBOURS), (weights, NEIGHBOURS))
+    ]
+    return Items(*map(jnp.asarray, (*columns, np.arange(size) < len(points))))
 
 
 def prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:
@@ -138,9 +153,9 @@ def prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:
     sample = _sample(size, rng)
     if vectors is None or np.all(vectors[sample] == vectors[sample[0]]):
         nothing = np.zeros((size, 1), np.float32)
-        items = _padded_items(nothing, nothing.astype(int), nothing, 1.0)
+        items = _padded_items(nothing, nothing.astype(int), nothing)
         groups = rng.permutation(np.where(np.arange(size) < _MOST_APART, np.arange(size), -1))
-        return Prepared(inputs, None, None, items, padded(groups, len(items.present)))
+        return Prepared(inputs, None, None, items, 1.0, padded(groups, len(items.present)))
     scaling = Scaling.fit(vectors[sample])
     if len(sample) >= 4 * _GROUPS:
         scaling = scaling.without_nuisance(vectors[sample])
@@ -149,8 +164,15 @@ def prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:
     near = nearest_others(directions)
     gaps = directions[sample] - directions[near[sample, :_NEIGHBOURS][:, -1]]
     reach = max(float(np.mean(np.sum(gaps**2, axis=1))), _LEAST_REACH)
-    items = _padded_items(directions, near, regression_weights(directions, directions, near, reach), reach)
-    return Prepared(inputs, scaling, points, items, padded(first_groups(directions, near, MOST_LEAVES), len(items.present)))
+    items = _padded_items(directions, near, regression_weights(directions, directions, near, reach))
+    return Prepared(
+        inputs,
+        scaling,
+        points,
+        items,
+        reach,
+        padded(first_groups(directions, near, MOST_LEAVES), len(items.present)),
+    )
 
 
 def unit_rows(points: Points) -> Points:

@@ -70,18 +70,25 @@ def _silhouette(points: Points, groups: Groups) -> float:
     """With squared distances, which need only the groups' means, on a sample of unit vectors."""
     sizes, sample = np.bincount(groups), np.arange(0, len(points), len(points) // _SAMPLE + 1)
     shares = (1 / sizes[groups]).astype(np.float32), (groups, np.arange(len(groups)))
-    distances: Float[np.ndarray, "sample groups"] = 1 - points[sample] @ (scipy.sparse.csr_array(shares) @ points).T
+    distances: Float[np.ndarray, "sample groups"] = (
+        1 - points[sample] @ (scipy.sparse.csr_array(shares) @ points).T
+    )
     own = np.arange(len(sample)), groups[sample]
     within = distances[own] * sizes[own[1]] / np.maximum(sizes[own[1]] - 1, 1)
     distances[own] = 2
     between = distances.min(axis=1)
-    return float(np.mean((between - within) / np.maximum(np.maximum(within, between), 1e-4) * (sizes[own[1]] > 1)))
+    return float(
+        np.mean((between - within) / np.maximum(np.maximum(within, between), 1e-4) * (sizes[own[1]] > 1))
+    )
 
 
 def first_groups(points: Points, near: Neighbours, most: int) -> Groups:
     """At most `most` groups of unit vectors."""
     size, once = len(points), _smoothed(points, near, 5, 1.2)
-    merges, broad = _ward_merges(once, near[:, :_LINKS]), _smoothed(_smoothed(once, near, 8, 0.3), near, 8, 0.3)
+    merges, broad = (
+        _ward_merges(once, near[:, :_LINKS]),
+        _smoothed(_smoothed(once, near, 8, 0.3), near, 8, 0.3),
+    )
     counts = np.unique(np.geomspace(2, max(min(size // 3, most), 2), 64).round().astype(int))
     counts = np.unique(np.maximum(counts, size - len(merges)))
     scores = np.array([_silhouette(broad, _cut(merges, size, count)) for count in counts])

@@ -8,15 +8,15 @@ from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
 from hke_jax.core.concepts import model
 from hke_jax.core.concepts.checks import Checks
-from hke_jax.core.concepts.model import Data, Params
+from hke_jax.core.concepts.state import Data, Params, State
 from hke_jax.core.concepts.trees import widened
-from hke_jax.core.concepts.triplets import ALIKE, ANCHORED, FORCED, FREE, TIED, Triplets, answer_table, patterns_by_leaf
+from hke_jax.core.concepts.triplets import ALIKE, ANCHORED, FORCED, FREE, TIED, Triplets
 from hke_jax.data.answers import Answers
 from hke_jax.data.screens import ScreenAnswers
 from hke_jax.strategies.few_answers.compiling import compiled
 from hke_jax.strategies.few_answers.features import MOST_LEAVES, Prepared
 from hke_jax.strategies.few_answers.smooth import shared_rows
-from hke_jax.training.padding import bucket, fine_bucket, padded
+from hke_jax.training.padding import fine_bucket, padded
 
 MOST_FORCED = 16_384
 _LEAST_STAGE = 100
@@ -24,6 +24,7 @@ _FORECASTS_AT_ONCE = 1024
 
 _init = compiled(model.init, static_argnames="capacity")
 _step = compiled(model.step)
+_predict = compiled(model.predict_answers)
 
 
 class Concepts(NamedTuple):
@@ -35,7 +36,7 @@ class Concepts(NamedTuple):
         screens: the number of screens.
     """
 
-    model: model.State
+    model: State
     learned: Int[np.ndarray, "rows 3"]
     forecasts: Float[np.ndarray, " rows"]
     screens: int
@@ -56,18 +57,25 @@ def _data(items: Prepared, answers: Answers, screens: ScreenAnswers) -> Data:
     triplets = Triplets(
         np.r_[forced.triplets, free.items[:, :3]],
         np.r_[np.where(forced.anchored, ANCHORED, FORCED), np.full(free.size, FREE)],
-        np.r_[np.full(forced.size, 2), np.select([marks == 0, marks == 3], [ALIKE, TIED], free.marked.argmax(axis=1))],
+        np.r_[
+            np.full(forced.size, 2),
+            np.select([marks == 0, marks == 3], [ALIKE, TIED], free.marked.argmax(axis=1)),
+        ],
         np.r_[forced.implied, np.zeros(free.size, bool)],
     )
     size = items.inputs.size
-    return Data(items.items, _with_room(Checks(checks.items, checks.examples, checks.marked), size), _with_room(triplets, size))
+    return Data(
+        items.items,
+        _with_room(Checks(checks.items, checks.examples, checks.marked), size),
+        _with_room(triplets, size),
+    )
 
 
 def _capacity(leaves: int) -> int:
     return min(fine_bucket(leaves + leaves // 4 + 24, 64), MOST_LEAVES)
 
 
-def _grown(state: model.State) -> model.State:
+def _grown(state: State) -> State:
     """With more slots, if new leaves might soon find none."""
     leaves, slots = int(np.count_nonzero(state.sizes)), len(state.sizes)
     if leaves + leaves // 16 + 8 <= slots or slots == MOST_LEAVES:
@@ -86,7 +94,7 @@ def _grown(state: model.State) -> model.State:
     )
 
 
-def _stepped(key: PRNGKeyArray, state: model.State, data: Data, params: Params, most: int) -> model.State:
+def _stepped(key: PRNGKeyArray, state: State, data: Data, params: Params, most: int) -> State:
     """Steps on, up to `most` times, while leaves still merge, split or are founded."""
     for number in range(most):
         state, info = _step(jax.random.fold_in(key, number), _grown(state), data, params)
@@ -103,29 +111,34 @@ def first_concepts(key: PRNGKeyArray, items: Prepared, params: Params) -> Concep
     return Concepts(_stepped(key, state, data, params, 2), none.triplets, np.zeros(0), 0)
 
 
-@compiled
-def _forecast(state: model.State, shown: Int[jax.Array, "rows 3"], kind: Int[jax.Array, " rows"]) -> jax.Array:
-    beliefs = state.beliefs.take(shown)
-    listed, unlisted = patterns_by_leaf(state.trees, beliefs.leaves, *beliefs.likeliest())
-    posterior = beliefs.posterior[..., None]
-    patterns = (posterior * listed).sum(axis=2) + (1 - posterior.sum(axis=2)) * unlisted
-    return (patterns.mean(axis=1) * answer_table(kind, state.lapse)[..., 2]).sum(axis=1)
-
-
-def forecast(concepts: Concepts, rows: Int[np.ndarray, "rows 3"], anchored: Bool[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
+def forecast(
+    concepts: Concepts, rows: Int[np.ndarray, "rows 3"], anchored: Bool[np.ndarray, " rows"]
+) -> Float[np.ndarray, " rows"]:
     """The probability of each forced answer, given as `a, b, odd` or `anchor, near, far`."""
     kinds, found = np.where(anchored, ANCHORED, FORCED), [np.zeros(0)]
     for start in range(0, len(rows), _FORECASTS_AT_ONCE):
-        chunk = (padded(column[start : start + _FORECASTS_AT_ONCE], _FORECASTS_AT_ONCE) for column in (rows, kinds))
-        found.append(np.asarray(_forecast(concepts.model, *chunk)))
+        chunk = (
+            padded(column[start : start + _FORECASTS_AT_ONCE], _FORECASTS_AT_ONCE) for column in (rows, kinds)
+        )
+        found.append(np.asarray(_predict(concepts.model, *chunk))[:, 2])
     return np.concatenate(found)[: len(rows)]
 
 
-def learn(key: PRNGKeyArray, concepts: Concepts, items: Prepared, answers: Answers, screens: ScreenAnswers, params: Params) -> Concepts:
+def learn(
+    key: PRNGKeyArray,
+    concepts: Concepts,
+    items: Prepared,
+    answers: Answers,
+    screens: ScreenAnswers,
+    params: Params,
+) -> Concepts:
     """Many new answers are learned in growing stages, so that the first do not freeze a poor guess."""
     known, told = shared_rows(concepts.learned, answers), min(int(concepts.screens), screens.size)
     while True:
-        end, last = (min(done + max(_LEAST_STAGE, done // 5), each.size) for done, each in ((known, answers), (told, screens)))
+        end, last = (
+            min(done + max(_LEAST_STAGE, done // 5), each.size)
+            for done, each in ((known, answers), (told, screens))
+        )
         new = answers.take(slice(known, end))
         forecasts = np.r_[concepts.forecasts[:known], forecast(concepts, new.triplets, new.anchored)]
         data = _data(items, answers.take(slice(end)), screens.take(slice(last)))

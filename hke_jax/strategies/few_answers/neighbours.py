@@ -47,7 +47,9 @@ def nearest_others(points: Points) -> Neighbours:
     return np.take_along_axis(near, np.argsort(is_self, axis=1, kind="stable")[:, :-1], axis=1)
 
 
-def regression_weights(queries: Points, points: Points, near: Neighbours, reach: float) -> Float[np.ndarray, "items neighbours"]:
+def regression_weights(
+    queries: Points, points: Points, near: Neighbours, reach: float
+) -> Float[np.ndarray, "items neighbours"]:
     """Kernel ridge regression on each query's neighbours alone. The kernel falls by a nat at `reach`."""
     weights = []
     for rows in np.array_split(np.arange(len(queries)), len(queries) // _CHUNK + 1):

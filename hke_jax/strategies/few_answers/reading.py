@@ -7,7 +7,8 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 
-from hke_jax.core.concepts import gains, model
+from hke_jax.core.concepts import gains
+from hke_jax.core.concepts.state import State
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.strategies.base import Placement
 from hke_jax.strategies.few_answers.leaf_tree import leaf_tree
@@ -23,7 +24,7 @@ _doubts = jax.jit(gains.doubts_of)
 class Reading:
     """One state on the host, for a study of `size` items."""
 
-    state: model.State
+    state: State
     size: int
 
     @functools.cached_property
@@ -41,6 +42,15 @@ class Reading:
         return self.leaves[np.arange(self.size), self.doubts.posterior.argmax(axis=1)]
 
     @functools.cached_property
+    def certainty(self) -> Float[np.ndarray, " items"]:
+        """That leaf's probability."""
+        return self.doubts.posterior.max(axis=1)
+
+    @functools.cached_property
+    def partners(self) -> Int[np.ndarray, "leaves partners"]:
+        return np.asarray(self.state.merges.partners)
+
+    @functools.cached_property
     def sizes(self) -> Int[np.ndarray, " leaves"]:
         return np.bincount(self.home, minlength=len(self.state.sizes))
 
@@ -54,7 +64,7 @@ class Reading:
     @functools.cached_property
     def confidence(self) -> Float[np.ndarray, " items"]:
         """The probability that an item is of the concept that most of its leaf is."""
-        partners = np.asarray(self.state.merges.partners)[self.home]
+        partners = self.partners[self.home]
         same = (self.leaves == self.home[:, None]).astype(np.float32)
         for partner, chance in zip(partners.T, self.doubts.merge[self.home].T, strict=True):
             same += (self.leaves == partner[:, None]) * chance[:, None]
@@ -87,7 +97,9 @@ class Reading:
     def tree(self) -> Tree:
         return self._uncompacted.compact()
 
-    def placement(self, leaves: Int[np.ndarray, "new shortlist"], probabilities: Float[np.ndarray, "new shortlist"]) -> Placement:
+    def placement(
+        self, leaves: Int[np.ndarray, "new shortlist"], probabilities: Float[np.ndarray, "new shortlist"]
+    ) -> Placement:
         """The likeliest nodes of `tree`, for items with these probabilities of these leaves."""
         nodes = self._uncompacted.renumbering(self._uncompacted.needless)[self.leaf_tree.node_of_item[leaves]]
         return Placement(nodes[:, 0], np.sum(probabilities * (nodes == nodes[:, :1]), axis=1).clip(max=1))
@@ -95,7 +107,9 @@ class Reading:
     @property
     def settled(self) -> bool:
         """Whether every node is well supported, and few items are in doubt."""
-        return bool(self.tree.support.min() >= _SETTLED_SUPPORT and 1 - self.confidence.mean() <= _SETTLED_DOUBT)
+        return bool(
+            self.tree.support.min() >= _SETTLED_SUPPORT and 1 - self.confidence.mean() <= _SETTLED_DOUBT
+        )
 
     @functools.cached_property
     def with_suggestions(self) -> Tree:
@@ -108,4 +122,6 @@ class Reading:
         node_of_half[halved] = len(tree.parent) + np.arange(2 * len(halved)).reshape(-1, 2)
         parent = np.r_[tree.parent, np.repeat(halved, 2)]
         suggested = np.arange(len(parent)) >= len(tree.parent)
-        return Tree.of(parent, node_of_half.ravel()[half], padded(tree.support, len(parent)), tree.confidence, suggested)
+        return Tree.of(
+            parent, node_of_half.ravel()[half], padded(tree.support, len(parent)), tree.confidence, suggested
+        )

@@ -11,12 +11,23 @@ from jaxtyping import Float, PRNGKeyArray
 from sklearn.metrics import pairwise_distances_argmin
 
 from hke_jax.config import Config
-from hke_jax.core.concepts.model import Params
+from hke_jax.core.concepts.state import Params
+from hke_jax.core.concepts.trees import TreeParams
 from hke_jax.data.answers import Answers, Triplets, in_answer_order
 from hke_jax.data.inputs import Inputs
 from hke_jax.data.screens import Screen
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.strategies.base import Crowd, Evidence, Placement, Request, ScreenRequest, Status, Strategy, by_position, host_rng
+from hke_jax.strategies.base import (
+    Crowd,
+    Evidence,
+    Placement,
+    Request,
+    ScreenRequest,
+    Status,
+    Strategy,
+    by_position,
+    host_rng,
+)
 from hke_jax.strategies.few_answers import choosing, contest, smooth_questions
 from hke_jax.strategies.few_answers.contest import State
 from hke_jax.strategies.few_answers.embedding import Blend, Embedding
@@ -74,12 +85,13 @@ def _trained(config: Config, module: nn.Module, tree: Tree, evidence: Evidence) 
     return encoder, fit(key, module, encoder.init(key, values), values, answers, margins, Recipe.of(config))
 
 
-def _params(config: Config, items: Prepared) -> Params:
-    return Params(hold=30.0 * (items.points is None))
+def _params(config: Config) -> Params:
+    own = {name: getattr(config, name) for name in Params._fields if name != "tree"}
+    return Params(**own, tree=TreeParams(*(getattr(config, f"tree_{name}") for name in TreeParams._fields)))
 
 
 def few_answers_strategy(config: Config, module: nn.Module | None) -> Strategy:
-    blend, personal = _remembered(Blend.fit), _remembered(Personal.fit)
+    params, blend, personal = _params(config), _remembered(Blend.fit), _remembered(Personal.fit)
 
     @_remembered
     def reading(state: State, evidence: Evidence) -> Reading:
@@ -101,21 +113,27 @@ def few_answers_strategy(config: Config, module: nn.Module | None) -> Strategy:
         return _trained(config, module, confirmed_tree(state, evidence), evidence)
 
     def unseen(state: State, evidence: Evidence, new: Inputs) -> Unseen:
-        return Unseen.of(new, evidence.items, state.concepts.model, _params(config, evidence.items))
+        return Unseen.of(new, evidence.items, state.concepts.model)
 
     def init(key: PRNGKeyArray, items: Prepared) -> State:
-        return contest.first_state(key, items, _params(config, items))
+        return contest.first_state(key, items, params)
 
     def update(key: PRNGKeyArray, state: State, evidence: Evidence) -> State:
-        return contest.update(key, state, evidence, _params(config, evidence.items))
+        return contest.update(key, state, evidence, params)
 
     def propose(key: PRNGKeyArray, state: State, evidence: Evidence, request: Request) -> Triplets:
         if state.is_graded:
             return smooth_questions.propose(host_rng(key), state.smooth.posterior, request)
-        return choosing.forced_triplets(host_rng(key), reading(state, evidence), evidence, request)
+        return choosing.forced_triplets(host_rng(key), reading(state, evidence), evidence, request, params)
 
-    def propose_screens(key: PRNGKeyArray, state: State, evidence: Evidence, request: ScreenRequest) -> list[Screen]:
-        return [] if state.is_graded else choosing.screens(host_rng(key), reading(state, evidence), evidence, request)
+    def propose_screens(
+        key: PRNGKeyArray, state: State, evidence: Evidence, request: ScreenRequest
+    ) -> list[Screen]:
+        return (
+            []
+            if state.is_graded
+            else choosing.screens(host_rng(key), reading(state, evidence), evidence, request, params)
+        )
 
     def tree(state: State, evidence: Evidence) -> Tree:
         if state.is_graded or evidence.items.points is None:
@@ -153,4 +171,6 @@ def few_answers_strategy(config: Config, module: nn.Module | None) -> Strategy:
             return Status(float(state.smooth.posterior.samples.lapse.mean()))
         return Status(float(state.concepts.model.lapse), reading(state, evidence).settled)
 
-    return Strategy(init, update, propose, tree, embed, predict, _forecast, place, status, prepare, propose_screens)
+    return Strategy(
+        init, update, propose, tree, embed, predict, _forecast, place, status, prepare, propose_screens
+    )

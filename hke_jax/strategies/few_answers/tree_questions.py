@@ -104,7 +104,6 @@ def _signatures(patterns: Patterns, answer_table: AnswerTable) -> Float[np.ndarr
 def tree_questions(
     rng: np.random.Generator,
     trees: Trees,
-    centres: Float[np.ndarray, "leaves dim"],
     sizes: Num[np.ndarray, " leaves"],
     usable: Bool[np.ndarray, " leaves"],
     answer_table: AnswerTable,
@@ -116,7 +115,6 @@ def tree_questions(
     The information is discounted for overlap with the rest of the batch and with the `pending` triples, which
     have been asked and not yet answered. The search starts more often from large leaves.
     """
-    del centres  # The samples already follow them, as far as the participant does.
     usable, answer_table = np.asarray(usable), np.asarray(answer_table)
     if usable.sum() < 3:
         return np.zeros((0, 3), int), np.zeros(0)

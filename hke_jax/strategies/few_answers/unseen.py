@@ -7,13 +7,15 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from hke_jax.core.concepts import model
+from hke_jax.core.concepts.prior import Items
+from hke_jax.core.concepts.state import State
 from hke_jax.data.inputs import Inputs
 from hke_jax.strategies.few_answers.features import Points, Prepared
 from hke_jax.training.padding import padded
 
 _AT_ONCE = 1024
 
-_predict = jax.jit(model.predict)
+_predict = jax.jit(model.predict_leaves)
 
 
 class Unseen(NamedTuple):
@@ -26,11 +28,13 @@ class Unseen(NamedTuple):
     probabilities: Float[np.ndarray, "items shortlist"]
 
     @classmethod
-    def of(cls, new: Inputs, items: Prepared, state: model.State, params: model.Params) -> Self:
+    def of(cls, new: Inputs, items: Prepared, state: State) -> Self:
         points = items.scaled(new)
-        columns, found = items.located(points), []
+        located, found = items.located(points), []
         for start in range(0, new.size, _AT_ONCE):
-            chunk = (padded(column[start : start + _AT_ONCE], _AT_ONCE) for column in columns)
-            found.append(jax.device_get(_predict(state, items.items, *chunk, params)))
+            chunk = Items(
+                *(padded(np.asarray(column[start : start + _AT_ONCE]), _AT_ONCE) for column in located)
+            )
+            found.append(jax.device_get(_predict(state, items.items, chunk)))
         leaves, probabilities = (np.concatenate(each)[: new.size] for each in zip(*found, strict=True))
-        return cls(points, *columns[1:], leaves, probabilities)
+        return cls(points, np.asarray(located.neighbours), np.asarray(located.weights), leaves, probabilities)

@@ -49,7 +49,7 @@ def questioned(trees, concepts, table, count):
     rng, truth = np.random.default_rng(0), truth_of(concepts)
     triples, log_likelihoods = np.zeros((ROWS, 3), np.int32), np.zeros((ROWS, 4), np.float32)
     for done in range(0, count, 10):
-        asked, _ = tree_questions(rng, trees, CENTRES, SIZES, ALIVE, table, 10, NONE)
+        asked, _ = tree_questions(rng, trees, SIZES, ALIVE, table, 10, NONE)
         depths = truth.pair_depths(np.searchsorted(USED, asked))
         patterns = np.where(np.ptp(depths, axis=1) == 0, TIE, depths.argmax(axis=1))
         answers = [rng.choice(table.shape[1], p=table[pattern]) for pattern in patterns]
@@ -82,7 +82,7 @@ def test_questions_find_exactly_the_participants_nodes_and_then_run_dry(start, c
     assert node_f1(shown(trees), truth_of(concepts)) == 100
     assert shown(trees).support.min() > 0.8
     before, after = (
-        tree_questions(np.random.default_rng(0), each, CENTRES, SIZES, ALIVE, table, 10, NONE)[1].sum()
+        tree_questions(np.random.default_rng(0), each, SIZES, ALIVE, table, 10, NONE)[1].sum()
         for each in (start, trees)
     )
     assert 0 < after < before / 8
@@ -109,19 +109,19 @@ def test_the_hosts_patterns_agree_with_pair_depths(start):
 
 def test_a_batch_is_distinct_usable_ranked_and_avoids_what_is_pending(start):
     rng, usable = np.random.default_rng(2), ALIVE & (np.arange(SLOTS) != USED[0])
-    triples, information = tree_questions(rng, start, CENTRES, SIZES, usable, UNFORCED, 10, NONE)
+    triples, information = tree_questions(rng, start, SIZES, usable, UNFORCED, 10, NONE)
     sets = set(map(frozenset, triples.tolist()))
     assert usable[triples].all() and len(sets) == 10 and {len(each) for each in sets} == {3}
     assert np.all(np.diff(information) <= 0)
     assert np.all(information <= triple_information(start, triples, UNFORCED) + 1e-9)
-    later, _ = tree_questions(rng, start, CENTRES, SIZES, usable, UNFORCED, 10, triples)
+    later, _ = tree_questions(rng, start, SIZES, usable, UNFORCED, 10, triples)
     assert not sets & set(map(frozenset, later.tolist()))
 
 
 @pytest.mark.parametrize(("leaves", "triples"), [(2, 0), (3, 1), (4, 4)])
 def test_few_leaves_give_few_questions(start, leaves, triples):
     usable = np.isin(np.arange(SLOTS), USED[:leaves])
-    asked, _ = tree_questions(np.random.default_rng(3), start, CENTRES, SIZES, usable, FORCED, 10, NONE)
+    asked, _ = tree_questions(np.random.default_rng(3), start, SIZES, usable, FORCED, 10, NONE)
     assert asked.shape == (triples, 3)
 
 

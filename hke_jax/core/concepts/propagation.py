@@ -1,0 +1,148 @@
+"""Belief propagation between the items and the answers, with the leaves held as they are."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Int
+
+from hke_jax.core.concepts.beliefs import SHORTLIST, Beliefs, Messages
+from hke_jax.core.concepts.checks import EXAMPLES, check_messages
+from hke_jax.core.concepts.prior import refitted, shortlisted, votes_of
+from hke_jax.core.concepts.state import Data, Params, State
+from hke_jax.core.concepts.triplets import PATTERNS, pattern_likelihoods, triplet_messages
+from hke_jax.core.geometry import matmul
+
+# Renewing a shortlist scores every leaf, so a pass renews only so many: the doubtful and the old.
+_ROWS_A_PASS = 8192
+_CHUNK = 128
+_LAPSES = np.geomspace(0.003, 0.9, 32, dtype=np.float32)
+
+
+class Flow(NamedTuple):
+    """The answers' messages, and what all else says of each answer.
+
+    Attributes:
+        homes, certainty: the likeliest leaves of a triplet's items, and their probabilities.
+        patterns: the probabilities of its patterns.
+        member: the probability that an item on a check is of the check's concept.
+        confirmed: how far other answers have placed that item, from 0 to 1.
+    """
+
+    checks: Messages
+    triplets: Messages
+    homes: Int[Array, "triplets 3"]
+    certainty: Float[Array, "triplets 3"]
+    patterns: Float[Array, "triplets 5"]
+    member: Float[Array, "checks positions"]
+    confirmed: Float[Array, "checks positions"]
+
+    @classmethod
+    def silent(cls, data: Data) -> Self:
+        (checks, width), triplets = data.checks.items.shape, data.triplets.items.shape
+        on_checks, on_triplets = width + EXAMPLES, (*triplets, SHORTLIST + 2)
+        return cls(
+            Messages(jnp.zeros((checks, 1, on_checks), int), jnp.zeros((checks, width, on_checks))),
+            Messages(jnp.zeros(on_triplets, int), jnp.zeros(on_triplets)),
+            jnp.zeros(triplets, int),
+            jnp.zeros(triplets),
+            jnp.zeros((triplets[0], PATTERNS)),
+            jnp.zeros((checks, width)),
+            jnp.zeros((checks, width)),
+        )
+
+
+def _on_rows_in_use(function: Callable[..., Any], shown: Int[Array, "rows positions"], *columns: Any) -> Any:
+    """`function(*columns)`, a chunk of rows at a time. The padding after them costs nothing, and gets zeros."""
+    chunk = min(_CHUNK, len(shown))
+
+    def on_chunk(start: ArrayLike) -> Any:
+        return function(*jax.tree.map(lambda rows: jax.lax.dynamic_slice_in_dim(rows, start, chunk), columns))
+
+    def add(number: Array, results: Any) -> Any:
+        write = functools.partial(jax.lax.dynamic_update_slice_in_dim, start_index=number * chunk, axis=0)
+        return jax.tree.map(write, results, on_chunk(number * chunk))
+
+    shapes = jax.eval_shape(on_chunk, 0)
+    blank = jax.tree.map(lambda like: jnp.zeros((len(shown), *like.shape[1:]), like.dtype), shapes)
+    return jax.lax.fori_loop(0, (jnp.sum(shown[:, 0] >= 0) + chunk - 1) // chunk, add, blank)
+
+
+def _cavities(beliefs: Beliefs, shown: Int[Array, "rows positions"], messages: Messages) -> Beliefs:
+    """The beliefs about the items shown, without each screen's own messages."""
+    own = beliefs.take(shown)
+    return own._replace(evidence=own.evidence - messages.on(own.leaves))
+
+
+def _sweep(state: State, flow: Flow, data: Data, params: Params) -> tuple[State, Flow]:
+    """Every answer sends its messages anew."""
+    beliefs, (_, checks, triplets) = state.beliefs, data
+    lapse = jnp.maximum(state.lapse, params.least_lapse)
+    on_checks = _cavities(beliefs, checks.items, flow.checks)
+    from_checks, member = _on_rows_in_use(
+        functools.partial(check_messages, lapse=lapse), checks.items, checks, on_checks
+    )
+    on_triplets = _cavities(beliefs, triplets.items, flow.triplets)
+    from_triplets, patterns = _on_rows_in_use(
+        functools.partial(triplet_messages, state.trees),
+        triplets.items,
+        pattern_likelihoods(triplets, lapse),
+        on_triplets,
+    )
+    evidence = jnp.zeros_like(beliefs.prior).at[checks.items].add(from_checks.on(on_checks.leaves))
+    evidence = evidence.at[triplets.items].add(from_triplets.on(on_triplets.leaves))
+    flow = Flow(from_checks, from_triplets, *on_triplets.likeliest(), patterns, member, on_checks.confirmed)
+    return state._replace(beliefs=beliefs._replace(evidence=evidence)), flow
+
+
+def _lapse(flow: Flow, data: Data, prior_mean: ArrayLike) -> Float[Array, ""]:
+    """The posterior mean, on a grid, by how well all else foretells each answer."""
+
+    def fit(exact: Array, guess: ArrayLike, weights: Array) -> Float[Array, " lapses"]:
+        return matmul(jnp.log(exact + _LAPSES[:, None] * (guess - exact) + 1e-9), weights)
+
+    _, checks, triplets = data
+    agrees = jnp.where(checks.marked, 1 - flow.member, flow.member)
+    # A surprise about an item that only the features have placed is their mistake as likely as a lapse.
+    total = fit(agrees.ravel(), 0.5, (flow.confirmed * (checks.items >= 0)).ravel())
+    exact, guess = (
+        jnp.sum(flow.patterns * pattern_likelihoods(triplets, each), axis=1) for each in (0.0, 1.0)
+    )
+    total += fit(exact, guess, 1.0 * (triplets.items[:, 0] >= 0))
+    return jnp.sum(jax.nn.softmax(total + jnp.log(_LAPSES) + jnp.log1p(-_LAPSES) / prior_mean) * _LAPSES)
+
+
+def _renewed(state: State, flow: Flow, data: Data, params: Params) -> State:
+    """With new priors and shortlists, and the features' weights and the lapse rate fitted again."""
+    items, checks, triplets = data
+    count, capacity = len(items.present), len(state.sizes)
+    votes, rows = votes_of(items, state.beliefs, capacity), jnp.arange(count)
+    if count > _ROWS_A_PASS:
+        rows = jax.lax.top_k(state.age * (1.05 - votes.shares[:, 0]) * items.present, _ROWS_A_PASS)[1]
+    row_of_item = jnp.full(count, count).at[rows].set(jnp.arange(len(rows)))
+    evidence = jnp.zeros((len(rows), capacity))
+    for shown, messages in ((checks.items, flow.checks), (triplets.items, flow.triplets)):
+        evidence = evidence.at[row_of_item[shown][..., None], messages.leaves].add(
+            messages.values, mode="drop"
+        )
+    fresh, gradients = shortlisted(items, votes, rows, evidence, state.weights)
+    return state._replace(
+        beliefs=jax.tree.map(lambda old, new: old.at[rows].set(new), state.beliefs, fresh),
+        weights=(state.weights + refitted(state.weights, fresh, gradients, params.novelty)) / 2,
+        lapse=_lapse(flow, data, params.lapse),
+        age=(state.age + 1).at[rows].set(1),
+    )
+
+
+def propagate(state: State, data: Data, params: Params) -> tuple[State, Flow]:
+    """Two passes of messages and priors. No message is kept between calls, so answers may come and go."""
+
+    def one_pass(turn: Array, carry: tuple[State, Flow]) -> tuple[State, Flow]:
+        # The first sweep only finds the messages that the old evidence holds.
+        state, flow = jax.lax.fori_loop(turn, 2, lambda _, each: _sweep(*each, data, params), carry)
+        return _renewed(state, flow, data, params), flow
+
+    return jax.lax.fori_loop(0, 2, one_pass, (state, Flow.silent(data)))

@@ -1,0 +1,80 @@
+"""The records of the model of concepts: its parameters, its data and its state."""
+
+from typing import NamedTuple
+
+from jaxtyping import Array, Float, Int
+
+from hke_jax.core.concepts.beliefs import Beliefs
+from hke_jax.core.concepts.checks import Checks
+from hke_jax.core.concepts.merges import Merges
+from hke_jax.core.concepts.prior import Items
+from hke_jax.core.concepts.splits import Splits
+from hke_jax.core.concepts.trees import TreeParams, Trees
+from hke_jax.core.concepts.triplets import Triplets
+
+
+class Params(NamedTuple):
+    """Settings of the model of concepts. Odds are natural logarithms.
+
+    Attributes:
+        lapse: the prior mean of the share of answers that are given at random.
+        least_lapse: no answer is trusted as if that share were lower.
+        novelty: the prior score of a concept that has no leaf yet.
+        grain_spread: the prior standard deviation of `State.grain`.
+        merge_odds, split_odds: the odds at which two leaves merge, and at which one splits.
+        lone_odds: the most that one item or one triplet may add to those, since it may be a slip.
+        tree: the settings of the tree above the leaves.
+    """
+
+    lapse: float = 0.04
+    least_lapse: float = 0.02
+    novelty: float = -1.5
+    grain_spread: float = 1.5
+    merge_odds: float = 1.5
+    split_odds: float = 1.0
+    lone_odds: float = 1.5
+    tree: TreeParams = TreeParams()
+
+
+class Data(NamedTuple):
+    """The items, and all answers so far. Answers come first in their arrays, and padding after."""
+
+    items: Items
+    checks: Checks
+    triplets: Triplets
+
+
+class State(NamedTuple):
+    """What is believed. Leaves live in a fixed number of slots, and a slot of size 0 is free.
+
+    Attributes:
+        beliefs: about each item's leaf.
+        trees: samples of the tree above the leaves.
+        merges, splits: the changes to the leaves that are being weighed.
+        centres, sizes: each leaf's mean direction, and its number of items.
+        weights: of the features' scores for a leaf.
+        lapse: the estimated share of answers that are given at random.
+        grain: how much coarser the participant's concepts are than the features suggest, in log odds.
+        grain_record: each grain's log-likelihood, by the merges that were made.
+        age: the passes since each item's shortlist was renewed.
+    """
+
+    beliefs: Beliefs
+    trees: Trees
+    merges: Merges
+    splits: Splits
+    centres: Float[Array, "leaves dim"]
+    sizes: Float[Array, " leaves"]
+    weights: Float[Array, " 5"]
+    lapse: Float[Array, ""]
+    grain: Float[Array, ""]
+    grain_record: Float[Array, " grains"]
+    age: Float[Array, " items"]
+
+
+class Info(NamedTuple):
+    """How many leaves a step merged away, split, and founded for an item that fitted none."""
+
+    merges: Int[Array, ""]
+    splits: Int[Array, ""]
+    births: Int[Array, ""]

@@ -1,0 +1,122 @@
+"""Weighing changes to the leaves, and making them: merges, splits, and new leaves for strays."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from hke_jax.core.concepts.beliefs import SHORTLIST, Beliefs, pick
+from hke_jax.core.concepts.merges import merges_of, terms_of_checks, terms_of_triplets
+from hke_jax.core.concepts.prior import votes_of
+from hke_jax.core.concepts.propagation import Flow
+from hke_jax.core.concepts.splits import HeardTriplets, splits_of
+from hke_jax.core.concepts.state import Data, Info, Params, State
+from hke_jax.core.concepts.triplets import pattern_likelihoods
+
+GRAINS = np.linspace(-8, 8, 33, dtype=np.float32)
+# Bounds on the features' log odds that two groups are one concept. They alone never merge or split.
+_MOST_FOR_MERGE, _LEAST_FOR_WHOLE, _MOST_FOR_WHOLE = 0.3, 0.0, 3.0
+_NEVER = -50.0
+_OVERDUE = 1e3
+
+
+def merge_odds(state: State) -> Float[Array, "leaves partners"]:
+    return jnp.minimum(state.merges.prior + state.grain, _MOST_FOR_MERGE) + state.merges.evidence
+
+
+def split_odds(state: State) -> Float[Array, " leaves"]:
+    splits = state.splits
+    whole = jnp.clip(splits.prior + state.grain, _LEAST_FOR_WHOLE, _MOST_FOR_WHOLE) + splits.evidence
+    return jnp.where(splits.stake > 0, -whole, _NEVER)
+
+
+def _grain_fit(prior: Float[Array, "..."], evidence: Float[Array, "..."]) -> Float[Array, "grains ..."]:
+    """Each grain's log-likelihood, by the answers about whether two groups are one concept."""
+    logit = prior + GRAINS.reshape(-1, *[1] * prior.ndim)
+    return jax.nn.softplus(logit + evidence) - jax.nn.softplus(logit)
+
+
+def weighed(key: PRNGKeyArray, state: State, flow: Flow, data: Data, params: Params) -> State:
+    """With the odds of merges and splits, and the grain that they show."""
+    (items, checks, triplets), beliefs, capacity = data, state.beliefs, len(state.sizes)
+    votes, of_checks = votes_of(items, beliefs, capacity), flow.checks.on(beliefs.leaves[checks.items])
+    likelihoods = pattern_likelihoods(triplets, jnp.maximum(state.lapse, params.least_lapse))
+    foretold = jnp.sum(likelihoods * flow.patterns, axis=1, keepdims=True).clip(1e-4)
+    lifts = likelihoods / foretold * (triplets.items[:, :1] >= 0)
+    terms = jax.tree.map(
+        lambda *parts: jnp.concatenate([part.ravel() for part in parts]),
+        terms_of_checks(beliefs, jnp.zeros_like(beliefs.prior).at[checks.items].add(of_checks)),
+        terms_of_triplets(state.trees, flow.homes, flow.certainty, lifts),
+    )
+    noise = jax.random.uniform(key, (capacity + len(state.age),))
+    merges = merges_of(items, votes, state.trees, terms, params.lone_odds, noise[:capacity])
+    heard = HeardTriplets(triplets.items, flow.homes, flow.certainty, lifts)
+    lean = state.splits.lean + 0.1 * (noise[capacity:] - 0.5)
+    splits = splits_of(items, votes, beliefs, lean, checks, of_checks, heard, params.lone_odds)
+
+    # Most pairs are on the lists of both their leaves.
+    fit = state.grain_record + _grain_fit(merges.prior, merges.evidence).sum(axis=(1, 2)) / 2
+    fit += _grain_fit(splits.prior, splits.evidence).sum(axis=1)
+    grain = jnp.sum(jax.nn.softmax(fit - (GRAINS / params.grain_spread) ** 2 / 2) * GRAINS)
+    return state._replace(merges=merges, splits=splits, grain=grain, centres=votes.centres, sizes=votes.sizes)
+
+
+def _heirs(state: State, params: Params) -> tuple[Int[Array, " leaves"], Float[Array, " grains"]]:
+    """The leaf that each becomes part of, and what those merges say of the grain."""
+    merges, slots = state.merges, jnp.arange(len(state.sizes))
+    rank = state.sizes.astype(int) * len(slots) + slots
+    odds = jnp.where(rank[merges.partners] > rank[:, None], merge_odds(state), -jnp.inf)
+    best, merging = odds.argmax(axis=1), odds.max(axis=1) > params.merge_odds
+    heir = jnp.where(merging, pick(merges.partners, best), slots)
+    record = jnp.sum(_grain_fit(pick(merges.prior, best), pick(merges.evidence, best)) * merging, axis=1)
+    return jax.lax.fori_loop(0, 4, lambda _, heir: heir[heir], heir), record
+
+
+def _founders(state: State, allowed: Bool[Array, " items"]) -> Int[Array, " leaves"]:
+    """Of the items that each leaf has refused, the one likeliest to be of a new concept, if it is; or -1."""
+    beliefs, origin, capacity = state.beliefs, state.splits.origin, len(state.sizes)
+    is_stray = allowed & (state.sizes[beliefs.likeliest()[0]] > 1) & (beliefs.evidence.min(axis=1) < -1)
+    novel = is_stray * beliefs.novel / beliefs.marginal
+    is_best = (novel > 0.5) & (novel == jnp.zeros(capacity).at[origin].max(novel)[origin])
+    return jnp.full(capacity, -1).at[origin].max(jnp.where(is_best, jnp.arange(len(origin)), -1))
+
+
+def _moved(
+    beliefs: Beliefs, moves: Bool[Array, " items"], place: Int[Array, " items"], target: Int[Array, " items"]
+) -> Beliefs:
+    """Renames one entry of some shortlists. What refused the old leaf does not refuse the new."""
+    at = moves[:, None] & (jnp.arange(SHORTLIST) == place[:, None])
+    prior = jnp.where(at, beliefs.prior.clip(1e-6), beliefs.prior)
+    favoured = jnp.maximum(jnp.log(beliefs.marginal[:, None] / beliefs.prior.clip(1e-6)) + 2, 0)
+    evidence = jnp.where(at & (beliefs.evidence < -1), favoured, beliefs.evidence)
+    return beliefs._replace(
+        leaves=jnp.where(at, target[:, None], beliefs.leaves), prior=prior, evidence=evidence
+    )
+
+
+def restructured(state: State, data: Data, params: Params) -> tuple[State, Int[Array, " leaves"], Info]:
+    """With every change that has the odds, at most one a leaf; and the slot that each slot came from."""
+    beliefs, origin, sizes, present = state.beliefs, state.splits.origin, state.sizes, data.items.present
+    capacity, slots = len(sizes), jnp.arange(len(sizes))
+    heir, record = _heirs(state, params)
+    merging = heir != slots
+    merged = merging.at[heir].max(merging)
+    splitting = (split_odds(state) > params.split_odds) & ~merged
+    founder = _founders(state, present & ~(merged | splitting)[origin])
+
+    wanted = splitting | (founder >= 0)
+    turn = jnp.cumsum(wanted) - 1
+    wanted &= turn < jnp.sum(sizes == 0)
+    child = jnp.where(wanted, jnp.argsort(sizes > 0, stable=True)[turn], capacity)
+    leaving = jnp.where(
+        splitting[origin], state.splits.second > 0.5, founder[origin] == jnp.arange(len(origin))
+    )
+    place = jnp.argmax(beliefs.leaves == origin[:, None], axis=1)
+    beliefs = beliefs._replace(leaves=heir[beliefs.leaves], prior=beliefs.prior * (sizes > 0)[beliefs.leaves])
+    state = state._replace(
+        beliefs=_moved(beliefs, wanted[origin] & leaving & present, place, child[origin]),
+        age=jnp.where((merged | wanted)[origin], _OVERDUE, state.age),
+        grain_record=state.grain_record + record,
+    )
+    info = Info(merging.sum(), jnp.sum(wanted & splitting), jnp.sum(wanted & ~splitting))
+    return state, slots.at[child].set(slots, mode="drop"), info

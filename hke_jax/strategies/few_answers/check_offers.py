@@ -1,0 +1,100 @@
+"""For each leaf, the items most worth setting against its examples."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from hke_jax.data.screens import MOST_EXAMPLES, MOST_OTHERS, Screen
+from hke_jax.strategies.few_answers.agenda import Agenda
+from hke_jax.strategies.few_answers.exemplars import best_by_group, varied_examples
+
+_OFFERS_A_LEAF = 3 * MOST_OTHERS
+_MOST_ITEMS, _MOST_MERGES = 65_536, 4096
+# A merge or a split sends three items, each worth less than the one before.
+_ENVOYS = np.array([1, 0.35, 0.12])
+# The share of a true half's items that are on the wrong side of the cut.
+_MISCUT = 0.15
+
+
+class _Offers(NamedTuple):
+    leaf: Int[np.ndarray, " offers"]
+    item: Int[np.ndarray, " offers"]
+    gain: Float[np.ndarray, " offers"]
+    matter: Int[np.ndarray, " offers"]
+
+    @classmethod
+    def flat(cls, *columns: np.ndarray) -> Self:
+        return cls(*(column.ravel() for column in np.broadcast_arrays(*columns)))
+
+
+def _judgement_gain(
+    probability: Float[np.ndarray, "..."], if_yes: np.ndarray | float, if_no: np.ndarray | float
+) -> Float[np.ndarray, "..."]:
+    """The fall in a yes-or-no question's Gini impurity, if an item is kept with these probabilities."""
+    kept = probability * if_yes + (1 - probability) * if_no
+    return 2 * (probability * (1 - probability) * (if_yes - if_no)) ** 2 / (kept * (1 - kept))
+
+
+def _about_items(agenda: Agenda, slip: float) -> _Offers:
+    reading = agenda.reading
+    gains = _judgement_gain(reading.doubts.posterior, 1 - slip, slip)
+    worth = (gains * agenda.worth[: reading.size, None]).ravel()
+    item, place = np.unravel_index(
+        np.argpartition(-worth, min(_MOST_ITEMS, len(worth) - 1))[:_MOST_ITEMS], gains.shape
+    )
+    return _Offers(reading.leaves[item, place], item, gains[item, place], item)
+
+
+def _about_merges(rng: np.random.Generator, agenda: Agenda, slip: float) -> _Offers:
+    reading, doubts = agenda.reading, agenda.reading.doubts
+    likely = np.argsort(-doubts.merge * (1 - doubts.merge) * doubts.merge_stake, axis=None)[:_MOST_MERGES]
+    pairs = np.c_[likely // reading.partners.shape[1], reading.partners.flat[likely]]
+    pairs, first = np.unique(np.r_[pairs, pairs[:, ::-1]], axis=0, return_index=True)
+    (host, guest), likely = pairs.T, likely[first % len(likely), None]
+    sent = agenda.sure.draw(rng, guest, len(_ENVOYS))
+    sure = reading.certainty[sent]
+    gains = _judgement_gain(doubts.merge.flat[likely], sure * (1 - slip), slip + (1 - sure) / 3)
+    gains *= doubts.merge_stake.flat[likely] * _ENVOYS
+    return _Offers.flat(host[:, None], sent, gains, agenda.merge(host, guest)[:, None])
+
+
+def _about_splits(rng: np.random.Generator, agenda: Agenda, slip: float) -> _Offers:
+    reading, leaves = agenda.reading, np.arange(len(agenda.usable))[:, None]
+    sent = agenda.halves.draw(rng, 2 * leaves[:, 0] + 1, len(_ENVOYS))
+    gains = _judgement_gain(reading.doubts.split[leaves], _MISCUT, reading.certainty[sent] * (1 - slip))
+    gains *= np.asarray(reading.state.splits.stake)[leaves] * _ENVOYS
+    return _Offers.flat(leaves, sent, gains, agenda.split(leaves))
+
+
+class CheckOffers:
+    """One check a leaf, of its best eight offers as they stand."""
+
+    def __init__(
+        self, rng: np.random.Generator, agenda: Agenda, points: Float[np.ndarray, "items dim"], lapse: float
+    ) -> None:
+        self._rng, self._agenda, self._points, slip = rng, agenda, points, lapse / 2
+        parts = _about_items(agenda, slip), _about_merges(rng, agenda, slip), _about_splits(rng, agenda, slip)
+        leaf, item, gain, matter = map(np.concatenate, zip(*parts, strict=True))
+        # Even an offer that gains nothing can fill a screen.
+        gain = (gain + 1e-9) * ((item >= 0) & agenda.askable[item] & agenda.usable[leaf])
+        table = best_by_group(leaf, gain * agenda.worth[matter], _OFFERS_A_LEAF, len(agenda.usable))
+        self._items, self._gains, self._matters = item[table], gain[table] * (table >= 0), matter[table]
+
+    def values(self) -> Float[np.ndarray, " leaves"]:
+        return np.sort(self._gains * self._agenda.worth[self._matters], axis=1)[:, -MOST_OTHERS:].sum(axis=1)
+
+    def take(self, leaf: int) -> Screen:
+        agenda, gains = self._agenda, self._gains[leaf]
+        order = np.argsort(-gains * agenda.worth[self._matters[leaf]], kind="stable")
+        others = list(dict.fromkeys(self._items[leaf, order[gains[order] > 0]].tolist()))
+        sure = agenda.sure.table[leaf][agenda.sure.table[leaf] >= 0]
+        free = np.setdiff1d(sure, others[:MOST_OTHERS], assume_unique=True)
+        pool = free if len(free) >= MOST_EXAMPLES else sure
+        examples = varied_examples(self._rng, pool, self._points[pool], agenda.times_judged[pool])
+        shown = examples + [item for item in others if item not in examples][:MOST_OTHERS]
+        used = np.isin(self._items[leaf], shown) & (gains > 0)
+        matters = self._matters[leaf, used]
+        agenda.spend(np.r_[shown, matters[matters >= agenda.reading.size]])
+        gains[used] = 0
+        return Screen("check", shown, len(examples))

@@ -1,0 +1,118 @@
+"""Triplets that may be worth asking, and what each would gain."""
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int
+
+from hke_jax.core.concepts import gains
+from hke_jax.core.concepts.triplets import ALIKE, FIRST, SECOND, answer_table
+from hke_jax.data.answers import Triplets
+from hke_jax.data.screens import Screen
+from hke_jax.strategies.base import Request
+from hke_jax.strategies.few_answers.agenda import Agenda
+from hke_jax.strategies.few_answers.compiling import compiled
+from hke_jax.strategies.few_answers.exemplars import KEPT, Exemplars, best_by_group
+from hke_jax.strategies.few_answers.tree_questions import tree_questions, triple_information
+from hke_jax.strategies.sampling import draw_candidates
+from hke_jax.training.padding import padded
+
+_CANDIDATES = 2048
+_ITEMS, _MERGES, _SPLITS, _TREE_QUESTIONS = 240, 140, 120, 64
+# A nat about the tree is worth this share of a leaf's items, over the number of leaves.
+_TREE_WORTH = 0.6
+
+_gains = compiled(gains.triplet_gains)
+
+
+def _about_items(rng: np.random.Generator, agenda: Agenda) -> list[Triplets]:
+    """A doubtful item first, beside items of the leaves that it may be in."""
+    reading, sure = agenda.reading, agenda.sure
+    posterior = reading.doubts.posterior
+    doubt = (1 - np.sum(posterior**2, axis=1)) * agenda.worth[: reading.size] * np.sqrt(reading.certainty)
+    items = np.argsort(-doubt * rng.uniform(0.8, 1, reading.size))[:_ITEMS]
+    first, second, third = np.take_along_axis(
+        reading.leaves[items], np.argsort(-posterior[items])[:, :3], 1
+    ).T
+    # Three items that are each fairly sure can confirm one another.
+    fellows = Exemplars(
+        best_by_group(reading.home, doubt * (reading.certainty > 0.8), KEPT, len(agenda.usable))
+    )
+    rivals = second, third, rng.choice(np.flatnonzero(agenda.usable), len(items))
+    return [
+        *(np.c_[items, sure.draw(rng, first), sure.draw(rng, rival)] for rival in rivals),
+        np.c_[items, sure.draw(rng, first, 2)],
+        np.c_[items, fellows.draw(rng, first), fellows.draw(rng, second)],
+    ]
+
+
+def _about_merges(rng: np.random.Generator, agenda: Agenda) -> list[Triplets]:
+    doubts, partners, sure = agenda.reading.doubts, agenda.reading.partners, agenda.sure
+    matters = agenda.merge(np.indices(partners.shape)[0], partners)
+    worth = doubts.merge * (1 - doubts.merge) * doubts.merge_stake * agenda.worth[matters]
+    own, place = np.unravel_index(np.argsort(-worth, axis=None)[:_MERGES], worth.shape)
+    other, rival = partners[own, place], partners[own, (place + rng.integers(1, 3, len(own))) % 3]
+    return [
+        np.c_[sure.draw(rng, own), sure.draw(rng, other, 2)],
+        np.c_[sure.draw(rng, other), sure.draw(rng, own, 2)],
+        np.c_[sure.draw(rng, own), sure.draw(rng, other), sure.draw(rng, rival)],
+    ]
+
+
+def _about_splits(rng: np.random.Generator, agenda: Agenda) -> list[Triplets]:
+    reading = agenda.reading
+    worth = reading.doubts.split * (1 - reading.doubts.split) * np.asarray(reading.state.splits.stake)
+    own = np.resize(np.argsort(-worth)[: agenda.usable.sum()], _SPLITS)
+    larger, smaller = agenda.halves.draw(rng, 2 * own, 2), agenda.halves.draw(rng, 2 * own + 1, 2)
+    outsider = agenda.sure.draw(rng, reading.partners[own, 0])
+    return [
+        np.c_[smaller[:, 0], larger],
+        np.c_[larger[:, 0], smaller],
+        np.c_[larger[:, 0], smaller[:, 0], outsider],
+    ]
+
+
+def _candidates(
+    rng: np.random.Generator, agenda: Agenda, request: Request, table: Float[np.ndarray, "4 answers"]
+) -> tuple[Triplets, Float[np.ndarray, " rows"]]:
+    """Triplets that the request allows, and their information about the tree."""
+    reading, trees = agenda.reading, agenda.reading.state.trees
+    if request.pool is not None:
+        rows = draw_candidates(rng, request, request.askable, _CANDIDATES)
+        return rows, triple_information(trees, reading.home[rows], table)
+    count, pending = min(request.size, _TREE_QUESTIONS), reading.home[request.pending[-_TREE_QUESTIONS:]]
+    leaves, information = tree_questions(rng, trees, reading.sizes, agenda.usable, table, count, pending)
+    rows = np.concatenate(_about_items(rng, agenda) + _about_merges(rng, agenda) + _about_splits(rng, agenda))
+    if request.anchored:
+        rows = np.where(rng.random((len(rows), 1)) < 0.4, rows[:, [1, 0, 2]], rows)
+    rows = np.r_[agenda.sure.draw(rng, leaves)[..., 0], rows[(rows >= 0).all(axis=1)]]
+    kept = np.flatnonzero(request.allows(rows))[:_CANDIDATES]
+    return rows[kept], padded(information, len(rows))[kept]
+
+
+class TripletOffers:
+    """Each bears on eight matters: three items, a split, three merges and the tree."""
+
+    def __init__(
+        self, rng: np.random.Generator, agenda: Agenda, request: Request, kind: int, lapse: float
+    ) -> None:
+        reading, self._agenda = agenda.reading, agenda
+        rows, information = _candidates(rng, agenda, request, np.asarray(answer_table(kind, lapse))[:ALIKE])
+        found = jax.device_get(_gains(reading.state, padded(rows, _CANDIDATES), kind, lapse))
+        found, homes = jax.tree.map(lambda values: values[: len(rows)], found), reading.home[rows]
+        stake = _TREE_WORTH / agenda.usable.sum() * reading.sizes[homes].min(axis=1)
+        of_tree = information * stake * reading.certainty[rows].prod(axis=1)
+        merges = agenda.merge(homes[:, FIRST], homes[:, SECOND])
+        self._rows = rows
+        self._gains = np.c_[found.items, found.split, found.merges * (merges >= 0), of_tree]
+        self._matters: Int[np.ndarray, "rows 8"] = np.c_[
+            rows, agenda.split(found.split_leaf), merges, np.full(len(rows), -1)
+        ]
+
+    def values(self) -> Float[np.ndarray, " rows"]:
+        return np.sum(self._gains * self._agenda.worth[self._matters], axis=1)
+
+    def take(self, row: int) -> Screen:
+        own = self._gains[row]
+        self._agenda.spend(self._matters[row, own > 0.1 * own.max()])
+        own[:] = 0
+        return Screen("triplet", self._rows[row])
