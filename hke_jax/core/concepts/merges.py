@@ -131,7 +131,8 @@ def merges_of(
     flow = square.at[home[:, None], home[items.neighbours]].add(items.affinities)
     cosines = matmul(votes.centres, votes.centres.T)
     prior = sameness_logit((flow + flow.T) / 2, sizes[:, None] * sizes, cosines, votes.usual_size)
-    prior = jnp.logaddexp(prior, jnp.log(_SIBLING_ODDS * _sibling_shares(trees, alive) + 1e-9))
+    smallness = jnp.minimum(votes.usual_size**2 / 4 / jnp.maximum(sizes[:, None] * sizes, 1), 4)
+    prior = jnp.logaddexp(prior, jnp.log(_SIBLING_ODDS * smallness * _sibling_shares(trees, alive) + 1e-9))
     evidence = square.at[terms.first, terms.second].add(terms.values)
     evidence += evidence.T
     strongest = square.at[terms.first, terms.second].max(terms.values)

@@ -20,6 +20,14 @@ def _freshness(times_asked: Float[np.ndarray, "..."]) -> Float[np.ndarray, "..."
     return 1 / (1 + 0.15 * np.maximum(times_asked - 2, 0) ** 2)
 
 
+def _comparisons(told: ScreenAnswers, home: Int[np.ndarray, " items"]) -> Int[np.ndarray, "3 comparisons"]:
+    """The screen, the item and the leaf of each time that an item was set against a leaf."""
+    screen, place = np.nonzero((told.items >= 0) & (np.arange(told.items.shape[1]) >= told.examples[:, None]))
+    is_triplet = told.examples[screen] == 0
+    others = (np.where(is_triplet, (place + step) % 3, 0) for step in (1, 2))
+    return np.hstack([[screen, told.items[screen, place], home[told.items[screen, other]]] for other in others])
+
+
 class Agenda:
     """Matters are numbered: the items' leaves, the leaves' splits, their merges, and last, -1, the tree.
 
@@ -41,11 +49,16 @@ class Agenda:
         self.reading, self.askable = reading, askable
         items, slots, home = reading.size, len(reading.sizes), reading.home
         self._first_merge = items + slots
-        is_judged = (told.items >= 0) & (np.arange(told.items.shape[1]) >= told.examples[:, None])
-        self.times_judged = np.bincount(told.items[is_judged], minlength=items)
-        self.worth = np.ones(self._first_merge + reading.partners.size + 1)
-        self.worth[:items] = askable * _freshness(self.times_judged)
-        self.worth[items:-1] = _freshness(self._times_compared(told)[items:])
+        screen, item, leaf = _comparisons(told, home)
+        self.times_judged = np.bincount(np.unique(screen * items + item) % items, minlength=items)
+        # Asking an item about another leaf is no repeat.
+        pairs, times = np.unique(np.unique((screen * items + item) * slots + leaf) % (items * slots), return_counts=True)
+        repeats = np.zeros(self._first_merge + reading.partners.size + 1)
+        np.maximum.at(repeats, pairs // slots, times)
+        merges = self.merge(home[item], leaf)
+        np.add.at(repeats, np.unique((screen * len(repeats) + merges)[merges >= 0]) % len(repeats), 1 / 2)
+        self.worth = _freshness(repeats)
+        self.worth[:items] *= askable
         self.worth[items : self._first_merge] *= _SPLIT_WORTH
         self.worth[self._first_merge : -1] *= _MERGE_WORTH
 
@@ -54,18 +67,6 @@ class Agenda:
         half, lean = 2 * home + (reading.minority > 0.5), np.abs(2 * reading.minority - 1)
         self.halves = Exemplars.of(rng, half, certainty * lean, 2 * slots)
         self.usable = self.sure.table[:, 0] >= 0
-
-    def _times_compared(self, told: ScreenAnswers) -> Float[np.ndarray, " matters"]:
-        """The screens that set one leaf's items against another's."""
-        homes = np.where(told.items >= 0, self.reading.home[told.items], -1)
-        # A triplet with two items of a leaf is like a check of that leaf.
-        is_triplet = told.examples == 0
-        topic = np.where(is_triplet & (homes[:, 1] == homes[:, 2]), homes[:, 1], homes[:, 0])
-        has_topic = ~is_triplet | (np.sum(homes == topic[:, None], axis=1) > 1)
-        screen, place = np.nonzero((homes >= 0) & (homes != topic[:, None]) & has_topic[:, None])
-        matters = self.merge(topic[screen], homes[screen, place])
-        once = np.unique(np.c_[screen, matters][matters >= 0], axis=0)[:, 1]
-        return np.bincount(once, minlength=len(self.worth) - 1) / 2
 
     def split(self, leaves: Int[np.ndarray, "..."]) -> Matters:
         return self.reading.size + leaves

@@ -18,8 +18,8 @@ from hke_jax.training.padding import padded
 
 _CANDIDATES = 2048
 _ITEMS, _MERGES, _SPLITS, _TREE_QUESTIONS = 240, 140, 120, 64
-# A nat about the tree is worth this share of a leaf's items, over the number of leaves.
-_TREE_WORTH = 0.6
+# A nat about the tree is worth this share of a leaf's items.
+_TREE_WORTH = 0.05
 
 _gains = compiled(gains.triplet_gains)
 
@@ -99,7 +99,7 @@ class TripletOffers:
         rows, information = _candidates(rng, agenda, request, np.asarray(answer_table(kind, lapse))[:ALIKE])
         found = jax.device_get(_gains(reading.state, padded(rows, _CANDIDATES), kind, lapse))
         found, homes = jax.tree.map(lambda values: values[: len(rows)], found), reading.home[rows]
-        stake = _TREE_WORTH / agenda.usable.sum() * reading.sizes[homes].min(axis=1)
+        stake = _TREE_WORTH * reading.sizes[homes].min(axis=1)
         of_tree = information * stake * reading.certainty[rows].prod(axis=1)
         merges = agenda.merge(homes[:, FIRST], homes[:, SECOND])
         self._rows = rows
