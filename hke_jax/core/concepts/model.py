@@ -30,12 +30,13 @@ def init(
     prior = jnp.zeros((count, SHORTLIST)).at[:, 0].set(jnp.where(groups >= 0, 1 - _FIRST_DOUBT, 1e-3))
     beliefs = Beliefs(leaves, prior, doubt, doubt, jnp.zeros_like(prior))
     votes, (tree_key, lean_key) = votes_of(items, beliefs, capacity), jax.random.split(key)
+    lean = jax.random.normal(lean_key, (count,))
     return State(
         beliefs,
         tree_model.init(tree_key, votes.centres, votes.sizes > 0, params.tree),
         Merges.none(capacity),
         Splits(
-            leaves[:, 0], jax.random.normal(lean_key, (count,)), jnp.zeros(count), *jnp.zeros((3, capacity))
+            leaves[:, 0], lean, jnp.zeros(count), *jnp.zeros((3, capacity))
         ),
         votes.centres,
         votes.sizes,
@@ -43,7 +44,7 @@ def init(
         jnp.zeros(()) + params.lapse,
         jnp.zeros(()),
         jnp.zeros(len(GRAINS)),
-        jnp.ones(count),
+        1 + jax.nn.sigmoid(lean),
     )
 
 

@@ -63,7 +63,8 @@ class Votes(NamedTuple):
 
     @property
     def usual_size(self) -> Float[Array, ""]:
-        return self.sizes.sum() / jnp.count_nonzero(self.sizes)
+        """A geometric mean, which one large leaf does not sway. Lone items are mostly strays, and do not count."""
+        return jnp.exp(jnp.log(self.sizes.clip(1)).sum() / jnp.sum(self.sizes > 1).clip(1))
 
 
 def votes_of(items: Items, beliefs: Beliefs, capacity: int) -> Votes:

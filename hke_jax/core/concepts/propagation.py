@@ -16,7 +16,8 @@ from hke_jax.core.concepts.state import Data, Params, State
 from hke_jax.core.concepts.triplets import PATTERNS, pattern_likelihoods, triplet_messages
 from hke_jax.core.geometry import matmul
 
-# Renewing a shortlist scores every leaf, so a pass renews only so many: the doubtful and the old.
+# Renewing a shortlist scores every leaf, so a pass renews only the oldest. To favour the doubtful
+# would bias the features' weights, which are fitted on the same rows.
 _ROWS_A_PASS = 8192
 _CHUNK = 128
 _LAPSES = np.geomspace(0.003, 0.9, 32, dtype=np.float32)
@@ -121,7 +122,7 @@ def _renewed(state: State, flow: Flow, data: Data, params: Params) -> State:
     count, capacity = len(items.present), len(state.sizes)
     votes, rows = votes_of(items, state.beliefs, capacity), jnp.arange(count)
     if count > _ROWS_A_PASS:
-        rows = jax.lax.top_k(state.age * (1.05 - votes.shares[:, 0]) * items.present, _ROWS_A_PASS)[1]
+        rows = jax.lax.top_k(state.age * items.present, _ROWS_A_PASS)[1]
     row_of_item = jnp.full(count, count).at[rows].set(jnp.arange(len(rows)))
     evidence = jnp.zeros((len(rows), capacity))
     for shown, messages in ((checks.items, flow.checks), (triplets.items, flow.triplets)):

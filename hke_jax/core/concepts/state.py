@@ -30,8 +30,8 @@ class Params(NamedTuple):
     least_lapse: float = 0.02
     novelty: float = -1.5
     grain_spread: float = 1.5
-    merge_odds: float = 1.5
-    split_odds: float = 1.0
+    merge_odds: float = 1.9
+    split_odds: float = 2.5
     lone_odds: float = 1.5
     tree: TreeParams = TreeParams()
 

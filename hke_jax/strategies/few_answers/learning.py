@@ -20,6 +20,8 @@ from hke_jax.training.padding import fine_bucket, padded
 
 MOST_FORCED = 16_384
 _LEAST_STAGE = 100
+# A small study takes as many steps as add up to this work, in items times slots.
+_CHEAP_WORK, _MOST_STEPS = 300_000, 4
 _FORECASTS_AT_ONCE = 1024
 
 _init = compiled(model.init, static_argnames="capacity")
@@ -42,33 +44,27 @@ class Concepts(NamedTuple):
     screens: int
 
 
-def _with_room(answers: Checks | Triplets, items: int) -> Checks | Triplets:
-    """Padded to one of few sizes, since each compiles the whole step again."""
+def _with_room(items: int, shown: Int[np.ndarray, "rows positions"], *columns: np.ndarray) -> list[jax.Array]:
+    """Answers' columns, padded to one of few sizes, since each size compiles the whole step again."""
     size = 512 if items <= 256 else 2048
-    while size < len(answers.items):
+    while size < len(shown):
         size *= 4
-    rest = (padded(np.asarray(column), size) for column in answers[1:])
-    return type(answers)(padded(answers.items + 1, size) - 1, *rest)
+    return jax.device_put([padded(shown + 1, size) - 1, *(padded(column, size) for column in columns)])
 
 
 def _data(items: Prepared, answers: Answers, screens: ScreenAnswers) -> Data:
     checks, free = screens.take(screens.examples > 0), screens.take(screens.examples == 0)
     forced, marks = answers.take(slice(-MOST_FORCED, None)), free.marked.sum(axis=1)
-    triplets = Triplets(
+    given = np.select([marks == 0, marks == 3], [ALIKE, TIED], free.marked.argmax(axis=1))
+    triplets = _with_room(
+        items.inputs.size,
         np.r_[forced.triplets, free.items[:, :3]],
         np.r_[np.where(forced.anchored, ANCHORED, FORCED), np.full(free.size, FREE)],
-        np.r_[
-            np.full(forced.size, 2),
-            np.select([marks == 0, marks == 3], [ALIKE, TIED], free.marked.argmax(axis=1)),
-        ],
+        np.r_[np.full(forced.size, 2), given],
         np.r_[forced.implied, np.zeros(free.size, bool)],
     )
-    size = items.inputs.size
-    return Data(
-        items.items,
-        _with_room(Checks(checks.items, checks.examples, checks.marked), size),
-        _with_room(triplets, size),
-    )
+    of_checks = _with_room(items.inputs.size, checks.items, checks.examples, checks.marked)
+    return Data(items.items, Checks(*of_checks), Triplets(*triplets))
 
 
 def _capacity(leaves: int) -> int:
@@ -81,8 +77,8 @@ def _grown(state: State) -> State:
     if leaves + leaves // 16 + 8 <= slots or slots == MOST_LEAVES:
         return state
 
-    def longer(values: jax.Array) -> np.ndarray:
-        return padded(np.asarray(values), _capacity(leaves))
+    def longer(values: jax.Array) -> jax.Array:
+        return jax.device_put(padded(np.asarray(values), _capacity(leaves)))
 
     splits = state.splits
     return state._replace(
@@ -94,11 +90,12 @@ def _grown(state: State) -> State:
     )
 
 
-def _stepped(key: PRNGKeyArray, state: State, data: Data, params: Params, most: int) -> State:
-    """Steps on, up to `most` times, while leaves still merge, split or are founded."""
-    for number in range(most):
+def _stepped(key: PRNGKeyArray, state: State, data: Data, params: Params, wanted: int) -> State:
+    """At least half of the steps wanted, and the rest while leaves still merge, split or are founded."""
+    most = min(max(wanted, _CHEAP_WORK // (len(state.age) * len(state.sizes))), _MOST_STEPS)
+    for number in range(1, most + 1):
         state, info = _step(jax.random.fold_in(key, number), _grown(state), data, params)
-        if not any(jax.device_get(info)) and number >= most // 2:
+        if 2 * number >= most and not any(jax.device_get(info)):
             break
     return state
 
@@ -142,7 +139,7 @@ def learn(
         new = answers.take(slice(known, end))
         forecasts = np.r_[concepts.forecasts[:known], forecast(concepts, new.triplets, new.anchored)]
         data = _data(items, answers.take(slice(end)), screens.take(slice(last)))
-        steps = 1 + min((new.size + 2 * (last - told)) // 64, 3)
+        steps = 1 + (new.size + 2 * (last - told)) // 64
         moves = np.clip(12.0 * (new.size + np.sum(screens.examples[told:last] == 0)), 12, params.tree.moves)
         own = params._replace(tree=params.tree._replace(moves=float(moves)))
         state = _stepped(key := jax.random.fold_in(key, end + last), concepts.model, data, own, steps)
