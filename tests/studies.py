@@ -6,6 +6,7 @@ import dataclasses
 import numpy as np
 
 from hke_jax import Study
+from hke_jax.storage.ledgers import Question, forced_screen
 from tests.picture_files import plain, write_folder
 from tests.scripted import node_of, scripted, tree_of
 
@@ -34,6 +35,14 @@ def picture_study(folder, names=tuple(f"{item}.png" for item in range(8)), workd
 
 def name(study, items, text, participant=None):
     study.name_node(node_of(study.tree(participant), items), text, participant)
+
+
+def put(study, person, items, *replies, form="odd_one_out", **notes):
+    """Shows a forced triplet as the page does, and gives any replies to it."""
+    [question] = study.loop.ledger(person, form).show([Question(forced_screen(form, items), **notes)])
+    for marked in replies:
+        study.loop.reply_to(person, form, question.id, marked, 1.0)
+    return question.id
 
 
 def read_table(path):

@@ -1,17 +1,18 @@
 """Ask a person in the browser. Run it again with the same --workdir to go on."""
 
 import contextlib
-import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
+from hke_jax.cli.known import define_known_flags, read_known_flags, state_known
 from hke_jax.cli.settings import check_unchanged, chosen_config, define_config_flags, overrides
 from hke_jax.errors import InputError
 
 if TYPE_CHECKING:
+    from hke_jax.data.known import Known
     from hke_jax.study.study import Study
 
 _LOOPBACK = "127.0.0.1"
@@ -30,6 +31,7 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_boolean(
         "together", False, "Choose everyone's questions for the common tree, rather than their own.", **own
     )
+    define_known_flags(values)
     define_config_flags(values, shortcuts=("items", "features", "question"))
 
 
@@ -44,7 +46,9 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
     from hke_jax.ui.service import Service
 
     start_jax()
-    with _study(values) as study:
+    study, known = _study(values)
+    with study:
+        state_known(study, known)
         budget, is_shared = overrides(values).get("budget"), values.host != _LOOPBACK
         service = Service(study, values.kind, budget, values.checks, values.together, needs_name=is_shared)
         with contextlib.closing(service):
@@ -52,7 +56,8 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
             print("\nEvery answer is saved; the same command goes on from here.", flush=True)
 
 
-def _study(values: flags.FlagValues) -> "Study":
+def _study(values: flags.FlagValues) -> tuple["Study", "Known"]:
+    from hke_jax.data.items import load_items
     from hke_jax.data.labels import load_labelled
     from hke_jax.storage.database import FILE_NAME
     from hke_jax.study.study import Study
@@ -61,12 +66,15 @@ def _study(values: flags.FlagValues) -> "Study":
     if not (workdir / FILE_NAME).exists():
         if not config.items:
             raise InputError(f"{workdir} holds no study; give --items to start one.")
-        if not config.items_per_class:
-            return Study.create(workdir, config.items, config, values.seed, features=config.features or None)
-        items, _, features = load_labelled(
-            config.items, config.labels or None, config.items_per_class, values.seed, config.features or None
-        )
-        return Study.create(workdir, items, config, values.seed, features=features)
+        features: Any = config.features or None
+        if config.items_per_class:
+            items, _, features = load_labelled(
+                config.items, config.labels or None, config.items_per_class, values.seed, features
+            )
+        else:
+            items = load_items(config.items)
+        known = read_known_flags(values, items)
+        return Study.create(workdir, items, config, values.seed, features=features), known
 
     study = Study.open(workdir, items=None if config.items_per_class else config.items or None)
     try:
@@ -76,10 +84,10 @@ def _study(values: flags.FlagValues) -> "Study":
             values,
             [*_CHANGEABLE, "features"] if study.config.features or not config.features else _CHANGEABLE,
         )
+        known = read_known_flags(values, study.catalogue.items)
     except InputError:
         study.close()
         raise
     if "question" in overrides(values):
-        study.config = study.config.replace(question=config.question)
-        study.database.store_setting("config", dataclasses.asdict(study.config))
-    return study
+        study.change_settings(question=config.question)
+    return study, known

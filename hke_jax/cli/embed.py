@@ -31,7 +31,8 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
             if study.catalogue.items.features is None:
                 raise InputError("This study did not learn from your own features; leave --features out.")
             new = dataclasses.replace(new, features=as_features(values.features, len(new)))
-        labels = label_new_items(study, curated, new, folder)
-    print(
-        f"{sum(map(bool, labels)):,} of {len(labels):,} new items have a label. The results are in {folder}"
+        labels, misfits = label_new_items(study, curated, new, folder)
+    counts = (
+        f"{sum(map(bool, labels)):,} of {len(labels):,} new items have a label, and {misfits:,} fit nothing"
     )
+    print(f"{counts}. The results are in {folder}")

@@ -1,5 +1,7 @@
 """Write a label path per item as CSV, a folder per label, and the tree as JSON, Newick and DOT."""
 
+import collections
+import itertools
 from collections.abc import Sequence
 
 from absl import flags
@@ -18,4 +20,16 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
 
         folder, labels = out_path(values, study, "export"), curated.labels()
         export(study, curated, folder)
+        basis, audit = (
+            collections.Counter(itertools.compress(curated.basis(), labels)),
+            study.accuracy(values.participant),
+        )
     print(f"{sum(map(bool, labels)):,} of {len(labels):,} items have a label. The export is in {folder}")
+    if basis:
+        print(
+            f"Of the labels, {basis['stated']:,} are stated, {basis['checked']:,} checked and {basis['inferred']:,} inferred."
+        )
+    if audit.screens:
+        print(
+            f"By an audit, {audit.value:.0f}% of the items belong with their leaf ({audit.low:.0f} to {audit.high:.0f}%)."
+        )

@@ -1,17 +1,18 @@
 """Learn from answers collected elsewhere: CSV, TSV, Salmon, NEXT, jsPsych, tripletTools or THINGS."""
 
-import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
+from hke_jax.cli.known import define_known_flags, read_known_flags, state_known
 from hke_jax.cli.settings import check_unchanged, chosen_config, define_config_flags, overrides
 from hke_jax.errors import InputError
 
 if TYPE_CHECKING:
     from hke_jax.data.answer_files.reading import Imported
+    from hke_jax.data.known import Known
     from hke_jax.study.held_out import Trial
     from hke_jax.study.study import Study
 
@@ -41,6 +42,7 @@ def define_flags(values: flags.FlagValues) -> None:
         **own,
     )
     flags.DEFINE_boolean("append", False, "Add the answers to those that the study holds.", **own)
+    define_known_flags(values)
     define_config_flags(values, shortcuts=("items", "features"))
 
 
@@ -54,11 +56,14 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
     from hke_jax.study.importing import import_answers
     from hke_jax.study.results import write_results
 
-    study, imported = _study(values, [Path(path).expanduser() for path in (*values.answers, *arguments)])
+    study, imported, known = _study(
+        values, [Path(path).expanduser() for path in (*values.answers, *arguments)]
+    )
     with study:
         is_new = import_answers(study, imported, values.append)
         count = f"{imported.answers.size:,} answers about {len(study.item_names):,} items"
         print(f"Imported {count}." if is_new else f"The study holds these {count} already.", flush=True)
+        state_known(study, known)
         start_jax()
         trial = _trial(study, chooses_dimension=not values.config and "dimension" not in overrides(values))
         scores = {} if trial is None else trial._asdict()
@@ -69,7 +74,7 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
     print(f"Results are in {values.workdir}")
 
 
-def _study(values: flags.FlagValues, paths: Sequence[Path]) -> tuple["Study", "Imported"]:
+def _study(values: flags.FlagValues, paths: Sequence[Path]) -> tuple["Study", "Imported", "Known"]:
     """Nothing is written before the answers have been read."""
     from hke_jax.data.answer_files.reading import read_answers
     from hke_jax.data.items import named_items
@@ -84,12 +89,18 @@ def _study(values: flags.FlagValues, paths: Sequence[Path]) -> tuple["Study", "I
             paths, None if items is None else items.names, values.answer_format, values.numbering
         )
         items = named_items(imported.item_names) if items is None else items
-        return Study.create(workdir, items, config, values.seed, features=config.features or None), imported
+        known = read_known_flags(values, items)
+        return (
+            Study.create(workdir, items, config, values.seed, features=config.features or None),
+            imported,
+            known,
+        )
 
     study = Study.open(workdir)
     try:
         check_unchanged(study, values)
-        return study, read_answers(paths, study.item_names, values.answer_format, values.numbering)
+        imported = read_answers(paths, study.item_names, values.answer_format, values.numbering)
+        return study, imported, read_known_flags(values, study.catalogue.items)
     except InputError:
         study.close()
         raise
@@ -116,6 +127,5 @@ def _trial(study: "Study", chooses_dimension: bool) -> "Trial | None":
     chance = f"chance {trial.chance:.0f}%"
     print(f"Held-out accuracy: {trial.accuracy:.1f}% of {trial.answers:,} answers ({chance}).", flush=True)
     if chooses_dimension:
-        study.config = config.replace(dimension=trial.dimension)
-        study.database.store_setting("config", dataclasses.asdict(study.config))
+        study.change_settings(dimension=trial.dimension)
     return trial

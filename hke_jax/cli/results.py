@@ -44,16 +44,21 @@ def opened(values: flags.FlagValues) -> Iterator[tuple["Study", "CuratedTree"]]:
         with contextlib.redirect_stdout(sys.stderr):  # Standard output is for results.
             start_jax()
         curated = study.curated(values.participant)
-        _warn_of_absent_names(study, curated)
+        _warn(study, curated)
         yield study, curated
 
 
-def _warn_of_absent_names(study: "Study", curated: "CuratedTree") -> None:
+def _warn(study: "Study", curated: "CuratedTree") -> None:
+    from hke_jax.study.conflicts import conflicts
+
     warn = logging.getLogger("hke_jax").warning
-    for name in curated.names:
-        if name.node is None:
-            warn("The items named %r no longer form a node; give the name again in `hke ask`.", name.text)
-    namers = {edit.participant for edit in study.curation.edits.standing() if edit.action == "name"}
-    if namers and not curated.names:
+    for conflict in conflicts(curated, study.log):
+        warn(
+            "Later answers contradict a statement, which still holds: %s. Choose in `hke ask`.",
+            conflict.words,
+        )
+    standing = study.curation.statements.standing()
+    namers = {each.participant for each in standing if each.action in ("name", "labels")}
+    if namers - {curated.participant} and not curated.node_names:
         choices = (f"--participant={name!r}" if name else "no --participant" for name in sorted(namers))
         warn("This tree has no names. For one that has, give %s.", " or ".join(choices))

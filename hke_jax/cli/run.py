@@ -1,11 +1,13 @@
 """Elicit a tree from a virtual participant. With no flags, it runs the `digits` config."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from absl import flags
 
+from hke_jax.cli.known import define_known_flags, read_known_flags
 from hke_jax.cli.settings import chosen_config, define_config_flags, overrides
 from hke_jax.config import Config
 from hke_jax.errors import InputError
@@ -24,6 +26,7 @@ def define_flags(values: flags.FlagValues) -> None:
     )
     flags.DEFINE_integer("hosts", None, "The number of hosts that run this command.", lower_bound=1, **own)
     flags.DEFINE_integer("host_index", None, "This host's number, from 0.", lower_bound=0, **own)
+    define_known_flags(values)
     define_config_flags(values, _SHORTCUTS)
 
 
@@ -48,4 +51,4 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
 
     join_hosts(values.coordinator, values.hosts, values.host_index)
     start_jax()
-    print(run_experiment(workdir, config, values.seed))
+    print(run_experiment(workdir, config, values.seed, functools.partial(read_known_flags, values)))

@@ -9,13 +9,14 @@ import unicodedata
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from hke_jax.errors import InputError
 
 MAX_TEXT_FILE_BYTES = 256 << 20
 _SEPARATORS = "\t;,|"
 _NO_SEPARATOR = "\x1f"
-_HEADER_WITHIN = 10
+HEADER_WITHIN = 10
 
 
 def read_lines(path: Path) -> list[str]:
@@ -24,31 +25,55 @@ def read_lines(path: Path) -> list[str]:
 
 
 def read_rows(path: Path) -> list[list[str]]:
-    """The rows of a table with no header. Its separator, if any, is one that splits nearly every row."""
+    return [row for _, row in read_numbered_rows(path)]
+
+
+def read_numbered_rows(path: Path, ragged: bool = False) -> list[tuple[int, list[str]]]:
+    """The rows of a table with no header, each with its line.
+
+    Its separator, if any, is one that splits nearly every row; or, where rows may be `ragged`, a third of them.
+    """
     text = read_text(path)
 
     def splits(separator: str) -> bool:
         rows = list(_rows(path, text, separator, strict=False))
-        return sum(len(row) > 1 for row in rows) >= 0.8 * len(rows)
+        return sum(len(row) > 1 for row in rows) >= (1 / 3 if ragged else 0.8) * len(rows)
 
-    rows = list(_rows(path, text, next(filter(splits, _SEPARATORS), _NO_SEPARATOR)))
-    columns = [column for column in itertools.zip_longest(*rows, fillvalue="") if any(column)]
-    return [list(row) for row in zip(*columns, strict=True)]
+    rows = dict(numbered_rows(path, text, next(filter(splits, _SEPARATORS), _NO_SEPARATOR)))
+    columns = [column for column in itertools.zip_longest(*rows.values(), fillvalue="") if any(column)]
+    return list(zip(rows, map(list, zip(*columns, strict=True)), strict=True))
+
+
+class Table(NamedTuple):
+    """The titles in lower case, and the rows below them, each with its line."""
+
+    header: list[str]
+    rows: list[tuple[int, list[str]]]
+
+    def column(self, title: str) -> list[str]:
+        position = self.header.index(title)
+        return [row[position] if position < len(row) else "" for _, row in self.rows]
 
 
 def read_columns(path: Path, titles: Mapping[str, Sequence[str]]) -> dict[str, list[str]] | None:
     """The columns under a header, or None if no header has the first of them.
 
-    `titles` gives the words that may head each column, the best first. Rows above the header, blank rows
-    and other columns are passed over.
+    `titles` gives the words that may head each column, the best first. Other columns are passed over.
     """
+    if (table := read_table(path, next(iter(titles.values())))) is None:
+        return None
+    found = {column: [word for word in words if word in table.header] for column, words in titles.items()}
+    return {column: table.column(words[0]) for column, words in found.items() if words}
+
+
+def read_table(path: Path, required: Sequence[str]) -> Table | None:
+    """None if no header has one of these titles. Rows above the header and blank rows are passed over."""
     text = read_text(path)
-    required = next(iter(titles.values()))
     headers = [
         (separator, number, [cell.lower() for cell in row])
         for separator in (_NO_SEPARATOR, *_SEPARATORS)
         for number, row in enumerate(
-            itertools.islice(_rows(path, text, separator, strict=False), _HEADER_WITHIN)
+            itertools.islice(_rows(path, text, separator, strict=False), HEADER_WITHIN)
         )
         # In a lone column, such a word further down is as likely an entry as a header.
         if any(cell.lower() in required for cell in row) and (len(row) > 1 or number <= 2)
@@ -59,18 +84,14 @@ def read_columns(path: Path, titles: Mapping[str, Sequence[str]]) -> dict[str, l
     separator, number, header = max(
         headers, key=lambda found: (sum(map(bool, found[2])), len(found[2]), -found[1])
     )
-    rows = list(_rows(path, text, separator))[number + 1 :]
-    for row in rows:
+    rows = list(numbered_rows(path, text, separator))[number + 1 :]
+    for _, row in rows:
         if any(row[len(header) :]):
             raise InputError(
                 f"The row '{separator.join(row)[:60]}' of {path} has more cells than the header; "
                 f"put quotes around a cell that contains {separator!r}."
             )
-    columns = {}
-    for column, words in titles.items():
-        for position in [header.index(word) for word in words if word in header][:1]:
-            columns[column] = [row[position] if position < len(row) else "" for row in rows]
-    return columns
+    return Table(header, rows)
 
 
 def read_text(path: Path) -> str:

@@ -46,3 +46,8 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) 
 def _inert(cell: Any) -> Any:
     is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r", "\n"))
     return f"'{cell}" if is_formula else cell
+
+
+def as_written(cell: str) -> str:
+    """A cell's text, without the apostrophe that `write_csv` may have put in front."""
+    return cell[1:] if cell == _inert(cell[1:]) else cell

@@ -42,7 +42,7 @@ def screen_rounds(simulation: Simulation) -> Iterator[Moment]:
     """
     study, participant, config = simulation
     seconds = study.log.transcript(EVERYONE).seconds.tolist()
-    unanswered = len(study.log.screens.open_screens(EVERYONE))
+    unanswered = len(study.loop.ledger(EVERYONE, "screens").waiting())
     waiting = study.ask_screens(unanswered) if unanswered else []
     for mark in marks(config.minutes):
         if not _fits(sum(seconds), mark):

@@ -14,7 +14,7 @@ from hke_jax import devices
 from hke_jax.config import Config
 from hke_jax.data.screens import SECONDS
 from hke_jax.experiments.minutes import all_scores, screen_rounds
-from hke_jax.experiments.simulation import Simulation, open_simulation
+from hke_jax.experiments.simulation import ReadKnown, Simulation, open_simulation
 from hke_jax.hierarchy import matching, measures
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.participants.virtual import VirtualParticipant, captions
@@ -61,25 +61,25 @@ def _stored_study(workdir: Path) -> bytes:
         return database.as_bytes()
 
 
-def run_experiment(workdir: Path, config: Config, seed: int) -> str:
+def run_experiment(workdir: Path, config: Config, seed: int, known: ReadKnown | None = None) -> str:
     """Runs or resumes the experiment, writes its result files, and returns a summary to print.
 
     Of several hosts, the first keeps the study. The others take the same steps on a copy of it.
     """
     if jax.process_count() == 1:
-        return _run(workdir, config, seed)
+        return _run(workdir, config, seed, known)
     if jax.process_index() == 0:
         devices.from_first_host(_stored_study(workdir))
-        return _run(workdir, config, seed)
+        return _run(workdir, config, seed, known)
     with tempfile.TemporaryDirectory() as folder:
         if stored := devices.from_first_host(b""):
             (Path(folder) / FILE_NAME).write_bytes(stored)
-        _run(Path(folder), config, seed)
+        _run(Path(folder), config, seed, known)
     return "The first host has the results."
 
 
-def _run(workdir: Path, config: Config, seed: int) -> str:
-    simulation = open_simulation(workdir, config, seed)
+def _run(workdir: Path, config: Config, seed: int, known: ReadKnown | None) -> str:
+    simulation = open_simulation(workdir, config, seed, read_known=known)
     with simulation.study as study:
         metrics, lines = _run_screens(simulation) if config.minutes else _run_triplets(simulation)
         status = study.status()

@@ -1,7 +1,7 @@
 """A study answered by a virtual participant."""
 
 import dataclasses
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,13 +9,18 @@ import numpy as np
 
 from hke_jax.config import Config
 from hke_jax.data.files import digest
+from hke_jax.data.items import Items
+from hke_jax.data.known import Known
 from hke_jax.data.labels import Labelled, load_labelled
 from hke_jax.errors import InputError
 from hke_jax.participants.concepts import Concepts
 from hke_jax.participants.virtual import VirtualParticipant
 from hke_jax.storage.database import FILE_NAME
 from hke_jax.storage.rows import EVERYONE
+from hke_jax.study.importing import import_known
 from hke_jax.study.study import Study
+
+ReadKnown = Callable[[Items], Known]
 
 PARTICIPANT = "simulated"
 # Keeps the participant's random numbers apart from any other use of the seed.
@@ -51,7 +56,13 @@ class Simulation(NamedTuple):
             yield told + len(questions)
 
 
-def open_simulation(workdir: Path, config: Config, seed: int, labelled: Labelled | None = None) -> Simulation:
+def open_simulation(
+    workdir: Path,
+    config: Config,
+    seed: int,
+    labelled: Labelled | None = None,
+    read_known: ReadKnown | None = None,
+) -> Simulation:
     """Starts the config's experiment in `workdir`, or resumes it there. `labelled` replaces its items."""
     items, classes, features = labelled or load_labelled(
         config.items, config.labels or None, config.items_per_class, seed, config.features or None
@@ -60,19 +71,23 @@ def open_simulation(workdir: Path, config: Config, seed: int, labelled: Labelled
         raise InputError(f"{config.items} has no classes for a virtual participant to go by; give --labels.")
     concepts = config.participant or np.unique(classes).tolist()
     truth = VirtualParticipant(concepts, classes).tree  # Refuses a misfit before anything is written.
+    known = read_known(items) if read_known else Known({}, [])
     # A file may change while its path, and so the config, stays the same.
     contents = {
         "items": digest(repr([*zip(items.names, items.digests(), strict=True)]).encode()),
         "features": "" if features is None else digest(features.tobytes()),
         "classes or concepts": digest(repr([truth.parent.tolist(), truth.node_of_item.tolist()]).encode()),
+        "known labels": digest(repr(known).encode()) if any(known) else "",
     }
     if (workdir / FILE_NAME).exists():
         study = Study.open(workdir)
         _check_resumable(study, config, seed, contents)
+        _state(study, known)
         return Simulation(study, _participant(study, concepts, classes), config)
     study = Study.create(workdir, items, config, seed, features=features)
     study.database.store_setting("simulation", contents)
     try:
+        _state(study, known)
         study.model(EVERYONE)
         return Simulation(study, _participant(study, concepts, classes), config)
     except InputError:
@@ -80,6 +95,11 @@ def open_simulation(workdir: Path, config: Config, seed: int, labelled: Labelled
         study.close()
         study.database.path.unlink()
         raise
+
+
+def _state(study: Study, known: Known) -> None:
+    if any(known):
+        import_known(study, known)
 
 
 def _participant(study: Study, concepts: Concepts, classes: np.ndarray) -> VirtualParticipant:
@@ -100,7 +120,7 @@ def _check_resumable(study: Study, config: Config, seed: int, contents: dict[str
         wanted["minutes"] = study.config.minutes
     changed = [name for name in stored if not _same_setting(stored[name], wanted[name])]
     started_with = study.database.setting("simulation", {})
-    replaced = [name for name in started_with if started_with[name] != contents[name]]
+    replaced = [name for name in contents if started_with.get(name, "") != contents[name]]
     if study.log.sources() - {"simulated"}:
         cause = "holds a person's answers, and simulated ones must not join them"
     elif not started_with:

@@ -20,6 +20,7 @@ class Tree:
         support: each node's probability of being one of the participant's; NaN where a strategy has none.
         confidence: each item's probability of belonging to its node; NaN likewise.
         suggested: true for nodes that the features propose and answers have not confirmed.
+        id: each node's identity in its study, which stays while the node lives; -1 where it has none.
     """
 
     parent: Int[np.ndarray, " nodes"]
@@ -27,6 +28,11 @@ class Tree:
     support: Float[np.ndarray, " nodes"]
     confidence: Float[np.ndarray, " items"]
     suggested: Bool[np.ndarray, " nodes"]
+    id: Int[np.ndarray, " nodes"] = None  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if self.id is None:
+            object.__setattr__(self, "id", np.full(len(self.parent), -1))
 
     @classmethod
     def of(
@@ -36,6 +42,7 @@ class Tree:
         support: ArrayLike = np.nan,
         confidence: ArrayLike = np.nan,
         suggested: ArrayLike = False,
+        id: ArrayLike = -1,
     ) -> Self:
         """A checked tree."""
         parents, homes = np.asarray(parent, int), np.asarray(node_of_item, int)
@@ -50,6 +57,7 @@ class Tree:
             np.full(parents.shape, support, float),
             np.full(homes.shape, confidence, float),
             np.full(parents.shape, suggested, bool),
+            np.full(parents.shape, id, int),
         )
 
     @classmethod
@@ -129,9 +137,8 @@ class Tree:
         """The tree with some nodes dissolved into their parents. The root stays."""
         kept, number = ~dropped | (self.parent < 0), self.renumbering(dropped)
         parent = np.r_[-1, number[self.parent[kept][1:]]]
-        return self.of(
-            parent, number[self.node_of_item], self.support[kept], self.confidence, self.suggested[kept]
-        )
+        homes, support = number[self.node_of_item], self.support[kept]
+        return self.of(parent, homes, support, self.confidence, self.suggested[kept], self.id[kept])
 
     @property
     def needless(self) -> Bool[np.ndarray, " nodes"]:

@@ -2,12 +2,10 @@
 
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from jaxtyping import Float, Int
 
 from hke_jax.data.answers import Answers
-from hke_jax.data.transcript import Transcript
 from hke_jax.report.forecasts import chance, hits
 from hke_jax.strategies.sampling import draw_triplets
 from hke_jax.study.curated import CuratedTree
@@ -38,21 +36,19 @@ class Curve(NamedTuple):
 def learning_curve(curated: CuratedTree, seed: int) -> Curve | None:
     """None for too few answers. The stored forecasts would not do: questions get harder as a model learns."""
     model, rng = curated.model, np.random.default_rng(seed)
-    told = model.transcript.without_corrections()
+    told = model.transcript.without_corrections().renumbered(np.flatnonzero(model.known))
     is_test = rng.permutation(told.size) < min(_HELD_OUT_SHARE * told.size, _MOST_TESTS)
     lessons, tests = told.where(~is_test), told.where(is_test).triplets(from_checks=True)
     if told.size < LEAST_ANSWERS or not tests.size:
         return None
-    tests = tests._replace(triplets=np.flatnonzero(model.known)[tests.triplets])
     implied = _answers_of_tree(curated, rng)
 
     learned = np.unique(np.ceil(_STAGES * lessons.size).astype(int))
-    init_key, *keys = jax.random.split(jax.random.key(seed), len(learned) + 1)
-    pupil = model.given(Transcript.none(), model.strategy.init(init_key, model.evidence.items))
+    pupil = model.forgetting(seed)
     accuracy, agreement = [], []
-    for key, count in zip(keys, learned, strict=True):
+    for step, count in enumerate(learned):
         if count:
-            pupil = pupil.taught(key, lessons.where(np.arange(lessons.size) < count))
+            pupil = pupil.given(lessons.where(np.arange(lessons.size) < count)).updated(seed, step)
         accuracy.append(_accuracy(pupil, tests))
         if implied.size:
             agreement.append(_accuracy(pupil, implied))

@@ -10,11 +10,12 @@ import numpy as np
 
 from hke_jax.data.files import report_left_out
 from hke_jax.data.items import Items, UnreadableItemError
+from hke_jax.data.known import Label
 from hke_jax.data.writing import write_json
 from hke_jax.errors import InputError
 from hke_jax.report.filenames import Paths
 from hke_jax.report.ownership import replacing_files
-from hke_jax.report.tables import Label, write_labels
+from hke_jax.report.tables import write_labels
 from hke_jax.report.tree_formats import dot, newick, node_title
 from hke_jax.storage.database import FILE_NAME
 from hke_jax.storage.items import read_source
@@ -40,12 +41,15 @@ def export(study: Study, curated: CuratedTree, folder: Path) -> None:
             "node": np.ma.array(tree.node_of_item, mask=~curated.placed).tolist(),
             "status": np.select([curated.left_out, missing], ["left out", "missing"], "placed").tolist(),
             "file": [copies.get(item) for item in range(len(names))],
+            "basis": curated.basis(),
+            "node_id": np.ma.array(tree.id[tree.node_of_item], mask=~curated.placed).tolist(),
         }
         confidence = np.where(curated.placed, tree.confidence, np.nan).tolist()
         write_labels(draft / "labels.csv", names, labels, confidence, columns)
         curation = {
             "node_names": [curated.node_names.get(node) for node in range(len(tree.parent))],
             "left_out": np.flatnonzero(curated.left_out).tolist(),
+            "accuracy": audit._asdict() if (audit := study.accuracy(curated.participant)).screens else None,
         }
         write_json(draft / "tree.json", tree_document(tree, names) | curation)
         (draft / "tree.nwk").write_text(newick(curated, names), encoding="utf-8")

@@ -5,20 +5,30 @@ from pathlib import Path
 import numpy as np
 
 from hke_jax.data.items import Items
+from hke_jax.data.known import Label
 from hke_jax.hierarchy.labels import node_labels
 from hke_jax.report.ownership import replacing_files
-from hke_jax.report.tables import Label, write_labels
+from hke_jax.report.tables import write_labels
 from hke_jax.study.curated import CuratedTree
 from hke_jax.study.study import Study
 
 
-def label_new_items(study: Study, curated: CuratedTree, new: Items, folder: Path) -> list[Label]:
-    """Writes `labels.csv` and `embeddings.npy`, each with one row for every item that can be read."""
+def label_new_items(study: Study, curated: CuratedTree, new: Items, folder: Path) -> tuple[list[Label], int]:
+    """Writes `labels.csv` and `embeddings.npy`, each with one row for every item that can be read.
+
+    Returns their labels, and the number that fit nothing.
+    """
     items, inputs = study.catalogue.encode(new)
     nodes, confidence = curated.place(inputs)
     label_of_node = node_labels(curated.tree, curated.node_names)
-    labels = [label_of_node[node] for node in nodes]
+    is_misfit = (nodes == 0) & ~curated.tree.is_leaf[0]
+    labels = [() if misfit else label_of_node[node] for node, misfit in zip(nodes, is_misfit, strict=True)]
+    columns = {
+        "node": nodes.tolist(),
+        "status": np.where(is_misfit, "fits nothing", "placed").tolist(),
+        "node_id": curated.tree.id[nodes].tolist(),
+    }
     with replacing_files(folder, "embed") as draft:
-        write_labels(draft / "labels.csv", items.names, labels, confidence.tolist(), {"node": nodes.tolist()})
+        write_labels(draft / "labels.csv", items.names, labels, confidence.tolist(), columns)
         np.save(draft / "embeddings.npy", curated.model.embed(inputs))
-    return labels
+    return labels, int(is_misfit.sum())

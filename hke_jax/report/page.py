@@ -1,5 +1,6 @@
 """The report: one HTML file with no script, which needs no network."""
 
+import collections
 import datetime
 import math
 from pathlib import Path
@@ -20,6 +21,7 @@ from hke_jax.report.outline import coloured_nodes, node_colours, outline
 from hke_jax.report.thumbnails import Thumbnails
 from hke_jax.report.tree_formats import node_title
 from hke_jax.storage.rows import EVERYONE
+from hke_jax.study.conflicts import conflicts
 from hke_jax.study.curated import CuratedTree
 from hke_jax.study.study import Study
 
@@ -72,6 +74,8 @@ def _about_study(study: Study, curated: CuratedTree) -> dict[str, Any]:
         "sources": study.log.sources(),
         "status": curated.model.status,
         "labelled": sum(map(bool, curated.labels())),
+        "basis": collections.Counter(curated.basis()),
+        "audit": study.accuracy(curated.participant),
         "left_out": int(curated.left_out.sum()),
         "missing": int(np.sum(~curated.model.known & ~curated.left_out)),
     }
@@ -83,7 +87,7 @@ def _about_tree(study: Study, curated: CuratedTree) -> dict[str, Any]:
         "tree": outline(curated, _MOST_NODES, _ITEMS_PER_NODE),
         "groups": node_count - 1,
         "groups_shown": min(node_count, _MOST_NODES) - 1,
-        "scattered": [name.text for name in curated.names if name.node is None],
+        "conflicts": conflicts(curated, study.log),
         "atlas": draw_atlas(curated, study.seed),
         "colour_of_item": node_colours(curated)[curated.tree.node_of_item],
         "legend": [node_title(curated, node) for node in coloured_nodes(curated)],

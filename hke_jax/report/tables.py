@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from hke_jax.data.known import Label
 from hke_jax.data.writing import replacing, write_csv
-
-Label = tuple[str, ...]
 
 
 def label_text(label: Label) -> str:

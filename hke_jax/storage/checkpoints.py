@@ -1,78 +1,88 @@
-"""A model's state in orbax. Checkpoints are a cache: a lost or broken one costs only time.
+"""A model's state in one file. Checkpoints are a cache: a lost or broken one costs only time.
 
-A run on several hosts has none: all must replay the same lessons, since they train together.
+Of several hosts the first keeps them, and hands the others what it restores, since all train together.
 """
 
+import json
 import logging
-import shutil
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
+from flax import serialization
+
+from hke_jax import devices
+from hke_jax.data.writing import replacing
+from hke_jax.errors import InputError
 
 _logger = logging.getLogger("hke_jax")
-
-
-def _steps(folder: Path) -> list[int]:
-    # orbax writes under another name and then renames, so a number marks a whole checkpoint.
-    return sorted(int(path.name) for path in folder.glob("*") if path.name.isdecimal())
 
 
 def _is_key(leaf: Any) -> bool:
     return isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
-def _packed(leaf: Any) -> dict[str, np.ndarray]:
+def _packed(leaf: Any) -> np.ndarray:
     array = np.asarray(jax.random.key_data(leaf) if _is_key(leaf) else leaf)
     if array.dtype.kind in "OSU":
         raise ValueError(f"a state must hold arrays of numbers, not {type(leaf).__name__}")
-    # orbax rejects arrays of size zero, so those are padded and their shapes kept beside them.
-    return {"shape": np.array([*array.shape, 1]), "values": np.resize(array, max(array.size, 1))}
-
-
-def _unpacked(like: Any, entry: dict[str, np.ndarray]) -> Any:
-    array = np.resize(entry["values"], entry["shape"][:-1])
-    if _is_key(like):
-        return jax.random.wrap_key_data(jax.numpy.asarray(array), impl=jax.random.key_impl(like))
     return array
 
 
-def save_checkpoint(folder: Path, step: int, state: Any) -> None:
-    """Saves a pytree of arrays, and removes the folder's earlier checkpoints."""
-    import orbax.checkpoint as ocp
-
-    earlier = _steps(folder)
-    if step in earlier or jax.process_count() > 1:
-        return
-    try:
-        stored = {str(index): _packed(leaf) for index, leaf in enumerate(jax.tree.leaves(state))}
-        with ocp.PyTreeCheckpointer() as checkpointer:
-            checkpointer.save(folder.resolve() / str(step), stored)
-    except (OSError, ValueError) as error:
-        _logger.warning("Could not save a checkpoint in %s (%s); the answers are safe.", folder, error)
-        return
-    for old in earlier:
-        shutil.rmtree(folder / str(old), ignore_errors=True)
+def _unpacked(like: Any, array: np.ndarray) -> Any:
+    if _is_key(like):
+        return jax.random.wrap_key_data(jax.numpy.asarray(array), impl=jax.random.key_impl(like))
+    return array.copy()
 
 
-def restore_checkpoint(folder: Path, last_step: int, like: Any) -> tuple[int, Any]:
-    """The newest step up to `last_step` and its state, with the structure of `like`; else 0 and `like`."""
-    for step in reversed(_steps(folder) if jax.process_count() == 1 else []):
-        if step > last_step:
-            # The database was put back to an earlier copy, and may come to this step by other answers.
-            shutil.rmtree(folder / str(step), ignore_errors=True)
-            continue
-        import orbax.checkpoint as ocp
+class Checkpoints:
+    """The states of one `recipe`, each under a name and with a note. Those of another recipe are not read."""
 
+    def __init__(self, folder: Path, recipe: str) -> None:
+        self._folder, self._recipe = folder, recipe
+        self._has_warned = False
+
+    def save(self, name: str, note: Any, state: Any) -> None:
+        """Replaces the checkpoint of this name with a pytree of arrays, whole or not at all."""
+        if jax.process_index():
+            return
         try:
-            with ocp.PyTreeCheckpointer() as checkpointer:
-                stored = checkpointer.restore(folder.resolve() / str(step))
-            entries = [stored[str(index)] for index in range(len(stored))]
-            return step, jax.tree.map(_unpacked, like, jax.tree.unflatten(jax.tree.structure(like), entries))
-        except Exception as error:  # orbax and its storage layer raise many types for a damaged folder.
-            _logger.warning(
-                "The checkpoint in %s is unreadable (%s); learning again.", folder, type(error).__name__
+            leaves = {str(index): _packed(leaf) for index, leaf in enumerate(jax.tree.leaves(state))}
+            content = {"recipe": self._recipe, "note": json.dumps(note), "leaves": leaves}
+            with replacing(self._folder / f"{name}.msgpack") as draft:
+                draft.write_bytes(serialization.msgpack_serialize(content))
+        except (InputError, ValueError) as error:
+            if not self._has_warned:
+                cause = error.__cause__ or error
+                _logger.warning(
+                    "Could not save a checkpoint in %s (%s); the answers are safe.", self._folder, cause
+                )
+            self._has_warned = True
+
+    def restore(self, name: str, like: Any) -> tuple[Any, Any] | None:
+        """The note, and the state with the structure of `like`."""
+        path = self._folder / f"{name}.msgpack"
+        content = self._content(path)
+        if jax.process_count() > 1:
+            content = serialization.msgpack_restore(
+                devices.from_first_host(serialization.msgpack_serialize(content))
             )
-            shutil.rmtree(folder / str(step), ignore_errors=True)
-    return 0, like
+        leaves = [content["leaves"][str(index)] for index in range(len(content.get("leaves", ())))]
+        if not content or len(leaves) != (structure := jax.tree.structure(like)).num_leaves:
+            return None
+        return json.loads(content["note"]), jax.tree.map(
+            _unpacked, like, jax.tree.unflatten(structure, leaves)
+        )
+
+    def _content(self, path: Path) -> dict[str, Any]:
+        if not path.is_file():
+            return {}
+        try:
+            content = serialization.msgpack_restore(path.read_bytes())
+            return content if content["recipe"] == self._recipe else {}
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            _logger.warning(
+                "The checkpoint %s is unreadable (%s); learning again.", path, type(error).__name__
+            )
+            return {}

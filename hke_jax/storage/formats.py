@@ -4,7 +4,11 @@ import importlib.resources
 import sqlite3
 from collections.abc import Iterator
 
-_SCRIPTS = ("schema.sql", "schema_2.sql")
+from hke_jax.storage.old_edits import convert_edits
+
+_SCRIPTS = ("schema.sql", "schema_2.sql", "schema_3.sql")
+# What SQL cannot do, after the script of that format.
+_CONVERSIONS = {3: convert_edits}
 FORMAT = len(_SCRIPTS)
 
 
@@ -15,6 +19,8 @@ def migrate(connection: sqlite3.Connection) -> None:
     for reached, script in enumerate(_SCRIPTS[version:], start=version + 1):
         for statement in _statements(script):
             connection.execute(statement)
+        if reached in _CONVERSIONS:
+            _CONVERSIONS[reached](connection)
         connection.execute(f"PRAGMA user_version = {reached}")
 
 

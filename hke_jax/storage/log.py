@@ -1,17 +1,14 @@
-"""The record of questions asked and answers given. Rows are only ever appended."""
+"""Reading the record of questions asked and answers given, and importing answers."""
 
-import json
 import time
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
 
 from hke_jax.data.answers import Answers, Kind, Triplets, in_answer_order
 from hke_jax.data.transcript import Transcript
 from hke_jax.storage.database import Database
-from hke_jax.storage.lessons import Lesson
 from hke_jax.storage.rows import EVERYONE, Rows, Source, last_id
 from hke_jax.storage.screens import ScreenLog
 
@@ -30,9 +27,12 @@ _ANSWER_ROW = np.dtype(
 )
 
 
-class Question(NamedTuple):
-    id: int
-    items: tuple[int, int, int]
+class Position(NamedTuple):
+    """The last rows of the forced answers, of the screens' answers and of the statements; 0 for none."""
+
+    answer: int = 0
+    screen_answer: int = 0
+    statement: int = 0
 
 
 class Log:
@@ -48,66 +48,30 @@ class Log:
             _ANSWER_ROW,
         )
 
-    def add_questions(
-        self, questions: Triplets, kind: Kind, participant: str, forecasts: Float[np.ndarray, "rows 3"]
-    ) -> list[Question]:
-        added = []
-        with self._database.transaction() as connection:
-            for items, forecast in zip(questions.tolist(), forecasts.tolist(), strict=True):
-                [(number,)] = connection.execute(
-                    "INSERT INTO questions (kind, first, second, third, participant, forecast, time)"
-                    " VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id",
-                    [kind, *items, participant, json.dumps(forecast), time.time()],
-                )
-                added.append(Question(number, tuple(items)))
-        return added
-
-    def add_answers(
-        self,
-        questions: Triplets,
-        choices: Int[np.ndarray, " rows"],
-        kind: Kind,
-        participant: str,
-        source: Source,
-        question_ids: Sequence[int | None],
-    ) -> None:
-        rows = zip(question_ids, questions.tolist(), choices.tolist(), strict=True)
-        self._append(([number, kind, *items, choice, participant] for number, items, choice in rows), source)
-
     def add_imported(self, answers: Answers, participants: Sequence[str]) -> None:
         """Files seldom keep the order shown, so the items stand in the order of `answers`."""
         rows = zip(
             answers.triplets.tolist(), answers.anchored.tolist(), answers.participant.tolist(), strict=True
         )
-        self._append(
-            (
-                [None, "anchored" if anchored else "odd_one_out", *items, 2 - anchored, participants[person]]
-                for items, anchored, person in rows
-            ),
-            "imported",
-        )
-
-    def _append(self, rows: Iterable[list[Any]], source: Source) -> None:
         now = time.time()
         with self._database.transaction() as connection:
             connection.executemany(
-                "INSERT INTO answers "
-                "(question, kind, first, second, third, choice, state, participant, source, time)"
-                " VALUES (?, ?, ?, ?, ?, ?, 'given', ?, ?, ?)",
-                ([*row, source, now] for row in rows),
+                "INSERT INTO answers (kind, first, second, third, choice, participant, time, state, source)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, 'given', 'imported')",
+                (
+                    [
+                        "anchored" if anchored else "odd_one_out",
+                        *items,
+                        2 - anchored,
+                        participants[person],
+                        now,
+                    ]
+                    for items, anchored, person in rows
+                ),
             )
 
     def question_count(self) -> int:
         return int(self._database.query("SELECT coalesce(max(id), 0) FROM questions")[0][0])
-
-    def open_questions(self, kind: Kind, participant: str) -> list[Question]:
-        """Questions put to this very participant that have no answer and no skip."""
-        rows = self._database.query(
-            "SELECT id, first, second, third FROM questions WHERE kind = ? AND participant = ?"
-            " AND NOT EXISTS (SELECT 1 FROM answers WHERE question = questions.id) ORDER BY id",
-            [kind, participant],
-        )
-        return [Question(row[0], row[1:]) for row in rows]
 
     def seen(self, kind: Kind, participant: str) -> Triplets:
         """Every question that was asked of, or answered by, the participant; also as a triplet screen."""
@@ -128,11 +92,11 @@ class Log:
         """The participant's last rows among the forced triplets' answers and among the screens', or 0."""
         return last_id(self._answers.of(participant)), self.screens.last_answer(participant)
 
-    def transcript(self, participant: str, at: Lesson | None = None) -> Transcript:
-        """The answers that stand, or that stood at a lesson."""
-        rows = self._answers.standing(participant, None if at is None else at.last_answer)
+    def transcript(self, participant: str, at: Position | None = None) -> Transcript:
+        """The answers that stand, or that stood at a position."""
+        rows = self._answers.standing(participant, None if at is None else at.answer)
         screens, screen_people, after = self.screens.standing(
-            participant, None if at is None else at.last_screen_answer
+            participant, None if at is None else at.screen_answer
         )
         is_screen = np.insert(np.zeros(len(rows), bool), np.searchsorted(rows["id"], after, "right"), True)
         forced = Answers.of(in_answer_order(_shown(rows), rows["choice"], rows["anchored"]), rows["anchored"])
@@ -144,6 +108,33 @@ class Log:
             screens._replace(participant=people[is_screen]),
             is_screen,
             list(numbers),
+        )
+
+    def numbered_transcript(self, participant: str) -> tuple[Transcript, np.ndarray, np.ndarray]:
+        """The answers that stand, with the row of each forced one and of each screen's."""
+        at = Position(*self.last_answers(participant))
+        forced_ids = self._answers.standing(participant, at.answer)["id"]
+        return (
+            self.transcript(participant, at),
+            forced_ids,
+            self.screens.standing_ids(participant, at.screen_answer),
+        )
+
+    def shown_items(self) -> np.ndarray:
+        """Every item that anybody was asked about or has answered about, with repeats."""
+        forced = [self.seen(kind, EVERYONE).ravel() for kind in ("odd_one_out", "anchored")]
+        return np.concatenate([*forced, self.screens.shown_items()])
+
+    def repeated_choices(self, participant: str) -> list[tuple[int, int]]:
+        """For each forced triplet that was asked again, the item chosen the first time and the second."""
+        return self._database.query(
+            "WITH chosen AS (SELECT question,"
+            " CASE choice WHEN 0 THEN first WHEN 1 THEN second ELSE third END AS item"
+            " FROM answers WHERE participant = ? AND state = 'given'"
+            " AND id NOT IN (SELECT undoes FROM answers WHERE undoes IS NOT NULL))"
+            " SELECT earlier.item, later.item FROM questions JOIN chosen AS earlier ON earlier.question = repeats"
+            " JOIN chosen AS later ON later.question = questions.id",
+            [participant],
         )
 
     def sources(self) -> set[Source]:

@@ -29,8 +29,11 @@ class Rows:
     def of(self, participant: str) -> np.ndarray:
         # No lock, which a caller inside a transaction would take in the other order; a race only reads twice.
         rows = self._rows
-        if newer := self._database.query(self._query, [last_id(rows)]):
-            self._rows = rows = np.concatenate([rows, np.array(list(map(self._parse, newer)), rows.dtype)])
+        newer, may_keep = self._database.query_to_keep(self._query, [last_id(rows)])
+        if newer:
+            rows = np.concatenate([rows, np.array(list(map(self._parse, newer)), rows.dtype)])
+            if may_keep:
+                self._rows = rows
         return rows if participant == EVERYONE else rows[rows["participant"] == participant]
 
     def standing(self, participant: str, last: int | None) -> np.ndarray:

@@ -1,4 +1,4 @@
--- Format 1 of study.sqlite, to which schema_2.sql adds. `PRAGMA user_version` holds the format.
+-- Format 1 of study.sqlite, to which the later scripts add. `PRAGMA user_version` holds the format.
 
 -- The config, the seed and where the items came from, as JSON.
 CREATE TABLE settings (

@@ -1,8 +1,7 @@
-"""The record of screens shown and answered. Rows are only ever appended."""
+"""Reading the record of screens shown and answered."""
 
 import json
-import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from hke_jax.data.answers import Triplets
 from hke_jax.data.screens import WIDTH, Screen, ScreenAnswers
 from hke_jax.storage.database import Database
-from hke_jax.storage.rows import Rows, Source, last_id
+from hke_jax.storage.rows import EVERYONE, Rows, last_id
 
 _SHOWN = "id, participant, kind, items, examples"
 _SCREEN_FIELDS: list[Any] = [
@@ -29,9 +28,15 @@ _ANSWER_FIELDS: list[Any] = [
 ]
 
 
-class OpenScreen(NamedTuple):
+class AuditAnswer(NamedTuple):
+    """`audit` says how the check was drawn."""
+
     id: int
-    screen: Screen
+    after_answer: int
+    examples: int
+    size: int
+    marked: list[int]
+    audit: dict[str, Any]
 
 
 class ScreenLog:
@@ -51,53 +56,9 @@ class ScreenLog:
             _parsed_answer,
         )
 
-    def add_screens(self, screens: Sequence[Screen], participant: str) -> list[OpenScreen]:
-        added = []
-        with self._database.transaction() as connection:
-            for screen in screens:
-                [(number,)] = connection.execute(
-                    "INSERT INTO screens (kind, items, examples, participant, time)"
-                    " VALUES (?, ?, ?, ?, ?) RETURNING id",
-                    [*_columns(screen), participant, time.time()],
-                )
-                added.append(OpenScreen(number, screen))
-        return added
-
-    def add_answers(
-        self,
-        screens: Sequence[Screen],
-        odd: Sequence[Sequence[int]],
-        participant: str,
-        source: Source,
-        screen_ids: Sequence[int | None],
-    ) -> None:
-        now, rows = time.time(), zip(screen_ids, screens, odd, strict=True)
-        with self._database.transaction() as connection:
-            connection.executemany(
-                "INSERT INTO screen_answers"
-                " (screen, kind, items, examples, odd, participant, source, time, state, after_answer)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'given', (SELECT coalesce(max(id), 0) FROM answers))",
-                (
-                    [number, *_columns(screen), json.dumps(positions), participant, source, now]
-                    for number, screen, positions in rows
-                ),
-            )
-
     def count(self) -> int:
         """The screens that were asked of anybody."""
         return int(self._database.query("SELECT coalesce(max(id), 0) FROM screens")[0][0])
-
-    def open_screens(self, participant: str) -> list[OpenScreen]:
-        """Screens put to this very participant that have no answer and no skip."""
-        rows = self._database.query(
-            "SELECT id, kind, items, examples FROM screens WHERE participant = ?"
-            " AND NOT EXISTS (SELECT 1 FROM screen_answers WHERE screen = screens.id) ORDER BY id",
-            [participant],
-        )
-        return [
-            OpenScreen(number, Screen(kind, json.loads(items), examples))
-            for number, kind, items, examples in rows
-        ]
 
     def seen_keys(self, participant: str) -> set[Hashable]:
         """The key of every screen that was asked of, or answered by, the participant."""
@@ -106,6 +67,23 @@ class ScreenLog:
     def seen_triplets(self, participant: str) -> Triplets:
         tables = self._shown.of(participant), self._answers.of(participant)
         return np.concatenate([rows["items"][rows["kind"] == "triplet", :3] for rows in tables])
+
+    def shown_items(self) -> np.ndarray:
+        """Every item on a screen that anybody was asked or has answered, with repeats and padding."""
+        return np.r_[self._shown.of(EVERYONE)["items"], self._answers.of(EVERYONE)["items"]].ravel()
+
+    def audit_answers(self) -> list[AuditAnswer]:
+        """Those that stand, oldest first."""
+        rows = self._database.query(
+            "SELECT answer.id, after_answer, answer.examples, json_array_length(answer.items), odd, audit"
+            " FROM screen_answers AS answer JOIN screens ON screens.id = screen"
+            " WHERE audit IS NOT NULL AND state = 'given'"
+            " AND answer.id NOT IN (SELECT undoes FROM screen_answers WHERE undoes IS NOT NULL) ORDER BY answer.id"
+        )
+        return [AuditAnswer(row[0], row[1], row[2], row[3], *map(json.loads, row[4:])) for row in rows]
+
+    def standing_ids(self, participant: str, last: int) -> np.ndarray:
+        return self._answers.standing(participant, last)["id"]
 
     def last_answer(self, participant: str) -> int:
         return last_id(self._answers.of(participant))
@@ -116,10 +94,6 @@ class ScreenLog:
         items, examples, marked = (rows[column].copy() for column in ("items", "examples", "marked"))
         answers = ScreenAnswers(items, examples, marked, np.zeros(len(rows), int))
         return answers, rows["participant"], rows["after_answer"]
-
-
-def _columns(screen: Screen) -> tuple[str, str, int]:
-    return screen.kind, json.dumps(screen.items), screen.examples
 
 
 def _parsed_screen(row: tuple[Any, ...]) -> tuple[Any, ...]:

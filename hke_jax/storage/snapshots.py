@@ -29,7 +29,7 @@ def _check_earlier(path: Path, database: Database) -> None:
                 raise InputError(f"{path.parent} holds another study; choose another folder.")
             # Rows are only appended, and carry their time, so the last one stands for all.
             held = {name for (name,) in copy.execute("SELECT name FROM sqlite_master")}
-            for table in sorted(held & {"answers", "edits", "screen_answers"}):
+            for table in sorted(held & {"answers", "edits", "screen_answers", "statements"}):
                 for row in copy.execute(f"SELECT * FROM {table} ORDER BY id DESC LIMIT 1"):
                     if database.query(f"SELECT * FROM {table} WHERE id = ?", row[:1]) != [row]:
                         raise InputError(

@@ -10,6 +10,7 @@ from jaxtyping import Bool, Float, Int, PRNGKeyArray
 from hke_jax.data.answers import Answers, Triplets, has_three_items, in_answer_order, question_keys
 from hke_jax.data.inputs import Inputs
 from hke_jax.data.screens import Screen, ScreenAnswers
+from hke_jax.data.stated import Stated
 from hke_jax.hierarchy.tree import Tree
 
 # A pytree of arrays. Their shapes may change from round to round, but not the pytree's structure.
@@ -31,12 +32,14 @@ class Evidence(NamedTuple):
             reads `screens` takes only the rows that are `forced`.
         crowd: there only when `predict` speaks of one person, and others have answered too.
         screens: the answers to screens, in full.
+        stated: the groups that people have named or made, and the items that they have put in them.
     """
 
     items: Any
     answers: Answers
     crowd: Crowd | None = None
     screens: ScreenAnswers = ScreenAnswers.none()
+    stated: Stated = Stated.none()
 
 
 class Request(NamedTuple):
@@ -91,7 +94,10 @@ class ScreenRequest(NamedTuple):
 
 
 class Placement(NamedTuple):
-    """Where new items go in a tree, and the probability that they belong there (NaN if unknown)."""
+    """Where new items go in a tree, and the probability that they belong there (NaN if unknown).
+
+    The root, node 0, is for an item that fits nothing.
+    """
 
     node: Int[np.ndarray, " items"]
     confidence: Float[np.ndarray, " items"]
@@ -117,17 +123,21 @@ class Strategy(NamedTuple):
         update: `(key, state, evidence) -> state`. Any number of the answers may be new.
         propose: `(key, state, evidence, request) -> questions`, best first. The study drops those that
             the request does not allow, and fills up with random ones.
-        tree: `(state, evidence) -> Tree`, with any suggested nodes.
+        tree: `(state, evidence) -> Tree`, with any suggested nodes. A node whose `id` is that of a stated
+            group is taken for that group; the study finds the others by their items.
         embed: `(state, evidence, new) -> [items, dim]`, of the study's own items if `new` is None.
         predict: `(state, evidence, questions, anchored) -> [questions, 3]`; by default from the embedding.
         forecast: a quicker `predict`, which is stored with each question as it is asked.
-        place: `(state, evidence, new) -> Placement`; by default beside the nearest embedded item.
+        place: `(state, evidence, new) -> Placement`; by default beside the nearest embedded item. The
+            root is for an item that fits nothing.
         status: `(state, evidence) -> Status`.
         prepare: `(key, inputs) -> items`: work that answers do not change, shared by all participants
             and never checkpointed. By default, `items` are the `Inputs`.
         propose_screens: `(key, state, evidence, request) -> screens`, best first. The study drops those
             that the request does not allow, and fills up with triplets from `propose`, or with checks of
             the tree's leaves.
+        reads_stated: whether it learns from `evidence.stated`. Then `update` is also called for statements
+            alone; otherwise they come as implied rows of `evidence.answers`. They hold either way.
     """
 
     init: Callable[[PRNGKeyArray, Any], State]
@@ -141,6 +151,7 @@ class Strategy(NamedTuple):
     status: Callable[[State, Evidence], Status] = lambda state, evidence: Status()
     prepare: Callable[[PRNGKeyArray, Inputs], Any] = lambda key, inputs: inputs
     propose_screens: Callable[[PRNGKeyArray, State, Evidence, ScreenRequest], list[Screen]] | None = None
+    reads_stated: bool = False
 
 
 def by_position(

@@ -4,11 +4,12 @@ import dataclasses
 import io
 import logging
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from jaxtyping import Bool, Int
+from jaxtyping import Bool, Float, Int
 
 from hke_jax.config import PIXELS, Config
 from hke_jax.data.arrays import as_features
@@ -74,8 +75,7 @@ class Catalogue:
     def open(cls, database: Database, config: Config, workdir: Path, items: Any = None) -> Self:
         """The items as they are now. `items` is the new place of their folder, zip or text file."""
         features = stored.read_array(database, "features")
-        rescan.refresh(database, items, has_features=features is not None)
-        (kind, place, _), records = stored.read_source(database), stored.read_items(database)
+        (kind, place, _), records = rescan.refresh(database, items, has_features=features is not None)
         numbered = Items(
             kind,
             [record.name for record in records],
@@ -89,6 +89,10 @@ class Catalogue:
 
     def __len__(self) -> int:
         return len(self.items)
+
+    def is_like(self, other: Self) -> bool:
+        same_files = (self._digests, list(self.items.names)) == (other._digests, list(other.items.names))
+        return same_files and np.array_equal(self.present, other.present)
 
     def inputs(self, wait: bool = True, pixels: bool = False) -> tuple[Rows, Inputs]:
         """The numbers of the items that a learner can use, ascending, and their inputs.
@@ -134,6 +138,12 @@ class Catalogue:
         if not len(rows):
             raise InputError("There is no readable item among the new ones; check them.")
         return items if len(rows) == len(items) else items.subset(rows), inputs
+
+    def text_features(self, texts: Sequence[str]) -> Float[np.ndarray, "texts features"] | None:
+        """Any texts as the items are encoded; None unless those are texts that the study encodes itself."""
+        if self.items.kind != "text" or self.items.features is not None:
+            return None
+        return self.encode(Items("text", texts, texts=texts))[1].features
 
     def thumbnail(self, item: int, side: int) -> bytes:
         """A picture no larger than `side`: PNG if it is tiny, where JPEG would blur it, or else JPEG."""

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
@@ -11,7 +10,7 @@ from hke_jax.data.transcript import Transcript
 from hke_jax.storage.rows import EVERYONE
 from hke_jax.strategies.base import Strategy
 from hke_jax.strategies.sampling import draw_triplets
-from hke_jax.study.model import Model
+from hke_jax.study.model import Model, fit
 from hke_jax.study.study import Study
 
 LEAST_QUESTIONS = 50
@@ -72,14 +71,12 @@ def held_out_trial(study: Study, strategy: Strategy) -> Trial | None:
     if not tests.size:
         return None
     rows, inputs = study.catalogue.inputs()
-    prepare_key, init_key, update_key = jax.random.split(jax.random.key(study.seed), 3)
-    blank = Model.blank(strategy, prepare_key, init_key, inputs, study.catalogue.row_of_item(rows))
-    model = blank.taught(update_key, told.where(~is_test).renumbered(blank.row_of_item))
+    model = fit(strategy, study.seed, inputs, study.catalogue.row_of_item(rows), told.where(~is_test))
 
     scores = []
     for anchored, position in ((False, 2), (True, 1)):
         probabilities = model.predict(tests.triplets[tests.anchored == anchored], anchored)
         scores.append([credit(probabilities, position), np.log(np.maximum(probabilities[:, position], 1e-9))])
-    accuracy, fit = np.concatenate(scores, axis=1).mean(axis=1).tolist()
+    accuracy, log_likelihood = np.concatenate(scores, axis=1).mean(axis=1).tolist()
     chance = float(np.mean(1 / (3 - tests.anchored)))
-    return Trial(tests.size, 100 * accuracy, 100 * chance, -fit, _needed_axes(model, rng))
+    return Trial(tests.size, 100 * accuracy, 100 * chance, -log_likelihood, _needed_axes(model, rng))

@@ -1,4 +1,4 @@
-"""Bringing answers that were collected elsewhere into a study."""
+"""Bringing answers and labels that were collected elsewhere into a study."""
 
 import json
 from pathlib import Path
@@ -8,6 +8,7 @@ from hke_jax.data.answer_files.sheet import whole_number
 from hke_jax.data.arrays import as_features
 from hke_jax.data.files import digest
 from hke_jax.data.items import NAME_TITLES, TEXT_TITLES, Items, load_items, named_items
+from hke_jax.data.known import Known
 from hke_jax.data.tables import read_columns
 from hke_jax.errors import InputError
 from hke_jax.storage.rows import EVERYONE
@@ -51,4 +52,14 @@ def import_answers(study: Study, imported: Imported, append: bool = False) -> bo
             )
         study.log.add_imported(answers, imported.participants)
         database.store_setting("imports", [*marks, mark])
+    return True
+
+
+def import_known(study: Study, known: Known) -> bool:
+    """False if the study was given just this before: giving it again must not undo later corrections."""
+    mark = digest(json.dumps([sorted(known.labels.items()), known.taxonomy]).encode())
+    if mark in (marks := study.database.setting("imports", [])):
+        return False
+    study.set_labels(known.labels, taxonomy=known.taxonomy)
+    study.database.store_setting("imports", [*marks, mark])
     return True

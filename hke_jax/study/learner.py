@@ -1,110 +1,193 @@
-"""Keeps each participant's model up to date, and the same after a restart."""
+"""The one worker that learns. It publishes immutable models, which any thread may then read."""
 
 import dataclasses
 import hashlib
-import time
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Int, PRNGKeyArray
+from tqdm.auto import tqdm
 
 import hke_jax
-from hke_jax.config import Config
 from hke_jax.data.inputs import Inputs
-from hke_jax.data.transcript import Transcript
-from hke_jax.storage.checkpoints import restore_checkpoint, save_checkpoint
-from hke_jax.storage.database import Database
-from hke_jax.storage.lessons import Lesson, add_lesson, read_lessons
+from hke_jax.storage.checkpoints import Checkpoints
+from hke_jax.storage.log import Position
 from hke_jax.strategies.base import Strategy
+from hke_jax.strategies.description import describe
+from hke_jax.strategies.progress import listening
+from hke_jax.study.lessons import Lessons
 from hke_jax.study.model import Model
 
-# A checkpoint is worth writing once replaying the lessons since the last one would take this long.
-_SECONDS_BETWEEN_CHECKPOINTS = 10.0
-_SECONDS_WORTH_KEEPING = 2.0
-_NO_LESSON = Lesson(0, 0)
+# An update of fewer new answers than this shows no progress bar.
+_MANY_ANSWERS = 200
 
 
-@dataclasses.dataclass
-class _Progress:
+class _Learned(NamedTuple):
+    """`evidence` is a digest of what the model learned, and `steps` counts the updates that led to it."""
+
     model: Model
-    lessons: int
-    unsaved_seconds: float = 0.0
+    evidence: str
+    steps: int
 
 
-def _digest(parts: Sequence[bytes | memoryview]) -> str:
+def _digest(parts: Iterable[object]) -> str:
     digest = hashlib.sha256()
     for part in parts:
-        digest.update(part)
+        digest.update(
+            np.ascontiguousarray(part).data if isinstance(part, np.ndarray) else repr(part).encode()
+        )
+        digest.update(b"/")
     return digest.hexdigest()[:16]
 
 
-class Learner:
-    """The models of one set of inputs.
+def _evidence_digest(model: Model) -> str:
+    evidence = model.evidence
+    return _digest(
+        [*evidence.answers, *evidence.screens, *(evidence.stated if model.strategy.reads_stated else ())]
+    )
 
-    A model is a pure function of the seed, the inputs and its lessons, and the database records each
-    lesson. So any process can rebuild it exactly, from a checkpoint or from nothing.
+
+class Learner:
+    """It does one job at a time, on the thread that asks for it, so that Ctrl-C stops the job.
+
+    Each participant has a kept model, which moves on only when questions are asked. A read gets the kept
+    model after one more update, which is dropped unless questions are asked next. So no read has any effect
+    on later questions or trees. The kept model is always checkpointed, and without a checkpoint it starts
+    from nothing and learns all in one update.
+
+    Args:
+        inputs: gives each item's row and the rows' inputs; all of them, if it is told to wait.
+        identity: the study's, which keeps out what an earlier study left in the folder.
     """
 
     def __init__(
         self,
-        strategy: Strategy,
-        config: Config,
-        key: PRNGKeyArray,
-        inputs: Inputs,
-        row_of_item: Int[np.ndarray, " items"],
-        database: Database,
-        answers_at: Callable[[str, Lesson], Transcript],
-        checkpoints: Path,
+        strategy: Callable[[], Strategy],
+        seed: int,
+        inputs: Callable[[bool], tuple[np.ndarray, Inputs]],
+        lessons: Lessons,
+        folder: Path,
+        identity: str,
     ) -> None:
-        self.inputs = inputs
-        self._database, self._answers_at, self._checkpoints = database, answers_at, checkpoints
-        arrays = [array for array in (row_of_item, inputs.features, inputs.images) if array is not None]
-        self._fingerprint = _digest([np.ascontiguousarray(array).data for array in arrays])
-        prepare_key, init_key, self._update_key = jax.random.split(key, 3)
-        self._blank = Model.blank(strategy, prepare_key, init_key, inputs, row_of_item)
-        # A checkpoint made with other settings, or of a state with other parts, is never even looked at.
-        settings = dataclasses.asdict(config.replace(question=""))
-        parts = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(self._blank.state)]
-        self._recipe = hke_jax.__version__, settings, parts
-        self._progress: dict[str, _Progress] = {}
+        self._strategy, self._seed, self._inputs, self._lessons = strategy, seed, inputs, lessons
+        self._folder, self._identity = folder, identity
+        self._lock = threading.RLock()
+        self._start: tuple[_Learned, Checkpoints] | None = None
+        self._kept: dict[str, _Learned] = {}
+        self._ahead: dict[str, _Learned] = {}
+        self._unsaved: set[str] = set()
 
-    def model(self, participant: str, latest: Lesson) -> Model:
-        """The participant's model, having learned from all up to `latest`."""
-        lessons = read_lessons(self._database, participant, self._fingerprint)
-        if latest > (lessons[-1] if lessons else _NO_LESSON):
-            add_lesson(self._database, participant, self._fingerprint, latest)
-            lessons = read_lessons(self._database, participant, self._fingerprint)
-        if participant not in self._progress:
-            self._progress[participant] = self._restore(participant, lessons)
-        progress = self._progress[participant]
-        for lesson in lessons[progress.lessons :]:
-            started = time.monotonic()
-            transcript = self._transcript(participant, lesson)
-            key = jax.random.fold_in(self._update_key, progress.lessons)
-            progress.model = progress.model.taught(key, transcript) if transcript.size else self._blank
-            progress.lessons += 1
-            progress.unsaved_seconds += time.monotonic() - started
-        self.save(_SECONDS_BETWEEN_CHECKPOINTS)
-        return progress.model
+    def current(self, participant: str, wait: bool = True) -> Model:
+        """For reading. Without `wait`, it knows only the items encoded so far."""
+        with self._lock:
+            kept = self._restored(participant, wait)
+            return self._reach(participant, self._lessons.due(participant, kept.model.position)).model
 
-    def save(self, unsaved_seconds: float = _SECONDS_WORTH_KEEPING) -> None:
-        """Checkpoints the models that have done at least this much work since their last checkpoint."""
-        for participant, progress in self._progress.items():
-            if progress.unsaved_seconds >= unsaved_seconds:
-                save_checkpoint(self._folder(participant), progress.lessons, progress.model.state)
-                progress.unsaved_seconds = 0.0
+    def advance(self, participant: str, wait: bool = True) -> Model:
+        """For asking: it has learned every answer and statement, and later models start from it."""
+        with self._lock:
+            kept = self._restored(participant, wait)
+            learned = self._reach(participant, self._lessons.latest(participant))
+            if learned is not kept:
+                self._kept[participant] = learned
+                self._ahead.pop(participant, None)
+                self._unsaved.discard(participant)
+                note = [learned.model.position, learned.evidence, learned.steps]
+                self._checkpoints.save(_digest([participant]), note, learned.model.state)
+            return learned.model
 
-    def _restore(self, participant: str, lessons: list[Lesson]) -> _Progress:
-        done, state = restore_checkpoint(self._folder(participant), len(lessons), self._blank.state)
-        transcript = self._transcript(participant, lessons[done - 1] if done else _NO_LESSON)
-        return _Progress(self._blank.given(transcript, state), done)
+    def close(self) -> None:
+        """Checkpoints the models that were only read, so that the next reader need not wait for them."""
+        with self._lock:
+            for participant in self._unsaved:
+                ahead = self._ahead[participant]
+                note = self._origin(self._kept[participant], ahead.evidence)
+                self._checkpoints.save(_digest([participant, "ahead"]), note, ahead.model.state)
+            self._unsaved.clear()
 
-    def _transcript(self, participant: str, lesson: Lesson) -> Transcript:
-        return self._answers_at(participant, lesson).renumbered(self._blank.row_of_item)
+    @property
+    def _blank(self) -> _Learned:
+        assert self._start is not None
+        return self._start[0]
 
-    def _folder(self, participant: str) -> Path:
-        # The study's identity keeps out what an earlier study left in this folder.
-        owner = self._database.setting("identity"), self._recipe, self._fingerprint, participant
-        return self._checkpoints / _digest([repr(owner).encode()])
+    @property
+    def _checkpoints(self) -> Checkpoints:
+        assert self._start is not None
+        return self._start[1]
+
+    def _restored(self, participant: str, wait: bool) -> _Learned:
+        row_of_item, inputs = self._inputs(wait)
+        if self._start is None or self._blank.model.inputs is not inputs:
+            strategy = self._strategy()
+            description = describe(strategy)
+            blank = Model.blank(strategy, self._seed, inputs, row_of_item)
+            parts = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(blank.state)]
+            recipe = _digest(
+                [
+                    hke_jax.__version__,
+                    self._identity,
+                    description,
+                    parts,
+                    np.flatnonzero(blank.known),
+                    *inputs,
+                ]
+            )
+            self._start = _Learned(blank, _evidence_digest(blank), 0), Checkpoints(self._folder, recipe)
+            self._kept, self._ahead, self._unsaved = {}, {}, set()
+        if participant not in self._kept:
+            self._kept[participant] = self._checkpointed(participant) or self._blank
+        return self._kept[participant]
+
+    def _checkpointed(self, participant: str) -> _Learned | None:
+        if not (found := self._checkpoints.restore(_digest([participant]), self._blank.model.state)):
+            return None
+        (position, evidence, steps), state = found
+        position = Position(*position)
+        # The database may have been put back to an earlier copy, and have gone on differently.
+        if np.any(np.greater(position, self._lessons.latest(participant))):
+            return None
+        model = self._lessons.given(self._blank.model, participant, position)
+        if _evidence_digest(model) != evidence:
+            return None
+        return _Learned(dataclasses.replace(model, state=state), evidence, steps)
+
+    def _reach(self, participant: str, position: Position) -> _Learned:
+        kept, ahead = self._kept[participant], self._ahead.get(participant)
+        for known in filter(None, (kept, ahead)):
+            if known.model.position == position:
+                return known
+        model = self._lessons.given(kept.model, participant, position)
+        evidence = _evidence_digest(model)
+        if same := next((each for each in (kept, ahead) if each and each.evidence == evidence), None):
+            learned = same._replace(model=dataclasses.replace(model, state=same.model.state))
+        else:
+            learned = _Learned(self._updated(participant, model, evidence), evidence, kept.steps + 1)
+        self._ahead[participant] = learned
+        return learned
+
+    def _updated(self, participant: str, model: Model, evidence: str) -> Model:
+        kept = self._kept[participant]
+        if not model.has_evidence:
+            return dataclasses.replace(model, state=self._blank.model.state)
+        if participant not in self._ahead:
+            found = self._checkpoints.restore(_digest([participant, "ahead"]), model.state)
+            if found and found[0] == self._origin(kept, evidence):
+                return dataclasses.replace(model, state=found[1])
+        is_long = model.transcript.size - kept.model.transcript.size >= _MANY_ANSWERS
+        with tqdm(desc="Learning", unit="answer", delay=2, leave=False, disable=not is_long) as bar:
+
+            def show(learned: int, answers: int) -> None:
+                bar.total = answers
+                bar.update(learned - bar.n)
+
+            with listening(show):
+                model = model.updated(self._seed, kept.steps)
+        self._unsaved.add(participant)
+        return model
+
+    @staticmethod
+    def _origin(kept: _Learned, evidence: str) -> list[object]:
+        return [kept.evidence, kept.steps, evidence]

@@ -13,8 +13,10 @@ from sklearn.metrics import pairwise_distances_argmin
 from hke_jax.core.uncertainty import anchored_probabilities, odd_one_out_probabilities
 from hke_jax.data.answers import Answers, Triplets, question_keys
 from hke_jax.data.inputs import Inputs
+from hke_jax.data.stated import Stated
 from hke_jax.data.transcript import Transcript
 from hke_jax.hierarchy.tree import Tree
+from hke_jax.storage.log import Position
 from hke_jax.strategies.base import Crowd, Evidence, Placement, Request, State, Status, Strategy, host_rng
 from hke_jax.strategies.sampling import fill_request
 from hke_jax.training.padding import bucket, padded
@@ -29,46 +31,66 @@ def _choice_probabilities(
     return odd_one_out_probabilities(*points)
 
 
+def _keys(seed: int) -> PRNGKeyArray:
+    """Those of `prepare`, `init` and the updates."""
+    return jax.random.split(jax.random.split(jax.random.key(seed))[0], 3)
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Model:
     """Immutable, so a thread may read it while another learns.
 
     A strategy sees only the items that have inputs. `row_of_item` is -1 for the others, which are not yet
-    encoded or cannot be read: they stand at the root, and their embedding is NaN. `transcript` is what
-    `evidence` was made from.
+    encoded or cannot be read: they stand at the root, and their embedding is NaN. `transcript` holds the
+    answers in `evidence`, and `position` is how far the study's record went then.
     """
 
     strategy: Strategy
     state: State
     evidence: Evidence
+    inputs: Inputs
     row_of_item: Int[np.ndarray, " items"]
     transcript: Transcript
+    position: Position = Position()  # noqa: RUF009
 
     @classmethod
     def blank(
-        cls,
-        strategy: Strategy,
-        prepare_key: PRNGKeyArray,
-        init_key: PRNGKeyArray,
-        inputs: Inputs,
-        row_of_item: Int[np.ndarray, " items"],
+        cls, strategy: Strategy, seed: int, inputs: Inputs, row_of_item: Int[np.ndarray, " items"]
     ) -> Self:
         """Before any answer."""
+        prepare_key, init_key, _ = _keys(seed)
         items = strategy.prepare(prepare_key, inputs)
-        state = strategy.init(init_key, items)
-        return cls(strategy, state, Evidence(items, Answers.of([])), row_of_item, Transcript.none())
+        evidence = Evidence(items, Answers.of([]), stated=Stated.none(inputs.size))
+        return cls(strategy, strategy.init(init_key, items), evidence, inputs, row_of_item, Transcript.none())
 
-    def given(self, transcript: Transcript, state: State) -> Self:
-        """With these answers, in the strategy's numbers, and a state that has learned them."""
-        evidence = Evidence(
-            self.evidence.items, transcript.triplets(from_checks=True), None, transcript.screens
+    def forgetting(self, seed: int) -> Self:
+        """Blank again, without preparing the items a second time."""
+        state = self.strategy.init(_keys(seed)[1], self.evidence.items)
+        return dataclasses.replace(self.given(Transcript.none()), state=state)
+
+    def given(self, transcript: Transcript, stated: Stated | None = None) -> Self:
+        """With other evidence, in the study's item numbers, and the same state."""
+        told = transcript.renumbered(self.row_of_item)
+        stated = Stated.none(self.inputs.size) if stated is None else stated.take(self.known)
+        evidence = Evidence(self.evidence.items, told.triplets(from_checks=True), None, told.screens, stated)
+        return dataclasses.replace(self, evidence=evidence, transcript=told)
+
+    def updated(self, seed: int, step: int = 0) -> Self:
+        """Having learned its evidence, in the update of this number."""
+        key = jax.random.fold_in(_keys(seed)[2], step)
+        return dataclasses.replace(self, state=self.strategy.update(key, self.state, self.evidence))
+
+    def for_items(self, size: int) -> Self:
+        """For a study that more items have joined since, of which it knows nothing."""
+        if size == len(self.row_of_item):
+            return self
+        return dataclasses.replace(self, row_of_item=padded(self.row_of_item + 1, size) - 1)
+
+    @property
+    def has_evidence(self) -> bool:
+        return bool(self.transcript.size) or (
+            self.strategy.reads_stated and not self.evidence.stated.is_empty
         )
-        return dataclasses.replace(self, state=state, evidence=evidence, transcript=transcript)
-
-    def taught(self, key: PRNGKeyArray, transcript: Transcript) -> Self:
-        """Having learned these answers, which are in the strategy's numbers."""
-        model = self.given(transcript, self.state)
-        return dataclasses.replace(model, state=self.strategy.update(key, self.state, model.evidence))
 
     @functools.cached_property
     def known(self) -> Bool[np.ndarray, " items"]:
@@ -88,6 +110,15 @@ class Model:
         return np.where(self.known[:, None], own[self.row_of_item], np.nan)
 
     @functools.cached_property
+    def points(self) -> Float[np.ndarray, "items dim"]:
+        """Where to measure likeness inside a leaf, which answers may have drawn together in the embedding."""
+        features = self.inputs.features
+        return np.nan_to_num(self.embeddings) if features is None else features[self.row_of_item]
+
+    def points_of(self, new: Inputs) -> Float[np.ndarray, "new dim"]:
+        return self.embed(new) if new.features is None else new.features
+
+    @functools.cached_property
     def status(self) -> Status:
         return self.strategy.status(self.state, self.evidence)
 
@@ -103,7 +134,7 @@ class Model:
     def place(self, new: Inputs) -> Placement:
         """Nodes of `tree` for unseen items."""
         if self.strategy.place is not None:
-            return self.strategy.place(self.state, self.evidence, new)
+            return Placement(*map(np.asarray, self.strategy.place(self.state, self.evidence, new)))
         nearest = pairwise_distances_argmin(self.embed(new), self.embeddings[self.known])
         return Placement(self.tree.node_of_item[self.known][nearest], np.full(new.size, np.nan))
 
@@ -147,3 +178,14 @@ class Model:
     def rows(self, questions: Triplets) -> Triplets:
         """The questions about known items, in the numbers that the strategy sees."""
         return self.row_of_item[questions[self.known[questions].all(axis=1)]]
+
+
+def fit(
+    strategy: Strategy,
+    seed: int,
+    inputs: Inputs,
+    row_of_item: Int[np.ndarray, " items"],
+    transcript: Transcript,
+) -> Model:
+    """A new model that has learned these answers. Nothing is stored."""
+    return Model.blank(strategy, seed, inputs, row_of_item).given(transcript).updated(seed)

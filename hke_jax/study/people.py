@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.storage.replies import repeated_choices
 from hke_jax.storage.rows import EVERYONE
 from hke_jax.strategies.sampling import draw_triplets
 from hke_jax.study.study import Study
@@ -43,7 +42,7 @@ def trees(study: Study) -> dict[str, Tree]:
 
 
 def consistency(study: Study, person: str) -> Consistency:
-    pairs = repeated_choices(study.database, person)
+    pairs = study.log.repeated_choices(person)
     return Consistency(sum(first == second for first, second in pairs), len(pairs))
 
 

@@ -3,6 +3,7 @@
 import collections
 import logging
 import os
+import time
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,9 @@ from hke_jax.data.items import Items, load_items, readable_files
 from hke_jax.errors import InputError
 from hke_jax.storage.database import Database
 from hke_jax.storage.items import ItemRecord, Source, read_items, read_source, write_items, write_source
+
+_FIRST_NEWCOMER = "first_newcomer"
+_QUICK_SECONDS, _SHARE_OF_TIME = 0.1, 0.05
 
 # An unchanged file first. Content then comes before the name, or renumbering files would swap their answers.
 _LIKENESSES: tuple[Callable[[ItemRecord], Hashable], ...] = (
@@ -27,13 +31,13 @@ def records_of(items: Items) -> list[ItemRecord]:
     return [ItemRecord(*row) for row in zip(items.names, items.digests(), stamps, texts, strict=True)]
 
 
-def refresh(database: Database, given: Any, has_features: bool) -> None:
-    """Brings the stored items up to date with their source, or with the one `given` in its stead."""
+def refresh(database: Database, given: Any, has_features: bool) -> tuple[Source, list[ItemRecord]]:
+    """The items as their source has them now, or the one `given` in its stead. Changes are stored."""
     source, known = read_source(database), read_items(database)
     if source.place is None:
         if given is not None and not {record.digest for record in known} <= set(load_items(given).digests()):
             raise InputError("This study holds other items than those given; leave them out, or start anew.")
-        return
+        return source, known
     place = _place_of(given) or source.place
     is_moved = place != source.place
     try:
@@ -48,16 +52,64 @@ def refresh(database: Database, given: Any, has_features: bool) -> None:
         if is_moved:
             raise
         logging.getLogger("hke_jax").warning("The items stay as they were last seen. %s", error)
-        return
+        return source, known
     if has_features:
         report_left_out([record.name for record in new], "as new and without features")
         new = []
     changes = {number: record for number, record in enumerate(current) if record != known[number]}
     report_left_out([record.name for record in changes.values() if not record.present], "as no longer there")
+    source = source._replace(place=place)
     if changes or new or is_moved:
-        with database.transaction():
-            write_items(database, changes | dict(enumerate(new, start=len(known))))
-            write_source(database, source._replace(place=place))
+        try:
+            _store(database, source, changes | dict(enumerate(new, start=len(known))), len(known))
+        except InputError:
+            # A study that cannot be written can still be read, but a new item would have no lasting number.
+            report_left_out([record.name for record in new], "as new to a study that cannot be written")
+            new = []
+    return source, current + new
+
+
+def first_newcomer(database: Database) -> int | None:
+    """The number of the first item that joined after the study was made."""
+    return database.setting(_FIRST_NEWCOMER)
+
+
+class Watch:
+    """Tells whether a source has changed, and spends little of the study's time on finding out."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._stamp: Hashable = None
+        self._due = 0.0
+        self.has_changed()
+
+    def has_changed(self) -> bool:
+        """Since the last call that said so."""
+        if not self._source.whole or (started := time.monotonic()) < self._due:
+            return False
+        before, self._stamp = self._stamp, self._stamp_now()
+        if (seconds := time.monotonic() - started) > _QUICK_SECONDS:
+            self._due = started + seconds / _SHARE_OF_TIME
+        return self._stamp != before
+
+    def _stamp_now(self) -> Hashable:
+        kind, place, _ = self._source
+        assert place is not None
+        try:
+            if place.is_file():
+                return place.stat().st_size, place.stat().st_mtime_ns
+            files = files_at(place)
+            return hash(tuple((name, files.entry(name).stamp) for name in files.scan(kind)[1]))
+        except (OSError, InputError):
+            return self._stamp
+
+
+def _store(database: Database, source: Source, records: dict[int, ItemRecord], known: int) -> None:
+    with database.transaction():
+        write_items(database, records)
+        write_source(database, source)
+        if known in records and first_newcomer(database) is None:
+            database.store_setting(_FIRST_NEWCOMER, known)
 
 
 def _place_of(given: Any) -> Path | None:

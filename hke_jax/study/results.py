@@ -24,6 +24,7 @@ def tree_document(tree: Tree, item_names: Sequence[str]) -> dict[str, Any]:
     return {
         "format": RESULTS_FORMAT,
         "parent": tree.parent.tolist(),
+        "id": tree.id.tolist(),
         "node_of_item": tree.node_of_item.tolist(),
         "item_names": list(item_names),
         "support": _json_numbers(tree.support),

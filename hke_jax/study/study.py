@@ -6,47 +6,64 @@ import numbers
 import os
 import threading
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import flax.linen as nn
 import jax
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float, Int, PRNGKeyArray
 from numpy.typing import ArrayLike
 
 from hke_jax.config import Config, ConfigLike, load_config
 from hke_jax.data.answers import Kind, Triplets, checked_choices, checked_questions, is_anchored
+from hke_jax.data.inputs import Inputs
 from hke_jax.data.screens import KINDS, Screen, checked_kinds, checked_positions, checked_screens
-from hke_jax.data.transcript import Transcript
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.storage.database import Database
-from hke_jax.storage.lessons import Lesson
+from hke_jax.storage.items import read_source
+from hke_jax.storage.ledgers import Form, Question, Reply, forced_screen
 from hke_jax.storage.log import Log
 from hke_jax.storage.rows import EVERYONE, Source
 from hke_jax.storage.snapshots import write_snapshot
-from hke_jax.strategies.base import Placement, Status, Strategy
+from hke_jax.strategies.base import Placement, Status, Strategy, host_rng
 from hke_jax.strategies.registry import make_strategy
-from hke_jax.study.asking import Asking
+from hke_jax.study.arguments import checked_index, checked_name
+from hke_jax.study.audit import Accuracy, accuracy, audit_checks
 from hke_jax.study.catalogue import Catalogue
+from hke_jax.study.conflicts import Conflict, conflicts
 from hke_jax.study.curated import CuratedTree
-from hke_jax.study.curation import Curation, checked_index
+from hke_jax.study.curation import Curation
+from hke_jax.study.editor import Editor
+from hke_jax.study.history import Entry, history
+from hke_jax.study.inferring import Mask
 from hke_jax.study.learner import Learner
+from hke_jax.study.lessons import Lessons
+from hke_jax.study.loop import Loop
 from hke_jax.study.model import Model
+from hke_jax.study.proposing import Order, Proposer, triplets_of
+from hke_jax.study.rescan import Watch, first_newcomer
 
 Participant = str | int | None
 
 _MOST_QUESTIONS_AT_ONCE = 1_000_000
+# A question's key is folded from the number of questions, which never comes to this.
+_SCREEN_STREAM = 2**32 - 1
 
 
 class Study:
     """Items, the answers about them, and the model that learns from those, kept in one folder.
 
-    Without `participant`, a method speaks of everyone together. Threads may share a study, and `tell`
-    never waits for learning. `database`, `log`, `catalogue`, `curation`, `model` and `curated` serve the
-    front ends, and are not public.
+    Without `participant`, a method speaks of everyone together. Threads may share a study, `tell` never waits
+    for learning, and no read changes anything.
+
+    A method that edits the tree makes a statement, which holds whatever the model learns. It returns the
+    statement's number, or None if all was so already; its `author` is by default the participant.
+
+    The attributes other than `workdir`, `config` and `seed` serve the front ends, as do the methods from
+    `curated` on, and are not public.
     """
 
     def __init__(
@@ -59,12 +76,17 @@ class Study:
         self.seed: int = self.database.setting("seed")
         self.log = Log(self.database)
         self.catalogue = Catalogue.open(self.database, self.config, workdir, items)
-        self.curation = Curation(self.database, len(self.catalogue))
+        self.curation = Curation(self.database, lambda: len(self.catalogue))
+        self.loop = Loop(self.database)
+        lessons = Lessons(self.log, self.curation, lambda texts: self.catalogue.text_features(texts))
+        identity = self.database.setting("identity")
+        self.learner = Learner(
+            self._chosen_strategy, self.seed, self._inputs, lessons, workdir / "checkpoints", identity
+        )
         self._encoder, self._strategy = encoder, strategy
-        self._learning = threading.RLock()
-        self._learner: Learner | None = None
-        self._learn_key, ask_key = jax.random.split(jax.random.key(self.seed))
-        self._asking = Asking(self.database, self.log, ask_key)
+        self._watch = Watch(read_source(self.database))
+        # Locks are taken in one order: this, the learner's, the curation's, the catalogue's or the database's.
+        self._asking = threading.RLock()
 
     @classmethod
     def create(
@@ -118,11 +140,10 @@ class Study:
         return cls(Path(workdir).expanduser().absolute(), items, encoder, strategy)
 
     def close(self) -> None:
-        """Checkpoints the models, so that the study opens faster. Answers are safe without it."""
+        """Checkpoints what was learned for reading, so that the study opens faster. Answers are safe without it."""
         self.catalogue.close()
-        with self._learning:
-            if self._learner is not None:
-                self._learner.save()
+        with self._asking:
+            self.learner.close()
             self.database.close()
 
     def snapshot(self, folder: str | os.PathLike[str]) -> None:
@@ -158,9 +179,9 @@ class Study:
         count, name = _checked_count(count), _name(participant)
         rows = None if pool is None else checked_questions(pool, len(self.catalogue))
         is_anchored(kind)  # Refuses a wrong kind before any learning.
-        with self._learning:
-            model = self.model(name)
-            return self._asking.questions(model, count, name, kind, self._askable(model), rows)
+        with self._asking:
+            self.rescan()
+            return triplets_of(self._next(Order(name, kind, count, self.askable(), pool=rows)))
 
     def tell(
         self,
@@ -179,7 +200,11 @@ class Study:
         anchored, name = is_anchored(kind), _name(participant)
         rows = checked_questions(questions, len(self.catalogue))
         choices = checked_choices(odd, len(rows), anchored)
-        self._asking.record_answers(rows, choices, name, kind, _checked_source(source))
+        replies = [
+            Reply(forced_screen(kind, row), [choice])
+            for row, choice in zip(rows.tolist(), choices.tolist(), strict=True)
+        ]
+        self._reply(name, kind, replies, source)
 
     def answers(self, participant: Participant = None, kind: Kind = "odd_one_out") -> Triplets:
         """Rows of `a, b, odd`, or of `anchor, near, far`, oldest first.
@@ -195,24 +220,25 @@ class Study:
         participant: Participant = None,
         kinds: str | Iterable[str] = tuple(KINDS),
         within: int | None = None,
+        audit: bool = False,
     ) -> list[Screen]:
         """`count` screens of these `kinds` that were not asked before; fewer only when none are left.
 
         Screens that were still unanswered when the study was last closed come first. With `within`, a node
-        of `tree(participant)`, they show only its items.
+        of `tree(participant)`, they show only its items. With `audit`, they are checks of items drawn at
+        random, which `accuracy` scores.
         """
         count, name, kinds = _checked_count(count), _name(participant), checked_kinds(kinds)
-        with self._learning:
-            model = self.model(name)
-            askable = self._askable(model)
-
-            def tree() -> Tree:
-                return self.curation.apply(name, model).confirmed.tree
-
-            if within is not None:
-                members = tree().items_under(checked_index(within, len(tree().parent), "node"))
-                askable &= np.isin(np.arange(len(askable)), members)
-            return self._asking.screens(model, count, name, kinds, askable, tree)
+        if audit and (within is not None or "check" not in kinds):
+            raise InputError("An audit draws checks from all the items; leave out `within` and `kinds`.")
+        with self._asking:
+            # The node is one of the tree as it was read, before anything more is learned.
+            branch = None if within is None else self._items_under(within, name)
+            self.rescan()
+            askable = self.askable()
+            if branch is not None:
+                askable &= np.isin(np.arange(len(askable)), branch)
+            return self._next(Order(name, "screens", count, askable, kinds, is_audit=bool(audit)))
 
     def tell_screens(
         self,
@@ -228,7 +254,7 @@ class Study:
         """
         screens = checked_screens(screens, len(self.catalogue))
         positions = checked_positions(screens, odd)
-        self._asking.record_screens(screens, positions, _name(participant), _checked_source(source))
+        self._reply(_name(participant), "screens", list(map(Reply, screens, positions)), source)
 
     def screen_answers(self, participant: Participant = None) -> tuple[list[Screen], list[list[int]]]:
         """The screens that were answered, oldest first, and their answers, as `tell_screens` takes them."""
@@ -246,7 +272,7 @@ class Study:
         return model.embed(self.catalogue.encode(new_items, pixels=self._encoder is not None)[1])
 
     def place(self, new_items: Any, participant: Participant = None) -> Placement:
-        """For each unseen item, its node in `tree()` and the probability that it belongs there."""
+        """For each unseen item, its leaf in `tree()`, or the root if it fits nothing, and the probability of that."""
         _, inputs = self.catalogue.encode(new_items, pixels=self._encoder is not None)
         return self.curated(participant).place(inputs)
 
@@ -269,82 +295,223 @@ class Study:
         """The estimated lapse rate, and whether the tree has settled."""
         return self.model(_name(participant)).status
 
-    def name_node(
-        self, node: int, name: str, participant: Participant = None, suggestions: bool = False
-    ) -> None:
-        """Names a node of `tree(participant, suggestions)`; an empty name removes it.
-
-        The name follows the node's items as the model learns. A suggested node becomes a real one.
-        """
-        self.curation.name(self.curated(participant, suggestions), node, name)
+    def accuracy(self, participant: Participant = None) -> Accuracy:
+        """By the latest audit, the percentage of items that belong with their leaf: `value`, `low` and `high`."""
+        return accuracy(self.log, _name(participant))
 
     def node_names(self, participant: Participant = None, suggestions: bool = False) -> dict[int, str]:
-        """Names by node of `tree(participant, suggestions)`. Warns of any whose items are now scattered."""
-        return self._named(participant, suggestions).node_names
+        """Names by node of `tree(participant, suggestions)`."""
+        return dict(self.curated(participant, suggestions).node_names)
 
     def labels(self, participant: Participant = None) -> list[tuple[str, ...]]:
-        """Each item's names from the root down; none for an item that is left out."""
-        return self._named(participant).labels()
+        """Each item's names from the root down; none for an item that is left out. Warns of any conflict."""
+        curated = self.curated(participant)
+        if found := conflicts(curated, self.log):
+            logging.getLogger("hke_jax").warning(
+                "Later answers contradict %d of the statements, which still hold; see `conflicts()`.",
+                len(found),
+            )
+        return curated.labels()
 
-    def move_item(self, item: int, node: int, participant: Participant = None) -> None:
+    def label_basis(self, participant: Participant = None) -> list[str]:
+        """Whether each item's place was "stated", "checked" or "inferred"; empty for an item that has none."""
+        return self.curated(participant).basis()
+
+    def name_node(
+        self,
+        node: int,
+        name: str,
+        participant: Participant = None,
+        suggestions: bool = False,
+        *,
+        author: Participant = None,
+    ) -> int | None:
+        """Names a node of `tree(participant, suggestions)`; an empty name removes it.
+
+        The node then lives on, though the model may infer other items for it. A suggested node becomes a real one.
+        """
+        return self.editor(author, participant).name(self.curated(participant, suggestions), node, name)
+
+    def set_labels(
+        self,
+        labels: Mapping[int, Sequence[str]],
+        participant: Participant = None,
+        *,
+        taxonomy: Iterable[Sequence[str]] = (),
+        author: Participant = None,
+    ) -> int | None:
+        """Gives items these names from the root down, for good, and makes the nodes.
+
+        `taxonomy` holds further labels, whose nodes have no items yet.
+        """
+        return self.editor(author, participant).label(_name(participant), labels, taxonomy)
+
+    def move_item(
+        self, item: int, node: int, participant: Participant = None, *, author: Participant = None
+    ) -> int | None:
         """Puts an item in a node of `tree(participant)`, for good. Nodes may be numbered anew."""
-        self.curation.move_items(self.curated(participant), [item], node)
+        return self.move_items([item], node, participant, author=author)
 
-    def move_node(self, node: int, parent: int, participant: Participant = None) -> None:
+    def move_items(
+        self, items: Iterable[int], node: int, participant: Participant = None, *, author: Participant = None
+    ) -> int | None:
+        """`move_item` for many, in one statement."""
+        return self.editor(author, participant).move_items(self.curated(participant), items, node)
+
+    def move_node(
+        self, node: int, parent: int, participant: Participant = None, *, author: Participant = None
+    ) -> int | None:
         """Puts a node of `tree(participant)` under another, for good. Nodes may be numbered anew."""
-        self.curation.move_node(self.curated(participant), node, parent)
+        return self.editor(author, participant).move_node(self.curated(participant), node, parent)
+
+    def new_group(
+        self,
+        items: Iterable[int],
+        name: str = "",
+        parent: int = 0,
+        participant: Participant = None,
+        *,
+        author: Participant = None,
+    ) -> int | None:
+        """Makes a node under `parent`, and puts these items in it for good."""
+        return self.editor(author, participant).new_group(self.curated(participant), items, name, parent)
+
+    def split_node(
+        self,
+        node: int,
+        apart: Iterable[int],
+        name: str = "",
+        participant: Participant = None,
+        *,
+        staying: Iterable[int] = (),
+        author: Participant = None,
+    ) -> int | None:
+        """Makes a sibling of the node for the items `apart`, and for those of its others that are more like them.
+
+        The items `apart`, and any `staying`, are placed for good. Where the others go is inferred.
+        """
+        return self.editor(author, participant).split(self.curated(participant), node, apart, staying, name)
+
+    def merge_nodes(
+        self, nodes: Iterable[int], participant: Participant = None, *, author: Participant = None
+    ) -> int | None:
+        """Makes one node of several, for good. It has the first one's identity, and the first name among them."""
+        return self.editor(author, participant).merge(self.curated(participant), nodes)
 
     def leave_out(self, item: int) -> None:
         """Nobody is asked about the item again. It stands at the root of every tree, and has no label."""
-        self.curation.leave_out([item])
+        self.editor().leave_out([item])
 
     def bring_back(self, item: int) -> None:
         """Takes back `leave_out`."""
-        self.curation.bring_back([item])
+        self.editor().bring_back([item])
 
     def left_out(self) -> list[int]:
         """The items that are left out."""
         return np.flatnonzero(self.curation.left_out()).tolist()
 
+    def statements(self, participant: Participant = None) -> list[Entry]:
+        """Every statement about this tree, oldest first: `id`, `action`, `words`, `author`, `time` and `stands`."""
+        name, record = _name(participant), self.curation.statements
+        own = [each for each in record.all() if each.participant == name or each.action == "leave_out"]
+        return history(own, record.standing(), self.curation.stated(name))
+
+    def take_back(
+        self, statement: int, items: Iterable[int] | None = None, *, author: Participant = None
+    ) -> None:
+        """Takes back any statement, or only what it said of these `items`. Later ones still hold."""
+        if items is None:
+            self.editor(author).take_back([statement])
+        else:
+            self.editor(author).release(statement, items)
+
+    def conflicts(self, participant: Participant = None) -> list[Conflict]:
+        """The statements that later answers contradict, to `take_back` or `reaffirm`. Until then they hold."""
+        return conflicts(self.curated(participant), self.log)
+
+    def reaffirm(self, statement: int, *, author: Participant = None) -> None:
+        """Keeps a statement in spite of the answers so far."""
+        self.editor(author).reaffirm(statement)
+
     def curated(self, participant: Participant = None, suggestions: bool = False) -> CuratedTree:
         curated = self.curation.apply(_name(participant), self.model(_name(participant)))
         return curated if suggestions else curated.confirmed
 
-    def _named(self, participant: Participant, suggestions: bool = False) -> CuratedTree:
-        curated = self.curated(participant, suggestions)
-        if scattered := [repr(name.text) for name in curated.names if name.node is None]:
-            logging.getLogger("hke_jax").warning(
-                "The items named %s no longer form a node; give the name again, to the node it fits.",
-                ", ".join(scattered),
-            )
-        return curated
+    def model(self, name: str) -> Model:
+        return self.learner.current(name)
 
-    def _askable(self, model: Model) -> Bool[np.ndarray, " items"]:
-        return self.catalogue.present & model.known & ~self.curation.left_out()
-
-    def model(self, name: str, wait: bool = True) -> Model:
-        """Learns from all that is new. Without `wait`, it knows only the items encoded so far."""
-        with self._learning:
-            rows, inputs = self.catalogue.inputs(wait, pixels=self._encoder is not None)
-            if self._learner is None or self._learner.inputs is not inputs:
-                self._learner = Learner(
-                    self._chosen_strategy(),
-                    self.config,
-                    self._learn_key,
-                    inputs,
-                    self.catalogue.row_of_item(rows),
-                    self.database,
-                    self._answers_at,
-                    self.workdir / "checkpoints",
-                )
-            last_answer, last_screen_answer = self.log.last_answers(name)
-            latest = Lesson(last_answer, self.curation.edits.last_move(name), last_screen_answer)
-            return self._learner.model(name, latest)
-
-    def _answers_at(self, name: str, lesson: Lesson) -> Transcript:
-        return self.log.transcript(name, lesson).with_corrections(
-            self.curation.implied(name, lesson.last_edit)
+    def editor(self, author: Participant = None, participant: Participant = None) -> Editor:
+        return Editor(
+            self.database, self.curation, checked_name(_name(participant if author is None else author))
         )
+
+    def askable(self) -> Mask:
+        present = self.catalogue.present
+        return present & ~self.curation.left_out(len(present))
+
+    def proposer(self, owner: str, model: Model) -> Proposer:
+        """Chooses questions by this model of the owner's."""
+        is_new = np.arange(len(self.catalogue)) >= (first_newcomer(self.database) or np.inf)
+        if is_new.any():
+            is_new &= ~np.isin(np.arange(len(is_new)), self.log.shown_items())
+        return Proposer(
+            model.for_items(len(is_new)),
+            self.log,
+            lambda: self.curation.apply(owner, model).confirmed.tree,
+            is_new,
+        )
+
+    def rescan(self) -> None:
+        """Takes in what has changed in the items' folder, zip or text file."""
+        with self._asking:
+            if self._watch.has_changed():
+                found = Catalogue.open(self.database, self.config, self.workdir)
+                if not found.is_like(self.catalogue):
+                    self.catalogue.close()
+                    self.catalogue = found
+
+    def change_settings(self, **changes: Any) -> None:
+        """For those that no model has yet depended on."""
+        self.config = self.config.replace(**changes)
+        self.database.store_setting("config", dataclasses.asdict(self.config))
+
+    def _next(self, order: Order) -> list[Screen]:
+        name = order.person
+        # An audit is of the labels as they are read.
+        model = self.model(name) if order.is_audit else self.learner.advance(name)
+
+        def supply(order: Order, pending: list[Question]) -> list[Question]:
+            key = self._asking_key(order.form)
+            if order.is_audit:
+                return audit_checks(
+                    host_rng(key), self.curation.apply(name, model).confirmed, order.askable, order.size
+                )
+            return self.proposer(name, model).propose(key, order, pending)
+
+        questions = self.loop.next(order._replace(askable=order.askable & model.known), supply)
+        self.curation.store_identities()
+        return [each.screen for each in questions]
+
+    def _reply(self, name: str, form: Form, replies: list[Reply], source: Source) -> None:
+        if source not in ("person", "simulated", "imported"):
+            raise InputError(f"`source` must be 'person', 'simulated' or 'imported', not {source!r}.")
+        self.curation.store_identities()
+        self.loop.reply(name, form, replies, source)
+
+    def _asking_key(self, form: Form) -> PRNGKeyArray:
+        key = jax.random.split(jax.random.key(self.seed))[1]
+        if form == "screens":
+            return jax.random.fold_in(jax.random.fold_in(key, _SCREEN_STREAM), self.log.screens.count())
+        return jax.random.fold_in(key, self.log.question_count())
+
+    def _items_under(self, node: int, name: str) -> Int[np.ndarray, " members"]:
+        tree = self.tree(name)
+        return tree.items_under(checked_index(node, len(tree.parent), "node"))
+
+    def _inputs(self, wait: bool) -> tuple[Int[np.ndarray, " items"], Inputs]:
+        catalogue = self.catalogue
+        rows, inputs = catalogue.inputs(wait, pixels=self._encoder is not None)
+        return catalogue.row_of_item(rows), inputs
 
     def _chosen_strategy(self) -> Strategy:
         for name, part in (("encoder", self._encoder), ("strategy", self._strategy)):
@@ -365,9 +532,3 @@ def _checked_count(count: int) -> int:
             f"`count` must be a whole number from 1 to {_MOST_QUESTIONS_AT_ONCE:,}, not {count!r}."
         )
     return int(count)
-
-
-def _checked_source(source: Source) -> Source:
-    if source not in ("person", "simulated", "imported"):
-        raise InputError(f"`source` must be 'person', 'simulated' or 'imported', not {source!r}.")
-    return source

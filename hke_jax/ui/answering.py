@@ -8,10 +8,9 @@ import numpy as np
 
 from hke_jax.data.answers import Kind, is_anchored
 from hke_jax.errors import InputError
-from hke_jax.storage.log import Question
-from hke_jax.storage.replies import Replies, Tally
-from hke_jax.strategies.base import Request
-from hke_jax.study.curation import checked_index, checked_name
+from hke_jax.storage.ledgers import Question, forced_screen
+from hke_jax.study.arguments import checked_index, checked_name
+from hke_jax.study.proposing import Order
 from hke_jax.study.study import Study
 from hke_jax.ui.background import Background
 from hke_jax.ui.media import describe
@@ -39,11 +38,11 @@ class Answering:
     ) -> None:
         self._study, self._background, self._kind, self._checks = study, background, kind, checks
         self._budget, self._anchored = budget or math.inf, is_anchored(kind)
-        self._supply = Supply(study, background, kind, together)
+        self._loop, self._supply = study.loop, Supply(study, background, kind, together)
 
     def question(self, person: str) -> Reply:
         """The question that the person has before them, which stays the same until they reply."""
-        return self._after(person, lambda replies: None)
+        return self._after(person, lambda person: None)
 
     def answer(self, person: str, question: int, choice: int | None, seconds: float) -> Reply:
         """No `choice` is a skip."""
@@ -53,14 +52,17 @@ class Answering:
         if not isinstance(seconds, int | float) or not 0 <= seconds < _MAX_ID:
             raise InputError(f"A response time must be a number of seconds, not {seconds!r}.")
 
-        def record(replies: Replies) -> None:
-            if replies.tally().answered < self._budget:
-                replies.reply(question, choice, seconds)
+        def record(person: str) -> None:
+            if self._loop.ledger(person, self._kind).tally().answered < self._budget:
+                self._loop.reply_to(
+                    person, self._kind, question, None if choice is None else [choice], seconds
+                )
 
         return self._after(person, record)
 
     def undo(self, person: str, reply: int) -> Reply:
-        return self._after(person, lambda replies: replies.undo(checked_index(reply, _MAX_ID, "reply")))
+        checked_index(reply, _MAX_ID, "reply")
+        return self._after(person, lambda person: self._loop.undo(person, self._kind, reply))
 
     def progress(self, person: str) -> Reply:
         """What changes while the person thinks."""
@@ -74,14 +76,20 @@ class Answering:
             "trouble": self._background.trouble,
         }
 
-    def _after(self, person: str, change: Callable[[Replies], None]) -> Reply:
-        person = _checked_person(person)
-        replies, request = Replies(self._study.database, person, self._kind), self._supply.request(person)
+    def _after(self, person: str, change: Callable[[str], None]) -> Reply:
+        order = self._supply.order(person := _checked_person(person))
         with self._study.database.transaction():
-            change(replies)
-            tally = replies.tally()
-            question = self._next(person, replies, tally, request) if tally.answered < self._budget else None
-        shown = question and {"id": question.id, "items": describe(self._study.catalogue, question.items)}
+            change(person)
+            tally = self._loop.ledger(person, self._kind).tally()
+            is_due = tally.repeats < min(self._checks, tally.answered // _ANSWERS_BETWEEN_CHECKS)
+
+            def supply(order: Order, pending: list[Question]) -> list[Question]:
+                return (self._repeat(order) if is_due else []) or self._supply.take(order)
+
+            questions = self._loop.next(order, supply, again=True) if tally.answered < self._budget else []
+        shown = next(
+            ({"id": q.id, "items": describe(self._study.catalogue, q.screen.items)} for q in questions), None
+        )
         return {
             "question": shown,
             "answered": tally.answered,
@@ -89,28 +97,19 @@ class Answering:
             **self.progress(person),
         }
 
-    def _next(self, person: str, replies: Replies, tally: Tally, request: Request) -> Question | None:
-        # The newest first, which after an undo is the question that was taken back.
-        for question in reversed(self._study.log.open_questions(self._kind, person)):
-            if request.askable[list(question.items)].all():
-                return question
-        is_due = tally.checks < min(self._checks, tally.answered // _ANSWERS_BETWEEN_CHECKS)
-        if is_due and (earlier := self._to_repeat(person, replies, request)):
-            first, second, third = earlier.items
-            turned = (first, third, second) if self._anchored else (third, first, second)
-            return replies.show(turned, repeats=earlier.id)
-        proposal = self._supply.take(person, request)
-        return replies.show(*proposal) if proposal else None
-
-    def _to_repeat(self, person: str, replies: Replies, request: Request) -> Question | None:
+    def _repeat(self, order: Order) -> list[Question]:
         """One that the tree decides, if any: where three items are equally far apart, any answer is right."""
-        model = self._supply.model(person)
-        earlier = replies.repeatable(_CHECKED.stop)[_CHECKED]
-        return max(
-            (question for question in earlier if request.askable[list(question.items)].all()),
-            key=lambda question: bool(model and np.ptp(model.tree.pair_depths(np.array([question.items])))),
-            default=None,
+        model = self._supply.model(order.person)
+        tree = model and model.for_items(len(order.askable)).tree
+        earlier = self._loop.ledger(order.person, self._kind).repeatable(_CHECKED.stop)[_CHECKED]
+        if not (earlier := [each for each in earlier if order.can_ask(each.screen)]):
+            return []
+        chosen = max(
+            earlier, key=lambda each: bool(tree and np.ptp(tree.pair_depths(np.array([each.screen.items]))))
         )
+        first, second, third = chosen.screen.items
+        turned = (first, third, second) if self._anchored else (third, first, second)
+        return [Question(forced_screen(self._kind, turned), repeats=chosen.id)]
 
 
 def _checked_person(person: object) -> str:

@@ -1,31 +1,30 @@
 """All the work that may wait for a model, on a thread of its own."""
 
-import functools
 import logging
 import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
 from hke_jax.errors import InputError
+from hke_jax.strategies.progress import listening
 from hke_jax.study.model import Model
 from hke_jax.study.study import Study
 
 _log = logging.getLogger("hke_jax")
 
 
-class Learned(NamedTuple):
-    """A model whose tree, embedding and status cost nothing to read, and the last answers that it knows."""
-
-    model: Model
-    last_answers: tuple[int, int]
+class _UnwantedError(Exception):
+    """Ends an update for which nobody waits any more."""
 
 
 class Background:
-    """Jobs run in turn, so nobody's model starves. `trouble` says why the last one failed, if it did."""
+    """Jobs run in turn, so nobody's model starves. `trouble` says why the last one failed, if it did.
+
+    `learned` holds each owner's latest model, whose tree, embedding and status cost nothing to read.
+    """
 
     def __init__(self, study: Study) -> None:
-        self.learned: dict[str, Learned] = {}
+        self.learned: dict[str, Model] = {}
         self.trouble: str | None = None
         self._study = study
         self._executor = ThreadPoolExecutor(1, "hke-learning")
@@ -41,17 +40,22 @@ class Background:
                 self._waiting.add(key)
                 self._executor.submit(self._run, key, job)
 
-    def latest(self, owner: str) -> Learned | None:
+    def latest(self, owner: str) -> Model | None:
         """Returns at once with what is there, and has it brought up to date."""
-        self.submit(("learn", owner), functools.partial(self.learn, owner))
+        self.submit(
+            ("learn", owner), lambda: self.publish(owner, self._study.learner.current(owner, wait=False))
+        )
         return self.learned.get(owner)
 
-    def learn(self, owner: str) -> Model:
+    def is_behind(self, owner: str) -> bool:
+        return owner not in self.learned or self.learned[owner].position[:2] < self._study.log.last_answers(
+            owner
+        )
+
+    def publish(self, owner: str, model: Model) -> Model:
         """For jobs alone: it waits."""
-        last_answers = self._study.log.last_answers(owner)
-        model = self._study.model(owner, wait=False)
         _ = model.tree, model.embeddings, model.status
-        self.learned[owner] = Learned(model, last_answers)
+        self.learned[owner] = model
         return model
 
     def close(self) -> None:
@@ -59,11 +63,16 @@ class Background:
             self._closed = True
         self._executor.shutdown(cancel_futures=True)
 
+    def _stop_if_closed(self, learned: int, answers: int) -> None:
+        if self._closed:
+            raise _UnwantedError
+
     def _run(self, key: Hashable, job: Callable[[], object]) -> None:
         with self._lock:
             self._waiting.remove(key)
         try:
-            job()
+            with listening(self._stop_if_closed):
+                job()
             self.trouble = None
         except Exception as error:  # Whatever fails, people can go on with random questions.
             is_mistake = isinstance(error, InputError)

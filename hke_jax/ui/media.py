@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 from typing import IO, Any, NamedTuple
 
 from hke_jax.errors import InputError
+from hke_jax.study.arguments import checked_index
 from hke_jax.study.catalogue import Catalogue
-from hke_jax.study.curation import checked_index
 
 SIDES = {"tile": 192, "card": 768, "zoom": 2048}
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from hke_jax.data.answers import Kind
 from hke_jax.errors import InputError
-from hke_jax.study.curation import checked_name
+from hke_jax.study.arguments import checked_name
 from hke_jax.study.study import Participant, Study
 from hke_jax.ui import assets
 from hke_jax.ui.media import open_media

@@ -50,6 +50,7 @@ class Service:
             *(answering.question, answering.answer, answering.undo, answering.progress),
             *(trees.tree, trees.typical, trees.members, trees.compare),
             *(trees.name, trees.move_items, trees.move_node, trees.withdraw),
+            *(trees.release, trees.reaffirm),
             *(trees.leave_out_items, trees.bring_back_items),
         ]
         self._calls = {call.__name__: (call, inspect.signature(call)) for call in calls}
@@ -61,8 +62,8 @@ class Service:
             signature.bind(**arguments)
         except (KeyError, TypeError) as error:
             raise InputError(f"The request {name!r} is not understood ({error}); reload the page.") from error
-        if not all(isinstance(arguments.get(key, ""), str) for key in ("owner", "version")):
-            raise InputError("A tree's owner and version must be text; reload the page.")
+        if not all(isinstance(arguments.get(key, ""), str) for key in ("owner", "version", "author")):
+            raise InputError("A tree's owner, version and author must be text; reload the page.")
         try:
             return call(**arguments) or {}
         except sqlite3.Error as error:

@@ -1,22 +1,21 @@
 """Each person's queue of ready questions."""
 
 import contextlib
-import dataclasses
 import functools
-import threading
+import itertools
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
-from hke_jax.data.answers import Kind, Triplets, is_anchored, question_keys
+from hke_jax.data.answers import Kind, question_keys
 from hke_jax.errors import InputError
-from hke_jax.hierarchy.draft import Mask
-from hke_jax.storage.replies import Replies
+from hke_jax.storage.ledgers import Question, forced_screen
 from hke_jax.storage.rows import EVERYONE
 from hke_jax.strategies.base import Request
 from hke_jax.strategies.sampling import fill_request
 from hke_jax.study.model import Model
+from hke_jax.study.proposing import Order, triplets_of
 from hke_jax.study.study import Study
 from hke_jax.ui.background import Background
 from hke_jax.ui.media import SIDES
@@ -24,54 +23,50 @@ from hke_jax.ui.media import SIDES
 _READY = 6
 _RUNNING_LOW = 2
 _SKIPS_AVOIDED = 5
-_NO_QUESTIONS = np.zeros((0, 3), int)
+# While each person has a model of their own, the common one is kept when it lacks this many answers.
+_COMMON_LAG = 100
 
 
-class Proposal(NamedTuple):
-    """`forecast` is the model's, and None for a question drawn at random."""
+class _Queue(NamedTuple):
+    """The questions that `model` proposed and nobody has shown; one drawn at random has no forecast."""
 
-    items: list[int]
-    forecast: list[float] | None
-
-
-@dataclasses.dataclass
-class _Queue:
     model: Model | None = None
-    proposals: list[Proposal] = dataclasses.field(default_factory=list)
+    questions: tuple[Question, ...] = ()
 
 
 class Supply:
-    """A question enters the log only when it is shown, so a newer model replaces a queue at no cost."""
+    """A question enters the log only when it is shown, so a newer model replaces a queue at no cost.
+
+    Queues are replaced whole, and need no lock: a question that is in one twice is still asked once.
+    """
 
     def __init__(self, study: Study, background: Background, kind: Kind, together: bool) -> None:
         self._study, self._background, self._kind, self._together = study, background, kind, together
-        self._anchored = is_anchored(kind)
         self._queues: dict[str, _Queue] = {}
-        self._lock = threading.Lock()
         self._rng = np.random.default_rng([study.seed, study.log.question_count()])
+        self._common_kept_at = 0
 
-    def request(self, person: str) -> Request:
-        """What the person may be asked: one question to show now, and one to prefetch."""
-        seen = question_keys(self._study.log.seen(self._kind, person), self._anchored)
-        return Request(2, self._anchored, self._askable(), seen, _NO_QUESTIONS)
+    def order(self, person: str, size: int = 1) -> Order:
+        return Order(person, self._kind, size, self._study.askable())
 
-    def take(self, person: str, request: Request) -> Proposal | None:
-        """The best question that is ready, or else a random one; None when none are left. Never waits."""
-        with self._lock:
-            queue = self._queue(person)
-            allowed = request.allows(_items_of(queue.proposals))
-            ready = [
-                proposal for proposal, is_allowed in zip(queue.proposals, allowed, strict=True) if is_allowed
-            ]
-            drawn = fill_request(self._rng, request, _items_of(ready))[len(ready) :]
-            drawn[:, int(self._anchored) :] = self._rng.permuted(drawn[:, int(self._anchored) :], axis=1)
-            ready += [Proposal(items, None) for items in drawn.tolist()]
-            queue.proposals = ready[1:]
-            return ready[0] if ready else None
+    def take(self, order: Order) -> list[Question]:
+        """The best question that is ready, or else a random one; none when none are left. Never waits."""
+        seen = question_keys(self._study.log.seen(self._kind, order.person), order.anchored)
+        queue = self._queue(order.person)
+        # One to show now, and one to prefetch.
+        request = Request(2, order.anchored, order.askable, seen, triplets_of([]))
+        ready = [each for each in queue.questions if order.can_ask(each.screen)]
+        ready = list(itertools.compress(ready, request.allows(triplets_of(each.screen for each in ready))))
+        drawn = fill_request(self._rng, request, triplets_of(each.screen for each in ready))[len(ready) :]
+        drawn[:, int(order.anchored) :] = self._rng.permuted(drawn[:, int(order.anchored) :], axis=1)
+        ready += [Question(forced_screen(self._kind, items)) for items in drawn.tolist()]
+        if self._queue(order.person) is queue:
+            self._queues[order.person] = queue._replace(questions=tuple(ready[1:]))
+        return ready[:1]
 
     def upcoming(self, person: str) -> list[int]:
         """The items that are likely to be shown next."""
-        return _items_of(self._queue(person).proposals[:1]).ravel().tolist()
+        return [item for each in self._queue(person).questions[:1] for item in each.screen.items]
 
     def model(self, person: str) -> Model | None:
         """The one that last chose the person's questions."""
@@ -81,39 +76,34 @@ class Supply:
         self._background.submit(("restock", person), functools.partial(self._restock, person))
 
     def _restock(self, person: str) -> None:
-        study, queue = self._study, self._queue(person)
-        # While one person answers, the common model is theirs, and it knows their corrections too.
-        is_alone = set(study.log.transcript(EVERYONE).names) <= {person}
-        owner = EVERYONE if self._together or is_alone else person
-        model = self._background.learn(owner)
-        if model is queue.model and sum(each.forecast is not None for each in queue.proposals) > _RUNNING_LOW:
-            return
+        study, told = self._study, self._study.log.transcript(EVERYONE)
+        study.rescan()
+        # While one person answers, the common model is theirs, and it knows their statements too.
+        owner = EVERYONE if self._together or set(told.names) <= {person} else person
+        model = self._background.publish(owner, study.learner.advance(owner, wait=False))
+        queue = self._queue(person)
+        if (
+            model is not queue.model
+            or sum(each.forecast is not None for each in queue.questions) <= _RUNNING_LOW
+        ):
+            self._queues[person] = _Queue(model, self._proposed(person, owner, model))
+        study.curation.store_identities()
+        if told.size >= self._common_kept_at + _COMMON_LAG:
+            self._common_kept_at = told.size
+            study.learner.advance(EVERYONE, wait=False)
+
+    def _proposed(self, person: str, owner: str, model: Model) -> tuple[Question, ...]:
+        study, order = self._study, self.order(person, _READY)
         # Counting skipped questions as pending steers the strategy away from more of their kind.
-        avoided = Replies(study.database, person, self._kind).skipped(_SKIPS_AVOIDED)
-        pending = [question.items for question in study.log.open_questions(self._kind, person) + avoided]
-        questions = model.questions(
-            jax.random.key(self._rng.integers(2**31)),
-            _READY,
-            self._anchored,
-            self._askable() & model.known,
-            study.log.seen(self._kind, person),
-            np.array(pending, int).reshape(-1, 3),
+        pending = study.loop.waiting(order) + study.loop.ledger(person, self._kind).skipped(_SKIPS_AVOIDED)
+        questions = study.proposer(owner, model).propose(
+            jax.random.key(self._rng.integers(2**31)), order, pending
         )
-        forecasts = model.predict(questions, self._anchored, quick=True)
         if study.catalogue.items.kind == "picture" and study.catalogue.items.files:
-            for item in questions[:1].ravel().tolist():
+            for item in triplets_of(each.screen for each in questions[:1]).ravel().tolist():
                 with contextlib.suppress(InputError):  # The catalogue drops the item, and says so.
                     study.catalogue.thumbnail(item, SIDES["card"])
-        with self._lock:
-            queue.model = model
-            queue.proposals = list(map(Proposal, questions.tolist(), forecasts.tolist()))
+        return tuple(questions)
 
     def _queue(self, person: str) -> _Queue:
         return self._queues.setdefault(person, _Queue())
-
-    def _askable(self) -> Mask:
-        return self._study.catalogue.present & ~self._study.curation.left_out()
-
-
-def _items_of(proposals: list[Proposal]) -> Triplets:
-    return np.array([proposal.items for proposal in proposals], int).reshape(-1, 3)

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import threading
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,10 @@ from hke_jax.errors import InputError
 from hke_jax.hierarchy.labels import node_labels
 from hke_jax.storage.rows import EVERYONE
 from hke_jax.study import people
+from hke_jax.study.arguments import checked_index
+from hke_jax.study.conflicts import conflicts
 from hke_jax.study.curated import CuratedTree
-from hke_jax.study.curation import checked_index
+from hke_jax.study.editor import Editor
 from hke_jax.study.study import Study
 from hke_jax.ui.answering import Reply
 from hke_jax.ui.background import Background
@@ -23,8 +26,6 @@ _TYPICAL = 8
 _PAGE = 96
 _VERSIONS_KEPT = 64
 _DISAGREEMENTS_SHOWN = 20
-# Below this overlap with the items it was given to, the page asks whether a name still fits.
-_UNCHANGED = 0.8
 
 
 class Trees:
@@ -41,10 +42,11 @@ class Trees:
             self._seen.move_to_end((owner, version))
         if owner != EVERYONE and owner not in people.people(self._study):
             raise InputError(f"Nobody has answered as {owner!r}; choose another tree.")
-        learned = self._background.latest(owner)
+        is_behind = self._background.is_behind(owner)
+        model = self._background.latest(owner)
         return {
-            "tree": learned and self._shown(self._study.curation.apply(owner, learned.model)),
-            "learning": learned is None or learned.last_answers < self._study.log.last_answers(owner),
+            "tree": model and self._shown(self._study.curation.apply(owner, model)),
+            "learning": is_behind,
             "trouble": self._background.trouble,
             "people": people.people(self._study),
         }
@@ -61,49 +63,45 @@ class Trees:
         page = items[checked_index(start, len(items) + 1, "position") :][:_PAGE]
         return {
             "items": [
-                shown | {"confidence": _number(seen.tree.confidence[item]), "moved": bool(seen.moved[item])}
+                shown
+                | {"confidence": _number(seen.tree.confidence[item]), "moved": bool(seen.is_stated[item])}
                 for item, shown in zip(page, self._describe(page), strict=True)
             ]
         }
 
-    def name(self, owner: str, version: str, node: int, name: str) -> Reply:
-        seen = self._recall(owner, version)
-        self._study.curation.name(seen, node, name)
-        return self._edited(seen)
+    def name(self, owner: str, version: str, node: int, name: str, author: str = "") -> Reply:
+        return self._edit(owner, version, author, lambda editor, seen: [editor.name(seen, node, name)])
 
-    def move_items(self, owner: str, version: str, items: list[int], node: int) -> Reply:
-        seen = self._recall(owner, version)
-        edits = self._study.curation.move_items(seen, _listed(items), node)
-        return self._edited(seen) | {"edits": edits}
+    def move_items(self, owner: str, version: str, items: list[int], node: int, author: str = "") -> Reply:
+        return self._edit(
+            owner, version, author, lambda editor, seen: [editor.move_items(seen, _listed(items), node)]
+        )
 
-    def move_node(self, owner: str, version: str, node: int, parent: int) -> Reply:
-        seen = self._recall(owner, version)
-        edits = self._study.curation.move_node(seen, node, parent)
-        return self._edited(seen) | {"edits": edits}
+    def move_node(self, owner: str, version: str, node: int, parent: int, author: str = "") -> Reply:
+        return self._edit(owner, version, author, lambda editor, seen: [editor.move_node(seen, node, parent)])
 
-    def leave_out_items(self, owner: str, version: str, items: list[int]) -> Reply:
-        seen = self._recall(owner, version)
-        edits = self._study.curation.leave_out(_listed(items))
-        return self._edited(seen) | {"edits": edits}
+    def leave_out_items(self, owner: str, version: str, items: list[int], author: str = "") -> Reply:
+        return self._edit(owner, version, author, lambda editor, seen: editor.leave_out(_listed(items)))
 
-    def bring_back_items(self, owner: str, version: str, items: list[int]) -> Reply:
-        seen = self._recall(owner, version)
-        self._study.curation.bring_back(_listed(items))
-        return self._edited(seen)
+    def bring_back_items(self, owner: str, version: str, items: list[int], author: str = "") -> Reply:
+        return self._edit(owner, version, author, lambda editor, seen: editor.bring_back(_listed(items)))
 
-    def withdraw(self, owner: str, version: str, edits: list[int]) -> Reply:
-        seen = self._recall(owner, version)
-        self._study.curation.withdraw(_listed(edits))
-        return self._edited(seen)
+    def withdraw(self, owner: str, version: str, edits: list[int], author: str = "") -> Reply:
+        return self._edit(owner, version, author, lambda editor, seen: editor.take_back(_listed(edits)))
+
+    def release(self, owner: str, version: str, edit: int, items: list[int], author: str = "") -> Reply:
+        return self._edit(owner, version, author, lambda editor, seen: [editor.release(edit, _listed(items))])
+
+    def reaffirm(self, owner: str, version: str, edit: int, author: str = "") -> Reply:
+        return self._edit(owner, version, author, lambda editor, seen: [editor.reaffirm(edit)])
 
     def compare(self) -> Reply:
         """Each person's record, and the nodes on which their trees differ."""
         study, names = self._study, people.people(self._study)
+        is_behind = any(map(self._background.is_behind, (EVERYONE, *names)))
         learned = {owner: self._background.latest(owner) for owner in (EVERYONE, *names)}
         ready = {
-            owner: study.curation.apply(owner, each.model).confirmed
-            for owner, each in learned.items()
-            if each
+            owner: study.curation.apply(owner, each).confirmed for owner, each in learned.items() if each
         }
         common = ready.pop(EVERYONE, None)
         rows = [
@@ -120,10 +118,7 @@ class Trees:
         differences = people.disagreements({name: each.tree for name, each in ready.items()})
         return {
             "people": rows,
-            "learning": any(
-                each is None or each.last_answers < study.log.last_answers(owner)
-                for owner, each in learned.items()
-            ),
+            "learning": is_behind,
             "disagreements": [
                 {
                     "person": person,
@@ -136,9 +131,17 @@ class Trees:
             ],
         }
 
-    def _edited(self, seen: CuratedTree) -> Reply:
-        """On the same model, so that nothing but the edit changes before the person's eyes."""
-        return {"tree": self._shown(self._study.curation.apply(seen.participant, seen.model))}
+    def _edit(
+        self,
+        owner: str,
+        version: str,
+        author: str,
+        edit: Callable[[Editor, CuratedTree], Sequence[int | None] | None],
+    ) -> Reply:
+        """The tree after it is that of the same model, so that nothing else changes before the person's eyes."""
+        seen = self._recall(owner, version)
+        edits = list(filter(None, edit(self._study.editor(author), seen) or ()))
+        return {"tree": self._shown(self._study.curation.apply(owner, seen.model)), "edits": edits}
 
     def _shown(self, curated: CuratedTree) -> Reply:
         tree, (shape, version) = curated.tree, _version(curated)
@@ -147,7 +150,6 @@ class Trees:
             self._seen.move_to_end((curated.participant, version))
             if len(self._seen) > _VERSIONS_KEPT:
                 self._seen.popitem(last=False)
-        changed = {name.node for name in curated.names if name.overlap < _UNCHANGED}
         has_label = np.array([bool(path) for path in node_labels(tree, curated.node_names)])
         columns = tree.parent.tolist(), tree.totals(curated.placed).tolist(), tree.suggested.tolist()
         return {
@@ -162,19 +164,21 @@ class Trees:
                     "support": _number(tree.support[node]),
                     "suggested": suggested,
                     "name": curated.node_names.get(node, ""),
-                    "changed": node in changed,
+                    "identity": int(tree.id[node]),
                 }
                 for node, (parent, size, suggested) in enumerate(zip(*columns, strict=True))
             ],
             "labelled": int(has_label[tree.node_of_item[curated.placed]].sum()),
-            "scattered": [
+            "conflicts": [
                 {
-                    "edit": name.edit.id,
-                    "name": name.text,
-                    "items": self._describe(curated.typical_first(name.items)[:_TYPICAL]),
+                    "edit": each.statement,
+                    "words": each.words,
+                    "items": self._describe(np.array(each.items[:_TYPICAL])),
+                    "placed": [
+                        item for item in each.items if curated.stated.placed_by[item] == each.statement
+                    ],
                 }
-                for name in curated.names
-                if name.node is None
+                for each in conflicts(curated, self._study.log)
             ],
             "left_out": self._describe(np.flatnonzero(curated.left_out)),
         }
@@ -193,10 +197,10 @@ class Trees:
 
 
 def _version(curated: CuratedTree) -> tuple[str, str]:
-    """A digest of which items stand where, and one that covers the names too."""
+    """A digest of which items stand where, and one that covers the statements too."""
     arrays = curated.tree.parent, curated.tree.node_of_item, curated.placed
     shape = digest(b"".join(array.tobytes() for array in arrays))
-    return shape, digest(repr((shape, [(name.edit.id, name.node) for name in curated.names])).encode())
+    return shape, digest(repr((shape, curated.node_names, [each.id for each in curated.statements])).encode())
 
 
 def _listed(values: Any) -> list[int]:

@@ -62,3 +62,17 @@ def test_it_replaces_its_own_files_but_not_an_exports(tmp_path, capsys):
     with pytest.raises(SystemExit):
         main(["embed", "--workdir=study", "--items=pictures", "--out=study/export"])
     assert "labels.csv is not as `hke embed` wrote it" in capsys.readouterr().err
+
+
+def test_an_item_that_fits_nothing_has_no_label(tmp_path, monkeypatch, capsys):
+    use_strategy(monkeypatch, place=lambda state, evidence, new: ([0, 2], [0.9, 0.8]))
+    with Study.create("study", np.eye(8)) as study:
+        name(study, range(8), "all")
+    np.save("new.npy", np.eye(8)[:2])
+    main(["embed", "--workdir=study", "--items=new.npy"])
+    rows = [
+        (row["label"], row["status"], row["confidence"])
+        for row in read_table(tmp_path / "study/embedded/labels.csv")
+    ]
+    assert rows == [("", "fits nothing", "0.9"), ("all", "placed", "0.8")]
+    assert "1 of 2 new items have a label, and 1 fit nothing" in capsys.readouterr().out

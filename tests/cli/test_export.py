@@ -1,12 +1,14 @@
 import codecs
 import json
 import shutil
+import sqlite3
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from hke_jax import Study
+from hke_jax import Screen, Study
 from hke_jax.cli.main import main
 from tests.picture_files import plain
 from tests.studies import DARK, DARKEST, LIGHT, name, picture_study, read_table, use_strategy
@@ -44,19 +46,21 @@ def files_in(folder):
 
 def test_labels_folders_and_trees(study, capsys):
     study.leave_out(6)
+    study.move_item(2, 1)
+    study.tell_screens([Screen("check", (0, 1, 4), 1)], [[2]])
     out = export(study)
 
     assert "4 of 8 items have a label" in capsys.readouterr().out
     assert (out / "labels.csv").read_text().splitlines() == [
-        "number,item,label,confidence,node,status,file,level_1,level_2",
-        "0,0.png,dark/black,0.95,3,placed,by_label/dark/black/0.png,dark,black",
-        "1,1.png,dark/black,0.9,3,placed,by_label/dark/black/1.png,dark,black",
-        "2,2.png,dark,0.85,1,placed,by_label/dark/2.png,dark,",
-        "3,3.png,dark,0.8,1,placed,by_label/dark/3.png,dark,",
-        "4,4.png,,0.75,2,placed,by_label/unlabelled/node 2/4.png,,",
-        "5,5.png,,0.7,2,placed,by_label/unlabelled/node 2/5.png,,",
-        "6,6.png,,,,left out,,,",
-        "7,7.png,,0.6,0,placed,by_label/unlabelled/7.png,,",
+        "number,item,label,confidence,node,status,file,basis,node_id,level_1,level_2",
+        "0,0.png,dark/black,0.95,3,placed,by_label/dark/black/0.png,checked,3,dark,black",
+        "1,1.png,dark/black,0.9,3,placed,by_label/dark/black/1.png,checked,3,dark,black",
+        "2,2.png,dark,1.0,1,placed,by_label/dark/2.png,stated,1,dark,",
+        "3,3.png,dark,0.8,1,placed,by_label/dark/3.png,inferred,1,dark,",
+        "4,4.png,,0.75,2,placed,by_label/unlabelled/node 2/4.png,inferred,2,,",
+        "5,5.png,,0.7,2,placed,by_label/unlabelled/node 2/5.png,inferred,2,,",
+        "6,6.png,,,,left out,,,,,",
+        "7,7.png,,0.6,0,placed,by_label/unlabelled/7.png,inferred,0,,",
     ]
     assert len(files_in(out / "by_label")) == 7
     assert (out / "by_label/dark/2.png").read_bytes() == plain(60)
@@ -67,7 +71,7 @@ def test_labels_folders_and_trees(study, capsys):
         "((('0.png','1.png')'black','2.png','3.png')'dark',('4.png','5.png')'node 2','7.png')'all items';\n"
     )
     graph = (out / "tree.dot").read_text()
-    assert '1 [label="dark\\n4 items, support 90%"];' in graph and "1 -> 3;" in graph
+    assert '1 [label="dark\\n4 items, support 100%"];' in graph and "1 -> 3;" in graph
 
 
 def test_odd_names_stay_text(tmp_path):
@@ -175,3 +179,49 @@ def test_a_participant_has_labels_of_their_own(tmp_path, capsys):
         assert "give --participant='first'" in capsys.readouterr().err
         assert read_table(export(study, "--participant=first") / "labels.csv")[4]["label"] == "light"
         assert "choose one of 'first'" in refusal(capsys, study, "--participant=second")
+
+
+def test_the_export_and_the_report_carry_the_audit(study, capsys):
+    assert json.loads((export(study) / "tree.json").read_text())["accuracy"] is None
+    study.tell_screens(study.ask_screens(30, audit=True), [[]] * 30)
+    assert json.loads((export(study) / "tree.json").read_text())["accuracy"] == study.accuracy()._asdict()
+    assert "By an audit, 100% of the items belong with their leaf (90 to 100%)" in capsys.readouterr().out
+    main(["report", f"--workdir={study.workdir}", "--nocurve"])
+    assert "interval is 90% to 100%, from 30 checks" in (study.workdir / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("fault", ["read-only", "full"])
+def test_results_come_from_a_study_that_cannot_be_written(study, tmp_path, monkeypatch, capsys, fault):
+    """It has answers that no model has learned, no checkpoints, and files that were touched and added."""
+    study.tell([0, 1, 4], 2, "ann")
+    study.close()
+    (tmp_path / "pictures/0.png").touch()
+    (tmp_path / "pictures/8.png").write_bytes(plain(250))
+    for folder in ("cache", "checkpoints"):  # File permissions would not bind root.
+        shutil.rmtree(study.workdir / folder, ignore_errors=True)
+        (study.workdir / folder).touch()
+    before, connect = study.database.path.read_bytes(), sqlite3.connect
+
+    class Full(sqlite3.Connection):
+        def executemany(self, *arguments):
+            error = sqlite3.OperationalError("database or disk is full")
+            error.sqlite_errorcode = sqlite3.SQLITE_FULL
+            raise error
+
+    def unwritable(path, **options):
+        if Path(path) != study.database.path:
+            return connect(path, **options)
+        return (
+            connect(path, factory=Full, **options)
+            if fault == "full"
+            else connect(f"file:{path}?mode=ro", uri=True, **options)
+        )
+
+    monkeypatch.setattr(sqlite3, "connect", unwritable)
+    export(study, f"--out={tmp_path / 'out'}")
+    main(["report", f"--workdir={study.workdir}", f"--out={tmp_path / 'report.html'}"])
+    main(["search", f"--workdir={study.workdir}", "--like=0", f"--out={tmp_path / 'like.csv'}"])
+    assert read_table(tmp_path / "out/labels.csv")[0]["label"] == "dark/black"
+    assert "black" in (tmp_path / "report.html").read_text("utf-8")
+    assert read_table(tmp_path / "like.csv")[0]["item"] == "1.png"
+    assert study.database.path.read_bytes() == before

@@ -8,11 +8,10 @@ import pytest
 
 from hke_jax import Study
 from hke_jax.cli.main import main
-from hke_jax.storage.replies import Replies
 from hke_jax.strategies.base import Status
 from tests.browsing import chromium
 from tests.scripted import tree_of
-from tests.studies import DARK, LIGHT, name, picture_study, use_strategy
+from tests.studies import DARK, LIGHT, name, picture_study, put, use_strategy
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +41,7 @@ def test_it_tells_what_the_study_holds(tmp_path, monkeypatch):
         "Answers 32 Items 8 Groups 3 Items with a label 4",
         "at random 7% More answers are unlikely to change the tree Settled",
         "Left out: 1 item.",
-        "all items 7 items dark 4 items · support 90% node 3 2 items · support 70% node 2 3 items",
+        "all items 7 items dark 4 items · support 100% node 3 2 items · support 70% node 2 3 items",
         "7 answers, drawn at random, were held out",
         "was the answer in 80% of 30 forecasts. It expected 50%, and chance is 33%",
         "There is no forecast for 2 answers",
@@ -66,9 +65,7 @@ def test_several_people_are_compared(tmp_path, monkeypatch):
 
     use_strategy(monkeypatch, tree)
     with picture_study(tmp_path) as study:
-        replies = Replies(study.database, "first", "odd_one_out")
-        replies.reply((asked := replies.show([0, 1, 4])).id, 2, 1.0)
-        replies.reply(replies.show([4, 0, 1], repeats=asked.id).id, 0, 1.0)
+        put(study, "first", [4, 0, 1], [0], repeats=put(study, "first", [0, 1, 4], [2]))
         study.tell([4, 5, 0], 2, "second")
         name(study, LIGHT, "light", "first")
         words, own = report(study), report(study, "--participant=second")

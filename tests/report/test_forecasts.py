@@ -3,20 +3,19 @@ import pytest
 
 from hke_jax import Study
 from hke_jax.report.forecasts import Forecasts, hits
-from hke_jax.storage.replies import Replies
+from tests.studies import put
 
 
 def test_only_answers_that_stand_count_and_each_meets_its_own_forecast(tmp_path):
     with Study.create(tmp_path, 9) as study:
-        replies = Replies(study.database, "first", "odd_one_out")
-        replies.reply(replies.show([0, 1, 2], [0.05, 0.15, 0.8]).id, 2, 1.0)
-        replies.reply(replies.show([0, 1, 3], [0.5, 0.25, 0.25]).id, None, 1.0)
-        replies.reply(replies.show([0, 1, 4], [0.5, 0.25, 0.25]).id, 0, 1.0)
-        replies.undo(replies.tally().last_reply)
-        replies.reply(replies.show([0, 1, 5]).id, 1, 1.0)
-        replies.show([6, 7, 8], [0.05, 0.15, 0.8])
+        put(study, "first", [0, 1, 2], [2], forecast=[0.05, 0.15, 0.8])
+        put(study, "first", [0, 1, 3], None, forecast=[0.5, 0.25, 0.25])
+        put(study, "first", [0, 1, 4], [0], forecast=[0.5, 0.25, 0.25])
+        study.loop.undo("first", "odd_one_out", study.loop.ledger("first", "odd_one_out").tally().last_reply)
+        put(study, "first", [0, 1, 5], [1])
+        put(study, "first", [6, 7, 8], forecast=[0.05, 0.15, 0.8])
         study.tell([8, 7, 6], 2, "first")
-        Replies(study.database, "second", "anchored").show([3, 4, 5], [0, 0.85, 0.15])
+        put(study, "second", [3, 4, 5], form="anchored", forecast=[0, 0.85, 0.15])
         study.tell([3, 5, 4], 2, "second", "anchored")
         study.tell([1, 2, 3], 0, "second", source="imported")
         everyone, second = (Forecasts.read(study.database, name) for name in ("", "second"))

@@ -7,7 +7,7 @@ import pytest
 
 from hke_jax import InputError
 from hke_jax.storage.database import FILE_NAME, FORMAT, Database
-from hke_jax.storage.lessons import Lesson, add_lesson, read_lessons
+from hke_jax.storage.statements import Statements
 
 
 @pytest.fixture
@@ -105,8 +105,10 @@ def test_the_schema_refuses_a_question_about_no_item(database):
         )
 
 
-def test_lessons_are_kept_in_order_for_each_participant_and_set_of_inputs(database):
-    for number, owner in enumerate([("", "x"), ("a", "x"), ("", "y"), ("", "x")]):
-        add_lesson(database, *owner, Lesson(10 * number, number))
-    assert read_lessons(database, "", "x") == [Lesson(0, 0), Lesson(30, 3)]
-    assert read_lessons(database, "a", "y") == []
+def test_rows_that_were_read_in_a_failed_transaction_are_forgotten(database):
+    statements = Statements(database)
+    with pytest.raises(KeyboardInterrupt), database.transaction():
+        statements.add("leave_out", "", "", item=0)
+        assert statements.last() == 1
+        raise KeyboardInterrupt
+    assert statements.all() == []

@@ -28,14 +28,14 @@ def test_a_restored_snapshot_goes_on_and_replaces_itself(study, tmp_path):
 
 
 @pytest.mark.parametrize("own_answers", [0, 2])
-@pytest.mark.parametrize("table", ["answers", "screen answers", "edits"])
+@pytest.mark.parametrize("table", ["answers", "screen answers", "statements"])
 def test_a_snapshot_never_replaces_what_this_study_lacks(study, tmp_path, table, own_answers):
     study.snapshot(drive := tmp_path / "drive")
     with Study.open(drive) as elsewhere:
         {
             "answers": lambda: elsewhere.tell([3, 4, 5], 2),
             "screen answers": lambda: elsewhere.tell_screens([Screen("check", [3, 4, 5], 1)], [[]]),
-            "edits": lambda: elsewhere.leave_out(5),
+            "statements": lambda: elsewhere.leave_out(5),
         }[table]()
     for _ in range(own_answers):
         study.tell([1, 2, 3], 0)

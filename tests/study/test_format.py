@@ -17,23 +17,22 @@ from hke_jax.storage import database, formats
 from hke_jax.storage.items import read_array
 from hke_jax.study.people import people
 from hke_jax.study.results import write_results
+from tests.scripted import scripted, tree_of
 
 HERE = Path(__file__).parent
 TRIPLET = Screen("triplet", (0, 1, 4))
 
-# Dies when all but the last statement of the migration have run.
+# Dies when all of the migration but its commit has run.
 KILLED_MIGRATION = """
 import os, signal, sys
 from pathlib import Path
 from hke_jax.storage import database, formats
 
-statements = formats._statements
-
-def all_but_the_last(script):
-    yield from list(statements(script))[:-1]
+def convert_and_die(connection):
+    formats.convert_edits(connection)
     os.kill(os.getpid(), signal.SIGKILL)
 
-formats._statements = all_but_the_last
+formats._CONVERSIONS[3] = convert_and_die
 database.Database.open(Path(sys.argv[1]))
 """
 
@@ -78,7 +77,13 @@ def test_migration_keeps_every_row(released):
     _, before = content(released)
     database.Database.open(released).close()
     lessons = [(*row, 0) for row in before["lessons"]]
-    assert content(released) == (2, before | {"lessons": lessons, "screens": [], "screen_answers": []})
+    version, after = content(released)
+    statements = after.pop("statements")
+    assert (version, after) == (
+        3,
+        before | {"lessons": lessons, "screens": [], "screen_answers": [], "trees": []},
+    )
+    assert [(row[0], row[-1]) for row in statements] == [(row[0], row[-1]) for row in before["edits"]]
 
 
 def test_a_released_study_of_the_default_strategy_keeps_its_results_and_takes_screens(released, caplog):
@@ -157,3 +162,29 @@ def test_a_study_of_format_2_opens_whole_and_goes_on(tmp_path):
         assert study.log.screens.count() == 2
         assert [screen.kind for screen in study.ask_screens(2)] == ["check", "triplet"]
         assert study.log.screens.count() == 2
+
+
+def test_a_study_of_format_1_has_its_labels_whatever_the_model(tmp_path):
+    """Commit a958989 wrote both files, with the default strategy. Simulated answers came between its edits."""
+    shutil.copy(HERE / "format_1_edited.sqlite", tmp_path / "study.sqlite")
+    released = list(map(tuple, json.loads((HERE / "format_1_edited_labels.json").read_bytes())))
+    # These were named so, and that commit's model, which is not stored, then let them drift out of their names.
+    released[12], released[27], released[33] = ("all", "cats"), ("all", "road"), ("all", "road")
+    with Study.open(tmp_path, strategy=scripted(lambda evidence: tree_of(36, range(18)))) as study:
+        assert (study.labels(), study.left_out()) == (released, [8])
+        assert [item for item, basis in enumerate(study.label_basis()) if basis == "stated"] == [6, 7, 35]
+        [move] = [each.id for each in study.statements() if each.words == "Moved 1 item to “cats”"]
+        study.take_back(move)
+        assert study.labels()[35] == ("all",)
+
+
+def test_a_study_of_format_3_opens_whole(tmp_path):
+    """It has a statement of every kind, and an audit with simulated answers."""
+    shutil.copy(HERE / "format_3.sqlite", tmp_path / "study.sqlite")
+    thirds = scripted(lambda evidence: tree_of(12, range(4), range(4, 8), range(8, 12)))
+    with Study.open(tmp_path, strategy=thirds) as study:
+        labels = ["low/zero"] * 3 + ["", "middle", "", "middle", "middle/seven", "", ""] + ["middle/top"] * 2
+        assert list(map("/".join, study.labels())) == labels
+        assert study.tree().id[study.tree().node_of_item].tolist() == [3, 3, 3, 0, 4, 5, 4, 8, 5, 5, 6, 6]
+        assert (study.statements()[0].author, study.accuracy().screens) == ("ann", 3)
+        assert [each.action for each in study.statements() if not each.stands] == ["merge"]

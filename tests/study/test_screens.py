@@ -8,7 +8,6 @@ from hke_jax import Config, InputError, Screen, Study, VirtualParticipant, hiera
 from hke_jax.data.answers import question_keys
 from hke_jax.study import people
 from hke_jax.study.held_out import held_out_trial
-from hke_jax.study.learner import Learner
 from tests.scripted import node_of, scripted, tree_of
 
 CLASSES = np.arange(24) % 4
@@ -50,7 +49,7 @@ def test_a_strategy_sees_every_answer_in_the_order_told(create):
     study.tell_screens([TRIPLET, TRIPLET], [[], [2]], "ann")
     study.tell([1, 2, 3], 2, "bo", "anchored")
     study.move_item(23, node_of(study.tree(), range(0, 24, 4)))
-    _, answers, _, screens = study.model("").evidence
+    _, answers, _, screens, _ = study.learner.advance("").evidence
     told = answers.take(~(answers.implied & answers.forced))
     assert told.triplets.tolist() == [
         [0, 12, 1],
@@ -150,9 +149,7 @@ def test_unanswered_screens_come_first_after_reopening(create):
     assert study.ask_screens(5, "ann")[:3] == triplets[1:] + checks[1:]
 
 
-@pytest.mark.parametrize("checkpoints", [True, False])
-def test_a_reopened_study_goes_on_as_the_unbroken_one(tmp_path, monkeypatch, checkpoints):
-    monkeypatch.setattr(Learner.save, "__defaults__", (0 if checkpoints else np.inf,))
+def test_a_reopened_study_goes_on_as_the_unbroken_one(tmp_path):
     counting = KNOWING._replace(update=lambda key, state, evidence: 100 * state + evidence.screens.size)
     unbroken, broken = (Study.create(tmp_path / name, FEATURES, strategy=counting) for name in "ab")
     for kinds in ("check", "triplet", "check"):
@@ -162,14 +159,13 @@ def test_a_reopened_study_goes_on_as_the_unbroken_one(tmp_path, monkeypatch, che
     assert broken.model("").state.item() == unbroken.model("").state.item() == 51015
 
 
-def test_a_checkpoint_of_a_state_with_other_parts_is_passed_over_in_silence(create, monkeypatch, caplog):
-    monkeypatch.setattr(Learner.save, "__defaults__", (0,))
+def test_a_checkpoint_of_a_state_with_other_parts_is_passed_over_in_silence(create, caplog):
     with create() as study:
         answer_round(study)
         study.tree()
     named = KNOWING._replace(init=lambda key, items: {"n": 0}, update=lambda key, state, evidence: {"n": 7})
     assert Study.open(study.workdir, strategy=named).model("").state == {"n": 7}
-    assert list(study.workdir.glob("checkpoints/*/1")) and not caplog.text
+    assert list(study.workdir.glob("checkpoints/*")) and not caplog.text
 
 
 @pytest.mark.parametrize(

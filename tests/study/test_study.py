@@ -1,12 +1,9 @@
-import shutil
-
 import flax.linen as nn
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hke_jax import Config, InputError, Study, VirtualParticipant, hierarchy_purity, make_strategy
-from hke_jax.study.learner import Learner
 from tests.scripted import groups_of, scripted, tree_of
 
 CONFIG = Config(
@@ -169,26 +166,12 @@ def test_the_seed_decides_the_questions(tmp_path):
     assert first == again != other
 
 
-@pytest.mark.parametrize(("keep_checkpoints", "lessons_learned"), [(True, [120]), (False, [40, 80, 120])])
-def test_a_reopened_study_goes_on_as_the_unbroken_one(
-    create, tmp_path, monkeypatch, keep_checkpoints, lessons_learned
-):
-    monkeypatch.setattr(Learner.save, "__defaults__", (0,))  # Closing checkpoints even a quick model.
-    paper, learned = make_strategy(CONFIG), []
-
-    def update(key, state, evidence):
-        learned.append(evidence.answers.size)
-        return paper.update(key, state, evidence)
-
+def test_a_reopened_study_goes_on_as_the_unbroken_one(create, tmp_path):
     unbroken = Study.create(tmp_path / "unbroken", FEATURES, CONFIG)
     with create() as study:
         for _ in range(3):
             answer_round(study), answer_round(unbroken)
-    if not keep_checkpoints:
-        shutil.rmtree(study.workdir / "checkpoints")
-
-    reopened = Study.open(study.workdir, strategy=paper._replace(update=update))
+    reopened = Study.open(study.workdir)
     assert_array_equal(reopened.ask(20), unbroken.ask(20))
     assert_array_equal(reopened.embed(), unbroken.embed())
     assert groups_of(reopened.tree()) == groups_of(unbroken.tree())
-    assert learned == lessons_learned

@@ -66,8 +66,8 @@ def test_nothing_is_recorded_after_the_budget(start):
     tab.answer(1)
     assert tab.state["question"] is None
     spare = tab.service.study.ask(1, "ann")
-    [waiting] = tab.service.study.log.open_questions("odd_one_out", "ann")
-    assert waiting.items == tuple(spare[0])
+    [waiting] = tab.service.study.loop.ledger("ann", "odd_one_out").waiting()
+    assert waiting.screen.items == tuple(spare[0])
     for question in (asked, waiting.id):
         tab.answer(0, question)
     assert len(tab.service.study.answers()) == 1

@@ -135,22 +135,22 @@ def test_the_tree_is_named_and_corrected(start, page, pictures):
         expect(page.locator("[data-node='0'] .facts")).to_have_text("6 items")
 
 
-def test_a_newer_tree_waits_and_the_page_asks_about_a_scattered_name(start, page):
-    thirds = tree_of(12, *(range(first, 12, 3) for first in range(3)))
-    service = start(12, in_stages(tree_of(12, range(3), range(3, 12)), thirds))
+def test_a_newer_tree_waits_and_the_page_asks_about_a_conflict(start, page):
+    service = start(12, in_stages(tree_of(12, range(3), range(3, 12)), tree_of(12, range(4), range(4, 12))))
+    service.study.move_item(11, 2)
     with serving(service) as url:
         page.goto(url)
         button(page, "Tree").click()
         page.locator("[data-node='2'] input").fill("few")
         page.keyboard.press("Enter")
-        expect(page.get_by_text("3 of 12 items labelled")).to_be_visible()
-        service.study.tell([0, 1, 2], 2)
+        expect(page.get_by_text("4 of 12 items labelled")).to_be_visible()
+        service.study.tell([[0, 1, 11], [9, 11, 0], [8, 11, 1]], [2, 2, 2])
         button(page, "Show the newer tree").click()
-        expect(page.locator(".scattered")).to_contain_text("few")
-        button(page, "Choose its group").click()
-        page.locator(".choice").last.click()
-        expect(page.locator(".scattered")).to_have_count(0)
-    assert service.study.node_names() == {3: "few"}
+        expect(page.get_by_text("5 of 12 items labelled")).to_be_visible()
+        expect(page.locator(".conflict")).to_contain_text("Moved 1 item to “few”")
+        button(page, "Keep it").click()
+        expect(page.locator(".conflict")).to_have_count(0)
+    assert [item for item, label in enumerate(service.study.labels()) if label] == [0, 1, 2, 3, 11]
 
 
 def test_a_damaged_picture_is_never_put_to_a_person(start, page, tmp_path):

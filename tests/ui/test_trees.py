@@ -1,6 +1,6 @@
 import pytest
 
-from hke_jax import InputError, Study
+from hke_jax import InputError, Screen, Study
 from hke_jax.ui.service import Service
 from tests.scripted import in_stages, scripted, tree_of
 from tests.waiting import eventually
@@ -25,7 +25,8 @@ def test_an_edit_means_the_tree_that_was_seen(start):
     assert latest(service)["tree"]["shape"] != seen["shape"]
     after = edit(service, seen, "name", node=1, name="low")["tree"]
     assert (after["shape"], after["labelled"]) == (seen["shape"], 6)
-    assert service.study.node_names() == {2: "low"}
+    assert service.study.labels() == [("low",)] * 6 + [()] * 6
+    assert latest(service)["tree"]["labelled"] == 6
 
 
 def test_a_tree_on_show_outlasts_any_number_of_newer_ones(start, monkeypatch):
@@ -64,19 +65,21 @@ def test_items_moved_together_teach_nothing_false_and_can_be_taken_back(start):
     seen = latest(service)["tree"]
     moved = edit(service, seen, "move_items", items=[2, 3], node=2)
     assert [node["size"] for node in moved["tree"]["nodes"]] == [12, 4, 8]
-    taught = service.study.model("").evidence.answers.triplets
+    taught = service.study.learner.advance("").evidence.answers.triplets
     assert len(taught) == 6 and service.study.tree().pair_depths(taught).tolist() == [[0, 0, 1]] * 6
     assert edit(service, moved["tree"], "withdraw", edits=moved["edits"])["tree"] == seen
     assert service.study.model("").evidence.answers.size == 0
 
 
-def test_a_name_whose_node_has_changed_is_queried_until_it_is_kept(start):
-    service = start(strategy=in_stages(LOW_FIRST, tree_of(12, range(8), range(8, 12))))
-    service.study.name_node(1, "low")
-    service.study.tell([0, 1, 11], 2)
+def test_an_edit_has_its_author_and_a_conflict_waits_for_a_choice(start):
+    service = start(strategy=in_stages(LOW_FIRST))
+    edit(service, latest(service)["tree"], "move_items", items=[0, 1], node=2, author="ann")
+    assert [each.author for each in service.study.statements()] == ["ann"]
+    service.study.tell_screens([Screen("check", (6, 7, 8, 0, 1), 3)], [[3]])
     seen = latest(service)["tree"]
-    assert seen["nodes"][1]["changed"]
-    assert not edit(service, seen, "name", node=1, name="low")["tree"]["nodes"][1]["changed"]
+    [conflict] = seen["conflicts"]
+    after = edit(service, seen, "release", edit=conflict["edit"], items=conflict["placed"])["tree"]
+    assert (after["conflicts"], [node["size"] for node in after["nodes"]]) == ([], [12, 5, 7])
 
 
 def test_people_are_compared(start):

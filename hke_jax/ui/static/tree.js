@@ -22,7 +22,7 @@ export function treeView(app, owner = "") {
     hidden: true,
     onchange: () => app.open("Tree", chooser.value),
   });
-  const scattered = h("div");
+  const conflicts = h("div");
   const outline = h(
     "ul.outline",
     {},
@@ -32,7 +32,7 @@ export function treeView(app, owner = "") {
   const body = h(
     "div",
     { onpointerdown: () => (isInUse = true), onfocusin: () => (isInUse = true) },
-    scattered,
+    conflicts,
     outline,
     leftOut,
   );
@@ -58,7 +58,7 @@ export function treeView(app, owner = "") {
         );
         return Promise.all(ids.map((id) => known.get(id)));
       },
-      edit: (name, body, notice) => (saving = save(call(name, body), notice)),
+      edit: (name, body, notice) => (saving = save(call(name, { author: app.person ?? "", ...body }), notice)),
     };
   }
 
@@ -120,7 +120,7 @@ export function treeView(app, owner = "") {
     for (const update of rows.values()) update();
     const labelled = `${tree.labelled.toLocaleString("en")} of ${plural(tree.nodes[0].size, "item")} labelled.`;
     fill(summary, `${labelled} Name a group, and everything below takes the label.`);
-    fill(scattered, tree.scattered.map(scatteredName));
+    fill(conflicts, tree.conflicts.map(conflict));
     fill(
       leftOut,
       tree.left_out.length > 0 && [
@@ -176,7 +176,7 @@ export function treeView(app, owner = "") {
     ];
     const element = h("div.node", { "data-node": id }, parts);
     const update = () => {
-      const { name, size, support, suggested, changed } = tree.nodes[id];
+      const { name, size, support, suggested } = tree.nodes[id];
       if (input !== document.activeElement) input.value = name;
       element.classList.toggle("named", Boolean(name));
       element.classList.toggle("suggested", suggested);
@@ -189,12 +189,6 @@ export function treeView(app, owner = "") {
           !suggested &&
           support !== null &&
           h("span", { title: "The probability that this group is real" }, `${percent(support)} support`),
-        changed &&
-          h(
-            "button.query",
-            { title: "Its items have changed since it was named", onclick: rename },
-            "Changed. Keep the name",
-          ),
       );
     };
     rows.set(id, update);
@@ -210,23 +204,16 @@ export function treeView(app, owner = "") {
     );
   }
 
-  function scatteredName({ edit, name, items }) {
-    const place = async (shown) => {
-      const node = await chooseNode(app, shown, `Give “${name}” to…`);
-      if (node !== null) shown.edit("name", { node, name });
-    };
+  /** Of a statement that placed many items, only those in doubt are taken back. */
+  function conflict({ edit, words, items, placed }) {
+    const takeBack = () =>
+      placed.length ? seen().edit("release", { edit, items: placed }) : seen().edit("withdraw", { edits: [edit] });
     const buttons = [
-      h("button.primary", { onclick: onceSaved(place) }, "Choose its group"),
-      h("button", { onclick: () => seen().edit("withdraw", { edits: [edit] }) }, "Forget the name"),
+      h("button.primary", { onclick: () => seen().edit("reaffirm", { edit }) }, "Keep it"),
+      h("button", { onclick: takeBack }, placed.length ? "Let the answers decide" : "Take it back"),
     ];
-    const text = h(
-      "p",
-      {},
-      "The items named ",
-      h("strong", {}, name),
-      " no longer form one group. Where does the name belong?",
-    );
-    return h("div.scattered", {}, text, strip(app, items), h("div.buttons", {}, buttons));
+    const text = h("p", {}, "Later answers about these items contradict an edit: ", h("strong", {}, words), ".");
+    return h("div.conflict", {}, text, strip(app, items), h("div.buttons", {}, buttons));
   }
 
   function leftOutItem(item) {

@@ -1,0 +1,43 @@
+"""The flags that start a study from labels and names that are known already."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from absl import flags
+
+if TYPE_CHECKING:
+    from hke_jax.data.items import Items
+    from hke_jax.data.known import Known
+    from hke_jax.study.study import Study
+
+
+def define_known_flags(values: flags.FlagValues) -> None:
+    flags.DEFINE_string(
+        "known", None, "A table of some items' labels, such as an export's labels.csv.", flag_values=values
+    )
+    flags.DEFINE_string(
+        "taxonomy",
+        None,
+        "Names that need have no items yet: JSON, an indented text, or rows of paths.",
+        flag_values=values,
+    )
+
+
+def read_known_flags(values: flags.FlagValues, items: "Items") -> "Known":
+    """Call it before a study is made, so that a mistake in a file leaves nothing behind."""
+    from hke_jax.data.known import read_known
+
+    labels, taxonomy = (Path(each).expanduser() if each else None for each in (values.known, values.taxonomy))
+    return read_known(items, labels, taxonomy)
+
+
+def state_known(study: "Study", known: "Known") -> None:
+    from hke_jax.study.importing import import_known
+
+    if any(known):
+        content = f"{len(known.labels):,} known labels and a taxonomy of {len(known.taxonomy):,} names"
+        content = content if all(known) else content.split(" and ")[bool(known.taxonomy)]
+        print(
+            f"Took {content}." if import_known(study, known) else f"The study has had {content} already.",
+            flush=True,
+        )

@@ -1,0 +1,51 @@
+"""What people have stated about the tree, as a strategy gets it."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+NO_GROUP = -1
+
+
+class Stated(NamedTuple):
+    """The groups that statements have named, made or used. Group 0 is the root, and a parent comes first.
+
+    Each group exists for certain, lies inside its parent, and is apart from its siblings. The model may find
+    further nodes between and below them.
+
+    Attributes:
+        id: each group's identity, which outlasts every change of these arrays.
+        parent: the nearest stated group above; -1 at the root.
+        names: empty for a group that has none.
+        is_inner: whether the group is known to hold several concepts.
+        is_undivided: whether it is known to be one concept, as a merge of leaves says.
+        group_of_item: where a person put each item, which is certain; else `NO_GROUP`.
+        seen_in: for the other items, the group that showed them when it was stated; else `NO_GROUP`. It
+            tells which concept the person meant, but any one of these items may not belong.
+        name_features: the names encoded as the items are, zero for no name. None unless the items are texts
+            that the study encodes itself.
+    """
+
+    id: Int[np.ndarray, " groups"]
+    parent: Int[np.ndarray, " groups"]
+    names: tuple[str, ...]
+    is_inner: Bool[np.ndarray, " groups"]
+    is_undivided: Bool[np.ndarray, " groups"]
+    group_of_item: Int[np.ndarray, " items"]
+    seen_in: Int[np.ndarray, " items"]
+    name_features: Float[np.ndarray, "groups features"] | None = None
+
+    @classmethod
+    def none(cls, size: int = 0) -> Self:
+        nowhere = np.full(size, NO_GROUP)
+        return cls(
+            np.zeros(1, int), np.full(1, -1), ("",), np.ones(1, bool), np.zeros(1, bool), nowhere, nowhere
+        )
+
+    @property
+    def is_empty(self) -> bool:
+        return len(self.id) == 1 and not np.any(self.group_of_item != NO_GROUP)
+
+    def take(self, items: Bool[np.ndarray, " items"]) -> Self:
+        return self._replace(group_of_item=self.group_of_item[items], seen_in=self.seen_in[items])

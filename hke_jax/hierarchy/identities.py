@@ -1,0 +1,44 @@
+"""Passing identities on from one tree to the next."""
+
+import dataclasses
+
+import numpy as np
+from jaxtyping import Bool
+from scipy import sparse
+
+from hke_jax.hierarchy.tree import Tree
+
+
+def identified(tree: Tree, earlier: Tree | None, last_id: int, counted: Bool[np.ndarray, " items"]) -> Tree:
+    """`tree` with an identity for every node that has none, from those after `last_id` if it is new.
+
+    A node lives on in the one that shares at least half of their `counted` items.
+    """
+    ids = tree.id.copy()
+    if earlier is not None:
+        taken = set(ids.tolist())
+        for node, before in _likest_first(tree, earlier, counted):
+            if ids[node] < 0 and earlier.id[before] not in taken:
+                ids[node] = earlier.id[before]
+                taken.add(ids[node])
+    ids[ids < 0] = last_id + 1 + np.arange(np.sum(ids < 0))
+    return dataclasses.replace(tree, id=ids)
+
+
+def _likest_first(tree: Tree, earlier: Tree, counted: Bool[np.ndarray, " items"]) -> list[list[int]]:
+    items = np.flatnonzero(counted[: len(earlier.node_of_item)])
+    new, old = _membership(tree, items), _membership(earlier, items)
+    shared = (new @ old.T).tocoo()
+    overlap = shared.data / (new.sum(axis=1)[shared.row] + old.sum(axis=1)[shared.col] - shared.data)
+    order = np.lexsort([shared.col, shared.row, -overlap])
+    return np.c_[shared.row, shared.col][order[overlap[order] >= 1 / 2]].tolist()
+
+
+def _membership(tree: Tree, items: np.ndarray) -> sparse.csr_array:
+    """Nodes by items."""
+    rows, columns = [tree.node_of_item[items]], [np.arange(len(items))]
+    while (goes_on := rows[-1] > 0).any():
+        rows.append(tree.parent[rows[-1][goes_on]])
+        columns.append(columns[-1][goes_on])
+    entries = np.concatenate(rows), np.concatenate(columns)
+    return sparse.csr_array((np.ones(len(entries[0])), entries), (len(tree.parent), len(items)))

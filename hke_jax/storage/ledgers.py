@@ -1,0 +1,214 @@
+"""Writing down what people are shown and how they reply, in the same way for every form of question."""
+
+import abc
+import json
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, NamedTuple
+
+from hke_jax.data.screens import Screen
+from hke_jax.storage.database import Database
+from hke_jax.storage.rows import Source
+
+# Forced triplets of either kind, or screens.
+Form = Literal["odd_one_out", "anchored", "screens"]
+
+
+class Question(NamedTuple):
+    """Whatever is put to a person. A forced triplet is a `Screen` whose kind is its form.
+
+    Attributes:
+        forecast: each position's probability, as the model saw it.
+        repeats: the earlier question that this one asks again, to measure consistency.
+        audit: how it was drawn, if it audits the labels.
+        id: its row, once it has been shown. It is good for one reply.
+    """
+
+    screen: Screen
+    forecast: list[float] | None = None
+    repeats: int | None = None
+    audit: dict[str, Any] | None = None
+    id: int | None = None
+
+
+class Reply(NamedTuple):
+    """`marked` are positions, or None for a skip. `question` is None for what nobody was shown."""
+
+    screen: Screen
+    marked: Sequence[int] | None
+    seconds: float | None = None
+    question: int | None = None
+
+
+class Tally(NamedTuple):
+    """A person's answers that stand, the repeats among their replies, and the reply to undo next."""
+
+    answered: int
+    repeats: int
+    last_reply: int | None
+
+
+def forced_screen(form: str, items: Iterable[int]) -> Screen:
+    """An anchor counts as an example, so that the screen's key keeps it apart from the options."""
+    return Screen(form, items, int(form == "anchored"))
+
+
+class Ledger(abc.ABC):
+    """One person's side of a table of questions and of its table of answers. Rows are only appended."""
+
+    _questions: str
+    _answers: str
+    _link: str
+    _content: str
+    _notes: str
+    _marks: str
+    _ordering: tuple[str, str] = ("", "")
+
+    def __init__(self, database: Database, participant: str, kinds: str) -> None:
+        self._database, self._participant = database, participant
+        self._own = f"participant = ?1 AND kind IN ({kinds})"
+        self._stands = (
+            f"{self._own} AND state != 'undone'"
+            f" AND id NOT IN (SELECT undoes FROM {self._answers} WHERE undoes IS NOT NULL)"
+        )
+
+    def show(self, questions: Iterable[Question]) -> list[Question]:
+        shown = []
+        with self._database.transaction() as connection:
+            for question in questions:
+                row = [self._participant, *self._cells(question.screen), *self._noted(question), time.time()]
+                [(number,)] = connection.execute(
+                    f"INSERT INTO {self._questions} (participant, {self._content}, {self._notes}, time)"
+                    f" VALUES ({', '.join('?' * len(row))}) RETURNING id",
+                    row,
+                )
+                shown.append(question._replace(id=number))
+        return shown
+
+    def waiting(self) -> list[Question]:
+        """Those put to this very person that have no answer and no skip, oldest first."""
+        return self._read(
+            f"{self._own} AND NOT EXISTS"
+            f" (SELECT 1 FROM {self._answers} WHERE {self._link} = {self._questions}.id) ORDER BY id"
+        )
+
+    def record(self, replies: Iterable[Reply], source: Source) -> None:
+        now, (column, value) = time.time(), self._ordering
+        rows = [
+            [
+                *(self._participant, reply.question, *self._cells(reply.screen)),
+                *((None, "skipped") if reply.marked is None else (self._marked(reply.marked), "given")),
+                *(source, reply.seconds, now),
+            ]
+            for reply in replies
+        ]
+        if rows:
+            with self._database.transaction() as connection:
+                connection.executemany(
+                    f"INSERT INTO {self._answers} (participant, {self._link}, {self._content}, {self._marks},"
+                    f" state, source, seconds, time{column}) VALUES ({', '.join('?' * len(rows[0]))}{value})",
+                    rows,
+                )
+
+    def undo(self, reply: int) -> None:
+        """Takes back a reply that stands, and opens its question again under a new id."""
+        copied, (column, value) = f"participant, {self._content}", self._ordering
+        with self._database.transaction() as connection:
+            undone = connection.execute(
+                f"INSERT INTO {self._answers} ({self._link}, {copied}, source, state, undoes, time{column})"
+                f" SELECT {self._link}, {copied}, source, 'undone', id, ?2{value} FROM {self._answers}"
+                f" WHERE {self._stands} AND id = ?3 RETURNING {self._link}",
+                [self._participant, time.time(), reply],
+            ).fetchall()
+            connection.executemany(
+                f"INSERT INTO {self._questions} ({copied}, {self._notes}, time)"
+                f" SELECT {copied}, {self._notes}, ? FROM {self._questions} WHERE id = ?",
+                [(time.time(), question) for (question,) in undone],
+            )
+
+    def tally(self) -> Tally:
+        [row] = self._database.query(
+            f"SELECT count({self._marks}),"
+            f" count((SELECT repeats FROM {self._questions} WHERE id = {self._link})),"
+            f" max(id) FILTER (WHERE seconds IS NOT NULL) FROM {self._answers} WHERE {self._stands}",
+            [self._participant],
+        )
+        return Tally(*row)
+
+    def repeatable(self, count: int) -> list[Question]:
+        """The latest answered questions that are no repeat and have had none, newest first."""
+        fresh = (
+            f"repeats IS NULL AND id NOT IN (SELECT repeats FROM {self._questions} WHERE repeats IS NOT NULL)"
+        )
+        return self._latest("given", count, fresh)
+
+    def skipped(self, count: int) -> list[Question]:
+        return self._latest("skipped", count)
+
+    def _latest(self, state: str, count: int, condition: str = "TRUE") -> list[Question]:
+        replied = f"SELECT {self._link} FROM {self._answers} WHERE {self._stands} AND state = '{state}'"
+        return self._read(f"id IN ({replied}) AND {condition} ORDER BY id DESC LIMIT {count:d}")
+
+    def _read(self, condition: str) -> list[Question]:
+        query = f"SELECT id, {self._content}, {self._notes} FROM {self._questions} WHERE {condition}"
+        return [self._question(*row) for row in self._database.query(query, [self._participant])]
+
+    @abc.abstractmethod
+    def _cells(self, screen: Screen) -> Sequence[Any]: ...
+
+    @abc.abstractmethod
+    def _noted(self, question: Question) -> Sequence[Any]: ...
+
+    @abc.abstractmethod
+    def _marked(self, positions: Sequence[int]) -> Any: ...
+
+    @abc.abstractmethod
+    def _question(self, *row: Any) -> Question: ...
+
+
+class _ForcedLedger(Ledger):
+    _questions, _answers, _link = "questions", "answers", "question"
+    _content, _notes, _marks = "kind, first, second, third", "repeats, forecast", "choice"
+
+    def _cells(self, screen: Screen) -> Sequence[Any]:
+        return screen.kind, *screen.items
+
+    def _noted(self, question: Question) -> Sequence[Any]:
+        return question.repeats, _dumped(question.forecast)
+
+    def _marked(self, positions: Sequence[int]) -> int:
+        return positions[0]
+
+    def _question(self, *row: Any) -> Question:
+        number, kind, *items, repeats, forecast = row
+        return Question(forced_screen(kind, items), forecast and json.loads(forecast), repeats, id=number)
+
+
+class _ScreenLedger(Ledger):
+    _questions, _answers, _link = "screens", "screen_answers", "screen"
+    _content, _notes, _marks = "kind, items, examples", "repeats, forecast, audit", "odd"
+    _ordering = ", after_answer", ", (SELECT coalesce(max(id), 0) FROM answers)"
+
+    def _cells(self, screen: Screen) -> Sequence[Any]:
+        return screen.kind, json.dumps(screen.items), screen.examples
+
+    def _noted(self, question: Question) -> Sequence[Any]:
+        return question.repeats, _dumped(question.forecast), _dumped(question.audit)
+
+    def _marked(self, positions: Sequence[int]) -> str:
+        return json.dumps(positions)
+
+    def _question(self, *row: Any) -> Question:
+        number, kind, items, examples, repeats, *notes = row
+        forecast, audit = (note and json.loads(note) for note in notes)
+        return Question(Screen(kind, json.loads(items), examples), forecast, repeats, audit, number)
+
+
+def ledger(database: Database, participant: str, form: Form) -> Ledger:
+    if form == "screens":
+        return _ScreenLedger(database, participant, "'triplet', 'check'")
+    return _ForcedLedger(database, participant, "'anchored'" if form == "anchored" else "'odd_one_out'")
+
+
+def _dumped(value: Any) -> str | None:
+    return None if value is None else json.dumps(value)

@@ -1,0 +1,64 @@
+"""What each answer says of its items' places in a tree."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from hke_jax.data.answers import Answers
+from hke_jax.data.screens import WIDTH, ScreenAnswers
+from hke_jax.hierarchy.tree import Tree
+
+
+class Judgements(NamedTuple):
+    """One row for each item that an answer speaks of, oldest first.
+
+    Attributes:
+        answer: the answer's row among those given.
+        partner: the item that it was judged beside.
+        agrees: whether the answer and the tree agree on the two.
+    """
+
+    answer: Int[np.ndarray, " rows"]
+    item: Int[np.ndarray, " rows"]
+    partner: Int[np.ndarray, " rows"]
+    agrees: Bool[np.ndarray, " rows"]
+
+    @classmethod
+    def of_checks(cls, tree: Tree, screens: ScreenAnswers) -> Self:
+        """A check, or *all alike*, is about the node that most of its unmarked items are in."""
+        rows = np.flatnonzero((screens.examples > 0) | ~screens.marked.any(axis=1))
+        items, marked = screens.items[rows], screens.marked[rows]
+        nodes, kept = tree.node_of_item[items], (items >= 0) & ~marked
+        mates = (nodes[:, :, None] == nodes[:, None]) & kept[:, None]
+        leader = np.where(kept, mates.sum(axis=2), 0).argmax(axis=1)[:, None]
+        node = np.take_along_axis(nodes, leader, axis=1)
+        witnesses = kept & (nodes == node)
+        others = witnesses[:, None] & ~np.eye(WIDTH, dtype=bool)
+        partners = np.take_along_axis(items, others.argmax(axis=2), axis=1)
+        is_inside, common = nodes == node, tree.common_node(nodes, node)
+        is_apart = (common != nodes) & (common != node)
+        # That an item is marked beside some other leaf says little for its own.
+        says = (items >= 0) & others.any(axis=2) & (node > 0) & (is_inside | (is_apart & kept))
+        return cls(rows[says.nonzero()[0]], items[says], partners[says], (is_inside & kept)[says])
+
+    @classmethod
+    def of_triplets(cls, tree: Tree, answers: Answers) -> Self:
+        """Where the tree has a closest pair, both of its items are judged, and both of the answer's pair."""
+        depths = tree.pair_depths(answers.triplets)
+        depths[answers.anchored, 0] = depths[answers.anchored, 1:].min(axis=1)
+        odd, decided = depths.argmax(axis=1), np.ptp(depths, axis=1) > 0
+        told, wrong = np.flatnonzero(decided), np.flatnonzero(decided & (odd != 2))
+        pairs = np.r_[
+            answers.triplets[told, :2],
+            np.c_[answers.triplets[wrong, 1 - odd[wrong]], answers.triplets[wrong, 2]],
+        ]
+        rows = np.tile(np.r_[told, wrong], 2)
+        return cls(rows, pairs.T.ravel(), pairs[:, ::-1].T.ravel(), odd[rows] == 2)
+
+
+def checked_items(tree: Tree, screens: ScreenAnswers) -> Bool[np.ndarray, " items"]:
+    """True for the items that were found to belong, the last time that they were judged beside their node."""
+    judged, checked = Judgements.of_checks(tree, screens), np.zeros(len(tree.node_of_item), bool)
+    checked[judged.item] = judged.agrees
+    return checked

@@ -1,0 +1,87 @@
+import pytest
+
+from hke_jax import InputError
+from hke_jax.data.items import Items, named_items
+from hke_jax.data.known import read_labels, read_taxonomy
+
+ITEMS = named_items(["a.png", "=b.png", "3", "Ø 猫.png"])
+BIRD, CAR = ("animal", "bird"), ("car",)
+TAXONOMY = [("animal",), BIRD, ("animal", "cat"), CAR]
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text, name="known.csv"):
+        (tmp_path / name).write_text(text, "utf-8")
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "item,label\na.png,animal/bird\n=b.png,\n3,car\na.png,animal/bird\n",
+        "\ufeffMy labels\r\n\r\nLABEL;Note;File\r\nanimal > bird;x;a.png\r\n;;\r\ncar;;3.0\r\n",
+        "a.png\tanimal/bird\n3\tcar\n",
+        "name,level_2,level_1\na.png,bird,animal\n3,,car\n",
+        "number,label\na.png,bird\n3,car\n",
+    ],
+)
+def test_labels_as_people_save_them(write, text):
+    assert read_labels(write(text), ITEMS, TAXONOMY) == {0: BIRD, 2: CAR}
+
+
+def test_a_text_stands_for_every_item_that_has_it(write):
+    items = Items("text", ["x1", "x2", "x3"], texts=["same  words", "other", "same words"])
+    assert read_labels(write("id,text,label\n7,same words,car\n"), items) == {0: CAR, 2: CAR}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("item,label\n\na.png,car\nc.png,car\n", "Line 4 .* 'c.png', which is none"),
+        ("item,label\na.png,car\n3,car\na.png,van\n", "Line 4 .* another label than line 2"),
+        ("item,label\n,car\n", "Line 2 .* none of the study's items"),
+        ("item,label,level_1\na.png,car,van\n", "Line 2 .* make them agree"),
+        ("item,label\na.png," + "x" * 201, "Line 2 .* over 200"),
+        ("item,label\na.png,bird\n", "Line 2 .* the taxonomy has twice"),
+        ("item,label\na.png,\n", "no row with a label"),
+        ("label,note\ncar,x\n", "no column headed 'item'"),
+        ("a.png,car,x\n", "no column headed 'label'"),
+    ],
+)
+def test_a_mistake_in_labels_is_refused_by_its_line(write, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read_labels(write(text), ITEMS, [BIRD, ("toy", "bird")])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("t.json", '{"animal": ["bird", "cat"], "car": null}'),
+        ("t.JSON", '[{"name": "animal", "children": [{"name": "bird"}, "cat"]}, "car"]'),
+        ("t.txt", "animal\n  bird\n\n  cat  \ncar\n"),
+        ("t.md", "- animal\r\n\t- bird\r\n\t- cat\r\n- car"),
+        ("t.txt", "animal/bird\nanimal > cat\ncar\n"),
+        ("t.csv", "Our names\nCategory;Subcategory\nanimal;bird\n;cat\ncar;\n"),
+        ("t.csv", "animal\nanimal,bird\nanimal,cat\ncar\n"),
+        ("t.csv", "path\nanimal/bird\nanimal/cat\ncar\n"),
+    ],
+)
+def test_a_taxonomy_in_each_form(write, name, text):
+    assert read_taxonomy(write(text, name)) == TAXONOMY
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("t.json", '{"animal": ["bird",]}', "not JSON .*line 1"),
+        ("t.json", '{"animal": true}', "true where a name belongs"),
+        ("t.txt", "\n", "holds no names"),
+        ("t.csv", "name,parent\nbird,animal\n", "Line 1 .* list of parents"),
+    ],
+)
+def test_a_mistake_in_a_taxonomy_is_named(write, name, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read_taxonomy(write(text, name))
