@@ -20,16 +20,12 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
 
         folder, labels = out_path(values, study, "export"), curated.labels()
         export(study, curated, folder)
-        basis, audit = (
-            collections.Counter(itertools.compress(curated.basis(), labels)),
-            study.accuracy(values.participant),
-        )
+        basis = collections.Counter(itertools.compress(curated.basis(), labels))
+        audit = study.accuracy(values.participant)
     print(f"{sum(map(bool, labels)):,} of {len(labels):,} items have a label. The export is in {folder}")
     if basis:
-        print(
-            f"Of the labels, {basis['stated']:,} are stated, {basis['checked']:,} checked and {basis['inferred']:,} inferred."
-        )
+        stated, checked, inferred = (basis[each] for each in ("stated", "checked", "inferred"))
+        print(f"Of the labels, {stated:,} are stated, {checked:,} checked and {inferred:,} inferred.")
     if audit.screens:
-        print(
-            f"By an audit, {audit.value:.0f}% of the items belong with their leaf ({audit.low:.0f} to {audit.high:.0f}%)."
-        )
+        interval = f"{audit.low:.0f} to {audit.high:.0f}%"
+        print(f"By an audit, {audit.value:.0f}% of the items belong with their leaf ({interval}).")

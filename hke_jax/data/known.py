@@ -61,7 +61,8 @@ def read_labels(path: Path, items: Items, taxonomy: Sequence[Label] = ()) -> dic
             earlier, earlier_line = found.setdefault(item, (meant[0], line))
             if earlier != meant[0]:
                 raise InputError(
-                    f"Line {line} of {path} gives {cell[:80]!r} another label than line {earlier_line}; keep one."
+                    f"Line {line} of {path} gives {cell[:80]!r} another label than line {earlier_line};"
+                    " keep one."
                 )
     if not found:
         raise InputError(f"{path} has no row with a label; check its column 'label'.")
@@ -144,7 +145,8 @@ def _checked(names: Sequence[str], where: str) -> Label:
     label = tuple(filter(None, (" ".join(name.split()) for name in names)))
     if len(label) > MAX_DEPTH or any(len(name) > MAX_NAME_LENGTH for name in label):
         raise InputError(
-            f"{where} has over {MAX_DEPTH} levels, or a name of over {MAX_NAME_LENGTH} characters; shorten it."
+            f"{where} has over {MAX_DEPTH} levels, or a name of over {MAX_NAME_LENGTH} characters;"
+            " shorten it."
         )
     return label
 

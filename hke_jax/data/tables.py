@@ -31,7 +31,7 @@ def read_rows(path: Path) -> list[list[str]]:
 def read_numbered_rows(path: Path, ragged: bool = False) -> list[tuple[int, list[str]]]:
     """The rows of a table with no header, each with its line.
 
-    Its separator, if any, is one that splits nearly every row; or, where rows may be `ragged`, a third of them.
+    Its separator, if any, splits nearly every row; or a third of them, where rows may be `ragged`.
     """
     text = read_text(path)
 

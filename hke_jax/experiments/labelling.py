@@ -55,7 +55,8 @@ def _section(part: str, results: Mapping[Run, dict[str, Any]]) -> str:
     if part != "audit":
         return text
     held, widths = (np.array([result[key] for result in results.values()]) for key in ("holds", "width"))
-    return f"{text}\n\nThe interval holds the truth in {held.sum()} of {len(held)} seeds; the widest is {widths.max():.1f}."
+    coverage = f"The interval holds the truth in {held.sum()} of {len(held)} seeds"
+    return f"{text}\n\n{coverage}; the widest is {widths.max():.1f}."
 
 
 def reproduce(workdir: Path, data: Path | None, only: Collection[str], seeds: int, quick: bool) -> str:

@@ -121,7 +121,7 @@ class Database:
             return self._connection.execute(statement, parameters).fetchall()
 
     def query_to_keep(self, statement: str, parameters: Sequence[Any]) -> tuple[list[tuple[Any, ...]], bool]:
-        """Also whether the rows may be kept in memory: not inside a transaction, which may yet be rolled back."""
+        """Also whether the rows may be kept in memory: not inside a transaction, which may be undone."""
         with self._lock:
             return self.query(statement, parameters), not self._connection.in_transaction
 

@@ -132,7 +132,8 @@ class Log:
             " CASE choice WHEN 0 THEN first WHEN 1 THEN second ELSE third END AS item"
             " FROM answers WHERE participant = ? AND state = 'given'"
             " AND id NOT IN (SELECT undoes FROM answers WHERE undoes IS NOT NULL))"
-            " SELECT earlier.item, later.item FROM questions JOIN chosen AS earlier ON earlier.question = repeats"
+            " SELECT earlier.item, later.item FROM questions"
+            " JOIN chosen AS earlier ON earlier.question = repeats"
             " JOIN chosen AS later ON later.question = questions.id",
             [participant],
         )

@@ -78,7 +78,8 @@ class ScreenLog:
             "SELECT answer.id, after_answer, answer.examples, json_array_length(answer.items), odd, audit"
             " FROM screen_answers AS answer JOIN screens ON screens.id = screen"
             " WHERE audit IS NOT NULL AND state = 'given'"
-            " AND answer.id NOT IN (SELECT undoes FROM screen_answers WHERE undoes IS NOT NULL) ORDER BY answer.id"
+            " AND answer.id NOT IN (SELECT undoes FROM screen_answers WHERE undoes IS NOT NULL)"
+            " ORDER BY answer.id"
         )
         return [AuditAnswer(row[0], row[1], row[2], row[3], *map(json.loads, row[4:])) for row in rows]
 

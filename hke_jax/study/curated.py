@@ -23,7 +23,7 @@ from hke_jax.study.stated_groups import StatedGroups
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class CuratedTree:
-    """One participant's tree at one moment. Immutable, so a statement can refer to the very tree that was seen.
+    """One participant's tree at one moment. Immutable, so a statement can refer to the tree that was seen.
 
     Attributes:
         tree: items that are left out or not yet encoded stand at its root.
@@ -118,7 +118,7 @@ class CuratedTree:
         return items[np.argsort(self.is_stated[items], kind="stable")]
 
     def place(self, new: Inputs) -> Placement:
-        """Each goes where its node's own items now are, or to the nearest of them if statements parted them."""
+        """Each goes where its node's items now are, or to the nearest of them if statements parted them."""
         own, confidence = self.model.place(new)
         nodes, confidence = np.zeros(new.size, int), np.array(confidence, float)
         points = functools.cache(lambda: self.model.points_of(new))

@@ -76,7 +76,7 @@ class Curation:
         return self._shown.get(participant)
 
     def _identified(self, participant: str, model: Model, curated: CuratedTree) -> Tree:
-        # A person may go on editing an older model's tree, which must not set the newer one's identities back.
+        # An older model's tree may still be edited, which must not set the newer one's identities back.
         shown, of_model = self._last_shown(participant), self._shown_for.setdefault(model, {})
         earlier, last_id = of_model.get(participant, shown and shown.tree), self.last_id(participant)
         tree = identified(curated.tree, earlier, last_id, curated.placed & ~curated.stated.is_fixed)

@@ -30,8 +30,8 @@ class Loop:
     def next(self, order: Order, supply: Supply, again: bool = False) -> list[Question]:
         """Unanswered questions, and then new ones; fewer than ordered only when none are left.
 
-        An unanswered question is handed out once each time the study is opened, the oldest first. With `again`
-        it comes until it has a reply, the newest first, which after an undo is the one that was taken back.
+        An unanswered question is handed out once each time the study is opened, the oldest first. With
+        `again` it comes until it has a reply, the newest first: after an undo, the one that was taken back.
         """
         waiting = self.waiting(order)
         due = waiting[::-1] if again else [q for q in waiting if (order.form, q.id) not in self._handed_out]
@@ -60,7 +60,7 @@ class Loop:
     def reply_to(
         self, person: str, form: Form, question: int, marked: Sequence[int] | None, seconds: float
     ) -> None:
-        """A reply to the person's own question, if that still waits. So one that is sent twice counts once."""
+        """A reply to the person's own question, if that still waits. One that is sent twice counts once."""
         with self._database.transaction():
             asked = [each for each in self.ledger(person, form).waiting() if each.id == question]
             self.reply(person, form, [Reply(each.screen, marked, seconds, question) for each in asked])

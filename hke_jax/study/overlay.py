@@ -26,7 +26,7 @@ class _Node:
 
 
 def overlaid(stated: StatedGroups, own: Tree, usable: Mask) -> Tree:
-    """Inside each group stands the model's tree, cut down to that group's items. Groups alone have an `id`."""
+    """Inside each group stands the model's tree, cut down to that group's items. Only groups have ids."""
     groups = stated.tree()
     listed, group_of, home = stated.listed(groups), groups.node_of_item, own.node_of_item
     follows = _follows_model(stated, groups, own, usable)

@@ -85,7 +85,7 @@ class Study:
         )
         self._encoder, self._strategy = encoder, strategy
         self._watch = Watch(read_source(self.database))
-        # Locks are taken in one order: this, the learner's, the curation's, the catalogue's or the database's.
+        # The order of locks: this, the learner's, the curation's, then the catalogue's or the database's.
         self._asking = threading.RLock()
 
     @classmethod
@@ -140,7 +140,7 @@ class Study:
         return cls(Path(workdir).expanduser().absolute(), items, encoder, strategy)
 
     def close(self) -> None:
-        """Checkpoints what was learned for reading, so that the study opens faster. Answers are safe without it."""
+        """Checkpoints what was learned, so that the study opens faster. Answers are safe without it."""
         self.catalogue.close()
         with self._asking:
             self.learner.close()
@@ -272,7 +272,7 @@ class Study:
         return model.embed(self.catalogue.encode(new_items, pixels=self._encoder is not None)[1])
 
     def place(self, new_items: Any, participant: Participant = None) -> Placement:
-        """For each unseen item, its leaf in `tree()`, or the root if it fits nothing, and the probability of that."""
+        """Each unseen item's leaf in `tree()`, or the root if it fits nothing, and how probable that is."""
         _, inputs = self.catalogue.encode(new_items, pixels=self._encoder is not None)
         return self.curated(participant).place(inputs)
 
@@ -296,7 +296,7 @@ class Study:
         return self.model(_name(participant)).status
 
     def accuracy(self, participant: Participant = None) -> Accuracy:
-        """By the latest audit, the percentage of items that belong with their leaf: `value`, `low` and `high`."""
+        """By the latest audit, the percentage of items that belong with their leaf, and its interval."""
         return accuracy(self.log, _name(participant))
 
     def node_names(self, participant: Participant = None, suggestions: bool = False) -> dict[int, str]:
@@ -314,7 +314,7 @@ class Study:
         return curated.labels()
 
     def label_basis(self, participant: Participant = None) -> list[str]:
-        """Whether each item's place was "stated", "checked" or "inferred"; empty for an item that has none."""
+        """Whether each item's place was "stated", "checked" or "inferred"; empty if it has none."""
         return self.curated(participant).basis()
 
     def name_node(
@@ -328,7 +328,7 @@ class Study:
     ) -> int | None:
         """Names a node of `tree(participant, suggestions)`; an empty name removes it.
 
-        The node then lives on, though the model may infer other items for it. A suggested node becomes a real one.
+        The node then lives on, though the model may infer other items for it. A suggested node becomes real.
         """
         return self.editor(author, participant).name(self.curated(participant, suggestions), node, name)
 
@@ -386,7 +386,7 @@ class Study:
         staying: Iterable[int] = (),
         author: Participant = None,
     ) -> int | None:
-        """Makes a sibling of the node for the items `apart`, and for those of its others that are more like them.
+        """Makes a sibling of the node for the items `apart`, and for its others that are more like them.
 
         The items `apart`, and any `staying`, are placed for good. Where the others go is inferred.
         """
@@ -395,7 +395,7 @@ class Study:
     def merge_nodes(
         self, nodes: Iterable[int], participant: Participant = None, *, author: Participant = None
     ) -> int | None:
-        """Makes one node of several, for good. It has the first one's identity, and the first name among them."""
+        """Makes one node of several, for good. It has the first one's identity, and their first name."""
         return self.editor(author, participant).merge(self.curated(participant), nodes)
 
     def leave_out(self, item: int) -> None:
@@ -411,7 +411,7 @@ class Study:
         return np.flatnonzero(self.curation.left_out()).tolist()
 
     def statements(self, participant: Participant = None) -> list[Entry]:
-        """Every statement about this tree, oldest first: `id`, `action`, `words`, `author`, `time` and `stands`."""
+        """Every statement about this tree, oldest first, also those that were taken back."""
         name, record = _name(participant), self.curation.statements
         own = [each for each in record.all() if each.participant == name or each.action == "leave_out"]
         return history(own, record.standing(), self.curation.stated(name))
@@ -426,7 +426,7 @@ class Study:
             self.editor(author).release(statement, items)
 
     def conflicts(self, participant: Participant = None) -> list[Conflict]:
-        """The statements that later answers contradict, to `take_back` or `reaffirm`. Until then they hold."""
+        """The statements that later answers contradict, to `take_back` or `reaffirm`. They still hold."""
         return conflicts(self.curated(participant), self.log)
 
     def reaffirm(self, statement: int, *, author: Participant = None) -> None:

@@ -6,7 +6,7 @@ from tests.scripted import scripted, tree_of
 
 
 def flawed_leaves(rng):
-    """Leaves of very different sizes: most are nearly pure, and some are badly mixed. Returns the true share."""
+    """Leaves of very different sizes, most nearly pure and some badly mixed; and the true share."""
     sizes = np.r_[rng.integers(1, 40, 60), 200]
     leaf = np.repeat(np.arange(len(sizes)), sizes)
     is_wrong = rng.random(len(leaf)) < rng.choice([0.03, 0.45], len(sizes), p=[0.7, 0.3])[leaf]

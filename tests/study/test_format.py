@@ -165,10 +165,10 @@ def test_a_study_of_format_2_opens_whole_and_goes_on(tmp_path):
 
 
 def test_a_study_of_format_1_has_its_labels_whatever_the_model(tmp_path):
-    """Commit a958989 wrote both files, with the default strategy. Simulated answers came between its edits."""
+    """Commit a958989 wrote both files, with the default strategy. Its answers are simulated."""
     shutil.copy(HERE / "format_1_edited.sqlite", tmp_path / "study.sqlite")
     released = list(map(tuple, json.loads((HERE / "format_1_edited_labels.json").read_bytes())))
-    # These were named so, and that commit's model, which is not stored, then let them drift out of their names.
+    # These were named so. That commit's model, which is not stored, then let them drift out of their names.
     released[12], released[27], released[33] = ("all", "cats"), ("all", "road"), ("all", "road")
     with Study.open(tmp_path, strategy=scripted(lambda evidence: tree_of(36, range(18)))) as study:
         assert (study.labels(), study.left_out()) == (released, [8])

@@ -46,7 +46,8 @@ def no_updates_yet():
 def test_reads_change_neither_the_file_nor_later_questions_nor_later_models(tmp_path):
     read, unread = (Study.create(tmp_path / name, 12, strategy=counting()) for name in "ab")
     for _ in range(3):
-        assert (questions := read.ask(2)).tolist() == unread.ask(2).tolist()
+        questions = read.ask(2)
+        assert questions.tolist() == unread.ask(2).tolist()
         for question in questions:
             read.tell(question, 0), unread.tell(question, 0)
             before = read.database.path.read_bytes()
