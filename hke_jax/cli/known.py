@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from hke_jax.data.known import Known
     from hke_jax.study.study import Study
 
+_PARTS = "known labels", "names of the taxonomy"
+
 
 def define_known_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string(
@@ -35,9 +37,7 @@ def state_known(study: "Study", known: "Known") -> None:
     from hke_jax.study.importing import import_known
 
     if any(known):
-        content = f"{len(known.labels):,} known labels and a taxonomy of {len(known.taxonomy):,} names"
-        content = content if all(known) else content.split(" and ")[bool(known.taxonomy)]
-        print(
-            f"Took {content}." if import_known(study, known) else f"The study has had {content} already.",
-            flush=True,
-        )
+        for what, given, new in zip(_PARTS, known, import_known(study, known), strict=True):
+            if given:
+                had = f" The study had {len(given) - len(new):,} already." if len(new) < len(given) else ""
+                print(f"Took {len(new):,} of {len(given):,} {what}.{had}", flush=True)

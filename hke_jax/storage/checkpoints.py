@@ -69,11 +69,10 @@ class Checkpoints:
                 devices.from_first_host(serialization.msgpack_serialize(content))
             )
         leaves = [content["leaves"][str(index)] for index in range(len(content.get("leaves", ())))]
-        if not content or len(leaves) != (structure := jax.tree.structure(like)).num_leaves:
+        if not content or len(leaves) != len(jax.tree.leaves(like)):
             return None
-        return json.loads(content["note"]), jax.tree.map(
-            _unpacked, like, jax.tree.unflatten(structure, leaves)
-        )
+        packed = jax.tree.unflatten(jax.tree.structure(like), leaves)
+        return json.loads(content["note"]), jax.tree.map(_unpacked, like, packed)
 
     def _content(self, path: Path) -> dict[str, Any]:
         if not path.is_file():

@@ -18,12 +18,15 @@ FILE_NAME = "study.sqlite"
 # Failures that lie with the file or the disk, and not with a statement.
 _REMEDIES = {
     sqlite3.SQLITE_BUSY: "close the other program that has it open",
+    # In a folder that cannot be written, it is the journal that cannot be opened.
+    sqlite3.SQLITE_CANTOPEN: "make it and its folder writable",
     sqlite3.SQLITE_CORRUPT: "restore it from a copy",
     sqlite3.SQLITE_FULL: "free some space on its disk",
+    # A spent quota comes as this, and not as a full disk.
+    sqlite3.SQLITE_IOERR: "check its disk, and your quota there",
     sqlite3.SQLITE_READONLY: "make it and its folder writable",
 }
-# In a folder that cannot be written, it is the journal that cannot be opened.
-_UNWRITABLE = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL)
+_UNWRITABLE = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
 def _connect(path: Path | str) -> sqlite3.Connection:

@@ -1,5 +1,6 @@
 """Estimating the share of items that belong with their leaf, from checks of items drawn at random."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +11,14 @@ from hke_jax.storage.ledgers import Question
 from hke_jax.storage.log import Log
 from hke_jax.storage.rows import EVERYONE
 from hke_jax.storage.screens import AuditAnswer
+from hke_jax.storage.statements import Statement
 from hke_jax.study.curated import CuratedTree
 from hke_jax.study.inferring import Mask, members_by_node
 
 # A few bad leaves may all escape the draws, so the spread counts one more screen this far from the mean.
 _UNSEEN_DEVIATION = 0.5
+# An audit goes on past ordinary answers and statements until they have touched this share of the items.
+_MOST_TOUCHED = 0.02
 
 
 class Accuracy(NamedTuple):
@@ -61,8 +65,8 @@ def audit_checks(rng: np.random.Generator, curated: CuratedTree, askable: Mask, 
     return questions
 
 
-def accuracy(log: Log, participant: str) -> Accuracy:
-    """From the latest audit of this tree: its checks that no ordinary answer came between."""
+def accuracy(log: Log, participant: str, statements: Sequence[Statement], size: int) -> Accuracy:
+    """From the latest audit of this tree of `size` items: its checks since the labels were last reworked."""
     told, forced_ids, screen_ids = log.numbered_transcript(participant)
     # While one person answers, the common tree is theirs.
     trees = {participant, *told.names} if participant == EVERYONE and len(told.names) == 1 else {participant}
@@ -70,12 +74,28 @@ def accuracy(log: Log, participant: str) -> Accuracy:
     answers = [each for each in every if each.audit["tree"] in trees]
     if not answers:
         return Accuracy()
-    ordinary, last = np.setdiff1d(screen_ids, [each.id for each in every]), answers[-1]
+    is_ordinary, last = ~np.isin(screen_ids, [each.id for each in every]), answers[-1]
+    ordinary, shown = screen_ids[is_ordinary], np.sum(told.screens.items[is_ordinary] >= 0, axis=1)
+    by_id = {each.id: each for each in statements if each.participant in trees}
+    stated_after = np.array([each.after_screen_answer for each in by_id.values()], int)
+    regrouped = np.array([_regrouped(each, by_id) for each in by_id.values()], int)
+
+    def touched_before(check: AuditAnswer) -> int:
+        forced = 3 * np.sum(forced_ids <= check.after_answer)
+        return int(forced + shown[ordinary < check.id].sum() + regrouped[stated_after < check.id].sum())
+
+    least = touched_before(last) - _MOST_TOUCHED * size
+    answers = [each for each in answers if touched_before(each) >= least]
     since = int(np.sum(ordinary > last.id) + np.sum(forced_ids > last.after_answer))
-    first_screen = ordinary[ordinary < last.id].max(initial=0)
-    first_forced = forced_ids[forced_ids <= last.after_answer].max(initial=0)
-    answers = [each for each in answers if each.id > first_screen and each.after_answer >= first_forced]
     return Accuracy(*_estimate(answers), len(answers), since)
+
+
+def _regrouped(statement: Statement, by_id: dict[int, Statement]) -> int:
+    """The number of items to which it gave other companions in their leaf."""
+    if statement.action == "withdraw":
+        statement = by_id[statement.detail["statement"]]
+    groups = statement.detail["groups"][1:] if statement.action in ("split", "merge") else []
+    return sum(len(each.get("items", ())) for each in (statement.detail, *groups))
 
 
 def _estimate(answers: list[AuditAnswer]) -> tuple[float, float, float]:

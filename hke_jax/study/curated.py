@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Float
-from sklearn.metrics import pairwise_distances_argmin
+from sklearn.neighbors import KNeighborsClassifier
 
 from hke_jax.data.inputs import Inputs
 from hke_jax.hierarchy.labels import node_labels
@@ -19,6 +19,8 @@ from hke_jax.study.judgements import checked_items
 from hke_jax.study.model import Model
 from hke_jax.study.overlay import overlaid
 from hke_jax.study.stated_groups import StatedGroups
+
+_VOTERS = 3
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -118,7 +120,7 @@ class CuratedTree:
         return items[np.argsort(self.is_stated[items], kind="stable")]
 
     def place(self, new: Inputs) -> Placement:
-        """Each goes where its node's items now are, or to the nearest of them if statements parted them."""
+        """Each goes where its node's items now are, or by the nearest of them if statements parted them."""
         own, confidence = self.model.place(new)
         nodes, confidence = np.zeros(new.size, int), np.array(confidence, float)
         points = functools.cache(lambda: self.model.points_of(new))
@@ -126,10 +128,12 @@ class CuratedTree:
             if not len(peers := self._peers(node)):
                 continue
             homes, rows = self.tree.node_of_item[peers], np.flatnonzero(own == node)
-            nodes[rows] = commonest = np.bincount(homes).argmax()
+            nodes[rows] = homes[0]
             if np.ptp(homes):
-                nodes[rows] = homes[pairwise_distances_argmin(points()[rows], self.model.points[peers])]
-                confidence[rows[nodes[rows] != commonest]] = np.nan
+                vote = KNeighborsClassifier(min(_VOTERS, len(peers)), weights="distance")
+                shares = vote.fit(self.model.points[peers], homes).predict_proba(points()[rows])
+                nodes[rows] = vote.classes_[shares.argmax(axis=1)]
+                confidence[rows] *= shares.max(axis=1)
         return Placement(nodes, confidence)
 
     def _peers(self, node: int) -> Members:

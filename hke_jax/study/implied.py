@@ -18,12 +18,13 @@ def implied_triplets(stated: StatedGroups, left_out: Mask) -> Triplets:
     tree, rows = stated.tree(), [np.zeros((0, 3), int)]
     is_known = ((tree.node_of_item > 0) | (stated.placed_by > 0)) & ~left_out
     for node, group in enumerate(stated.listed(tree)):
-        rng = np.random.default_rng(tree.id[node])
         placed = np.flatnonzero((tree.node_of_item == node) & (stated.placed_by > 0) & ~left_out)
         if not (len(placed) or group.is_fixed or group.is_merged):
             continue
         is_inside = _is_under(tree, node)
         inside = np.flatnonzero(is_inside & ~left_out)
+        # Not seeded by the group's identity, which depends on how often the tree was read.
+        rng = np.random.default_rng([tree.depth[node], *inside[:1]])
         outside = np.flatnonzero(
             ~is_inside & (is_known | (np.arange(len(is_known)) < group.among)) & ~left_out
         )

@@ -8,10 +8,11 @@ from hke_jax.data.answer_files.sheet import whole_number
 from hke_jax.data.arrays import as_features
 from hke_jax.data.files import digest
 from hke_jax.data.items import NAME_TITLES, TEXT_TITLES, Items, load_items, named_items
-from hke_jax.data.known import Known
+from hke_jax.data.known import Known, Label
 from hke_jax.data.tables import read_columns
 from hke_jax.errors import InputError
 from hke_jax.storage.rows import EVERYONE
+from hke_jax.study.stated_groups import ROOT
 from hke_jax.study.study import Study
 
 
@@ -55,11 +56,29 @@ def import_answers(study: Study, imported: Imported, append: bool = False) -> bo
     return True
 
 
-def import_known(study: Study, known: Known) -> bool:
-    """False if the study was given just this before: giving it again must not undo later corrections."""
+def import_known(study: Study, known: Known) -> Known:
+    """States and returns what is new: a row that is given again must not undo later corrections."""
     mark = digest(json.dumps([sorted(known.labels.items()), known.taxonomy]).encode())
     if mark in (marks := study.database.setting("imports", [])):
-        return False
-    study.set_labels(known.labels, taxonomy=known.taxonomy)
+        return Known({}, [])
+    labels, taxonomy = _given_so_far(study)
+    paths = set(taxonomy)
+    new = Known(
+        {item: label for item, label in known.labels.items() if labels.get(item) != label},
+        [path for path in known.taxonomy if path not in paths],
+    )
+    study.set_labels(new.labels, taxonomy=new.taxonomy)
     study.database.store_setting("imports", [*marks, mark])
-    return True
+    return new
+
+
+def _given_so_far(study: Study) -> Known:
+    """The known labels that stand, in the words in which they were given."""
+    labels, paths = dict[int, Label](), list[Label]()
+    for detail in (each.detail for each in study.curation.standing(EVERYONE) if each.action == "labels"):
+        path_of = {ROOT: Label()}
+        for group in detail["groups"]:
+            path_of[group["id"]] = (*path_of[group["above"][0]], group["name"])
+        labels |= zip(detail["items"], map(path_of.__getitem__, detail["homes"]), strict=True)
+        paths += path_of.values()
+    return Known(labels, paths)

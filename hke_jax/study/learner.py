@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import math
 import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -177,7 +178,11 @@ class Learner:
             if found and found[0] == self._origin(kept, evidence):
                 return dataclasses.replace(model, state=found[1])
         is_long = model.transcript.size - kept.model.transcript.size >= _MANY_ANSWERS
-        with tqdm(desc="Learning", unit="answer", delay=2, leave=False, disable=not is_long) as bar:
+        # A bar with a delay shows only once progress is reported, which comes late when a study is opened.
+        delay = math.inf if not is_long else 2 if kept.steps else 0
+        with tqdm(
+            desc="Learning", total=model.transcript.size, unit="answer", delay=delay, leave=False
+        ) as bar:
 
             def show(learned: int, answers: int) -> None:
                 bar.total = answers

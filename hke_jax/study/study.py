@@ -297,7 +297,7 @@ class Study:
 
     def accuracy(self, participant: Participant = None) -> Accuracy:
         """By the latest audit, the percentage of items that belong with their leaf, and its interval."""
-        return accuracy(self.log, _name(participant))
+        return accuracy(self.log, _name(participant), self.curation.statements.all(), len(self.catalogue))
 
     def node_names(self, participant: Participant = None, suggestions: bool = False) -> dict[int, str]:
         """Names by node of `tree(participant, suggestions)`."""

@@ -33,6 +33,17 @@ def test_an_export_is_valid_known_labels_and_giving_it_again_undoes_no_correctio
     assert ask("--known=study/export/labels.csv").labels()[0] == ("猫 > dog",)
 
 
+def test_of_a_file_that_has_grown_only_the_new_rows_are_taken(tmp_path, capsys):
+    picture_study(tmp_path).close()
+    (tmp_path / "known.csv").write_text("item,label\n0.png,dark\n4.png,light\n5.png,light\n")
+    with ask("--known=known.csv") as study:
+        study.move_item(0, study.tree().node_of_item[4])
+    (tmp_path / "known.csv").write_text("item,label\n0.png,dark\n4.png,light\n5.png,pale\n1.png,dark\n")
+    labels = ask("--known=known.csv").labels()
+    assert [labels[item] for item in (0, 1, 4, 5)] == [("light",), ("dark",), ("light",), ("pale",)]
+    assert "Took 2 of 4 known labels. The study had 2 already." in capsys.readouterr().out
+
+
 def test_a_refused_file_leaves_no_study_and_changes_none(tmp_path, capsys):
     picture_study(tmp_path).close()
     (tmp_path / "names.txt").write_text("dark\n  black\n")

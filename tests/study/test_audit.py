@@ -52,6 +52,26 @@ def test_it_scores_the_labels_as_they_stood_and_only_the_latest_audit(tmp_path):
     assert study.accuracy("ann").screens == 0
 
 
+@pytest.mark.parametrize(
+    ("between", "counted"),
+    [
+        (lambda study: study.name_node(1, "low"), 5),
+        (lambda study: study.move_item(0, 2), 5),
+        (lambda study: study.tell([0, 1, 399], 2), 5),
+        (lambda study: study.tell([[0, 1, 399]] * 3, [2] * 3), 2),
+        (lambda study: study.move_items(range(9), 2), 2),
+        (lambda study: study.merge_nodes([1, 2]), 2),
+    ],
+)
+def test_an_audit_outlasts_a_small_correction_but_not_a_large_one(tmp_path, between, counted):
+    halves = tree_of(400, range(200), range(200, 400))
+    study = Study.create(tmp_path, 400, strategy=scripted(lambda evidence: halves))
+    study.tell_screens(study.ask_screens(3, audit=True), [[]] * 3)
+    between(study)
+    study.tell_screens(study.ask_screens(2, audit=True), [[]] * 2)
+    assert study.accuracy().screens == counted
+
+
 def test_an_audits_screens_are_kept_apart_from_the_others(tmp_path):
     strategy = scripted(lambda evidence: tree_of(8, range(4), range(4, 8)))
     with Study.create(tmp_path, 8, strategy=strategy) as study:

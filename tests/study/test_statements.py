@@ -394,6 +394,26 @@ def test_new_items_get_a_leaf_or_fit_nothing(tmp_path):
     assert placed.confidence[:2].tolist() == [0.7, 0.8]
 
 
+def test_a_new_item_between_two_parts_of_a_split_leaf_is_less_sure(tmp_path):
+    strategy = in_stages(TREE)._replace(place=lambda state, evidence, new: ([3, 3], [0.8, 0.8]))
+    study = Study.create(tmp_path, np.arange(SIZE, dtype=float)[:, None], strategy=strategy)
+    study.split_node(3, [3, 4, 5])
+    nodes, confidence = study.place(np.array([[4.9], [2.6]]))
+    assert nodes.tolist() == [study.tree().node_of_item[5]] * 2
+    assert confidence[0] == pytest.approx(0.8) and 0.4 < confidence[1] < 0.6
+
+
+def test_what_a_statement_teaches_does_not_depend_on_earlier_reads(tmp_path):
+    rows = []
+    for reads in (False, True):
+        study = Study.create(tmp_path / str(reads), SIZE, strategy=in_stages(TREE))
+        if reads:
+            study.tree()
+        study.set_labels({0: "cats", 1: "cats", 6: "dogs", 7: "dogs", 12: "cars", 13: "cars"})
+        rows.append(taught(study).answers.triplets.tolist())
+    assert rows[0] == rows[1] != []
+
+
 def random_statement(rng, study):
     """Returns the items whose label it may change, and the identities that it placed items in."""
     tree = study.tree()
