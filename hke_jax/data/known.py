@@ -1,30 +1,26 @@
 """Reading what a person knows already: labels of some items, and a taxonomy of names."""
 
 import collections
-import json
+import logging
 import re
-from collections.abc import Iterator, Sequence
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hke_jax.data import tables
 from hke_jax.data.items import NAME_TITLES, TEXT_TITLES, Items
 from hke_jax.data.tables import Table, tidy
+from hke_jax.data.taxonomy import BETWEEN_NAMES, Label, read_taxonomy, tidy_label
 from hke_jax.data.writing import as_written
 from hke_jax.errors import InputError
 
-Label = tuple[str, ...]
+_log = logging.getLogger("hke_jax")
 
-MAX_NAME_LENGTH = 200
-MAX_DEPTH = 50
 _LABEL_TITLES = ("label", "labels", "class", "class_name", "category", "intent")
 _ITEM_TITLES = tuple(dict.fromkeys(("item", *NAME_TITLES, "image", *TEXT_TITLES)))
+_MOST_LISTED = 6
 _LEVEL = re.compile(r"level[ _]?\d+")
-_TAXONOMY_TITLE = re.compile(
-    r"(sub[ _-]?)*(level|label|class|category|intent|domain|topic|group|path|name)[ _]?\d*"
-)
-_BETWEEN_NAMES = re.compile(r"/|\s>\s|\t")
-_BULLET = re.compile(r"^[-*•]\s+")
 
 
 class Known(NamedTuple):
@@ -37,7 +33,9 @@ class Known(NamedTuple):
 def read_known(items: Items, labels: Path | None, taxonomy: Path | None) -> Known:
     """A label that is just one name of the taxonomy stands for that name's whole path."""
     paths = read_taxonomy(taxonomy) if taxonomy else []
-    return Known(read_labels(labels, items, paths) if labels else {}, paths)
+    known = Known(read_labels(labels, items, paths) if labels else {}, paths)
+    _warn_of_likely_slips(known)
+    return known
 
 
 def read_labels(path: Path, items: Items, taxonomy: Sequence[Label] = ()) -> dict[int, Label]:
@@ -69,19 +67,24 @@ def read_labels(path: Path, items: Items, taxonomy: Sequence[Label] = ()) -> dic
     return {item: label for item, (label, _) in found.items()}
 
 
-def read_taxonomy(path: Path) -> list[Label]:
-    """From nested JSON, an indented text, or rows of paths. Each label follows the one above it."""
-    text, suffix = tables.read_text(path), path.suffix.lower()
-    if suffix == ".json":
-        try:
-            labels = list(_nested(path, json.loads(text), ()))
-        except (json.JSONDecodeError, RecursionError) as error:
-            raise InputError(f"{path} is not JSON ({error}); correct it.") from error
-    else:
-        labels = list(_rows_of_paths(path) if suffix in (".csv", ".tsv") else _outline(path, text))
-    if not labels:
-        raise InputError(f"{path} holds no names; check it.")
-    return list(dict.fromkeys(label[:depth] for label in labels for depth in range(1, len(label) + 1)))
+def _warn_of_likely_slips(known: Known) -> None:
+    """Either may be meant, as with the letters "A" and "a", so neither is refused."""
+    labels = dict.fromkeys(known.labels.values())
+    if known.taxonomy and (strangers := labels.keys() - set(known.taxonomy)):
+        _log.warning("These labels are not in the taxonomy, and are added to it: %s.", _listed(strangers))
+    spellings = collections.defaultdict[Label, set[Label]](set)
+    for label in (*known.taxonomy, *labels):
+        for depth, name in enumerate(label):
+            folded = unicodedata.normalize("NFKC", name).casefold().replace("_", " ").rstrip(".")
+            spellings[(*label[:depth], folded)].add(label[: depth + 1])
+    if alike := [label for same in spellings.values() if len(same) > 1 for label in same]:
+        _log.warning("These names are spelt nearly alike, and stay different groups: %s.", _listed(alike))
+
+
+def _listed(labels: Iterable[Label]) -> str:
+    texts = sorted(("/".join(label) for label in labels), key=lambda text: (text.casefold(), text))
+    more = f" and {len(texts) - _MOST_LISTED:,} more" if len(texts) > _MOST_LISTED else ""
+    return ", ".join(map(repr, texts[:_MOST_LISTED])) + more
 
 
 def _headless(path: Path) -> Table:
@@ -131,7 +134,7 @@ def _labels(path: Path, table: Table) -> Iterator[Label]:
                 f"Line {line} of {path} has the label {cell!r}, and other names in its levels;"
                 " make them agree, or delete the columns that you did not edit."
             )
-        yield _checked(names or _BETWEEN_NAMES.split(tidy(cell)), f"Line {line} of {path}")
+        yield tidy_label(names or BETWEEN_NAMES.split(tidy(cell)), f"Line {line} of {path}")
 
 
 def _paths_by_name(taxonomy: Sequence[Label]) -> dict[Label, list[Label]]:
@@ -139,62 +142,3 @@ def _paths_by_name(taxonomy: Sequence[Label]) -> dict[Label, list[Label]]:
     for label in taxonomy:
         paths[label[-1:]].append(label)
     return paths | {label: [label] for label in taxonomy}
-
-
-def _checked(names: Sequence[str], where: str) -> Label:
-    label = tuple(filter(None, (" ".join(name.split()) for name in names)))
-    if len(label) > MAX_DEPTH or any(len(name) > MAX_NAME_LENGTH for name in label):
-        raise InputError(
-            f"{where} has over {MAX_DEPTH} levels, or a name of over {MAX_NAME_LENGTH} characters;"
-            " shorten it."
-        )
-    return label
-
-
-def _nested(path: Path, content: Any, above: Label) -> Iterator[Label]:
-    """An object names groups, a list holds siblings, and a string or number is a name."""
-    if isinstance(content, list):
-        for each in content:
-            yield from _nested(path, each, above)
-    elif isinstance(content, dict):
-        is_record = isinstance(content.get("name"), str)
-        for name, inside in [(content["name"], content.get("children"))] if is_record else content.items():
-            yield (label := _checked([*above, name], str(path)))
-            yield from _nested(path, inside, label)
-    elif isinstance(content, bool):
-        raise InputError(f"{path} has {json.dumps(content)} where a name belongs; give text.")
-    elif content is not None:
-        yield _checked([*above, str(content)], str(path))
-
-
-def _outline(path: Path, text: str) -> Iterator[Label]:
-    """Each line is inside the last one that is indented less. With no indentation at all, lines are paths."""
-    lines = [(number, line.rstrip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    indents = [len(line[: -len(line.lstrip())].expandtabs(4)) for _, line in lines]
-    is_flat, open_groups = len(set(indents)) <= 1, [(-1, Label())]
-    for (number, line), indent in zip(lines, indents, strict=True):
-        while open_groups[-1][0] >= indent:
-            open_groups.pop()
-        name = _BULLET.sub("", line.strip())
-        names = _BETWEEN_NAMES.split(name) if is_flat else [name]
-        open_groups.append((indent, _checked([*open_groups[-1][1], *names], f"Line {number} of {path}")))
-        yield open_groups[-1][1]
-
-
-def _rows_of_paths(path: Path) -> Iterator[Label]:
-    """A level a column, or a path in one. Empty cells at a row's start repeat the row above."""
-    rows = tables.read_numbered_rows(path, ragged=True)
-    for index, (line, row) in enumerate(rows[: tables.HEADER_WITHIN]):
-        titles = [cell.lower() for cell in row if cell]
-        if "parent" in titles:
-            raise InputError(
-                f"Line {line} of {path} heads a list of parents; give each name's whole path in a row."
-            )
-        if all(map(_TAXONOMY_TITLE.fullmatch, titles)) and (len(titles) > 1 or index <= 2):
-            rows = rows[index + 1 :]
-            break
-    label, is_one_column = Label(), all(not any(row[1:]) for _, row in rows)
-    for line, row in rows:
-        start = next(index for index, cell in enumerate(row) if cell)
-        names = _BETWEEN_NAMES.split(row[0]) if is_one_column else list(map(as_written, row[start:]))
-        yield (label := _checked([*label[:start], *names], f"Line {line} of {path}"))

@@ -10,7 +10,7 @@ import numpy as np
 
 from hke_jax.data.files import report_left_out
 from hke_jax.data.items import Items, UnreadableItemError
-from hke_jax.data.known import Label
+from hke_jax.data.taxonomy import Label
 from hke_jax.data.writing import write_json
 from hke_jax.errors import InputError
 from hke_jax.report.filenames import Paths

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hke_jax.data.known import Label
+from hke_jax.data.taxonomy import Label
 from hke_jax.data.writing import replacing, write_csv
 
 

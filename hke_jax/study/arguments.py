@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from hke_jax.data.known import MAX_NAME_LENGTH, Label
+from hke_jax.data.taxonomy import MAX_NAME_LENGTH, Label
 from hke_jax.errors import InputError
 
 

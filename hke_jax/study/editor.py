@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import pairwise_distances_argmin
 
-from hke_jax.data.known import Label
+from hke_jax.data.taxonomy import Label
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.labels import node_labels
 from hke_jax.storage.database import Database

@@ -2,7 +2,8 @@ import pytest
 
 from hke_jax import InputError
 from hke_jax.data.items import Items, named_items
-from hke_jax.data.known import read_labels, read_taxonomy
+from hke_jax.data.known import read_known, read_labels
+from hke_jax.data.taxonomy import read_taxonomy
 
 ITEMS = named_items(["a.png", "=b.png", "3", "Ø 猫.png"])
 BIRD, CAR = ("animal", "bird"), ("car",)
@@ -66,6 +67,14 @@ def test_a_mistake_in_labels_is_refused_by_its_line(write, text, cause):
         ("t.txt", "animal/bird\nanimal > cat\ncar\n"),
         ("t.csv", "Our names\nCategory;Subcategory\nanimal;bird\n;cat\ncar;\n"),
         ("t.csv", "animal\nanimal,bird\nanimal,cat\ncar\n"),
+        ("t.csv", "Level 2,Owner,Level 1\nbird,Ann,animal\ncat,Bo,animal\n,Ann,car\n"),
+        ("t.csv", "id,intent,domain,description\n1,bird,animal,It flies\n2,cat,animal,\n3,,car,\n"),
+        ("t.csv", "Category,Kind\nanimal,bird\nanimal,cat\ncar,\n"),
+        (
+            "t.csv",
+            "number,item,label,level_1,level_2\n0,a,,,\n1,b,x,animal,bird\n2,c,x,animal,cat\n3,d,x,car,",
+        ),
+        ("t.json", '[["animal", "bird"], "animal/cat", ["car"]]'),
         ("t.csv", "path\nanimal/bird\nanimal/cat\ncar\n"),
     ],
 )
@@ -78,6 +87,7 @@ def test_a_taxonomy_in_each_form(write, name, text):
     [
         ("t.json", '{"animal": ["bird",]}', "not JSON .*line 1"),
         ("t.json", '{"animal": true}', "true where a name belongs"),
+        ("t.json", '{"parent": [-1], "node_of_item": [0]}', "a study's tree"),
         ("t.txt", "\n", "holds no names"),
         ("t.csv", "name,parent\nbird,animal\n", "Line 1 .* list of parents"),
     ],
@@ -85,3 +95,18 @@ def test_a_taxonomy_in_each_form(write, name, text):
 def test_a_mistake_in_a_taxonomy_is_named(write, name, text, cause):
     with pytest.raises(InputError, match=cause):
         read_taxonomy(write(text, name))
+
+
+def test_a_name_that_reads_like_a_title_stays_a_name(write):
+    assert read_taxonomy(write("account,name\naccount,class\n", "t.csv"))[1:] == [
+        ("account", "name"),
+        ("account", "class"),
+    ]
+
+
+def test_likely_slips_are_named_and_kept(write, caplog):
+    taxonomy = write("caf\u00e9\ncafe\u0301\ncar\n", "t.txt")
+    assert read_known(ITEMS, write("item,label\n3,car\n"), taxonomy).taxonomy == [("caf\u00e9",), CAR]
+    assert not caplog.text
+    assert read_known(ITEMS, write("item,label\n3,Car\n"), taxonomy).labels == {2: ("Car",)}
+    assert "added to it: 'Car'." in caplog.text and "different groups: 'Car', 'car'." in caplog.text
