@@ -10,12 +10,16 @@ _SCRIPTS = ("schema.sql", "schema_2.sql", "schema_3.sql")
 # What SQL cannot do, after the script of that format.
 _CONVERSIONS = {3: convert_edits}
 FORMAT = len(_SCRIPTS)
+# A setting that only a migrated study has: the format in which it began.
+FIRST_FORMAT = "first_format"
 
 
 def migrate(connection: sqlite3.Connection) -> None:
     """Brings the file to `FORMAT` inside the caller's transaction, so that a kill leaves it as it was."""
     # Read under the transaction's lock: another process may have been quicker.
     [(version,)] = connection.execute("PRAGMA user_version")
+    if 0 < version < FORMAT:
+        connection.execute("INSERT OR IGNORE INTO settings VALUES (?, ?)", [FIRST_FORMAT, str(version)])
     for reached, script in enumerate(_SCRIPTS[version:], start=version + 1):
         for statement in _statements(script):
             connection.execute(statement)

@@ -3,7 +3,7 @@
 import abc
 import json
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from hke_jax.data.screens import Screen
@@ -12,6 +12,9 @@ from hke_jax.storage.rows import Source
 
 # Forced triplets of either kind, or screens.
 Form = Literal["odd_one_out", "anchored", "screens"]
+
+# Whoever took longer over one reply was away.
+_LONGEST_SECONDS = 120
 
 
 class Question(NamedTuple):
@@ -39,13 +42,27 @@ class Reply(NamedTuple):
     seconds: float | None = None
     question: int | None = None
 
+    def without(self, positions: Collection[int]) -> "Reply":
+        """As if the items at these positions had not been shown. A skip, if the rest then says nothing."""
+        if self.marked is None or not positions:
+            return self
+        kept = [position for position in range(len(self.screen.items)) if position not in positions]
+        examples = sum(position < self.screen.examples for position in kept)
+        if self.screen.kind != "check" or not 0 < examples < len(kept):
+            return self._replace(marked=None)
+        return self._replace(
+            screen=Screen("check", [self.screen.items[position] for position in kept], examples),
+            marked=[place for place, position in enumerate(kept) if position in self.marked],
+        )
+
 
 class Tally(NamedTuple):
-    """A person's answers that stand, the repeats among their replies, and the reply to undo next."""
+    """A person's answers that stand, the repeats among their replies, the reply to undo, and their time."""
 
     answered: int
     repeats: int
     last_reply: int | None
+    seconds: float
 
 
 def forced_screen(form: str, items: Iterable[int]) -> Screen:
@@ -92,6 +109,20 @@ class Ledger(abc.ABC):
             f" (SELECT 1 FROM {self._answers} WHERE {self._link} = {self._questions}.id) ORDER BY id"
         )
 
+    def asked(self, question: int) -> Question | None:
+        """The question of this id, if it was put to this very person."""
+        return next(iter(self._read(f"{self._own} AND id = {question:d}")), None)
+
+    def standing_reply(self, reply: Reply) -> tuple[int | None, bool]:
+        """The reply that stands to the same question, if any, and whether it says the same."""
+        said = [*self._cells(reply.screen), None if reply.marked is None else self._marked(reply.marked)]
+        rows = self._database.query(
+            f"SELECT id, {self._content}, {self._marks} FROM {self._answers}"
+            f" WHERE {self._stands} AND {self._link} = ?2",
+            [self._participant, reply.question],
+        )
+        return (rows[0][0], list(rows[0][1:]) == said) if rows else (None, False)
+
     def record(self, replies: Iterable[Reply], source: Source) -> None:
         now, (column, value) = time.time(), self._ordering
         rows = [
@@ -110,7 +141,7 @@ class Ledger(abc.ABC):
                     rows,
                 )
 
-    def undo(self, reply: int) -> None:
+    def undo(self, reply: int) -> Question | None:
         """Takes back a reply that stands, and opens its question again under a new id."""
         copied, (column, value) = f"participant, {self._content}", self._ordering
         with self._database.transaction() as connection:
@@ -125,15 +156,25 @@ class Ledger(abc.ABC):
                 f" SELECT {copied}, {self._notes}, ? FROM {self._questions} WHERE id = ?",
                 [(time.time(), question) for (question,) in undone],
             )
+            return self.waiting()[-1] if any(question for (question,) in undone) else None
 
     def tally(self) -> Tally:
         [row] = self._database.query(
             f"SELECT count({self._marks}),"
             f" count((SELECT repeats FROM {self._questions} WHERE id = {self._link})),"
-            f" max(id) FILTER (WHERE seconds IS NOT NULL) FROM {self._answers} WHERE {self._stands}",
+            f" max(id) FILTER (WHERE seconds IS NOT NULL), total(min(seconds, {_LONGEST_SECONDS}))"
+            f" FROM {self._answers} WHERE {self._stands}",
             [self._participant],
         )
         return Tally(*row)
+
+    def response_times(self, count: int) -> list[tuple[str, float]]:
+        """The kind and the seconds of the latest answers that were timed."""
+        return self._database.query(
+            f"SELECT kind, seconds FROM {self._answers} WHERE {self._stands} AND state = 'given'"
+            f" AND seconds > 0 ORDER BY id DESC LIMIT {count:d}",
+            [self._participant],
+        )
 
     def repeatable(self, count: int) -> list[Question]:
         """The latest answered questions that are no repeat and have had none, newest first."""

@@ -73,6 +73,11 @@ class Log:
     def question_count(self) -> int:
         return int(self._database.query("SELECT coalesce(max(id), 0) FROM questions")[0][0])
 
+    def last_kind(self) -> Kind | None:
+        """That of the latest forced triplet that anybody was asked."""
+        rows = self._database.query("SELECT kind FROM questions ORDER BY id DESC LIMIT 1")
+        return rows[0][0] if rows else None
+
     def seen(self, kind: Kind, participant: str) -> Triplets:
         """Every question that was asked of, or answered by, the participant; also as a triplet screen."""
         # As one row: fetching gives up the GIL at every row, which is slow while another thread learns.

@@ -83,6 +83,32 @@ class ScreenLog:
         )
         return [AuditAnswer(row[0], row[1], row[2], row[3], *map(json.loads, row[4:])) for row in rows]
 
+    def unsure_items(self, participant: str) -> list[int]:
+        """The items that were on a screen, and that the person's answer to it leaves out."""
+        rows = self._database.query(
+            "SELECT DISTINCT shown.value FROM screen_answers AS answer"
+            " JOIN screens ON screens.id = screen, json_each(screens.items) AS shown"
+            " WHERE answer.participant = ? AND answer.items != screens.items"
+            " AND answer.id NOT IN (SELECT undoes FROM screen_answers WHERE undoes IS NOT NULL)"
+            " AND shown.value NOT IN (SELECT value FROM json_each(answer.items))",
+            [participant],
+        )
+        return [item for (item,) in rows]
+
+    def repeated_marks(self, participant: str) -> list[tuple[set[int], set[int]]]:
+        """For each screen that was asked again, the items marked the first time and the second."""
+        rows = self._database.query(
+            "WITH marked AS (SELECT screen,"
+            " (SELECT json_group_array(json_extract(items, '$[' || value || ']')) FROM json_each(odd))"
+            " AS items FROM screen_answers WHERE participant = ? AND state = 'given'"
+            " AND id NOT IN (SELECT undoes FROM screen_answers WHERE undoes IS NOT NULL))"
+            " SELECT earlier.items, later.items FROM screens"
+            " JOIN marked AS earlier ON earlier.screen = repeats"
+            " JOIN marked AS later ON later.screen = screens.id",
+            [participant],
+        )
+        return [(set(json.loads(earlier)), set(json.loads(later))) for earlier, later in rows]
+
     def standing_ids(self, participant: str, last: int) -> np.ndarray:
         return self._answers.standing(participant, last)["id"]
 

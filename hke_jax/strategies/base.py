@@ -1,6 +1,6 @@
 """The seam between a study and a way of asking and learning."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
 from hke_jax.data.answers import Answers, Triplets, has_three_items, in_answer_order, question_keys
 from hke_jax.data.inputs import Inputs
-from hke_jax.data.screens import Screen, ScreenAnswers
+from hke_jax.data.screens import SECONDS, Screen, ScreenAnswers
 from hke_jax.data.stated import Stated
 from hke_jax.hierarchy.tree import Tree
 
@@ -84,6 +84,7 @@ class ScreenRequest(NamedTuple):
         askable: the items that may be shown.
         seen: `question_keys` of the triplets that must not come again.
         pending: screens that are out, and not yet answered.
+        seconds: what each kind of screen takes the person who is asked.
     """
 
     size: int
@@ -91,6 +92,7 @@ class ScreenRequest(NamedTuple):
     askable: Bool[np.ndarray, " items"]
     seen: Int[np.ndarray, " seen"]
     pending: list[Screen]
+    seconds: Mapping[str, float] = SECONDS
 
 
 class Placement(NamedTuple):

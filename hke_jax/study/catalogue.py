@@ -90,6 +90,10 @@ class Catalogue:
     def __len__(self) -> int:
         return len(self.items)
 
+    def digest(self, item: int) -> str:
+        """It changes with the item's content."""
+        return self._digests[item]
+
     def is_like(self, other: Self) -> bool:
         same_files = (self._digests, list(self.items.names)) == (other._digests, list(other.items.names))
         return same_files and np.array_equal(self.present, other.present)

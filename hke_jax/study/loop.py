@@ -1,7 +1,7 @@
 """The one loop under every front end: next, reply and undo."""
 
 import collections
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 
 from hke_jax.storage.database import Database
 from hke_jax.storage.ledgers import Form, Ledger, Question, Reply, ledger
@@ -58,13 +58,23 @@ class Loop:
             self.ledger(person, form).record(map(linked, replies), source)
 
     def reply_to(
-        self, person: str, form: Form, question: int, marked: Sequence[int] | None, seconds: float
+        self,
+        person: str,
+        form: Form,
+        question: int,
+        marked: Sequence[int] | None,
+        seconds: float,
+        unsure: Collection[int] = (),
     ) -> None:
-        """A reply to the person's own question, if that still waits. One that is sent twice counts once."""
+        """A reply to the person's own question, if that still waits. One that is sent twice counts once.
+
+        It says nothing of the items at the positions `unsure`.
+        """
         with self._database.transaction():
             asked = [each for each in self.ledger(person, form).waiting() if each.id == question]
-            self.reply(person, form, [Reply(each.screen, marked, seconds, question) for each in asked])
+            replies = [Reply(each.screen, marked, seconds, question).without(unsure) for each in asked]
+            self.reply(person, form, replies)
 
-    def undo(self, person: str, form: Form, reply: int) -> None:
-        """Takes back one of the person's replies, whose question then waits again."""
-        self.ledger(person, form).undo(reply)
+    def undo(self, person: str, form: Form, reply: int) -> Question | None:
+        """Takes back one of the person's replies, and returns its question, which then waits again."""
+        return self.ledger(person, form).undo(reply)

@@ -42,7 +42,7 @@ def trees(study: Study) -> dict[str, Tree]:
 
 
 def consistency(study: Study, person: str) -> Consistency:
-    pairs = study.log.repeated_choices(person)
+    pairs = [*study.log.repeated_choices(person), *study.log.screens.repeated_marks(person)]
     return Consistency(sum(first == second for first, second in pairs), len(pairs))
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import jax
@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Int, PRNGKeyArray
 
 from hke_jax.data.answers import Triplets, question_keys
-from hke_jax.data.screens import Screen
+from hke_jax.data.screens import SECONDS, Screen
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.storage.ledgers import Form, Question, forced_screen
 from hke_jax.storage.log import Log
@@ -30,6 +30,7 @@ class Order(NamedTuple):
     Attributes:
         kinds: of screens; none for forced triplets.
         pool: the only forced triplets that may be asked; None allows any.
+        seconds: what each kind of screen takes this person.
     """
 
     person: str
@@ -39,6 +40,7 @@ class Order(NamedTuple):
     kinds: tuple[str, ...] = ()
     pool: Triplets | None = None
     is_audit: bool = False
+    seconds: Mapping[str, float] = SECONDS
 
     @property
     def anchored(self) -> bool:
@@ -140,7 +142,7 @@ class Proposer(NamedTuple):
             return []
         item_of_row, seen = np.flatnonzero(model.known), question_keys(model.rows(seen_triplets), False)
         out = [_renumbered(screen, model.row_of_item) for screen in pending]
-        request = ScreenRequest(order.size, order.kinds, order.askable[model.known], seen, out)
+        request = ScreenRequest(order.size, order.kinds, order.askable[model.known], seen, out, order.seconds)
         proposed = model.strategy.propose_screens(key, model.state, model.evidence, request)
         sound = [each for each in proposed if isinstance(each, Screen) and not each.fault(len(item_of_row))]
         is_new = np.ones(len(sound), bool)

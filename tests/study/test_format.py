@@ -79,6 +79,7 @@ def test_migration_keeps_every_row(released):
     lessons = [(*row, 0) for row in before["lessons"]]
     version, after = content(released)
     statements = after.pop("statements")
+    after["settings"].remove(("first_format", "1"))
     assert (version, after) == (
         3,
         before | {"lessons": lessons, "screens": [], "screen_answers": [], "trees": []},
