@@ -10,5 +10,5 @@ setup(
         "hke_jax.configs.participants",
     ],
     package_dir={"hke_jax": "hke_jax", "hke_jax.configs": "configs"},
-    package_data={"": ["py.typed", "*.json", "*.sql", "*.html", "*.css", "*.js", "static/*"]},
+    package_data={"": ["py.typed", "*.json", "*.sql", "*.html", "*.css", "*.js", "static/*", "static/*/*"]},
 )

@@ -1,4 +1,4 @@
-"""Ask a person in the browser. Run it again with the same --workdir to go on."""
+"""Ask a person in the browser. Run it again with --workdir alone to go on: the study keeps its flags."""
 
 import contextlib
 from collections.abc import Sequence
@@ -23,10 +23,17 @@ _CHANGEABLE = ("items", "budget", "question")
 def define_flags(values: flags.FlagValues) -> None:
     own: dict[str, Any] = {"flag_values": values}
     flags.DEFINE_string("workdir", None, "The study's folder.", **own)
-    flags.DEFINE_integer("budget", None, "The most answers from each person; by default no limit.", **own)
+    flags.DEFINE_integer("budget", None, "The most answers from each person; at first no limit.", **own)
+    flags.DEFINE_boolean("unlimited", False, "Lift the study's budget.", **own)
     flags.DEFINE_integer("port", 0, "0 takes the study's last port, or else any free one.", 0, 65535, **own)
     flags.DEFINE_string("host", _LOOPBACK, "Where to listen; 0.0.0.0 serves others on your network.", **own)
-    flags.DEFINE_enum("kind", "odd_one_out", ["odd_one_out", "anchored"], "odd_one_out or anchored.", **own)
+    flags.DEFINE_enum(
+        "kind",
+        None,
+        ["screens", "odd_one_out", "anchored"],
+        "screens, as in a new study: triplets and checks. odd_one_out or anchored: forced triplets.",
+        **own,
+    )
     flags.DEFINE_integer("checks", 4, "The most questions asked again, to measure consistency.", 0, **own)
     flags.DEFINE_boolean(
         "together", False, "Choose everyone's questions for the common tree, rather than their own.", **own
@@ -40,8 +47,11 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
         raise InputError("Answers need a folder to be kept in; give --workdir.")
     if not values.host:
         raise InputError("--host is empty; give an address, or 0.0.0.0 to serve others on your network.")
+    if values.unlimited and "budget" in overrides(values):
+        raise InputError("--unlimited lifts the budget; leave out one of the two.")
 
     from hke_jax.cli.runtime import start_jax
+    from hke_jax.ui.asking import resume
     from hke_jax.ui.server import serve
     from hke_jax.ui.service import Service
 
@@ -49,11 +59,17 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
     study, known = _study(values)
     with study:
         state_known(study, known)
-        budget, is_shared = overrides(values).get("budget"), values.host != _LOOPBACK
-        service = Service(study, values.kind, budget, values.checks, values.together, needs_name=is_shared)
+        service = Service(study, *resume(study, **_given(values)), needs_name=values.host != _LOOPBACK)
         with contextlib.closing(service):
             serve(service, values.host, values.port)
             print("\nEvery answer is saved; the same command goes on from here.", flush=True)
+
+
+def _given(values: flags.FlagValues) -> dict[str, Any]:
+    """The flags on this command line that shape the screens."""
+    given = {name: values[name].value for name in ("kind", "checks", "together") if values[name].present}
+    given |= {name: value for name, value in overrides(values).items() if name in ("budget", "question")}
+    return given | ({"budget": None} if values.unlimited else {})
 
 
 def _study(values: flags.FlagValues) -> tuple["Study", "Known"]:
@@ -88,6 +104,4 @@ def _study(values: flags.FlagValues) -> tuple["Study", "Known"]:
     except InputError:
         study.close()
         raise
-    if "question" in overrides(values):
-        study.change_settings(question=config.question)
     return study, known

@@ -27,14 +27,14 @@ def identified(tree: Tree, earlier: Tree | None, last_id: int, counted: Bool[np.
 
 def _likest_first(tree: Tree, earlier: Tree, counted: Bool[np.ndarray, " items"]) -> list[list[int]]:
     items = np.flatnonzero(counted[: len(earlier.node_of_item)])
-    new, old = _membership(tree, items), _membership(earlier, items)
+    new, old = membership(tree, items), membership(earlier, items)
     shared = (new @ old.T).tocoo()
     overlap = shared.data / (new.sum(axis=1)[shared.row] + old.sum(axis=1)[shared.col] - shared.data)
     order = np.lexsort([shared.col, shared.row, -overlap])
     return np.c_[shared.row, shared.col][order[overlap[order] >= 1 / 2]].tolist()
 
 
-def _membership(tree: Tree, items: np.ndarray) -> sparse.csr_array:
+def membership(tree: Tree, items: np.ndarray) -> sparse.csr_array:
     """Nodes by items."""
     rows, columns = [tree.node_of_item[items]], [np.arange(len(items))]
     while (goes_on := rows[-1] > 0).any():

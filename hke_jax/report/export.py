@@ -3,7 +3,7 @@
 import functools
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -33,27 +33,38 @@ def export_study(study: Study, folder: str | os.PathLike[str], participant: Part
 
 def export(study: Study, curated: CuratedTree, folder: Path) -> None:
     _check_apart_from_items(study, folder.resolve())
-    tree, names, labels = curated.tree, study.item_names, curated.labels()
     with replacing_files(folder, "export") as draft:
-        copies = _copy_items(study, curated, labels, draft)
-        missing = ~(curated.model.known & study.catalogue.present)
-        columns = {
-            "node": np.ma.array(tree.node_of_item, mask=~curated.placed).tolist(),
-            "status": np.select([curated.left_out, missing], ["left out", "missing"], "placed").tolist(),
-            "file": [copies.get(item) for item in range(len(names))],
-            "basis": curated.basis(),
-            "node_id": np.ma.array(tree.id[tree.node_of_item], mask=~curated.placed).tolist(),
-        }
-        confidence = np.where(curated.placed, tree.confidence, np.nan).tolist()
-        write_labels(draft / "labels.csv", names, labels, confidence, columns)
-        curation = {
-            "node_names": [curated.node_names.get(node) for node in range(len(tree.parent))],
-            "left_out": np.flatnonzero(curated.left_out).tolist(),
-            "accuracy": audit._asdict() if (audit := study.accuracy(curated.participant)).screens else None,
-        }
-        write_json(draft / "tree.json", tree_document(tree, names) | curation)
-        (draft / "tree.nwk").write_text(newick(curated, names), encoding="utf-8")
+        copies = _copy_items(study, curated, curated.labels(), draft)
+        export_labels(study, curated, draft / "labels.csv", copies)
+        export_tree(study, curated, draft / "tree.json")
+        (draft / "tree.nwk").write_text(newick(curated, study.item_names), encoding="utf-8")
         (draft / "tree.dot").write_text(dot(curated), encoding="utf-8")
+
+
+def export_labels(
+    study: Study, curated: CuratedTree, path: Path, copies: Mapping[int, PurePosixPath] | None = None
+) -> None:
+    """`copies` says where each item was copied to, if any was."""
+    tree, size = curated.tree, len(curated.placed)
+    missing = ~(curated.model.known & study.catalogue.present[:size])
+    columns = {
+        "node": np.ma.array(tree.node_of_item, mask=~curated.placed).tolist(),
+        "status": np.select([curated.left_out, missing], ["left out", "missing"], "placed").tolist(),
+        "file": list(map((copies or {}).get, range(size))),
+        "basis": curated.basis(),
+        "node_id": np.ma.array(tree.id[tree.node_of_item], mask=~curated.placed).tolist(),
+    }
+    confidence = np.where(curated.placed, tree.confidence, np.nan).tolist()
+    write_labels(path, study.item_names[:size], curated.labels(), confidence, columns)
+
+
+def export_tree(study: Study, curated: CuratedTree, path: Path) -> None:
+    curation = {
+        "node_names": [curated.node_names.get(node) for node in range(len(curated.tree.parent))],
+        "left_out": np.flatnonzero(curated.left_out).tolist(),
+        "accuracy": audit._asdict() if (audit := study.accuracy(curated.participant)).screens else None,
+    }
+    write_json(path, tree_document(curated.tree, study.item_names[: len(curated.placed)]) | curation)
 
 
 def _check_apart_from_items(study: Study, folder: Path) -> None:

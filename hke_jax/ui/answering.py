@@ -1,118 +1,180 @@
-"""Putting questions to people, and recording their replies."""
+"""Putting screens to people, and recording their replies."""
 
+import collections
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
-import numpy as np
-
-from hke_jax.data.answers import Kind, is_anchored
+from hke_jax.data.screens import Screen, checked_positions
 from hke_jax.errors import InputError
-from hke_jax.storage.ledgers import Question, forced_screen
-from hke_jax.study.arguments import checked_index, checked_name
+from hke_jax.storage.ledgers import Form, Question, Reply
+from hke_jax.study.arguments import checked_index, checked_indices, checked_name
 from hke_jax.study.proposing import Order
 from hke_jax.study.study import Study
+from hke_jax.ui import repeats
+from hke_jax.ui.asking import Asking
 from hke_jax.ui.background import Background
+from hke_jax.ui.focus import EVERYTHING, Focus, Orders
 from hke_jax.ui.media import describe
+from hke_jax.ui.protocol import Json, NotYetError
 from hke_jax.ui.supply import Supply
-
-Reply = dict[str, Any]
-
-_ANSWERS_BETWEEN_CHECKS = 25
-# A check asks again what was answered this many questions ago: not so lately as to be remembered.
-_CHECKED = slice(12, 24)
-_MAX_ID = 2**63
+from hke_jax.ui.view import View, audit_result
+from hke_jax.ui.views import Views
 
 
 class Answering:
-    """A reply and the question after it are one transaction, on disk before either is acknowledged."""
+    """A reply and the screen after it are one transaction, on disk before either is acknowledged.
 
-    def __init__(
+    Any call may be sent twice without harm.
+    """
+
+    def __init__(self, study: Study, background: Background, views: Views, asking: Asking) -> None:
+        self._study, self._background, self._views, self._asking = study, background, views, asking
+        self._loop, self._orders = study.loop, Orders(study, views, asking.kind)
+        self._supply = Supply(study, background, views, self._orders, asking.together)
+
+    def screen(self, person: str, focus: Focus = EVERYTHING) -> Json:
+        """The screen that the person has before them, which stays the same until they reply."""
+        if focus.audit:  # What was drawn before may be of a tree that has been edited since.
+            self._supply.forget(_checked_person(person))
+        return self._after(person, focus, lambda person: None)
+
+    def reply(
         self,
-        study: Study,
-        background: Background,
-        kind: Kind,
-        budget: int | None,
-        checks: int,
-        together: bool,
-    ) -> None:
-        self._study, self._background, self._kind, self._checks = study, background, kind, checks
-        self._budget, self._anchored = budget or math.inf, is_anchored(kind)
-        self._loop, self._supply = study.loop, Supply(study, background, kind, together)
-
-    def question(self, person: str) -> Reply:
-        """The question that the person has before them, which stays the same until they reply."""
-        return self._after(person, lambda person: None)
-
-    def answer(self, person: str, question: int, choice: int | None, seconds: float) -> Reply:
-        """No `choice` is a skip."""
-        checked_index(question, _MAX_ID, "question")
-        if choice is not None and checked_index(choice, 3, "position") == 0 and self._anchored:
-            raise InputError("The first item is the anchor; choose position 1 or 2.")
-        if not isinstance(seconds, int | float) or not 0 <= seconds < _MAX_ID:
+        person: str,
+        form: Form,
+        question: int,
+        marked: list[int] | None,
+        seconds: float,
+        unsure: Sequence[int] = (),
+        focus: Focus = EVERYTHING,
+    ) -> Json:
+        """No `marked` is a skip. If the reply does not count, `dropped` names any other that does."""
+        if seconds < 0:
             raise InputError(f"A response time must be a number of seconds, not {seconds!r}.")
+        outcome: Json = {"dropped": {"rival": None}}
 
         def record(person: str) -> None:
-            if self._loop.ledger(person, self._kind).tally().answered < self._budget:
-                self._loop.reply_to(
-                    person, self._kind, question, None if choice is None else [choice], seconds
-                )
+            ledger = self._loop.ledger(person, form)
+            if (asked := ledger.asked(question)) is None:
+                return
+            marks = _checked_marks(asked.screen, marked)
+            doubts = checked_indices(unsure, len(asked.screen.items), "position")
+            if asked.audit is not None or ledger.tally().answered < self._budget:
+                self._loop.reply_to(person, form, question, marks, seconds, doubts)
+            rival, is_same = ledger.standing_reply(
+                Reply(asked.screen, marks, seconds, question).without(doubts)
+            )
+            outcome["dropped"] = None if is_same else {"rival": rival}
 
-        return self._after(person, record)
+        return self._after(person, focus, record) | outcome
 
-    def undo(self, person: str, reply: int) -> Reply:
-        checked_index(reply, _MAX_ID, "reply")
-        return self._after(person, lambda person: self._loop.undo(person, self._kind, reply))
+    def take_back(self, person: str, form: Form, reply: int, focus: Focus = EVERYTHING) -> Json:
+        """Undoes a reply, and shows its screen again."""
+        return self._after(person, focus, lambda person: self._loop.undo(person, form, reply))
 
-    def progress(self, person: str) -> Reply:
+    def name_examples(self, person: str, examples: list[int], name: str) -> Json:
+        """Names the group that a check shows, in the tree that chose it."""
+        if (view := self._supply.view(person := _checked_person(person))) is None:
+            raise NotYetError("The tree is being read again; wait a moment.")
+        owner, model = view.owner, view.model
+        view = self._views.of(owner, model)
+        if not (node := _node_of(view, checked_indices(examples, len(view.homes), "item"))):
+            raise InputError("These examples are no longer a group; name them in the tree.")
+        edit = self._study.editor(person).name(view.curated, node, name)
+        self._views.of(owner, model)  # The very next screen may show the same group.
+        return {"edits": [edit] if edit else []}
+
+    def leave_out_item(self, person: str, item: int) -> Json:
+        return {"edits": self._study.editor(_checked_person(person)).leave_out([item])}
+
+    def take_back_edits(self, person: str, edits: list[int]) -> Json:
+        """Undoes `name_examples` or `leave_out_item`."""
+        self._study.editor(person := _checked_person(person)).take_back(edits)
+        if view := self._supply.view(person):
+            self._views.of(view.owner, view.model)
+        return {}
+
+    def news(self, person: str, focus: Focus = EVERYTHING) -> Json:
         """What changes while the person thinks."""
-        person = _checked_person(person)
-        self._supply.restock(person)
-        model = self._supply.model(person)
+        if focus.audit:
+            self._views.check_owner(focus.owner)
+        self._supply.restock(person := _checked_person(person), focus)
+        view, catalogue = self._supply.view(person), self._study.catalogue
         return {
-            "upcoming": describe(self._study.catalogue, self._supply.upcoming(person)),
-            "settled": model is not None and bool(model.status.settled),
-            "encoded": self._study.catalogue.encoding_progress(),
+            "upcoming": describe(catalogue, self._supply.upcoming(person, focus)),
+            "stocked": self._supply.is_stocked(person, focus),
+            "progress": self._supply.progress(person),
+            "audit": audit_result(self._study, focus.owner) if focus.audit else None,
+            "settled": view is not None and bool(view.model.status.settled),
+            "encoded": catalogue.encoding_progress(),
             "trouble": self._background.trouble,
         }
 
-    def _after(self, person: str, change: Callable[[str], None]) -> Reply:
-        order = self._supply.order(person := _checked_person(person))
+    @property
+    def _budget(self) -> float:
+        return self._asking.budget or math.inf
+
+    def _after(self, person: str, focus: Focus, change: Callable[[str], Question | None]) -> Json:
+        """Makes the change, which may give the screen to show, and otherwise finds the next one."""
+        order = self._orders.order(person := _checked_person(person), focus)
+        ledger, view = self._loop.ledger(person, order.form), self._supply.view(person)
         with self._study.database.transaction():
-            change(person)
-            tally = self._loop.ledger(person, self._kind).tally()
-            is_due = tally.repeats < min(self._checks, tally.answered // _ANSWERS_BETWEEN_CHECKS)
+            reopened, tally = change(person), ledger.tally()
 
             def supply(order: Order, pending: list[Question]) -> list[Question]:
-                return (self._repeat(order) if is_due else []) or self._supply.take(order)
+                if not order.is_audit and repeats.is_due(tally, self._asking.checks):
+                    tree = view and view.model.for_items(len(order.askable)).tree
+                    if repeated := repeats.repeat(ledger, order, tree):
+                        return repeated
+                return self._supply.take(order, focus)
 
-            questions = self._loop.next(order, supply, again=True) if tally.answered < self._budget else []
-        shown = next(
-            ({"id": q.id, "items": describe(self._study.catalogue, q.screen.items)} for q in questions), None
-        )
+            if reopened and reopened.audit is not None and order.can_ask(reopened.screen):
+                questions = [reopened]
+            else:
+                may_ask = order.is_audit or tally.answered < self._budget
+                questions = self._loop.next(order, supply, again=True) if may_ask else []
         return {
-            "question": shown,
+            "question": next((self._shown(each, view) for each in questions), None),
+            "form": order.form,
             "answered": tally.answered,
+            "seconds": tally.seconds,
             "last_reply": tally.last_reply,
-            **self.progress(person),
+            "focus_lost": self._orders.is_lost(focus),
+            **self.news(person, focus),
         }
 
-    def _repeat(self, order: Order) -> list[Question]:
-        """One that the tree decides, if any: where three items are equally far apart, any answer is right."""
-        model = self._supply.model(order.person)
-        tree = model and model.for_items(len(order.askable)).tree
-        earlier = self._loop.ledger(order.person, self._kind).repeatable(_CHECKED.stop)[_CHECKED]
-        if not (earlier := [each for each in earlier if order.can_ask(each.screen)]):
-            return []
-        chosen = max(
-            earlier, key=lambda each: bool(tree and np.ptp(tree.pair_depths(np.array([each.screen.items]))))
-        )
-        first, second, third = chosen.screen.items
-        turned = (first, third, second) if self._anchored else (third, first, second)
-        return [Question(forced_screen(self._kind, turned), repeats=chosen.id)]
+    def _shown(self, question: Question, view: View | None) -> Json:
+        """A check's `group` is the name of its examples' group, which may be empty; None if they are in none."""
+        screen = question.screen
+        node = _node_of(view, screen.items[: screen.examples]) if view and screen.kind == "check" else 0
+        return {
+            "id": question.id,
+            "kind": screen.kind,
+            "examples": screen.examples,
+            "items": describe(self._study.catalogue, screen.items),
+            "group": view.curated.node_names.get(node, "") if view and node else None,
+        }
 
 
-def _checked_person(person: object) -> str:
+def _node_of(view: View, examples: Sequence[int]) -> int:
+    """The node that most of them are in."""
+    homes = collections.Counter(int(view.homes[item]) for item in examples if item < len(view.homes))
+    return max(homes, key=homes.__getitem__, default=0)
+
+
+def _checked_marks(screen: Screen, marked: list[int] | None) -> list[int] | None:
+    if marked is None:
+        return None
+    if screen.kind in ("triplet", "check"):
+        return checked_positions([screen], [marked])[0]
+    if len(marked) != 1:
+        raise InputError(f"A forced triplet takes one position, not {marked}.")
+    if checked_index(marked[0], 3, "position") < screen.examples:
+        raise InputError("The first item is the anchor; choose position 1 or 2.")
+    return marked
+
+
+def _checked_person(person: str) -> str:
     if not (name := checked_name(person)):
         raise InputError("Answers are kept under a name; give one.")
     return name

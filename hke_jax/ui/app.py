@@ -4,6 +4,7 @@ import base64
 import hashlib
 import hmac
 import string
+from typing import Any
 
 import flask
 from werkzeug.wsgi import FileWrapper
@@ -11,10 +12,13 @@ from werkzeug.wsgi import FileWrapper
 from hke_jax.errors import InputError
 from hke_jax.ui import assets
 from hke_jax.ui.media import open_media
+from hke_jax.ui.protocol import File, Json, refusal
 from hke_jax.ui.service import Service
 
-MAX_REQUEST_BYTES = 1 << 20
-_MEDIA_SECONDS = 3600
+# Enough to name every item of the largest study in one edit.
+MAX_REQUEST_BYTES = 16 << 20
+_PICTURE_SECONDS = 24 * 3600
+_RANGE_BYTES = 2 << 20
 
 
 def _hash_source(text: str) -> str:
@@ -47,8 +51,8 @@ def create_app(service: Service, token: str) -> flask.Flask:
         return response
 
     @app.errorhandler(InputError)
-    def explain(error: InputError) -> tuple[dict[str, str], int]:
-        return {"error": str(error)}, 404 if flask.request.endpoint == "media" else 400
+    def explain(error: InputError) -> tuple[Json, int]:
+        return refusal(error), 404 if flask.request.endpoint == "media" else 400
 
     @app.get("/")
     def index() -> str:
@@ -56,15 +60,42 @@ def create_app(service: Service, token: str) -> flask.Flask:
 
     @app.post("/api/<name>")
     def call(name: str) -> flask.Response:
-        return flask.jsonify(service.call(name, flask.request.get_json(silent=True)))
+        return flask.jsonify(service.call(name, _arguments()))
+
+    @app.post("/files/<name>")
+    def fetch(name: str) -> flask.Response:
+        return _response(service.fetch(name, _arguments()))
 
     @app.get("/items/<int:item>/<size>")
     def media(item: int, size: str) -> flask.Response:
-        file, mimetype, length = open_media(service.study.catalogue, item, size)
-        response = flask.Response(FileWrapper(file), mimetype=mimetype)
-        response.content_length = length
-        response.cache_control.private, response.cache_control.max_age = True, _MEDIA_SECONDS
-        response.make_conditional(flask.request, accept_ranges=True, complete_length=length)
-        return response
+        catalogue = service.study.catalogue
+        response = _response(file := open_media(catalogue, item, size))
+        # Only an address that names the content may be kept. A clip is whatever its file now holds.
+        if catalogue.items.kind == "picture" and flask.request.args.get("digest") == catalogue.digest(item):
+            response.cache_control.private, response.cache_control.max_age = True, _PICTURE_SECONDS
+        return response.make_conditional(
+            _with_bounded_range(flask.request), accept_ranges=True, complete_length=file.length
+        )
 
     return app
+
+
+def _arguments() -> object:
+    try:
+        return flask.request.get_json(silent=True)
+    except RecursionError:
+        return None
+
+
+def _response(file: File) -> flask.Response:
+    response = flask.Response(FileWrapper(file.content), mimetype=file.mimetype)
+    response.content_length = file.length
+    return response
+
+
+def _with_bounded_range(request: flask.Request) -> dict[str, Any]:
+    """A player asks for all the rest of a clip, and would hold its connection for as long as it is paused."""
+    match request.range and request.range.ranges:
+        case [(start, None)] if start >= 0:
+            return {**request.environ, "HTTP_RANGE": f"bytes={start}-{start + _RANGE_BYTES - 1}"}
+    return request.environ

@@ -1,29 +1,37 @@
 """The page's script and style, joined from `static/` as they are needed. There is no build step."""
 
 import importlib.resources
+import posixpath
 import re
 
-_IMPORT = re.compile(r'^import \{[^}]*\} from "\./(\w+\.js)";\n', re.MULTILINE)
-_STYLES = ("base.css", "questions.css", "tree.css", "people.css")
+_IMPORT = re.compile(r'^import (\{[^}]*\}) from "([\w./-]+)";$', re.MULTILINE)
+_EXPORT = re.compile(r"^export ((?:async )?(?:function|class|const) (\w+))", re.MULTILINE)
+_STYLES = ("base.css", "items.css", "dialogs.css", "screens/screens.css", "tree/tree.css", "people.css")
 
 
 def static(name: str) -> str:
-    return importlib.resources.files("hke_jax.ui").joinpath("static", name).read_text(encoding="utf-8")
+    folder = importlib.resources.files("hke_jax.ui").joinpath("static")
+    return folder.joinpath(*name.split("/")).read_text(encoding="utf-8")
 
 
 def script(entry: str) -> str:
-    """A module after all that it imports, as one: a notebook cannot fetch a module's siblings."""
-    sources: dict[str, str] = {}
+    """A module and all that it imports as one, each in its own scope: a notebook cannot fetch siblings."""
+    scopes: dict[str, str] = {}
 
-    def add(name: str) -> None:
-        if name not in sources:
-            source = static(name)
-            for imported in _IMPORT.findall(source):
-                add(imported)
-            sources[name] = _IMPORT.sub("", source)
+    def linked(name: str) -> str:
+        def imported(match: re.Match[str]) -> str:
+            other = posixpath.normpath(posixpath.join(posixpath.dirname(name), match[2]))
+            if other not in scopes:
+                source = linked(other)
+                names = ", ".join(export[2] for export in _EXPORT.finditer(source))
+                body = _EXPORT.sub(r"\1", source)
+                scopes[other] = f'modules["{other}"] = (() => {{\n{body}return {{ {names} }};\n}})();'
+            return f'const {match[1]} = modules["{other}"];'
 
-    add(entry)
-    return "\n".join(sources.values())
+        return _IMPORT.sub(imported, static(name))
+
+    last = linked(entry)
+    return "\n".join(["const modules = {};", *scopes.values(), last])
 
 
 def style() -> str:

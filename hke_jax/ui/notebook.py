@@ -3,12 +3,13 @@
 import os
 from typing import Any
 
-from hke_jax.data.answers import Kind
 from hke_jax.errors import InputError
+from hke_jax.storage.ledgers import Form
 from hke_jax.study.arguments import checked_name
 from hke_jax.study.study import Participant, Study
 from hke_jax.ui import assets
-from hke_jax.ui.media import open_media
+from hke_jax.ui.asking import Asking
+from hke_jax.ui.protocol import refusal
 from hke_jax.ui.service import Service
 from hke_jax.ui.snapshots import Snapshots
 
@@ -16,13 +17,14 @@ from hke_jax.ui.snapshots import Snapshots
 def answer_widget(
     study: Study,
     participant: Participant = None,
-    kind: Kind = "odd_one_out",
+    kind: Form = "odd_one_out",
     budget: int | None = None,
     *,
     snapshots: str | os.PathLike[str] | None = None,
 ) -> Any:
     """The questions and the tree of `hke ask`, for Jupyter and Colab. End a cell with it, or `display` it.
 
+    `kind="screens"` asks triplets and checks, as `hke ask` does; the other kinds are forced triplets.
     `budget` is the most answers that the participant gives. The study stays usable from other cells.
     With a folder as `snapshots`, `study.snapshot` saves to it every ten seconds in which anything changed.
     """
@@ -43,19 +45,20 @@ def answer_widget(
             super().close()
 
     def respond(widget: AnswerWidget, request: dict[str, Any], buffers: object) -> None:
-        reply, content = {"id": request["id"]}, []
+        reply, content = {"id": request.get("id")}, []
         try:
-            if request["name"] == "media":
-                media = open_media(study.catalogue, **request["arguments"])
-                with media.file as file:
-                    reply["result"], content = media.mimetype, [file.read()]
+            if request["name"] in ("media", "download"):
+                file = service.fetch(request["name"], request["arguments"])
+                with file.content:
+                    reply["result"], content = file.mimetype, [file.content.read()]
             else:
                 reply["result"] = service.call(request["name"], request["arguments"])
         except Exception as error:  # Without a reply, the page would wait for ever.
-            reply["error"] = str(error)
+            reply |= refusal(error)
         widget.send(reply, content)
 
     person = "" if participant is None else checked_name(str(participant))
+    Asking(kind, budget).checked()  # Before any thread starts.
     saver = None if snapshots is None else Snapshots(study, snapshots)
     service = Service(study, kind, budget)
     widget = AnswerWidget(person=person)

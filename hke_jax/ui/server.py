@@ -25,7 +25,7 @@ _SWITCH_SECONDS = 2e-4
 
 
 def _last_address(workdir: Path) -> tuple[int, str]:
-    with contextlib.suppress(OSError, ValueError):
+    with contextlib.suppress(OSError, ValueError, RecursionError):
         match json.loads((workdir / _ADDRESS_FILE).read_bytes()):
             case {"port": int(port), "token": str(token)} if token and 0 < port < 2**16:
                 return port, token
@@ -34,9 +34,16 @@ def _last_address(workdir: Path) -> tuple[int, str]:
 
 def _keep_address(workdir: Path, port: int, token: str) -> None:
     """Apart from the database, which people pass around."""
-    with replacing(workdir / _ADDRESS_FILE) as draft:
-        draft.touch(0o600)
-        draft.write_text(json.dumps({"port": port, "token": token}))
+    try:
+        with replacing(workdir / _ADDRESS_FILE) as draft:
+            draft.touch(0o600)
+            draft.write_text(json.dumps({"port": port, "token": token}))
+    except InputError as error:
+        logging.getLogger("hke_jax").warning(
+            "Cannot write %s (%s), so the address will change at the next start.",
+            workdir / _ADDRESS_FILE,
+            getattr(error.__cause__, "strerror", error),
+        )
 
 
 def _listen(host: str, ports: list[int]) -> socket.socket:
@@ -55,13 +62,16 @@ def serve(service: Service, host: str, port: int) -> None:
     last_port, token = _last_address(workdir)
     with _listen(host, [port] if port else [last_port, 0]) as listener:
         bound, port = listener.getsockname()[:2]
-        _keep_address(workdir, port, token)
+        if port != last_port:
+            _keep_address(workdir, port, token)
         server = waitress.create_server(
             create_app(service, token),
             sockets=[listener],
             threads=_THREADS,
             connection_limit=_CONNECTIONS,
             max_request_body_size=MAX_REQUEST_BYTES,
+            # What a stalled download has not taken waits in a temporary file, and holds no thread.
+            outbuf_high_watermark=sys.maxsize,
             asyncore_use_poll=True,
         )
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)

@@ -1,88 +1,113 @@
 """All that the page may ask of a study, whether over HTTP or a notebook's own channel."""
 
-import inspect
-import numbers
+import reprlib
 import sqlite3
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
-from hke_jax.config import Config
-from hke_jax.data.answers import Kind, is_anchored
+from hke_jax.data.answers import Kind
 from hke_jax.errors import InputError
+from hke_jax.storage.ledgers import Form
 from hke_jax.storage.rows import EVERYONE
 from hke_jax.study import people
 from hke_jax.study.study import Study
-from hke_jax.ui.answering import Answering, Reply
+from hke_jax.ui.answering import Answering
+from hke_jax.ui.asking import Asking, own_wording, wording
 from hke_jax.ui.background import Background
+from hke_jax.ui.comparing import Comparing
+from hke_jax.ui.downloads import Downloads
+from hke_jax.ui.editing import Editing
+from hke_jax.ui.finding import Finding
+from hke_jax.ui.forced import Forced
+from hke_jax.ui.media import open_media
+from hke_jax.ui.protocol import File, Json, checked_arguments
 from hke_jax.ui.trees import Trees
+from hke_jax.ui.views import Views
+from hke_jax.ui.visits import Visits
 
-_ANCHORED_QUESTION = "Which of the two is more like the first?"
+Result = TypeVar("Result")
 
 
 class Service:
-    """No call waits for a model.
+    """No call waits for a model. `Asking` explains the arguments but the last.
 
     Args:
-        budget: the most answers that each person gives.
-        checks: the most questions that each person is asked again, to measure their consistency.
-        together: whether the common model chooses everyone's questions, rather than each one's own.
         needs_name: whether a person must give a name before answering.
     """
 
     def __init__(
         self,
         study: Study,
-        kind: Kind = "odd_one_out",
+        kind: Form = "odd_one_out",
         budget: int | None = None,
         checks: int = 4,
         together: bool = False,
         needs_name: bool = False,
     ) -> None:
-        if budget is not None and (not isinstance(budget, numbers.Integral) or budget < 1):
-            raise InputError(f"The setting 'budget' must be a whole number of at least 1, not {budget!r}.")
-        self.study = study
-        self._anchored, self._budget, self._needs_name = is_anchored(kind), budget and int(budget), needs_name
-        self._background = Background(study)
-        answering = Answering(study, self._background, kind, budget, checks, together)
-        trees = Trees(study, self._background)
-        calls: list[Callable[..., Reply | None]] = [
-            *(self.about, study.leave_out, study.bring_back),
-            *(answering.question, answering.answer, answering.undo, answering.progress),
-            *(trees.tree, trees.typical, trees.members, trees.compare),
-            *(trees.name, trees.move_items, trees.move_node, trees.withdraw),
-            *(trees.release, trees.reaffirm),
-            *(trees.leave_out_items, trees.bring_back_items),
-        ]
-        self._calls = {call.__name__: (call, inspect.signature(call)) for call in calls}
-        self._background.latest(EVERYONE)
+        self.study, self._needs_name = study, needs_name
+        self._asking = asking = Asking(kind, budget, checks, together).checked()
+        self._background = background = Background(study)
+        views = Views(study, background)
+        forced_kind: Kind = "anchored" if kind == "anchored" else "odd_one_out"
+        answering = Answering(study, background, views, asking)
+        forced = Forced(Answering(study, background, views, asking._replace(kind=forced_kind)), forced_kind)
+        trees, editing, visits = Trees(study, background, views), Editing(study, views), Visits(study, views)
+        finding = Finding(study, views, visits)
+        self._calls = _by_name(
+            *(self.about, Comparing(study, background).compare),
+            *(answering.screen, answering.reply, answering.take_back, answering.news),
+            *(answering.name_examples, answering.leave_out_item, answering.take_back_edits),
+            *(forced.question, forced.answer, forced.undo, forced.progress),
+            *(trees.tree, trees.tree_news, trees.typical, trees.suggestions, visits.visit),
+            *(finding.items, finding.item_numbers, finding.members),
+            *(editing.name, editing.move_items, editing.move_node, editing.new_group),
+            *(editing.split, editing.merge, editing.leave_out_items, editing.bring_back_items),
+            *(editing.history, editing.withdraw, editing.release, editing.reaffirm),
+            *(study.leave_out, study.bring_back),
+        )
+        self._files = _by_name(self.media, Downloads(study, views).download)
+        background.latest(EVERYONE)
 
-    def call(self, name: str, arguments: Any) -> Reply:
+    def call(self, name: str, arguments: object) -> Json:
+        return self._run(self._calls, name, arguments) or {}
+
+    def fetch(self, name: str, arguments: object) -> File:
+        """A call whose result is a file."""
+        return self._run(self._files, name, arguments)
+
+    def about(self) -> Json:
+        study, kind = self.study, self._asking.kind
+        items = study.catalogue.items
+        return {
+            "identity": study.database.setting("identity"),
+            "title": study.workdir.name,
+            "kind": kind,
+            "anchored": kind == "anchored",
+            "question": wording(study, kind),
+            "own_question": own_wording(study, "screens"),
+            "item_kind": items.kind,
+            "encodes_texts": items.kind == "text" and items.features is None,
+            "budget": self._asking.budget,
+            "needs_name": self._needs_name,
+            "people": people.people(study),
+        }
+
+    def media(self, item: int, size: str) -> File:
+        return open_media(self.study.catalogue, item, size)
+
+    def close(self) -> None:
+        self._background.close()
+
+    def _run(self, calls: Mapping[str, Callable[..., Result]], name: str, arguments: object) -> Result:
+        if name not in calls:
+            raise InputError(f"There is no request {reprlib.repr(name)}; reload the page.")
         try:
-            call, signature = self._calls[name]
-            signature.bind(**arguments)
-        except (KeyError, TypeError) as error:
-            raise InputError(f"The request {name!r} is not understood ({error}); reload the page.") from error
-        if not all(isinstance(arguments.get(key, ""), str) for key in ("owner", "version", "author")):
-            raise InputError("A tree's owner, version and author must be text; reload the page.")
-        try:
-            return call(**arguments) or {}
+            return calls[name](**checked_arguments(calls[name], arguments))
         except sqlite3.Error as error:
             raise InputError(
                 f"Not saved, as {self.study.database.path} cannot be used ({error}); mend it and try again."
             ) from error
 
-    def about(self) -> Reply:
-        question = self.study.config.question
-        return {
-            "identity": self.study.database.setting("identity"),
-            "title": self.study.workdir.name,
-            "question": _ANCHORED_QUESTION if self._anchored and question == Config.question else question,
-            "item_kind": self.study.catalogue.items.kind,
-            "anchored": self._anchored,
-            "budget": self._budget,
-            "needs_name": self._needs_name,
-            "people": people.people(self.study),
-        }
 
-    def close(self) -> None:
-        self._background.close()
+def _by_name(*calls: Callable[..., Any]) -> dict[str, Callable[..., Any]]:
+    return {call.__name__: call for call in calls}

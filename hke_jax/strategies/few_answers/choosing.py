@@ -18,10 +18,12 @@ from hke_jax.strategies.few_answers.triplet_offers import TripletOffers
 _REALISED = {"triplet": 0.8, "check": 1.0}
 
 
-def _greedy(offers: Mapping[str, TripletOffers | CheckOffers], size: int) -> list[Screen]:
+def _greedy(
+    offers: Mapping[str, TripletOffers | CheckOffers], size: int, seconds: Mapping[str, float] = SECONDS
+) -> list[Screen]:
     chosen: list[Screen] = []
     while len(chosen) < size:
-        rates = {kind: each.values() * _REALISED[kind] / SECONDS[kind] for kind, each in offers.items()}
+        rates = {kind: each.values() * _REALISED[kind] / seconds[kind] for kind, each in offers.items()}
         kind = max(rates, key=lambda kind: rates[kind].max(initial=0))
         if rates[kind].max(initial=0) <= 0:
             break
@@ -74,4 +76,4 @@ def screens(
         offers["triplet"] = TripletOffers(rng, agenda, triplets, FREE, lapse)
     if "check" in request.kinds:
         offers["check"] = CheckOffers(rng, agenda, np.asarray(evidence.items.items.points), lapse)
-    return _greedy(offers, request.size)
+    return _greedy(offers, request.size, request.seconds)

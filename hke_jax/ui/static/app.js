@@ -1,152 +1,97 @@
-// The frame around the three views: tabs, the person's name, notices and keys.
-import { fill, h, icon, openDialog, sleep } from "./dom.js";
+// The frame around the three views.
+import { connect } from "./connection.js";
+import { fill, h, sleep } from "./dom.js";
+import { hearKeys, holdFocus } from "./keyboard.js";
+import { memory } from "./memory.js";
+import { notices } from "./notices.js";
 import { peopleView } from "./people.js";
-import { questionView } from "./questions.js";
-import { treeView } from "./tree.js";
+import { personButton } from "./person.js";
+import { screensView } from "./screens/view.js";
+import { treeView } from "./tree/view.js";
 
 const POLL_MS = 600;
-const NOTICE_MS = 8000;
-const ANONYMOUS = "anonymous";
+// A view is `{ element, poll(), keydown?(event), close?() }`, and is made anew each time it is opened.
+const VIEWS = { Questions: screensView, Tree: treeView, People: peopleView };
 
 /**
- * `link` has `call(name, arguments)` and `media(item, size)`; `keys` is where key presses are heard.
- * A view is `{ element, poll(), keydown?(event) }`, and is made anew each time it is opened.
+ * `link` has `call(name, arguments)`, `file(name, arguments)` and `media(item, size, signal)`.
+ * `keys` is where key presses are heard: the document in a tab, and the widget's own element in a notebook.
  */
 export async function mount(host, link, { keys, person }) {
-  const main = h("main");
-  const notices = h("div.notices", { role: "status" });
-  const root = h("div.hke", { tabindex: -1 }, h("p.placeholder", {}, "Connecting…"));
+  const placeholder = h("p.placeholder", {}, "Connecting…");
+  const root = h("div.hke", { tabindex: -1 }, placeholder);
   host.append(root);
-  const about = await link.call("about", {});
-  const memory = nameMemory(`hke:${about.identity}`);
-  const app = { root, link, about, person: person || memory.recall(), notify, attempt, open, stop };
+  const about = await reach(link, placeholder);
+  const prefix = `hke:${about.identity}:`;
+  const server = connect(link, memory("localStorage", `${prefix}unsent:`));
+  const [tab, browser] = [memory("sessionStorage", prefix), memory("localStorage", prefix)];
+  const app = { root, link, server, about, tab, browser, ...notices(root), attempt, open, stop };
+  const isPage = keys === document;
   let view;
-  let running = true;
+  let isRunning = true;
 
-  const views = { Questions: questionView, Tree: treeView, People: peopleView };
-  const tabs = Object.keys(views).map((name) => h("button.tab", { onclick: () => open(name) }, name));
-  const nameButton = h("button.person", { title: "Change who is answering", onclick: askName });
-  const offline = h(
-    "p.offline-notice",
-    { role: "alert" },
-    "The server is away. Your answers are saved; waiting for it…",
-  );
-  fill(
-    root,
-    h("header.bar", {}, h("strong", {}, about.title), h("nav", {}, tabs), nameButton),
-    offline,
-    main,
-    notices,
-  );
+  const main = h("main");
+  const tabs = Object.keys(VIEWS).map((name) => h("button.tab", { onclick: () => open(name) }, name));
+  const who = personButton(app, person, () => open("Questions"));
+  const bar = h("header.bar", {}, h("strong", {}, about.title), h("nav", {}, tabs), who.element);
+  fill(root, bar, server.banner, main);
 
   function open(name, ...options) {
-    for (const tab of tabs) tab.setAttribute("aria-current", tab.textContent === name);
-    view = views[name](app, ...options);
+    view?.close?.();
+    for (const each of tabs) each.setAttribute("aria-current", each.textContent === name);
+    if (isPage) tab.set("view", [name, ...options]);
+    view = VIEWS[name](app, ...options);
     fill(main, view.element);
-    if (document.activeElement === document.body) root.focus({ preventScroll: true });
-  }
-
-  /** A passing notice, with an offer to take the action back if `undo` is given. */
-  function notify(text, undo) {
-    const button = undo && h("button", { onclick: () => (notice.remove(), attempt(undo)) }, "Undo");
-    const notice = h("div.notice", {}, h("span", {}, text), button);
-    // Whatever is outside a modal dialog cannot be reached.
-    ([...root.querySelectorAll("dialog[open]")].at(-1) ?? root).append(fill(notices, notice));
-    setTimeout(() => notice.remove(), NOTICE_MS);
   }
 
   async function attempt(action) {
     try {
       return await action();
     } catch (error) {
-      notify(error.message);
+      app.warn(error.message);
     }
-  }
-
-  function answerAs(name) {
-    app.person = name;
-    fill(nameButton, icon("person"), h("span", {}, name === ANONYMOUS ? "Your name" : name));
-    open("Questions");
-  }
-
-  function askName() {
-    const value = app.person === ANONYMOUS ? "" : app.person;
-    const input = h("input", {
-      value,
-      required: true,
-      pattern: ".*\\S.*",
-      maxlength: 200,
-      autofocus: true,
-      "aria-label": "Your name",
-    });
-    const choose = (name) => {
-      memory.keep(name);
-      dialog.close();
-      answerAs(name);
-    };
-    const onsubmit = (event) => {
-      event.preventDefault();
-      choose(input.value.trim());
-    };
-    const known = about.people.map((name) =>
-      h("button", { type: "button", onclick: () => choose(name) }, name),
-    );
-    const dialog = openDialog(
-      root,
-      "small",
-      "Who is answering?",
-      h(
-        "p.muted",
-        {},
-        "Your answers are kept under this name. Give the same one to go on where you stopped.",
-      ),
-      h("form", { onsubmit }, input, h("button.primary", {}, "Start")),
-      known.length > 0 && h("div.known", {}, known),
-    );
-    dialog.addEventListener("close", () => app.person || askName());
   }
 
   function stop() {
-    running = false;
+    isRunning = false;
+    view?.close?.();
   }
 
-  keys.addEventListener("keydown", (event) => {
-    const isTyping = event.target.matches("input, select");
-    if (event.repeat && !isTyping && ["Enter", " "].includes(event.key)) event.preventDefault();
-    if (keys !== document) event.stopPropagation(); // A notebook has its own uses for these keys.
-    const isPlain = !(event.repeat || event.ctrlKey || event.metaKey || event.altKey);
-    if (isPlain && !isTyping && !root.querySelector("dialog[open]")) view?.keydown?.(event);
-  });
-
-  const hasCompany = about.needs_name || about.people.some((name) => name !== ANONYMOUS);
-  if (app.person || !hasCompany) answerAs(app.person || ANONYMOUS);
-  else askName();
-
-  (async () => {
-    while (running) {
+  async function keepPolling() {
+    while (isRunning) {
       await sleep(POLL_MS);
       // A widget that nobody is using leaves the kernel idle.
-      const isWatched = keys === document ? !document.hidden : root.matches(":focus-within, :hover");
-      if (isWatched) await attempt(() => view?.poll());
+      const isWatched = isPage ? !document.hidden : root.matches(":focus-within, :hover");
+      if (isWatched) await attempt(() => view.poll());
     }
-  })();
+  }
+
+  async function reportResent(reply) {
+    const { dropped } = await reply;
+    if (dropped) throw new Error("Its screen had been answered meanwhile.");
+  }
+
+  hearKeys(root, keys, (event) => view?.keydown?.(event));
+  holdFocus(root);
+  addEventListener("beforeunload", (event) => server.wouldLose() && event.preventDefault());
+  for (const reply of server.resend()) {
+    reportResent(reply).catch(({ message }) => app.warn(`What was left unsent is not saved. ${message}`));
+  }
+  who.start().then(() => {
+    open(...((isPage && tab.get("view")) || ["Questions"]));
+    if (isPage) root.focus({ preventScroll: true });
+    keepPolling();
+  });
   return app;
 }
 
-/** A tab keeps its own name through a reload, and a new tab starts from the last one given. */
-function nameMemory(key) {
-  const stores = [];
-  try {
-    stores.push(sessionStorage, localStorage);
-  } catch {
-    // A sandboxed frame has no storage, and the name is asked again.
+async function reach(link, placeholder) {
+  for (;;) {
+    try {
+      return await link.call("about", {});
+    } catch (error) {
+      placeholder.textContent = error.message;
+      await sleep(POLL_MS);
+    }
   }
-  return {
-    recall() {
-      const name = stores.map((store) => store.getItem(key)).find(Boolean);
-      if (name) stores[0].setItem(key, name);
-      return name;
-    },
-    keep: (name) => stores.forEach((store) => store.setItem(key, name)),
-  };
 }

@@ -1,6 +1,7 @@
 // The view that compares the people who have answered.
-import { fill, h, percent, placeholder, plural } from "./dom.js";
-import { strip } from "./items.js";
+import { fill, h, placeholder } from "./dom.js";
+import { percent, plural } from "./words.js";
+import { strip } from "./zoom.js";
 
 export function peopleView(app) {
   const element = h("section.sheet.people");
@@ -64,7 +65,7 @@ export function peopleView(app) {
   }
 
   async function load() {
-    const reply = await app.link.call("compare", {});
+    const reply = await app.server.call("compare", {});
     element.ariaBusy = isLearning = reply.learning;
     if (shown !== JSON.stringify(reply)) show(reply);
     shown = JSON.stringify(reply);

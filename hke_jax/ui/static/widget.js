@@ -1,13 +1,11 @@
 // The entry point in a notebook: talks to the kernel through the widget's messages.
 import { mount } from "./app.js";
-
-const MEDIA_KEPT = 600;
+import { mediaQueue } from "./media_queue.js";
 
 function linkTo(model) {
   // Every view of a widget hears every reply.
   const view = Math.random();
   const waiting = new Map();
-  const media = new Map();
   let sent = 0;
 
   model.on("msg:custom", (reply, buffers) => {
@@ -18,28 +16,14 @@ function linkTo(model) {
   const send = (name, body) =>
     new Promise((resolve, reject) => {
       const id = `${view}:${sent++}`;
-      waiting.set(id, ({ result, error }, buffers) => {
-        if (error !== undefined) reject(new Error(error));
-        else resolve(buffers?.length ? URL.createObjectURL(new Blob(buffers, { type: result })) : result);
+      waiting.set(id, ({ result, error, later }, buffers) => {
+        if (error !== undefined) reject(Object.assign(new Error(error), { later }));
+        else resolve(buffers?.length ? new Blob(buffers, { type: result }) : result);
       });
       model.send({ id, name, arguments: body });
     });
 
-  return {
-    call: send,
-    media(item, size) {
-      const key = `${item}/${size}`;
-      const url = media.get(key) ?? send("media", { item, size });
-      media.delete(key);
-      media.set(key, url);
-      if (media.size > MEDIA_KEPT) {
-        const [[oldest, itsUrl]] = media;
-        media.delete(oldest);
-        itsUrl.then(URL.revokeObjectURL, () => {});
-      }
-      return url;
-    },
-  };
+  return { call: send, file: send, media: mediaQueue((item, size) => send("media", { item, size })) };
 }
 
 export default {

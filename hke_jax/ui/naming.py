@@ -1,0 +1,122 @@
+"""Suggesting names for groups, from the folders or the words that set their items apart."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Float, Shaped
+from scipy import sparse
+from sklearn.feature_extraction import DictVectorizer
+
+from hke_jax.data.items import Items
+from hke_jax.data.taxonomy import MAX_NAME_LENGTH
+from hke_jax.hierarchy.identities import membership
+from hke_jax.hierarchy.tree import Tree
+from hke_jax.study.inferring import Mask, Members
+
+_WORD = re.compile(r"(?<![\w'\u2019])[^\W\d_]{2,30}(?:['\u2019][^\W\d_]{1,2})?\b")
+_FUNCTION_WORDS = frozenset(
+    """about all am an and any are as at be been but by can could did do does for from get got had has have he
+    her here him his how if in into is it it's its just let like me my need of on or our please she should so
+    some tell than that the their them then there they this to want was we were what what's when where which
+    who why will with would you your""".split()  # noqa: SIM905
+)
+_CHARACTERS_READ = 1000
+# A term must be this many times as common in a group as in all the items.
+_LEAST_LIFT = 1.25
+_LEAST_SHARE_OF_WORD, _LEAST_SHARE_OF_FOLDER = 0.25, 0.5
+# A further word joins a name if it has this share of the first one's score.
+_NEARLY_AS_GOOD = 0.4
+_MOST_WORDS = 3
+
+
+class _Term(NamedTuple):
+    """`place` is where it stands, on average, in a group's items."""
+
+    word: str
+    score: float
+    place: float
+
+
+class _Terms(NamedTuple):
+    """`places` is where each term first stands in each item, counted from 1; 0 where it is absent."""
+
+    words: Shaped[np.ndarray, " terms"]
+    places: Float[sparse.csr_array, "items terms"]
+
+    @classmethod
+    def of(cls, texts: Iterable[str], split: Callable[[str], list[str]]) -> Self | None:
+        rows = [{term: place for place, term in reversed(list(enumerate(split(text), 1)))} for text in texts]
+        if not any(rows):
+            return None
+        places = (vectorizer := DictVectorizer()).fit_transform(rows)
+        return cls(vectorizer.get_feature_names_out(), sparse.csr_array(places))
+
+    def ranked(self, tree: Tree, items: Members, least_share: float) -> Iterator[list[_Term]]:
+        """Each node's best terms. A score is the term's part in the node's KL divergence from the root."""
+        members, places = membership(tree, items), self.places[items]
+        counts, totals, sizes = members @ places.sign(), members @ places, members.sum(axis=1)
+        counts, totals = counts.sorted_indices(), totals.sorted_indices()
+        overall = counts[[0]].toarray()[0] / max(sizes[0], 1)
+        for size, start, end in zip(sizes, counts.indptr, counts.indptr[1:], strict=False):
+            terms, count = counts.indices[start:end], counts.data[start:end]
+            share = count / max(size, 1)
+            lift = share / overall[terms]
+            score = share * np.log(lift) * ((share >= least_share) & (lift >= _LEAST_LIFT) & (count > 1))
+            best = np.argsort(-score, kind="stable")[: 2 * _MOST_WORDS]
+            place = totals.data[start:end] / count
+            yield [_Term(self.words[terms[n]], score[n], place[n]) for n in best if score[n] > 0]
+
+
+class Vocabulary:
+    """The terms of a study's items, which are read once."""
+
+    def __init__(self, items: Items) -> None:
+        self.items = items
+        if items.files is not None:
+            self._terms, self._least_share = _Terms.of(items.names, _folders), _LEAST_SHARE_OF_FOLDER
+        else:
+            self._terms, self._least_share = (
+                _Terms.of(items.texts or items.names, _words),
+                _LEAST_SHARE_OF_WORD,
+            )
+
+    def suggest(self, tree: Tree, placed: Mask, names: Mapping[int, str]) -> list[str]:
+        """One for each node, or none. No two groups get the same, and none gets a name that is in use."""
+        suggested, taken = [""] * len(tree.parent), {name.casefold() for name in names.values()}
+        if self._terms is None:
+            return suggested
+        ranked = list(self._terms.ranked(tree, np.flatnonzero(placed), self._least_share))
+
+        def claim(node: int) -> tuple[bool, float]:
+            return bool(tree.suggested[node]), -ranked[node][0].score * np.sqrt(tree.sizes[node])
+
+        for node in sorted(
+            (node for node, best in enumerate(ranked) if best and node not in names), key=claim
+        ):
+            options = _folder_names(ranked[node]) if self.items.files else _phrases(ranked[node])
+            suggested[node] = next((each for each in options if each.casefold() not in taken), "")
+            taken.add(suggested[node].casefold())
+        return suggested
+
+
+def _words(text: str) -> list[str]:
+    words = _WORD.findall(text[:_CHARACTERS_READ].replace("_", " ").lower())
+    return [word for word in words if word not in _FUNCTION_WORDS]
+
+
+def _folders(name: str) -> list[str]:
+    return [folder[:MAX_NAME_LENGTH] for folder in name.split("/")[:-1]]
+
+
+def _folder_names(ranked: list[_Term]) -> list[str]:
+    """The best alone, and the innermost of equals. A folder further out would name more than this group."""
+    return [max(ranked, key=lambda term: (term.score, term.place)).word]
+
+
+def _phrases(ranked: list[_Term]) -> Iterator[str]:
+    """The best words in the order in which they usually stand; then with one more, and so on."""
+    good = sum(term.score >= _NEARLY_AS_GOOD * ranked[0].score for term in ranked[:_MOST_WORDS])
+    for count in range(good, len(ranked) + 1):
+        yield " ".join(term.word for term in sorted(ranked[:count], key=lambda term: term.place))

@@ -1,0 +1,94 @@
+// Calls that outlast the server, and the banner that says what has not reached it.
+import { h, sleep, write } from "./dom.js";
+import { plural } from "./words.js";
+
+const RETRY_MS = 500;
+const SLOW_MS = 3000;
+
+/**
+ * Any call may be sent twice without harm, so one that fails with `later` is sent until it succeeds.
+ * `outbox` is the memory in which changes wait until the server has them.
+ */
+export function connect(link, outbox) {
+  const banner = h("p.unsent", { role: "alert", hidden: true });
+  const troubles = new Map();
+  const unsent = new Set();
+  let queue = Promise.resolve();
+  let sent = 0;
+
+  function showBanner() {
+    const trouble = [...troubles.values()].at(-1);
+    banner.hidden = !trouble;
+    write(banner, trouble ? `${trouble} ${unsentWords([...unsent])}` : "");
+  }
+
+  /** With `slowMs`, a call that takes so long is reported too. */
+  async function call(name, body, slowMs) {
+    const id = Symbol(name);
+    const report = (trouble) => (troubles.set(id, trouble), showBanner());
+    const timer = slowMs && setTimeout(() => troubles.has(id) || report("Waiting for the server."), slowMs);
+    try {
+      for (;;) {
+        try {
+          return await link.call(name, body);
+        } catch (error) {
+          if (!error.later) throw error;
+          report(error.message);
+          await sleep(RETRY_MS);
+        }
+      }
+    } finally {
+      clearTimeout(timer);
+      if (troubles.delete(id)) showBanner();
+    }
+  }
+
+  function enqueue(key, change) {
+    unsent.add(change);
+    showBanner();
+    const reply = queue
+      .then(() => call(change.name, change.body, SLOW_MS))
+      .finally(() => {
+        outbox.remove(key);
+        unsent.delete(change);
+        showBanner();
+      });
+    queue = reply.catch(() => {});
+    return reply;
+  }
+
+  return {
+    banner,
+    call,
+
+    /** A change. Changes arrive in the order in which they were made. */
+    send(name, body) {
+      const key = [Date.now(), String(sent++).padStart(9, "0"), Math.random()].join(":");
+      return enqueue(key, { name, body, isKept: outbox.set(key, { name, body }) });
+    },
+
+    /** Sends what an earlier page left unsent, and returns the replies to come. */
+    resend: () =>
+      outbox
+        .keys()
+        .sort()
+        .map((key) => [key, outbox.get(key)])
+        .filter(([, change]) => change)
+        .map(([key, change]) => enqueue(key, { ...change, isKept: true })),
+
+    /** Resolves once the server has every change so far. */
+    settled: () => queue,
+    wouldLose: () => [...unsent].some((change) => !change.isKept),
+  };
+}
+
+function unsentWords(changes) {
+  if (!changes.length) return "Everything so far is saved.";
+  const answers = changes.filter(({ name }) => name === "reply").length;
+  const edits = changes.length - answers;
+  const what = [answers && plural(answers, "answer"), edits && plural(edits, "edit")].filter(Boolean);
+  const where = changes.every(({ isKept }) => isKept)
+    ? "This browser keeps it, also through a reload, and sends it as soon as it can."
+    : "Keep this tab open until it is sent.";
+  return `Not sent yet: ${what.join(" and ")}. ${where}`;
+}

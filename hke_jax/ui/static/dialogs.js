@@ -1,0 +1,38 @@
+// Modal dialogs.
+import { h } from "./dom.js";
+import { iconButton } from "./icons.js";
+
+/** Opens one, which is gone once it closes. */
+export function openDialog(root, kind, title, ...content) {
+  const close = iconButton("close", "Close", () => dialog.close());
+  const dialog = h(
+    `dialog.${kind}`,
+    { "aria-label": title, onclose: () => dialog.remove() },
+    h("header", {}, h("h2", { dir: "auto" }, title), close),
+    ...content,
+  );
+  root.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
+/** Resolves to the name that is typed, or is picked among the `known`; to null if the dialog is closed. */
+export function askName(root, { title, text, label, action, value = "", required = true, known = [] }) {
+  const pattern = required && ".*\\S.*";
+  const input = h("input", { value, required, pattern, maxlength: 200, autofocus: true, dir: "auto" });
+  input.ariaLabel = input.placeholder = label;
+  return new Promise((resolve) => {
+    const choose = (name) => (dialog.close(), resolve(name));
+    const onsubmit = (event) => (event.preventDefault(), choose(input.value.trim()));
+    const buttons = known.map((name) => h("button", { onclick: () => choose(name) }, name));
+    const dialog = openDialog(
+      root,
+      "small",
+      title,
+      h("p.muted", {}, text),
+      h("form", { onsubmit }, input, h("button.primary", {}, action)),
+      known.length > 0 && h("div.known", {}, buttons),
+    );
+    dialog.addEventListener("close", () => resolve(null));
+  });
+}

@@ -1,0 +1,41 @@
+// Pictures and clips in a notebook, whose kernel takes one message at a time.
+
+const KEPT = 600;
+// An answer waits behind no more than this many files.
+const AT_ONCE = 2;
+
+/** Turns `fetchBlob(item number, size)` into a link's `media`. The newest request is served first. */
+export function mediaQueue(fetchBlob) {
+  const addresses = new Map();
+  const waiting = [];
+  let running = 0;
+
+  async function turn() {
+    if (running < AT_ONCE) running++;
+    else await new Promise((resolve) => waiting.push(resolve));
+    return () => (waiting.length ? waiting.pop()() : running--);
+  }
+
+  function keep(key, address) {
+    addresses.delete(key);
+    addresses.set(key, address);
+    if (addresses.size > KEPT) {
+      const [[oldest, itsAddress]] = addresses;
+      addresses.delete(oldest);
+      URL.revokeObjectURL(itsAddress);
+    }
+    return address;
+  }
+
+  return async ({ id, digest }, size, signal) => {
+    const key = `${id}/${size}/${digest}`;
+    if (addresses.has(key)) return keep(key, addresses.get(key));
+    const finish = await turn();
+    try {
+      signal?.throwIfAborted();
+      return keep(key, addresses.get(key) ?? URL.createObjectURL(await fetchBlob(id, size)));
+    } finally {
+      finish();
+    }
+  };
+}

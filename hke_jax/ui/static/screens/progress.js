@@ -1,0 +1,49 @@
+// How far a person has come, in their own terms.
+import { fill, h, write } from "../dom.js";
+import { auditWords, number, percent, plural } from "../words.js";
+
+export function progressLine({ budget }) {
+  const meter = h("progress", { max: budget, value: 0, hidden: !budget, "aria-label": "Answers given" });
+  const [count, minutes, facts] = [h("span.count"), h("span.minutes"), h("span.facts")];
+  const remark = h("p.news", { role: "status" });
+  let shown;
+
+  return {
+    element: h("footer", {}, h("div.tally", {}, facts, minutes, count, meter), remark),
+
+    /** What changes with each answer. */
+    showTally({ answered, seconds }) {
+      meter.value = answered;
+      write(count, budget ? `${answered} of ${plural(budget, "answer")}` : plural(answered, "answer"));
+      write(minutes, plural(Math.round(seconds / 60), "minute"));
+    },
+
+    /** What changes with each model. */
+    showNews(news) {
+      const [tone, text] = remarkOn(news);
+      remark.dataset.tone = tone;
+      write(remark, text);
+      if (shown !== (shown = JSON.stringify(news.progress))) fill(facts, factsOf(news.progress));
+    },
+  };
+}
+
+function factsOf(progress) {
+  if (!progress) return [];
+  const { groups, checked, items, right, audit } = progress;
+  const estimate = "The model’s own estimate. An audit, in the tree, measures it.";
+  return [
+    h("span", {}, `${plural(groups, "group")} found`),
+    h("span", {}, `${number(checked)} of ${plural(items, "item")} checked`),
+    audit && !audit.answers_since
+      ? h("span", { title: "By the audit" }, auditWords(audit))
+      : right !== null && h("span", { title: estimate }, `about ${percent(right)} right`),
+  ];
+}
+
+function remarkOn({ trouble, settled, stocked, encoded: [done, total] }) {
+  if (trouble) return ["warning", `The model cannot learn, so questions are random. ${trouble}`];
+  if (done < total) return ["", `Reading the items: ${number(done)} of ${number(total)}`];
+  if (!stocked) return ["", "The model is starting. Until then, questions are random."];
+  return ["settled", settled ? "The tree has settled: more answers are unlikely to change it." : ""];
+}

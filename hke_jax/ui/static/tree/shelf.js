@@ -1,0 +1,115 @@
+// The items of a group, a filter or a search, fetched as they are scrolled to.
+import { arrange, fill, h, write } from "../dom.js";
+import { iconButton } from "../icons.js";
+import { tile } from "../items.js";
+import { percent } from "../words.js";
+import { zoom } from "../zoom.js";
+import { itemSelection } from "./selection.js";
+
+const PAGE = 60;
+const AHEAD_PX = 600;
+
+/** `host` has `onchange()`, for the total and the selection, `findLike(item)` and `goTo(node)`. */
+export function itemShelf(app, store, host) {
+  const [grid, empty] = [h("div.grid"), h("p.placeholder.muted")];
+  const element = h("div.shelf", { onscroll: fetchMore }, h("div", {}, grid), empty);
+  const selection = itemSelection(element, grid, showSelection);
+  let members = new Map();
+  let shown = { items: [], total: null };
+  let wanted = {};
+
+  /** `key` tells one listing from another. The same one in a newer tree keeps its place and its selection. */
+  function show(listing, key) {
+    const { tree } = store;
+    if (key === wanted.key && tree.version === wanted.tree.version) return;
+    const count = key === shown.key ? Math.max(shown.items.length, PAGE) : PAGE;
+    if (key !== wanted.key) selection.set([]);
+    fetchItems((wanted = { listing, key, tree }), [], count);
+  }
+
+  function fetchMore() {
+    const isNearEnd = element.scrollTop + element.clientHeight + AHEAD_PX > element.scrollHeight;
+    const hasMore = shown.items.length < shown.total && element.ariaBusy === "false";
+    if (isNearEnd && hasMore && element.clientHeight) fetchItems(wanted, shown.items, PAGE);
+  }
+
+  async function fetchItems(request, before, count) {
+    const { listing, key, tree } = request;
+    element.ariaBusy = "true";
+    const reply = await app.attempt(() =>
+      store.read("items", { listing, start: before.length, count }, tree),
+    );
+    if (request !== wanted) return;
+    if (key !== shown.key) element.scrollTop = 0;
+    shown = { key, items: [...before, ...(reply?.items ?? [])], total: reply?.total ?? before.length };
+    draw(tree, listing);
+    element.ariaBusy = "false";
+    fetchMore();
+  }
+
+  function draw(tree, listing) {
+    const keyOf = ({ id, digest }) => `${id}/${digest}`;
+    members = new Map(shown.items.map((item) => [keyOf(item), members.get(keyOf(item)) ?? member(item)]));
+    for (const item of shown.items) members.get(keyOf(item)).update(item, tree.nodes[item.node], listing);
+    arrange(
+      grid,
+      [...members.values()].map((each) => each.element),
+    );
+    write(empty, shown.total ? "" : "No items.");
+    showSelection();
+  }
+
+  function member(item) {
+    const pick = h(
+      "button.bare.pick",
+      { onclick: (event) => selection.click(item.id, event) },
+      tile(app, item),
+    );
+    const [note, place] = [h("span.note"), h("span.place")];
+    const position = () => shown.items.findIndex(({ id }) => id === item.id);
+    const tools = [
+      iconButton("similar", "Find similar items", () => host.findLike(item)),
+      iconButton("zoom", "Zoom", () => zoom(app, shown.items, position())),
+    ];
+    const element = h("div.member", { "data-item": item.id }, pick, place, note, h("div.tools", {}, tools));
+
+    function update({ basis, confidence }, home, listing) {
+      const isInferred = basis === "inferred";
+      write(note, !isInferred ? basis : confidence === null ? "" : percent(confidence));
+      note.title = isInferred ? "How sure the model is of its place" : "";
+      note.dataset.basis = basis;
+      const isElsewhere = home.id > 0 && !(listing.node && (home.id === listing.node || !home.name));
+      const title = store.labelOf(home) || store.titleOf(home);
+      fill(
+        place,
+        isElsewhere &&
+          h("button.link", { dir: "auto", title, onclick: () => host.goTo(home) }, store.titleOf(home)),
+      );
+    }
+
+    return { element, pick, update, item: item.id };
+  }
+
+  function showSelection() {
+    for (const { pick, item } of members.values()) {
+      if (pick.ariaPressed !== String(selection.has(item))) pick.ariaPressed = selection.has(item);
+    }
+    host.onchange();
+  }
+
+  /** Also those that have not been scrolled to. */
+  async function selectAll() {
+    const { listing, key, tree } = wanted;
+    const { items } = await store.read("item_numbers", { listing }, tree);
+    if (key === wanted.key) selection.set(items);
+  }
+
+  new ResizeObserver(fetchMore).observe(element);
+  return {
+    element,
+    show,
+    selection,
+    selectAll,
+    total: () => (shown.key === wanted.key ? shown.total : null),
+  };
+}

@@ -1,0 +1,154 @@
+// The tree that is on show, and all that is read or edited through it.
+import { quoted } from "../words.js";
+
+/**
+ * Nodes are numbered anew in each version of a tree, so every call names the version that its nodes are from.
+ * `identity` is what a node keeps from one version to the next.
+ */
+export function treeStore(app, owner, onchange) {
+  const { server } = app;
+  const unsavedNames = new Map();
+  let examples = new Map();
+  let edits = 0;
+
+  const store = {
+    owner,
+    tree: null,
+    /** What the server last said: `version`, `learning`, `trouble`, `people` and `encoded`. */
+    news: null,
+    /** By identity; null until the first have come. */
+    suggestions: null,
+    /** Since the person's last visit: a count of `items`, and the identities of `groups`. */
+    changes: { items: 0, groups: new Set() },
+    /** Once a person works on the tree, a newer one waits until they ask for it. */
+    isInUse: false,
+
+    nameOf: (node) => unsavedNames.get(node.identity) ?? node.name,
+    suggestionFor: (node) => store.suggestions?.get(node.identity) ?? "",
+    titleOf: (node) => store.nameOf(node) || (node.id ? "Unnamed group" : "All items"),
+    /** For use inside a sentence. */
+    wordsFor: (node) =>
+      store.nameOf(node) ? quoted(store.nameOf(node)) : node.id ? "an unnamed group" : "the top",
+    /** The names from the root down. */
+    labelOf: (node) => lineage(node).map(store.nameOf).filter(Boolean).reverse().join(" / "),
+    hasNewer: () => Boolean(store.tree && store.news?.version && store.news.version !== store.tree.version),
+
+    read: (name, body, tree = store.tree) => server.call(name, { owner, version: tree.version, ...body }),
+    edit,
+    rename,
+    examplesOf,
+    poll,
+    refresh,
+  };
+
+  /** Resolves to the edits that were made, or to nothing if the server refused. */
+  async function edit(tree, name, body) {
+    edits++;
+    store.isInUse = true;
+    try {
+      const reply = await server.send(name, { owner, version: tree.version, author: app.person, ...body });
+      show(reply.tree);
+      return reply.edits;
+    } catch (error) {
+      app.warn(`Not saved. ${error.message}`);
+      store.isInUse = false;
+    }
+  }
+
+  /** The name shows at once, so that typing never waits. */
+  async function rename(node, name) {
+    unsavedNames.set(node.identity, name);
+    await edit(node.tree, "name", { node: node.id, name });
+    if (unsavedNames.get(node.identity) === name) unsavedNames.delete(node.identity);
+    onchange();
+  }
+
+  /** A promise of each node's typical items. The nodes are of one tree. */
+  function examplesOf(nodes) {
+    const known = nodes[0]?.tree.shape === store.tree.shape ? examples : new Map();
+    const missing = nodes.filter(({ id }) => !known.has(id));
+    const reply =
+      missing.length && store.read("typical", { nodes: missing.map(({ id }) => id) }, nodes[0].tree);
+    missing.forEach(({ id }, index) =>
+      known.set(
+        id,
+        reply.then(
+          ({ items }) => items[index],
+          () => [],
+        ),
+      ),
+    );
+    return nodes.map(({ id }) => known.get(id));
+  }
+
+  /** Resolves to nothing if an edit has come between, whose own reply is newer. */
+  async function unlessEdited(name) {
+    const before = edits;
+    await server.settled();
+    const reply = await server.call(name, { owner, version: store.tree?.version ?? "" });
+    return edits === before ? reply : null;
+  }
+
+  async function poll() {
+    const news = await unlessEdited("tree_news");
+    if (!news) return;
+    store.news = news;
+    const isNew = news.version && news.version !== store.tree?.version;
+    if (isNew && (!store.isInUse || news.shape === store.tree?.shape)) await refresh(false);
+    else onchange();
+  }
+
+  async function refresh(isWanted = true) {
+    const { tree, ...news } = (await unlessEdited("tree")) ?? {};
+    if (!tree) return;
+    store.news = { ...news, version: tree.version };
+    if (isWanted || !store.isInUse || !store.tree || tree.shape === store.tree.shape) show(tree);
+    else onchange();
+  }
+
+  function show(tree) {
+    const earlier = store.tree;
+    if (earlier && store.news.version === earlier.version) store.news.version = tree.version;
+    store.tree = linked(tree);
+    if (tree.shape !== earlier?.shape) {
+      examples = new Map();
+      app.attempt(() => readAround(tree));
+    }
+    onchange();
+  }
+
+  /** What can follow the outline. A visit lasts until the person next answers, or closes the tab. */
+  async function readAround(tree) {
+    const visit = app.tab.get("visit") ?? Date.now();
+    app.tab.set("visit", visit);
+    const [{ names }, { items, groups }] = await Promise.all([
+      store.read("suggestions", {}, tree),
+      store.read("visit", { person: app.person, visit }, tree),
+    ]);
+    if (tree.shape !== store.tree.shape) return;
+    store.suggestions = new Map(tree.nodes.map((node) => [node.identity, names[node.id]]));
+    store.changes = { items, groups: new Set(groups) };
+    onchange();
+  }
+
+  return store;
+}
+
+/** Gives each node its `tree` and the node `above` it, and the tree its nodes `byIdentity`. */
+function linked(tree) {
+  for (const node of tree.nodes) Object.assign(node, { tree, above: tree.nodes[node.parent] });
+  return Object.assign(tree, { byIdentity: new Map(tree.nodes.map((node) => [node.identity, node])) });
+}
+
+/** The node and those above it. */
+export function lineage(node) {
+  const nodes = [];
+  for (let each = node; each; each = each.above) nodes.push(each);
+  return nodes;
+}
+
+/** Whether it has no groups inside but suggested ones. */
+export const isLeaf = (node) => node.children.every((child) => node.tree.nodes[child].suggested);
+
+/** Whether it is worth a name. The suggested parts of a group are not, unless there is no other group. */
+export const isNameable = (node) => node.id > 0 && node.size > 0 && (!node.suggested || node.parent === 0);

@@ -1,0 +1,13 @@
+// Numbers and names as they read in a sentence.
+
+export const number = (count) => count.toLocaleString("en");
+export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const percent = (share) => `${Math.round(100 * share)}%`;
+export const quoted = (name) => `“${name}”`;
+
+/** The interval is rounded outwards, so that it never claims more than the audit found. */
+export const auditWords = ({ value, low, high }) =>
+  `${Math.round(value)}% right (${Math.floor(low)} to ${Math.ceil(high)}%)`;
+
+/** For comparing what was typed with a name. */
+export const folded = (text) => text.normalize("NFKC").toLowerCase().trim();
