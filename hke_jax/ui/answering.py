@@ -144,7 +144,7 @@ class Answering:
         }
 
     def _shown(self, question: Question, view: View | None) -> Json:
-        """A check's `group` is the name of its examples' group, which may be empty; None if they are in none."""
+        """`group` is the name of a check's group, which may be empty; None if its examples are in none."""
         screen = question.screen
         node = _node_of(view, screen.items[: screen.examples]) if view and screen.kind == "check" else 0
         return {
