@@ -10,27 +10,24 @@ import numpy as np
 from hke_jax.hierarchy.identities import identified
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.storage.database import Database
-from hke_jax.storage.statements import ShownTree, Statement, Statements, read_tree, write_tree
+from hke_jax.storage.statements import ShownTree, Statement, Statements
 from hke_jax.study.curated import CuratedTree
 from hke_jax.study.inferring import Mask
 from hke_jax.study.model import Model
+from hke_jax.study.shown_trees import ShownTrees
 from hke_jax.study.stated_groups import StatedGroups
 
 
 class Curation:
     """Each participant's tree has its own statements and identities, and so has the common one.
 
-    A tree's nodes take their identities from the tree that was shown before. Reading keeps that in memory,
-    and the next write stores it. `lock` is held while a statement is made, and before the database's.
+    `lock` is held while a statement is made, and is taken before the database's.
     """
 
-    def __init__(self, database: Database, size: Callable[[], int]) -> None:
-        self.statements, self.size = Statements(database), size
+    def __init__(self, database: Database, shown: ShownTrees, size: Callable[[], int]) -> None:
+        self.statements, self.shown, self.size = Statements(database), shown, size
         self.lock = threading.RLock()
-        self._database = database
         self._latest: dict[str, tuple[tuple[Model, int, int], CuratedTree]] = {}
-        self._shown: dict[str, ShownTree] = {}
-        self._stored: dict[str, ShownTree] = {}
         self._shown_for = weakref.WeakKeyDictionary[Model, dict[str, Tree]]()
 
     def apply(self, participant: str, model: Model) -> CuratedTree:
@@ -61,26 +58,18 @@ class Curation:
         """The greatest identity that a node of this tree has ever had."""
         own = (each for each in self.statements.all() if each.participant == participant)
         stated = max((group["id"] for each in own for group in each.detail.get("groups", ())), default=0)
-        return max(stated, shown.last_id if (shown := self._last_shown(participant)) else 0)
+        return max(stated, shown.last_id if (shown := self.shown.last(participant)) else 0)
 
     def store_identities(self) -> None:
         """For writes to call. It takes no lock but the database's."""
-        for participant, shown in list(self._shown.items()):
-            if self._stored.get(participant) is not shown:
-                write_tree(self._database, participant, shown)
-                self._stored[participant] = shown
-
-    def _last_shown(self, participant: str) -> ShownTree | None:
-        if participant not in self._shown and (stored := read_tree(self._database, participant)):
-            self._shown[participant] = self._stored[participant] = stored
-        return self._shown.get(participant)
+        self.shown.store()
 
     def _identified(self, participant: str, model: Model, curated: CuratedTree) -> Tree:
         # An older model's tree may still be edited, which must not set the newer one's identities back.
-        shown, of_model = self._last_shown(participant), self._shown_for.setdefault(model, {})
+        shown, of_model = self.shown.last(participant), self._shown_for.setdefault(model, {})
         earlier, last_id = of_model.get(participant, shown and shown.tree), self.last_id(participant)
         tree = identified(curated.tree, earlier, last_id, curated.placed & ~curated.stated.is_fixed)
         newest = tree if shown is None or earlier is shown.tree else shown.tree
-        self._shown[participant] = ShownTree(newest, max(last_id, int(tree.id.max())))
+        self.shown.show(participant, ShownTree(newest, max(last_id, int(tree.id.max()))))
         of_model[participant] = tree
         return tree

@@ -157,7 +157,7 @@ class Editor:
         labels = node_labels(tree, names)
         return {labels[node]: int(tree.id[node]) for node in reversed(names)}
 
-    def leave_out(self, items: Iterable[int]) -> list[int]:
+    def leave_out(self, items: int | Iterable[int]) -> list[int]:
         """One statement for each item that is not left out already, so that each can come back alone."""
         items = checked_indices(items, self._curation.size(), "item")
         with self._curation.lock:
@@ -165,7 +165,7 @@ class Editor:
             with self._database.transaction():
                 return [self._state("leave_out", EVERYONE, item=item) for item in items if not left_out[item]]
 
-    def bring_back(self, items: Iterable[int]) -> None:
+    def bring_back(self, items: int | Iterable[int]) -> None:
         wanted = set(checked_indices(items, self._curation.size(), "item"))
         left = (each for each in self._curation.statements.standing() if each.action == "leave_out")
         self.take_back([each.id for each in left if each.detail["item"] in wanted])

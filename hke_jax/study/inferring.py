@@ -7,19 +7,16 @@ model does not reflect keeps the items that it was seen with, so it never loses 
 import collections
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Int
 from sklearn.metrics import pairwise_distances_argmin
-from sklearn.preprocessing import normalize
 
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.study.model import Model
+from hke_jax.study.name_matching import matched_names
 from hke_jax.study.stated_groups import StatedGroups
 
 Members = Int[np.ndarray, " members"]
 Mask = Bool[np.ndarray, " items"]
-
-# The cosine between a name and the mean of a leaf's texts from which the leaf takes the name.
-_NAME_LIKENESS = 0.4
 
 
 def members_by_node(homes: Int[np.ndarray, " items"], among: Mask) -> dict[int, Members]:
@@ -53,12 +50,11 @@ def inferred_homes(stated: StatedGroups, model: Model, usable: Mask) -> Int[np.n
 
     is_open = usable & (stated.placed_by == 0) & is_reflected[seen]
     found = np.where(is_open, found, seen)
+    for node, group in _by_name(groups, model, members, found, declared).items():
+        found[members[node][is_open[members[node]]]] = group
     for group, node in _inner_nodes(stated, groups, nodes, found, voters, declared).items():
         items = nodes.items_under(node)
         found[items[is_open[items] & (groups.common_node(found[items], group) == found[items])]] = group
-    unclaimed = {node: items for node, items in members.items() if node not in claims}
-    for node, group in _by_name(groups, model, unclaimed, declared).items():
-        found[members[node][is_open[members[node]]]] = group
     return groups.id[found]
 
 
@@ -126,23 +122,25 @@ def _inner_nodes(
 
 
 def _by_name(
-    groups: Tree, model: Model, unclaimed: dict[int, Members], declared: dict[int, int]
+    groups: Tree,
+    model: Model,
+    members: dict[int, Members],
+    found: Int[np.ndarray, " items"],
+    declared: dict[int, int],
 ) -> dict[int, int]:
-    """The nodes whose texts are most like the name of a group that has no items yet."""
+    """For nodes whose texts are like its name, a group that has no items yet and lies inside their own."""
     given = model.evidence.stated
-    if given.name_features is None or not unclaimed:
+    if given.name_features is None or not members:
         return {}
     row_of_id = {identity: row for row, identity in enumerate(given.id.tolist())}
-    leaves = [group for group in np.flatnonzero(groups.is_leaf).tolist() if groups.id[group] in row_of_id]
-    if not leaves:
+    leaves = np.flatnonzero(groups.is_leaf & np.isin(groups.id, given.id))
+    is_free = (groups.sizes[leaves] == 0) & ~np.isin(leaves, list(declared))
+    if not is_free.any():
         return {}
-    names: Float[np.ndarray, "leaves dim"] = given.name_features[
-        [row_of_id[each] for each in groups.id[leaves]]
-    ]
-    centres = np.stack([model.points[items].mean(axis=0) for items in unclaimed.values()])
-    likeness = normalize(centres) @ normalize(names).T
-    return {
-        node: leaves[best]
-        for node, best, row in zip(unclaimed, likeness.argmax(axis=1), likeness, strict=True)
-        if row[best] >= _NAME_LIKENESS and not groups.sizes[leaves[best]] and leaves[best] not in declared
-    }
+    homes = np.array([[np.bincount(found[items]).argmax()] for items in members.values()])
+    matched = matched_names(
+        np.stack([model.points[items].mean(axis=0) for items in members.values()]),
+        given.name_features[[row_of_id[each] for each in groups.id[leaves]]],
+        is_free & (groups.common_node(homes, leaves) == homes),
+    )
+    return {node: int(leaves[name]) for node, name in zip(members, matched, strict=True) if name >= 0}

@@ -1,12 +1,14 @@
 """What a model is to learn from a study's record, and when."""
 
 import dataclasses
+import logging
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from jaxtyping import Float
 
 from hke_jax.data.stated import Stated
+from hke_jax.errors import InputError
 from hke_jax.storage.log import Log, Position
 from hke_jax.storage.statements import Statement
 from hke_jax.study.curation import Curation
@@ -68,7 +70,12 @@ class Lessons:
     def _with_name_features(self, stated: Stated) -> Stated:
         named = [group for group, name in enumerate(stated.names) if name]
         words = [stated.names[group].replace("_", " ") for group in named]
-        if not named or (encoded := self._text_features(words)) is None:
+        try:
+            encoded = self._text_features(words) if named else None
+        except InputError as error:  # The items' features may come from a cache, with no model at hand.
+            logging.getLogger("hke_jax").warning("Going on without the text features of names. %s", error)
+            encoded = None
+        if encoded is None:
             return stated
         features = np.zeros((len(stated.names), encoded.shape[1]), encoded.dtype)
         features[named] = encoded

@@ -130,6 +130,9 @@ class StatedGroups:
     def _add(self, described: dict[str, Any]) -> None:
         new = described["id"]
         if self.heir(new) in self.groups:
+            if self._awaits_items(new) and described.get("items"):
+                self.groups[new].among = described["among"]
+                self._see(new, described["items"])
             return
         parent = next((above for above in map(self.heir, described["above"]) if above in self.groups), ROOT)
         traits = {key: value for key, value in described.items() if key in Group.__dataclass_fields__}
@@ -138,11 +141,20 @@ class StatedGroups:
             if below in self.groups and self.groups[below].parent == parent:
                 self.groups[below].parent = new
         if items := described.get("items"):
-            homes, is_placed = self.home[items], self.placed_by[items] > 0
-            inside = [home for home in np.unique(homes).tolist() if new in self.lineage(home)]
-            # A known label only grows finer.
-            may_refine = ~self.is_fixed[items] & np.isin(homes, self.lineage(parent))
-            self.home[items] = np.where(np.where(is_placed, may_refine, ~np.isin(homes, inside)), new, homes)
+            self._see(new, items)
+
+    def _awaits_items(self, group: int) -> bool:
+        """Whether it is a leaf that only its name ties to items, which an edit of it would then lose."""
+        if group not in self.groups or np.any((self.home == group) & ~self.is_fixed):
+            return False
+        return all(each.parent != group for each in self.groups.values())
+
+    def _see(self, group: int, items: list[int]) -> None:
+        homes, is_placed = self.home[items], self.placed_by[items] > 0
+        inside = [home for home in np.unique(homes).tolist() if group in self.lineage(home)]
+        # A known label only grows finer.
+        may_refine = ~self.is_fixed[items] & np.isin(homes, self.lineage(group))
+        self.home[items] = np.where(np.where(is_placed, may_refine, ~np.isin(homes, inside)), group, homes)
 
     def _name(self, group: int, name: str) -> None:
         self.groups[group].name = name

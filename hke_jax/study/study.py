@@ -22,6 +22,7 @@ from hke_jax.data.inputs import Inputs
 from hke_jax.data.screens import KINDS, Screen, checked_kinds, checked_positions, checked_screens
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.tree import Tree
+from hke_jax.storage.checkpoints import Checkpoints
 from hke_jax.storage.database import Database
 from hke_jax.storage.items import read_source
 from hke_jax.storage.ledgers import Form, Question, Reply, forced_screen
@@ -45,6 +46,7 @@ from hke_jax.study.loop import Loop
 from hke_jax.study.model import Model
 from hke_jax.study.proposing import Order, Proposer, triplets_of
 from hke_jax.study.rescan import Watch, first_newcomer
+from hke_jax.study.shown_trees import ShownTrees
 
 Participant = str | int | None
 
@@ -76,13 +78,12 @@ class Study:
         self.seed: int = self.database.setting("seed")
         self.log = Log(self.database)
         self.catalogue = Catalogue.open(self.database, self.config, workdir, items)
-        self.curation = Curation(self.database, lambda: len(self.catalogue))
+        identity, checkpoints = self.database.setting("identity"), workdir / "checkpoints"
+        shown = ShownTrees(self.database, Checkpoints(checkpoints, identity))
+        self.curation = Curation(self.database, shown, lambda: len(self.catalogue))
         self.loop = Loop(self.database)
         lessons = Lessons(self.log, self.curation, lambda texts: self.catalogue.text_features(texts))
-        identity = self.database.setting("identity")
-        self.learner = Learner(
-            self._chosen_strategy, self.seed, self._inputs, lessons, workdir / "checkpoints", identity
-        )
+        self.learner = Learner(self._chosen_strategy, self.seed, self._inputs, lessons, checkpoints, identity)
         self._encoder, self._strategy = encoder, strategy
         self._watch = Watch(read_source(self.database))
         # The order of locks: this, the learner's, the curation's, then the catalogue's or the database's.
@@ -144,6 +145,7 @@ class Study:
         self.catalogue.close()
         with self._asking:
             self.learner.close()
+            self.curation.shown.close()
             self.database.close()
 
     def snapshot(self, folder: str | os.PathLike[str]) -> None:
@@ -151,6 +153,7 @@ class Study:
 
         It replaces an earlier snapshot, but never another study, or answers that this one lacks.
         """
+        self.curation.shown.store_if_written()
         write_snapshot(self.database, Path(folder).expanduser())
 
     def __enter__(self) -> Self:
@@ -398,13 +401,13 @@ class Study:
         """Makes one node of several, for good. It has the first one's identity, and their first name."""
         return self.editor(author, participant).merge(self.curated(participant), nodes)
 
-    def leave_out(self, item: int) -> None:
-        """Nobody is asked about the item again. It stands at the root of every tree, and has no label."""
-        self.editor().leave_out([item])
+    def leave_out(self, item: int | Iterable[int], *, author: Participant = None) -> None:
+        """Nobody is asked about the item, or these items, again. They stand at the root, with no label."""
+        self.editor(author).leave_out(item)
 
-    def bring_back(self, item: int) -> None:
+    def bring_back(self, item: int | Iterable[int], *, author: Participant = None) -> None:
         """Takes back `leave_out`."""
-        self.editor().bring_back([item])
+        self.editor(author).bring_back(item)
 
     def left_out(self) -> list[int]:
         """The items that are left out."""

@@ -63,10 +63,3 @@ def test_a_new_file_reaches_the_page(tmp_path):
         (folder / "new.png").write_bytes(plain(200))
         eventually(lambda: "new.png" in str(service.call("progress", {"person": "ann"})["upcoming"]))
         assert eventually(lambda: service.call("tree", {"owner": ""})["tree"])["nodes"][0]["size"] == 61
-
-
-def test_names_with_no_items_label_the_leaves_whose_texts_are_like_them(tmp_path, texts):
-    study = Study.create(tmp_path / "study", texts, strategy=PARITY)
-    study.set_labels({}, taxonomy=[("numbers", "odd_ones"), ("letters",)])
-    assert study.labels()[:2] == [(), ("numbers", "odd_ones")] and set(study.label_basis()) == {"inferred"}
-    assert study.model("").evidence.stated.name_features.tolist() == [[0, 0]] * 3 + [[1, 0]]

@@ -2,12 +2,14 @@
 
 import contextlib
 import functools
+import io
 import itertools
 import shutil
 import threading
 
 import numpy as np
 import pytest
+from tqdm import tqdm
 
 from hke_jax import Config, Study, make_strategy
 from hke_jax.strategies.description import describe
@@ -115,6 +117,25 @@ def test_a_checkpoint_of_answers_that_the_study_no_longer_has_is_passed_over(tmp
     study = Study.open(tmp_path / "study", strategy=counting())
     study.tell([[0, 1, 2]] * 5, [2] * 5)
     assert study.model("").state.item() == 5
+
+
+def test_a_long_update_shows_its_progress_and_loses_nothing_to_ctrl_c(tmp_path, monkeypatch):
+    bars, stops = io.StringIO(), [KeyboardInterrupt]
+
+    def update(key, state, evidence):
+        report_progress(150, 300)
+        if stops:
+            raise stops.pop()
+        return state + evidence.answers.size
+
+    shown = functools.partial(tqdm, file=bars, mininterval=0, disable=False)
+    monkeypatch.setattr("hke_jax.study.learner.tqdm", shown)
+    strategy = HALVES._replace(update=update)
+    with pytest.raises(KeyboardInterrupt), Study.create(tmp_path, 12, strategy=strategy) as study:
+        study.tell([[0, 1, 2]] * 300, [2] * 300)
+        study.tree()
+    assert "150/300" in bars.getvalue()
+    assert Study.open(tmp_path, strategy=strategy).model("").state.item() == 300
 
 
 def test_closing_the_page_stops_a_long_update(tmp_path):

@@ -1,6 +1,7 @@
 import contextlib
 import dataclasses
 import datetime
+import shutil
 
 import numpy as np
 import pytest
@@ -192,6 +193,13 @@ def test_an_item_left_out_is_not_asked_or_labelled_until_it_is_brought_back(star
     assert (study.left_out(), study.labels()[0]) == ([], ("all", "cats"))
 
 
+def test_many_items_are_left_out_at_once_and_come_back_singly(start):
+    study = start(TREE)
+    study.leave_out(CATS, author="ann")
+    study.bring_back([0, 1])
+    assert study.left_out() == [2, 3, 4, 5] and {each.author for each in study.statements()} == {"ann"}
+
+
 def test_typical_and_doubtful_items(start):
     confidence = np.where(np.arange(SIZE) == 2, 0.4, 0.9)
     study = start(TREE, dataclasses.replace(TREE, confidence=confidence))
@@ -242,6 +250,25 @@ def test_a_node_keeps_its_identity_while_it_lives_and_none_is_used_twice(start, 
         after = study.tree().id.tolist()
         assert min(id_of(study, group) for group in (PETS, CARS, VANS)) > max(before.values())
     assert Study.open(tmp_path, strategy=in_stages(*trees)).tree().id.tolist() == after
+
+
+@pytest.mark.parametrize("is_written", [False, True])
+def test_identities_that_were_read_last_outlast_a_restart(start, tmp_path, is_written):
+    trees = tree_of(SIZE, PETS), TREE, tree_of(SIZE, range(18), CATS, DOGS, CARS, VANS)
+    with start(*trees) as study:
+        if not is_written:
+            learn(study)
+    with Study.open(tmp_path, strategy=in_stages(*trees)) as study:
+        if is_written:
+            learn(study)
+        file = study.database.path.read_bytes()
+        before = [id_of(study, group) for group in (CATS, DOGS, CARS, VANS)]
+    if is_written:
+        shutil.rmtree(tmp_path / "checkpoints")
+    else:
+        assert study.database.path.read_bytes() == file
+    learn(study := Study.open(tmp_path, strategy=in_stages(*trees)))
+    assert [id_of(study, group) for group in (CATS, DOGS, CARS, VANS)] == before
 
 
 def test_an_edit_is_learned_with_the_next_answer_so_nothing_else_changes_at_once(tmp_path):
