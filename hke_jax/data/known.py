@@ -138,7 +138,13 @@ def _labels(path: Path, table: Table) -> Iterator[Label]:
 
 
 def _paths_by_name(taxonomy: Sequence[Label]) -> dict[Label, list[Label]]:
+    """What a cell may stand for. It is cut at a slash, even at one inside a name."""
+
+    def cut(names: Label) -> Label:
+        return tidy_label(BETWEEN_NAMES.split("/".join(names)), "The taxonomy")
+
     paths = collections.defaultdict[Label, list[Label]](list)
     for label in taxonomy:
-        paths[label[-1:]].append(label)
-    return paths | {label: [label] for label in taxonomy}
+        for key in {label[-1:], cut(label[-1:])}:
+            paths[key].append(label)
+    return paths | {cut(label): [label] for label in taxonomy} | {label: [label] for label in taxonomy}

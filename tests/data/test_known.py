@@ -110,3 +110,9 @@ def test_likely_slips_are_named_and_kept(write, caplog):
     assert not caplog.text
     assert read_known(ITEMS, write("item,label\n3,Car\n"), taxonomy).labels == {2: ("Car",)}
     assert "added to it: 'Car'." in caplog.text and "different groups: 'Car', 'car'." in caplog.text
+
+
+@pytest.mark.parametrize("cell", ["TV/radio", "media/TV/radio", "media > TV/radio"])
+def test_a_slash_inside_a_name_of_the_taxonomy_divides_nothing(write, cell):
+    known = read_known(ITEMS, write(f"item,label\n3,{cell}\n"), write("media\n  TV/radio\n", "t.txt"))
+    assert known.labels == {2: ("media", "TV/radio")}
