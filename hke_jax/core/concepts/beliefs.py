@@ -57,7 +57,7 @@ class Beliefs(NamedTuple):
 
 
 class Messages(NamedTuple):
-    """What each screen says of each of its items: log-likelihood ratios of a few leaves against all others."""
+    """What each screen says of each of its items: log-likelihood ratios of a few leaves against the rest."""
 
     leaves: Int[Array, "screens #positions named"]
     values: Float[Array, "screens positions named"]

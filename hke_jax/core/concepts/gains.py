@@ -1,6 +1,6 @@
 """What an answer is expected to gain, in items: the fall in the Gini impurity of what it bears on."""
 
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -21,14 +21,16 @@ from hke_jax.core.geometry import matmul
 
 _LISTED = 5
 
+Values = TypeVar("Values")
 
-class Doubts(NamedTuple):
-    """The probabilities of the items' leaves, of merges and of splits; and the items that a merge would move."""
 
-    posterior: Float[Array, "items shortlist"]
-    merge: Float[Array, "leaves partners"]
-    merge_stake: Float[Array, "leaves partners"]
-    split: Float[Array, " leaves"]
+class Doubts(NamedTuple, Generic[Values]):
+    """The probabilities of the items' leaves, of merges and of splits; and the items a merge would move."""
+
+    posterior: Float[Values, "items shortlist"]
+    merge: Float[Values, "leaves partners"]
+    merge_stake: Float[Values, "leaves partners"]
+    split: Float[Values, " leaves"]
 
 
 class TripletGains(NamedTuple):
@@ -46,7 +48,7 @@ def _stakes(state: State, first: Int[Array, "..."], second: Int[Array, "..."]) -
     return smaller * ((smaller > 1) | ~state.centres.any())
 
 
-def doubts_of(state: State) -> Doubts:
+def doubts_of(state: State) -> Doubts[Array]:
     return Doubts(
         state.beliefs.posterior,
         jax.nn.sigmoid(merge_odds(state)),

@@ -49,7 +49,7 @@ def sameness_logit(
     cosine: Float[Array, "..."],
     usual_size: Float[Array, ""],
 ) -> Float[Array, "..."]:
-    """The log odds that two groups are one concept, as a logistic regression on texts and pictures found them.
+    """The log odds that two groups are one concept, by a logistic regression on texts and pictures.
 
     `flow` is the items' worth of a random walk that steps between the groups, over their `pairs` of items.
     """
@@ -57,7 +57,7 @@ def sameness_logit(
 
 
 def terms_of_checks(beliefs: Beliefs, evidence: Float[Array, "items shortlist"]) -> Terms:
-    """In a merged leaf, an item would have the `evidence` of the checks of both. Its home is one of the two."""
+    """In a merged leaf, an item would have the `evidence` of the checks of both. Its home is one of them."""
     posterior = beliefs.posterior
     best = posterior.argmax(axis=1)
     home, own, own_evidence = (

@@ -35,9 +35,7 @@ def init(
         beliefs,
         tree_model.init(tree_key, votes.centres, votes.sizes > 0, params.tree),
         Merges.none(capacity),
-        Splits(
-            leaves[:, 0], lean, jnp.zeros(count), *jnp.zeros((3, capacity))
-        ),
+        Splits(leaves[:, 0], lean, jnp.zeros(count), *jnp.zeros((3, capacity))),
         votes.centres,
         votes.sizes,
         first_weights(params.novelty),
@@ -79,7 +77,7 @@ def step(key: PRNGKeyArray, state: State, data: Data, params: Params) -> tuple[S
 def predict_leaves(
     state: State, items: Items, new: Items
 ) -> tuple[Int[Array, "new shortlist"], Float[Array, "new shortlist"]]:
-    """The likeliest leaves of unseen items, in order, and their probabilities. Their neighbours are `items`."""
+    """The likeliest leaves of unseen items, in order, and their probabilities. `items` are the study's."""
     votes, count = votes_of(items, state.beliefs, len(state.sizes)), len(new.points)
     logits = leaf_logits(*leaf_scores(new, votes, jnp.full(count, -1), jnp.zeros(count)), state.weights)
     probabilities, leaves = jax.lax.top_k(

@@ -63,7 +63,7 @@ class Votes(NamedTuple):
 
     @property
     def usual_size(self) -> Float[Array, ""]:
-        """A geometric mean, which one large leaf does not sway. Lone items are mostly strays, and do not count."""
+        """A geometric mean, which one large leaf does not sway. Lone items, mostly strays, do not count."""
         return jnp.exp(jnp.log(self.sizes.clip(1)).sum() / jnp.sum(self.sizes > 1).clip(1))
 
 

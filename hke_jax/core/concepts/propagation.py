@@ -57,7 +57,7 @@ class Flow(NamedTuple):
 
 
 def _on_rows_in_use(function: Callable[..., Any], shown: Int[Array, "rows positions"], *columns: Any) -> Any:
-    """`function(*columns)`, a chunk of rows at a time. The padding after them costs nothing, and gets zeros."""
+    """`function(*columns)`, a chunk of rows at a time. The padding costs nothing, and gets zeros."""
     chunk = min(_CHUNK, len(shown))
 
     def on_chunk(start: ArrayLike) -> Any:
@@ -143,7 +143,9 @@ def propagate(state: State, data: Data, params: Params) -> tuple[State, Flow]:
 
     def one_pass(turn: Array, carry: tuple[State, Flow]) -> tuple[State, Flow]:
         # The first sweep only finds the messages that the old evidence holds.
-        state, flow = jax.lax.fori_loop(turn, 2, lambda _, each: _sweep(*each, data, params), carry)
+        state, flow = jax.lax.fori_loop(
+            turn, 2, lambda _, each: _sweep(each[0], each[1], data, params), carry
+        )
         return _renewed(state, flow, data, params), flow
 
     return jax.lax.fori_loop(0, 2, one_pass, (state, Flow.silent(data)))

@@ -21,7 +21,7 @@ from hke_jax.core.geometry import matmul, normalize
 _SIDE_ODDS = 2.5
 # The probability that two halves tie with a third leaf, rather than pair up against it.
 _HALVES_TIE = 0.3
-# Halves are chosen to look unlike, so they are one concept more often than their looks say, by these log odds.
+# Halves are chosen to look unlike, so they are one concept oftener than they look, by these log odds.
 _CHOSEN_ODDS = 0.5
 _ROUNDS, _WALKS = 4, 4
 
@@ -85,7 +85,7 @@ def _by_checks(
 ) -> tuple[ByItem, ByItem]:
     """Each item's weight in the first half and in the second; with no checks they sum to 1.
 
-    A check is about the half that its other examples are in. An item in the other half would not have `heard` it.
+    A check is about the half that its other examples are in. The other half would not have `heard` it.
     """
     sides = defines * _SIDE_ODDS * lean[shown]
     about_second = jax.nn.sigmoid(sides.sum(axis=1, keepdims=True) - sides)

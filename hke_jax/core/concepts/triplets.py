@@ -1,7 +1,7 @@
 """The likelihood of a triplet, forced or not, and belief propagation through it.
 
 Three items show one of five patterns: position 0, 1 or 2 lies outside the deepest pair; their three leaves
-tie; or they share a leaf. Answers have the same five numbers: an odd position, *no two alike* and *all alike*.
+tie; or they share a leaf. Answers have the same numbers: an odd position, *no two alike* and *all alike*.
 """
 
 from typing import NamedTuple
@@ -42,7 +42,7 @@ class Triplets(NamedTuple):
 
 
 def answer_table(kind: Int[ArrayLike, "..."], lapse: Float[ArrayLike, "..."]) -> Float[Array, "... 5 5"]:
-    """Each answer's probability, by pattern. It is the pattern itself if that is on offer, or else a guess."""
+    """Each answer's probability, by pattern: the pattern itself if that is on offer, or else a guess."""
     offered = jnp.asarray(_OFFERED)[kind]
     guess = (offered / offered.sum(axis=-1, keepdims=True))[..., None, :]
     heeded = (1 - jnp.asarray(lapse))[..., None, None] * offered[..., None]

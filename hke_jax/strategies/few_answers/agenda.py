@@ -25,7 +25,9 @@ def _comparisons(told: ScreenAnswers, home: Int[np.ndarray, " items"]) -> Int[np
     screen, place = np.nonzero((told.items >= 0) & (np.arange(told.items.shape[1]) >= told.examples[:, None]))
     is_triplet = told.examples[screen] == 0
     others = (np.where(is_triplet, (place + step) % 3, 0) for step in (1, 2))
-    return np.hstack([[screen, told.items[screen, place], home[told.items[screen, other]]] for other in others])
+    return np.hstack(
+        [[screen, told.items[screen, place], home[told.items[screen, other]]] for other in others]
+    )
 
 
 class Agenda:
@@ -52,7 +54,9 @@ class Agenda:
         screen, item, leaf = _comparisons(told, home)
         self.times_judged = np.bincount(np.unique(screen * items + item) % items, minlength=items)
         # Asking an item about another leaf is no repeat.
-        pairs, times = np.unique(np.unique((screen * items + item) * slots + leaf) % (items * slots), return_counts=True)
+        pairs, times = np.unique(
+            np.unique((screen * items + item) * slots + leaf) % (items * slots), return_counts=True
+        )
         repeats = np.zeros(self._first_merge + reading.partners.size + 1)
         np.maximum.at(repeats, pairs // slots, times)
         merges = self.merge(home[item], leaf)

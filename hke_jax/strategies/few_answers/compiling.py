@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-_QUICKER = {
+_QUICKER: dict[str, Any] = {
     "xla_cpu_use_fusion_emitters": False,
     "xla_backend_optimization_level": 1,
     "xla_llvm_disable_expensive_passes": True,

@@ -21,7 +21,7 @@ from hke_jax.strategies.few_answers.smooth import Smooth
 
 # In nats, summed over the answers that both models foretold.
 _CLEAR_LEAD, _DECISIVE_LEAD = 20.0, 40.0
-# The concepts' model picks odd-one-out questions that it cannot foretell, and so may trail at first even where
+# The concepts' model picks odd-one-out questions that it cannot foretell, and may trail at first even where
 # concepts are crisp. It gets this many nats for each, until there are so many answers.
 _FAVOUR, _FAVOUR_UNTIL = 0.1, 2500
 # The smooth model is tried once it has this many answers an item, and again whenever they have grown so much.

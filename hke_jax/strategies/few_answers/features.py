@@ -108,7 +108,7 @@ class Prepared(NamedTuple):
         vectors = new.vectors()
         if self.scaling is None or vectors is None:
             raise InputError(
-                "These items' features are absent or all equal, so new items cannot be placed; give better ones."
+                "The items' features are absent or all equal, so new items cannot be placed; give others."
             )
         return self.scaling(vectors)
 

@@ -34,7 +34,8 @@ def _ward_merges(points: Points, near: Neighbours) -> Int[np.ndarray, "merges 2"
     size, centres, counts = len(points), points.copy(), np.ones(len(points), np.float32)
     edges = np.stack([np.repeat(np.arange(size), near.shape[1]), near.ravel()])
     costs, stale = np.zeros(edges.shape[1], np.float32), np.ones(size, bool)
-    merges, heights = [], []
+    merges: list[np.ndarray] = []
+    heights: list[np.ndarray] = []
     while True:
         _, kept = np.unique(edges.min(axis=0) * size + edges.max(axis=0), return_index=True)
         kept = kept[edges[0, kept] != edges[1, kept]]

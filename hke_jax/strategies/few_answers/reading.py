@@ -1,4 +1,4 @@
-"""What is read off the model of concepts: the tree of the items, their confidence, and whether it has settled."""
+"""What is read off the model of concepts: the tree, the items' confidence, and whether it has settled."""
 
 import dataclasses
 import functools
@@ -28,7 +28,7 @@ class Reading:
     size: int
 
     @functools.cached_property
-    def doubts(self) -> gains.Doubts:
+    def doubts(self) -> gains.Doubts[np.ndarray]:
         doubts = jax.device_get(_doubts(self.state))
         return doubts._replace(posterior=doubts.posterior[: self.size])
 
@@ -75,7 +75,7 @@ class Reading:
     def leaf_tree(self) -> Tree:
         """A tree whose items are the leaves."""
         tree = leaf_tree(self.state.trees, np.asarray(self.state.centres), self.sizes)
-        # A concept of one item shows in no forced answer, so single siblings are one leaf until they are parted.
+        # A concept of one item shows in no forced answer, so single siblings are one leaf until parted.
         merges, above = jax.device_get(self.state.merges), tree.parent[tree.node_of_item]
         parted = ((merges.evidence < -1) & (above[merges.partners] == above[:, None])).any(axis=1)
         single = np.flatnonzero((self.sizes == 1) & ~parted)

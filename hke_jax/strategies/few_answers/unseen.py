@@ -19,7 +19,7 @@ _predict = jax.jit(model.predict_leaves)
 
 
 class Unseen(NamedTuple):
-    """Their scaled features, their neighbours among the study's items, and their likeliest leaves, in order."""
+    """Their scaled features, neighbours among the study's items, and likeliest leaves, in order."""
 
     points: Points
     neighbours: Int[np.ndarray, "items neighbours"]
@@ -32,8 +32,8 @@ class Unseen(NamedTuple):
         points = items.scaled(new)
         located, found = items.located(points), []
         for start in range(0, new.size, _AT_ONCE):
-            chunk = Items(
-                *(padded(np.asarray(column[start : start + _AT_ONCE]), _AT_ONCE) for column in located)
+            chunk = Items._make(
+                padded(np.asarray(each[start : start + _AT_ONCE]), _AT_ONCE) for each in located
             )
             found.append(jax.device_get(_predict(state, items.items, chunk)))
         leaves, probabilities = (np.concatenate(each)[: new.size] for each in zip(*found, strict=True))
