@@ -18,12 +18,15 @@ FILE_NAME = "study.sqlite"
 # Failures that lie with the file or the disk, and not with a statement.
 _REMEDIES = {
     sqlite3.SQLITE_BUSY: "close the other program that has it open",
+    # In a folder that cannot be written, it is the journal that cannot be opened.
+    sqlite3.SQLITE_CANTOPEN: "make it and its folder writable",
     sqlite3.SQLITE_CORRUPT: "restore it from a copy",
     sqlite3.SQLITE_FULL: "free some space on its disk",
+    # A spent quota comes as this, and not as a full disk.
+    sqlite3.SQLITE_IOERR: "check its disk, and your quota there",
     sqlite3.SQLITE_READONLY: "make it and its folder writable",
 }
-# In a folder that cannot be written, it is the journal that cannot be opened.
-_UNWRITABLE = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL)
+_UNWRITABLE = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
 def _connect(path: Path | str) -> sqlite3.Connection:
@@ -119,6 +122,11 @@ class Database:
     def query(self, statement: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
         with self._in_use():
             return self._connection.execute(statement, parameters).fetchall()
+
+    def query_to_keep(self, statement: str, parameters: Sequence[Any]) -> tuple[list[tuple[Any, ...]], bool]:
+        """Also whether the rows may be kept in memory: not inside a transaction, which may be undone."""
+        with self._lock:
+            return self.query(statement, parameters), not self._connection.in_transaction
 
     def setting(self, key: str, default: Any = None) -> Any:
         rows = self.query("SELECT value FROM settings WHERE key = ?", [key])

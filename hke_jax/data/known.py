@@ -1,0 +1,144 @@
+"""Reading what a person knows already: labels of some items, and a taxonomy of names."""
+
+import collections
+import logging
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from hke_jax.data import tables
+from hke_jax.data.items import NAME_TITLES, TEXT_TITLES, Items
+from hke_jax.data.tables import Table, tidy
+from hke_jax.data.taxonomy import BETWEEN_NAMES, Label, read_taxonomy, tidy_label
+from hke_jax.data.writing import as_written
+from hke_jax.errors import InputError
+
+_log = logging.getLogger("hke_jax")
+
+_LABEL_TITLES = ("label", "labels", "class", "class_name", "category", "intent")
+_ITEM_TITLES = tuple(dict.fromkeys(("item", *NAME_TITLES, "image", *TEXT_TITLES)))
+_MOST_LISTED = 6
+_LEVEL = re.compile(r"level[ _]?\d+")
+
+
+class Known(NamedTuple):
+    """Labels by item number, and the labels of a taxonomy, which need have no items."""
+
+    labels: dict[int, Label]
+    taxonomy: list[Label]
+
+
+def read_known(items: Items, labels: Path | None, taxonomy: Path | None) -> Known:
+    """A label that is just one name of the taxonomy stands for that name's whole path."""
+    paths = read_taxonomy(taxonomy) if taxonomy else []
+    known = Known(read_labels(labels, items, paths) if labels else {}, paths)
+    _warn_of_likely_slips(known)
+    return known
+
+
+def read_labels(path: Path, items: Items, taxonomy: Sequence[Label] = ()) -> dict[int, Label]:
+    """From a table of items and labels. A row with no label says nothing."""
+    table = tables.read_table(path, (*_LABEL_TITLES, "level_1", "level 1", "level1")) or _headless(path)
+    found: dict[int, tuple[Label, int]] = {}
+    by_name = _item_numbers(items)
+    cells, paths_of_name = _item_column(path, table, by_name), _paths_by_name(taxonomy)
+    for (line, _), cell, label in zip(table.rows, cells, _labels(path, table), strict=True):
+        if not label:
+            continue
+        if len(meant := paths_of_name.get(label, [label])) > 1:
+            raise InputError(
+                f"Line {line} of {path} has {label[0]!r}, which the taxonomy has twice; give its whole path."
+            )
+        if not (numbers := _numbers_of(cell, by_name)):
+            raise InputError(
+                f"Line {line} of {path} names {cell[:80]!r}, which is none of the study's items; correct it."
+            )
+        for item in numbers:
+            earlier, earlier_line = found.setdefault(item, (meant[0], line))
+            if earlier != meant[0]:
+                raise InputError(
+                    f"Line {line} of {path} gives {cell[:80]!r} another label than line {earlier_line};"
+                    " keep one."
+                )
+    if not found:
+        raise InputError(f"{path} has no row with a label; check its column 'label'.")
+    return {item: label for item, (label, _) in found.items()}
+
+
+def _warn_of_likely_slips(known: Known) -> None:
+    """Either may be meant, as with the letters "A" and "a", so neither is refused."""
+    labels = dict.fromkeys(known.labels.values())
+    if known.taxonomy and (strangers := labels.keys() - set(known.taxonomy)):
+        _log.warning("These labels are not in the taxonomy, and are added to it: %s.", _listed(strangers))
+    spellings = collections.defaultdict[Label, set[Label]](set)
+    for label in (*known.taxonomy, *labels):
+        for depth, name in enumerate(label):
+            folded = unicodedata.normalize("NFKC", name).casefold().replace("_", " ").rstrip(".")
+            spellings[(*label[:depth], folded)].add(label[: depth + 1])
+    if alike := [label for same in spellings.values() if len(same) > 1 for label in same]:
+        _log.warning("These names are spelt nearly alike, and stay different groups: %s.", _listed(alike))
+
+
+def _listed(labels: Iterable[Label]) -> str:
+    texts = sorted(("/".join(label) for label in labels), key=lambda text: (text.casefold(), text))
+    more = f" and {len(texts) - _MOST_LISTED:,} more" if len(texts) > _MOST_LISTED else ""
+    return ", ".join(map(repr, texts[:_MOST_LISTED])) + more
+
+
+def _headless(path: Path) -> Table:
+    rows = tables.read_numbered_rows(path)
+    if not rows or {len(row) for _, row in rows} != {2}:
+        raise InputError(f"{path} has no column headed 'label'; give it the columns 'item' and 'label'.")
+    return Table(["item", "label"], rows)
+
+
+def _key(name: str) -> str:
+    return tidy(" ".join(name.split()))
+
+
+def _item_numbers(items: Items) -> dict[str, list[int]]:
+    """A name stands for its item, and a text for every item that has it."""
+    by_text = collections.defaultdict[str, list[int]](list)
+    for item, text in enumerate(items.texts or ()):
+        by_text[_key(text)].append(item)
+    by_name = {_key(name): [item] for item, name in enumerate(items.names)}
+    return by_text | by_name | {name: [item] for item, name in enumerate(items.names)}
+
+
+def _numbers_of(cell: str, by_name: dict[str, list[int]]) -> list[int]:
+    return next((by_name[key] for key in (cell, _key(cell), _key(as_written(cell))) if key in by_name), [])
+
+
+def _item_column(path: Path, table: Table, by_name: dict[str, list[int]]) -> list[str]:
+    """Of the columns that may name items, the one that names the most."""
+    columns = [table.column(title) for title in (*_ITEM_TITLES, "number") if title in table.header]
+    if not columns:
+        raise InputError(f"{path} has no column headed 'item'; add one, with the items' names or texts.")
+    # Numbers match any study's numbered items, so they count only where nothing else names the items.
+    named = columns[:-1] if "number" in table.header and len(columns) > 1 else columns
+    return max(named, key=lambda cells: sum(bool(_numbers_of(cell, by_name)) for cell in cells))
+
+
+def _labels(path: Path, table: Table) -> Iterator[Label]:
+    """An export has both a label and its levels, which keep a name with a slash whole."""
+    titles = sorted(filter(_LEVEL.fullmatch, table.header), key=lambda title: int(re.sub(r"\D", "", title)))
+    levels = [table.column(title) for title in titles]
+    whole = next((table.column(title) for title in _LABEL_TITLES if title in table.header), None)
+    for row, (line, _) in enumerate(table.rows):
+        names = [as_written(level[row]) for level in levels if level[row]]
+        cell = as_written(whole[row]) if whole else "/".join(names)
+        if names and "/".join(names) != cell:
+            raise InputError(
+                f"Line {line} of {path} has the label {cell!r}, and other names in its levels;"
+                " make them agree, or delete the columns that you did not edit."
+            )
+        yield tidy_label(names or BETWEEN_NAMES.split(tidy(cell)), f"Line {line} of {path}")
+
+
+def _paths_by_name(taxonomy: Sequence[Label]) -> dict[Label, list[Label]]:
+    paths = collections.defaultdict[Label, list[Label]](list)
+    for label in taxonomy:
+        paths[label[-1:]].append(label)
+    return paths | {label: [label] for label in taxonomy}
