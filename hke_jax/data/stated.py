@@ -23,6 +23,7 @@ class Stated(NamedTuple):
         group_of_item: where a person put each item, which is certain; else `NO_GROUP`.
         seen_in: for the other items, the group that showed them when it was stated; else `NO_GROUP`. It
             tells which concept the person meant, but any one of these items may not belong.
+        is_moved: true for the placed items that a person took out of the node that showed them.
         name_features: the names encoded as the items are, zero for no name. None unless the items are texts
             that the study encodes itself.
     """
@@ -34,18 +35,22 @@ class Stated(NamedTuple):
     is_undivided: Bool[np.ndarray, " groups"]
     group_of_item: Int[np.ndarray, " items"]
     seen_in: Int[np.ndarray, " items"]
+    is_moved: Bool[np.ndarray, " items"]
     name_features: Float[np.ndarray, "groups features"] | None = None
 
     @classmethod
     def none(cls, size: int = 0) -> Self:
         nowhere = np.full(size, NO_GROUP)
-        return cls(
-            np.zeros(1, int), np.full(1, -1), ("",), np.ones(1, bool), np.zeros(1, bool), nowhere, nowhere
-        )
+        root = np.zeros(1, int), np.full(1, -1), ("",), np.ones(1, bool), np.zeros(1, bool)
+        return cls(*root, nowhere, nowhere, np.zeros(size, bool))
 
     @property
     def is_empty(self) -> bool:
         return len(self.id) == 1 and not np.any(self.group_of_item != NO_GROUP)
 
     def take(self, items: Bool[np.ndarray, " items"]) -> Self:
-        return self._replace(group_of_item=self.group_of_item[items], seen_in=self.seen_in[items])
+        return self._replace(
+            group_of_item=self.group_of_item[items],
+            seen_in=self.seen_in[items],
+            is_moved=self.is_moved[items],
+        )

@@ -125,6 +125,7 @@ class StatedGroups:
             ~is_inner & [group.is_merged for group in groups],
             np.where((self.placed_by > 0) & ~left_out, home, NO_GROUP),
             np.where((self.placed_by == 0) & (home > 0) & ~left_out, home, NO_GROUP),
+            self.is_fixed & ~left_out,
         )
 
     def _add(self, described: dict[str, Any]) -> None:

@@ -122,10 +122,11 @@ def merges_of(
     votes: Votes,
     trees: Trees,
     terms: Terms,
+    stated: Float[Array, "leaves leaves"],
     lone_odds: ArrayLike,
     noise: Float[Array, " leaves"],
 ) -> Merges:
-    """The strongest term counts for at most `lone_odds`. Uniform `noise` breaks ties among the partners."""
+    """The strongest term counts for at most `lone_odds`, and `stated` in full. `noise` breaks ties."""
     capacity, home, sizes = len(votes.sizes), votes.leaves[:, 0], votes.sizes
     alive, square = sizes > 0, jnp.zeros((capacity, capacity))
     flow = square.at[home[:, None], home[items.neighbours]].add(items.affinities)
@@ -134,7 +135,7 @@ def merges_of(
     smallness = jnp.minimum(votes.usual_size**2 / 4 / jnp.maximum(sizes[:, None] * sizes, 1), 4)
     prior = jnp.logaddexp(prior, jnp.log(_SIBLING_ODDS * smallness * _sibling_shares(trees, alive) + 1e-9))
     evidence = square.at[terms.first, terms.second].add(terms.values)
-    evidence += evidence.T
+    evidence += evidence.T + stated
     strongest = square.at[terms.first, terms.second].max(terms.values)
     possible = alive[:, None] & alive & ~jnp.eye(capacity, dtype=bool)
     prior = jnp.where(possible, prior, -50)

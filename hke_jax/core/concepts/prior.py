@@ -11,12 +11,13 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from hke_jax.core.concepts.beliefs import SHORTLIST, TINY, Beliefs
+from hke_jax.core.concepts.placements import CERTAIN, Placements, permitted
 from hke_jax.core.geometry import matmul, normalize
 
 _FAINT_VOTE, _FAINT_COSINE = 0.05, 0.1
 # The scores' weights before any answer, as fitted on texts and pictures, and their standard deviations.
 _USUAL_WEIGHTS, _WEIGHT_SPREADS = (1.2, 1.0, 4.2, -0.2), (0.3, 0.3, 1.0, 0.3, 1.0)
-_CERTAIN = 30.0
+_FORBIDDEN = 1e-12
 
 
 class Items(NamedTuple):
@@ -121,6 +122,7 @@ def leaf_logits(
 def shortlisted(
     items: Items,
     votes: Votes,
+    placements: Placements,
     rows: Int[Array, " rows"],
     evidence: Float[Array, "rows leaves"],
     weights: Float[Array, " 5"],
@@ -132,15 +134,18 @@ def shortlisted(
     # For an item that is alone in its leaf, that leaf is the concept that no other item has.
     is_alone = (sizes == 0) & (votes.sizes > 0)
     # With no features its shortlist is arbitrary, so it stays there until the two leaves merge.
-    logits = jnp.where(is_alone, _CERTAIN * ~votes.totals.any(), leaf_logits(scores, sizes, weights))
+    logits = jnp.where(is_alone, CERTAIN * ~votes.totals.any(), leaf_logits(scores, sizes, weights))
     top = jnp.maximum(logits.max(axis=1, keepdims=True), 0)
     novel = jnp.exp(-top[:, 0]) * jnp.where(is_alone.any(axis=1), 1e-3, 1)
     prior = jnp.where(jnp.isfinite(logits), jnp.exp(jnp.maximum(logits - top, -12)), 0)
+    placed, owners = placements.take(rows), placements.owners(votes.leaves[:, 0], len(votes.sizes))
+    prior *= jnp.where(permitted(placed, owners), 1, _FORBIDDEN)
+    novel *= jnp.where(placed.together > 0, _FORBIDDEN, 1)
     total = prior.sum(axis=1) + novel
     prior, novel = prior / total[:, None], novel / total
 
     # The list holds what the features favour, what the answers favour, and what the answers have refused.
-    joint = prior * jnp.exp(jnp.clip(evidence, -_CERTAIN, _CERTAIN))
+    joint = prior * jnp.exp(jnp.clip(evidence, -CERTAIN, CERTAIN))
     posterior = joint / (joint.sum(axis=1, keepdims=True) + novel[:, None] + TINY)
     is_refused = (evidence < -2) & (prior > 0)
     leaves = jax.lax.top_k(jnp.maximum(prior, jnp.sqrt(posterior)) + 0.05 * is_refused, SHORTLIST)[1]
@@ -150,9 +155,8 @@ def shortlisted(
         return jnp.take_along_axis(values, leaves, axis=1)
 
     gradients = jnp.stack([*map(listed, scores), jnp.full(leaves.shape, -1.0)], axis=-1)
-    return Beliefs(leaves, listed(prior), novel, unlisted, listed(evidence)), gradients * ~listed(is_alone)[
-        ..., None
-    ]
+    gradients *= ~listed(is_alone)[..., None]
+    return Beliefs(leaves, listed(prior), novel, unlisted, listed(evidence)), gradients
 
 
 def refitted(

@@ -80,7 +80,7 @@ def _cavities(beliefs: Beliefs, shown: Int[Array, "rows positions"], messages: M
 
 def _sweep(state: State, flow: Flow, data: Data, params: Params) -> tuple[State, Flow]:
     """Every answer sends its messages anew."""
-    beliefs, (_, checks, triplets) = state.beliefs, data
+    beliefs, checks, triplets = state.beliefs, data.checks, data.triplets
     lapse = jnp.maximum(state.lapse, params.least_lapse)
     on_checks = _cavities(beliefs, checks.items, flow.checks)
     from_checks, member = _on_rows_in_use(
@@ -105,7 +105,7 @@ def _lapse(flow: Flow, data: Data, prior_mean: ArrayLike) -> Float[Array, ""]:
     def fit(exact: Array, guess: ArrayLike, weights: Array) -> Float[Array, " lapses"]:
         return matmul(jnp.log(exact + _LAPSES[:, None] * (guess - exact) + 1e-9), weights)
 
-    _, checks, triplets = data
+    checks, triplets = data.checks, data.triplets
     agrees = jnp.where(checks.marked, 1 - flow.member, flow.member)
     # A surprise about an item that only the features have placed is their mistake as likely as a lapse.
     total = fit(agrees.ravel(), 0.5, (flow.confirmed * (checks.items >= 0)).ravel())
@@ -118,7 +118,7 @@ def _lapse(flow: Flow, data: Data, prior_mean: ArrayLike) -> Float[Array, ""]:
 
 def _renewed(state: State, flow: Flow, data: Data, params: Params) -> State:
     """With new priors and shortlists, and the features' weights and the lapse rate fitted again."""
-    items, checks, triplets = data
+    items, checks, triplets, placements = data
     count, capacity = len(items.present), len(state.sizes)
     votes, rows = votes_of(items, state.beliefs, capacity), jnp.arange(count)
     if count > _ROWS_A_PASS:
@@ -129,7 +129,7 @@ def _renewed(state: State, flow: Flow, data: Data, params: Params) -> State:
         evidence = evidence.at[row_of_item[shown][..., None], messages.leaves].add(
             messages.values, mode="drop"
         )
-    fresh, gradients = shortlisted(items, votes, rows, evidence, state.weights)
+    fresh, gradients = shortlisted(items, votes, placements, rows, evidence, state.weights)
     return state._replace(
         beliefs=jax.tree.map(lambda old, new: old.at[rows].set(new), state.beliefs, fresh),
         weights=(state.weights + refitted(state.weights, fresh, gradients, params.novelty)) / 2,

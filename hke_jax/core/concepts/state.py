@@ -7,6 +7,7 @@ from jaxtyping import Array, Float, Int
 from hke_jax.core.concepts.beliefs import Beliefs
 from hke_jax.core.concepts.checks import Checks
 from hke_jax.core.concepts.merges import Merges
+from hke_jax.core.concepts.placements import Placements
 from hke_jax.core.concepts.prior import Items
 from hke_jax.core.concepts.splits import Splits
 from hke_jax.core.concepts.trees import TreeParams, Trees
@@ -37,11 +38,12 @@ class Params(NamedTuple):
 
 
 class Data(NamedTuple):
-    """The items, and all answers so far. Answers come first in their arrays, and padding after."""
+    """The items, and all that was said so far. Answers come first in their arrays, and padding after."""
 
     items: Items
     checks: Checks
     triplets: Triplets
+    placements: Placements
 
 
 class State(NamedTuple):

@@ -7,6 +7,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from hke_jax.core.concepts.beliefs import SHORTLIST, Beliefs, pick
 from hke_jax.core.concepts.merges import merges_of, terms_of_checks, terms_of_triplets
+from hke_jax.core.concepts.placements import merge_evidence, whole_evidence
 from hke_jax.core.concepts.prior import votes_of
 from hke_jax.core.concepts.propagation import Flow
 from hke_jax.core.concepts.splits import HeardTriplets, splits_of
@@ -38,7 +39,7 @@ def _grain_fit(prior: Float[Array, "..."], evidence: Float[Array, "..."]) -> Flo
 
 def weighed(key: PRNGKeyArray, state: State, flow: Flow, data: Data, params: Params) -> State:
     """With the odds of merges and splits, and the grain that they show."""
-    (items, checks, triplets), beliefs, capacity = data, state.beliefs, len(state.sizes)
+    (items, checks, triplets, placements), beliefs, capacity = data, state.beliefs, len(state.sizes)
     votes, of_checks = votes_of(items, beliefs, capacity), flow.checks.on(beliefs.leaves[checks.items])
     likelihoods = pattern_likelihoods(triplets, jnp.maximum(state.lapse, params.least_lapse))
     foretold = jnp.sum(likelihoods * flow.patterns, axis=1, keepdims=True).clip(1e-4)
@@ -49,10 +50,14 @@ def weighed(key: PRNGKeyArray, state: State, flow: Flow, data: Data, params: Par
         terms_of_triplets(state.trees, flow.homes, flow.certainty, lifts),
     )
     noise = jax.random.uniform(key, (capacity + len(state.age),))
-    merges = merges_of(items, votes, state.trees, terms, params.lone_odds, noise[:capacity])
+    stated = merge_evidence(placements.owners(votes.leaves[:, 0], capacity))
+    merges = merges_of(items, votes, state.trees, terms, stated, params.lone_odds, noise[:capacity])
     heard = HeardTriplets(triplets.items, flow.homes, flow.certainty, lifts)
     lean = state.splits.lean + 0.1 * (noise[capacity:] - 0.5)
     splits = splits_of(items, votes, beliefs, lean, checks, of_checks, heard, params.lone_odds)
+
+    stated = whole_evidence(placements, 2 * splits.origin + (splits.second > 0.5), capacity)
+    splits = splits._replace(evidence=splits.evidence + stated)
 
     # Most pairs are on the lists of both their leaves.
     fit = state.grain_record + _grain_fit(merges.prior, merges.evidence).sum(axis=(1, 2)) / 2
@@ -120,3 +125,15 @@ def restructured(state: State, data: Data, params: Params) -> tuple[State, Int[A
     )
     info = Info(merging.sum(), jnp.sum(wanted & splitting), jnp.sum(wanted & ~splitting))
     return state, slots.at[child].set(slots, mode="drop"), info
+
+
+def reseated(state: State, home: Int[Array, " items"]) -> State:
+    """With each item surely in this leaf, if that is not yet its likeliest. -1 leaves an item as it is."""
+    beliefs = state.beliefs
+    moves = (home >= 0) & (home != beliefs.likeliest()[0])
+    first = jnp.arange(SHORTLIST) == 0
+    there = Beliefs(jnp.where(first, home[:, None], beliefs.leaves), 1.0 * first, *jnp.zeros(3))
+    beliefs = jax.tree.map(
+        lambda new, old: jnp.where(moves.reshape(-1, *[1] * (old.ndim - 1)), new, old), there, beliefs
+    )
+    return state._replace(beliefs=beliefs, age=jnp.where(moves, _OVERDUE, state.age))

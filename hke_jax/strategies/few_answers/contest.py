@@ -78,9 +78,9 @@ def _compared(key: PRNGKeyArray, state: State, items: Prepared, answers: Answers
 
 
 def update(key: PRNGKeyArray, state: State, evidence: Evidence, params: Params) -> State:
-    items, answers, screens = evidence.items, forced(evidence), evidence.screens
-    if screens.size:
-        return State(learning.learn(key, state.concepts, items, answers, screens, params), state.smooth, 0.0)
+    items, answers = evidence.items, forced(evidence)
+    if evidence.screens.size:
+        return State(learning.learn(key, state.concepts, evidence, answers, params), state.smooth, 0.0)
     first_try = max(_ANSWERS_AN_ITEM * items.inputs.size, _LEAST_ANSWERS)
     if answers.size > learning.MOST_FORCED:
         state = state._replace(lead=np.inf)
@@ -90,9 +90,7 @@ def update(key: PRNGKeyArray, state: State, evidence: Evidence, params: Params) 
         end = max(2 * learned, first_try, _MOST_AT_ONCE)
         part = answers if answers.size - learned <= _MOST_AT_ONCE else answers.take(slice(end))
         key, learn_key, compare_key = jax.random.split(key, 3)
-        state = state._replace(
-            concepts=learning.learn(learn_key, state.concepts, items, part, screens, params)
-        )
+        state = state._replace(concepts=learning.learn(learn_key, state.concepts, evidence, part, params))
         if state.is_graded or part.size >= max(first_try, _GROWTH * len(state.smooth.learned)):
             state = _compared(compare_key, state, items, part)
         if part.size == answers.size:

@@ -1,6 +1,6 @@
 """The host's side of the model of concepts: padding, growth, and learning many answers in stages."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
 import numpy as np
@@ -8,14 +8,21 @@ from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
 from hke_jax.core.concepts import model
 from hke_jax.core.concepts.checks import Checks
+from hke_jax.core.concepts.placements import Placements
 from hke_jax.core.concepts.state import Data, Params, State
+from hke_jax.core.concepts.structure import reseated
 from hke_jax.core.concepts.trees import widened
 from hke_jax.core.concepts.triplets import ALIKE, ANCHORED, FORCED, FREE, TIED, Triplets
 from hke_jax.data.answers import Answers
 from hke_jax.data.screens import ScreenAnswers
+from hke_jax.data.stated import NO_GROUP, Stated
+from hke_jax.strategies.base import Evidence
+from hke_jax.strategies.few_answers import seating
 from hke_jax.strategies.few_answers.compiling import compiled
 from hke_jax.strategies.few_answers.features import MOST_LEAVES, Prepared
+from hke_jax.strategies.few_answers.reading import Reading
 from hke_jax.strategies.few_answers.smooth import shared_rows
+from hke_jax.strategies.progress import report_progress
 from hke_jax.training.padding import fine_bucket, padded
 
 MOST_FORCED = 16_384
@@ -26,6 +33,7 @@ _FORECASTS_AT_ONCE = 1024
 
 _init = compiled(model.init, static_argnames="capacity")
 _step = compiled(model.step)
+_reseat = compiled(reseated)
 _predict = compiled(model.predict_answers)
 
 
@@ -36,12 +44,14 @@ class Concepts(NamedTuple):
         learned: the forced answers.
         forecasts: the probability given to each of them before it was learned.
         screens: the number of screens.
+        pinned: the identity of the stated group to which each item is pinned, or `NO_GROUP`.
     """
 
     model: State
     learned: Int[np.ndarray, "rows 3"]
     forecasts: Float[np.ndarray, " rows"]
     screens: int
+    pinned: Int[np.ndarray, " items"]
 
 
 def _with_room(items: int, shown: Int[np.ndarray, "rows positions"], *columns: np.ndarray) -> list[jax.Array]:
@@ -52,28 +62,42 @@ def _with_room(items: int, shown: Int[np.ndarray, "rows positions"], *columns: n
     return jax.device_put([padded(shown + 1, size) - 1, *(padded(column, size) for column in columns)])
 
 
-def _data(items: Prepared, answers: Answers, screens: ScreenAnswers) -> Data:
+class _Said(NamedTuple):
+    """Statements in the model's terms."""
+
+    placements: Placements
+    nesting: Int[np.ndarray, "rows 3"]
+
+    @classmethod
+    def nothing(cls, items: Prepared) -> Self:
+        return cls(Placements.none(len(items.groups)), np.zeros((0, 3), int))
+
+
+def _data(items: Prepared, answers: Answers, screens: ScreenAnswers, said: _Said) -> Data:
     checks, free = screens.take(screens.examples > 0), screens.take(screens.examples == 0)
     forced, marks = answers.take(slice(-MOST_FORCED, None)), free.marked.sum(axis=1)
-    given = np.select([marks == 0, marks == 3], [ALIKE, TIED], free.marked.argmax(axis=1))
+    given, stated = (
+        np.select([marks == 0, marks == 3], [ALIKE, TIED], free.marked.argmax(axis=1)),
+        len(said.nesting),
+    )
     triplets = _with_room(
         items.inputs.size,
-        np.r_[forced.triplets, free.items[:, :3]],
-        np.r_[np.where(forced.anchored, ANCHORED, FORCED), np.full(free.size, FREE)],
-        np.r_[np.full(forced.size, 2), given],
-        np.r_[forced.implied, np.zeros(free.size, bool)],
+        np.r_[said.nesting, forced.triplets, free.items[:, :3]],
+        np.r_[np.full(stated, FORCED), np.where(forced.anchored, ANCHORED, FORCED), np.full(free.size, FREE)],
+        np.r_[np.full(stated + forced.size, 2), given],
+        np.r_[np.ones(stated, bool), forced.implied, np.zeros(free.size, bool)],
     )
     of_checks = _with_room(items.inputs.size, checks.items, checks.examples, checks.marked)
-    return Data(items.items, Checks(*of_checks), Triplets(*triplets))
+    return Data(items.items, Checks(*of_checks), Triplets(*triplets), said.placements)
 
 
 def _capacity(leaves: int) -> int:
     return min(fine_bucket(leaves + leaves // 4 + 24, 64), MOST_LEAVES)
 
 
-def _grown(state: State) -> State:
+def _grown(state: State, more: int = 0) -> State:
     """With more slots, if new leaves might soon find none."""
-    leaves, slots = int(np.count_nonzero(state.sizes)), len(state.sizes)
+    leaves, slots = int(np.count_nonzero(state.sizes)) + more, len(state.sizes)
     if leaves + leaves // 16 + 8 <= slots or slots == MOST_LEAVES:
         return state
 
@@ -90,6 +114,25 @@ def _grown(state: State) -> State:
     )
 
 
+def _obeying(concepts: Concepts, items: Prepared, stated: Stated) -> tuple[Concepts, _Said]:
+    """With a leaf for each stated concept, and the newly placed items moved there."""
+    size = items.inputs.size
+    if stated.is_empty:
+        return concepts._replace(pinned=np.full(size, NO_GROUP)), _Said.nothing(items)
+    reading, points = Reading(concepts.model, size), np.asarray(items.items.points)[:size]
+    seats = seating.seated(stated, concepts.pinned, reading, points)
+    state, moved = concepts.model, np.flatnonzero(seats.home != reading.home)
+    if len(moved):
+        state = _grown(state, len(np.setdiff1d(seats.home, reading.home)))
+        state = _reseat(state, padded(seats.home + 1, len(state.age)) - 1)
+    placements = jax.tree.map(
+        lambda values: padded(values, len(state.age)), seating.placements(stated, seats.pinned)
+    )
+    pinned = np.where(seats.pinned == NO_GROUP, NO_GROUP, stated.id[seats.pinned])
+    said = _Said(jax.device_put(placements), seating.nesting_triplets(stated, seats, reading.certainty))
+    return concepts._replace(model=state, pinned=pinned), said
+
+
 def _stepped(key: PRNGKeyArray, state: State, data: Data, params: Params, wanted: int) -> State:
     """At least half of the steps wanted, and the rest while leaves still merge, split or are founded."""
     most = min(max(wanted, _CHEAP_WORK // (len(state.age) * len(state.sizes))), _MOST_STEPS)
@@ -104,8 +147,9 @@ def first_concepts(key: PRNGKeyArray, items: Prepared, params: Params) -> Concep
     """From the features alone."""
     none = Answers.of([])
     state = _init(key, items.items, items.groups, _capacity(int(items.groups.max()) + 1), params)
-    data = _data(items, none, ScreenAnswers.none())
-    return Concepts(_stepped(key, state, data, params, 2), none.triplets, np.zeros(0), 0)
+    data = _data(items, none, ScreenAnswers.none(), _Said.nothing(items))
+    unpinned = np.full(items.inputs.size, NO_GROUP)
+    return Concepts(_stepped(key, state, data, params, 2), none.triplets, np.zeros(0), 0, unpinned)
 
 
 def forecast(
@@ -124,25 +168,37 @@ def forecast(
 def learn(
     key: PRNGKeyArray,
     concepts: Concepts,
-    items: Prepared,
+    evidence: Evidence,
     answers: Answers,
-    screens: ScreenAnswers,
     params: Params,
 ) -> Concepts:
-    """Many new answers are learned in growing stages, so that the first do not freeze a poor guess."""
+    """Learns these forced `answers`, and the screens and statements of `evidence`.
+
+    Many new answers are learned in growing stages, so that the first do not freeze a poor guess.
+    """
+    items, screens = evidence.items, evidence.screens
     known, told = shared_rows(concepts.learned, answers), min(int(concepts.screens), screens.size)
     while True:
+        before = concepts.model
+        concepts, said = _obeying(concepts, items, evidence.stated)
         end, last = (
             min(done + max(_LEAST_STAGE, done // 5), each.size)
             for done, each in ((known, answers), (told, screens))
         )
         new = answers.take(slice(known, end))
         forecasts = np.r_[concepts.forecasts[:known], forecast(concepts, new.triplets, new.anchored)]
-        data = _data(items, answers.take(slice(end)), screens.take(slice(last)))
+        data = _data(items, answers.take(slice(end)), screens.take(slice(last)), said)
         steps = 1 + (new.size + 2 * (last - told)) // 64
         moves = np.clip(12.0 * (new.size + np.sum(screens.examples[told:last] == 0)), 12, params.tree.moves)
+        if concepts.model is not before:
+            steps, moves = _MOST_STEPS, params.tree.moves
         own = params._replace(tree=params.tree._replace(moves=float(moves)))
         state = _stepped(key := jax.random.fold_in(key, end + last), concepts.model, data, own, steps)
-        concepts, known, told = Concepts(state, answers.triplets[:end], forecasts, last), end, last
+        concepts, known, told = (
+            Concepts(state, answers.triplets[:end], forecasts, last, concepts.pinned),
+            end,
+            last,
+        )
         if (known, told) == (answers.size, screens.size):
             return concepts
+        report_progress(known + told, answers.size + screens.size)

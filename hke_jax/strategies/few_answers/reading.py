@@ -47,6 +47,13 @@ class Reading:
         return self.doubts.posterior.max(axis=1)
 
     @functools.cached_property
+    def heard(self) -> Float[np.ndarray, " items"]:
+        """The answers' evidence for that leaf."""
+        return np.asarray(self.state.beliefs.evidence)[
+            np.arange(self.size), self.doubts.posterior.argmax(axis=1)
+        ]
+
+    @functools.cached_property
     def partners(self) -> Int[np.ndarray, "leaves partners"]:
         return np.asarray(self.state.merges.partners)
 

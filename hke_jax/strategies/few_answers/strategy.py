@@ -172,5 +172,16 @@ def few_answers_strategy(config: Config, module: nn.Module | None) -> Strategy:
         return Status(float(state.concepts.model.lapse), reading(state, evidence).settled)
 
     return Strategy(
-        init, update, propose, tree, embed, predict, _forecast, place, status, prepare, propose_screens
+        init,
+        update,
+        propose,
+        tree,
+        embed,
+        predict,
+        _forecast,
+        place,
+        status,
+        prepare,
+        propose_screens,
+        reads_stated=True,
     )
