@@ -105,11 +105,15 @@ class Reading:
         return self._uncompacted.compact()
 
     def placement(
-        self, leaves: Int[np.ndarray, "new shortlist"], probabilities: Float[np.ndarray, "new shortlist"]
+        self,
+        leaves: Int[np.ndarray, "new shortlist"],
+        probabilities: Float[np.ndarray, "new shortlist"],
+        fits: Float[np.ndarray, " new"],
     ) -> Placement:
-        """The likeliest nodes of `tree`, for items with these probabilities of these leaves."""
+        """The likeliest nodes of `tree`, for items with these probabilities of these leaves, and of any."""
         nodes = self._uncompacted.renumbering(self._uncompacted.needless)[self.leaf_tree.node_of_item[leaves]]
-        return Placement(nodes[:, 0], np.sum(probabilities * (nodes == nodes[:, :1]), axis=1).clip(max=1))
+        confidence = np.sum(probabilities * (nodes == nodes[:, :1]), axis=1).clip(max=1)
+        return Placement(np.where(fits < 0.5, 0, nodes[:, 0]), np.where(fits < 0.5, 1 - fits, confidence))
 
     @property
     def settled(self) -> bool:

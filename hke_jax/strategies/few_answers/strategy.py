@@ -32,6 +32,7 @@ from hke_jax.strategies.few_answers import choosing, contest, smooth_questions
 from hke_jax.strategies.few_answers.contest import State
 from hke_jax.strategies.few_answers.embedding import Blend, Embedding
 from hke_jax.strategies.few_answers.features import Prepared, prepare
+from hke_jax.strategies.few_answers.fitting_in import FittingIn
 from hke_jax.strategies.few_answers.personal import Personal
 from hke_jax.strategies.few_answers.reading import Reading
 from hke_jax.strategies.few_answers.smooth_tree import smooth_tree
@@ -102,6 +103,11 @@ def few_answers_strategy(config: Config, module: nn.Module | None) -> Strategy:
         return Embedding(blend(state, evidence), reading(state, evidence), evidence.items, config.dimension)
 
     @_remembered
+    def fitting_in(state: State, evidence: Evidence) -> FittingIn:
+        own = reading(state, evidence)
+        return FittingIn(np.asarray(evidence.items.items.points)[: own.size], own.home)
+
+    @_remembered
     def confirmed_tree(state: State, evidence: Evidence) -> Tree:
         if state.is_graded:
             return smooth_tree(state.smooth.posterior, np.unique(evidence.answers.triplets))
@@ -153,7 +159,8 @@ def few_answers_strategy(config: Config, module: nn.Module | None) -> Strategy:
     def place(state: State, evidence: Evidence, new: Inputs) -> Placement:
         found = unseen(state, evidence, new)
         if not state.is_graded:
-            return reading(state, evidence).placement(found.leaves, found.probabilities)
+            fits = fitting_in(state, evidence).probability(found.directions, found.neighbours[:, 0])
+            return reading(state, evidence).placement(found.leaves, found.probabilities, fits)
         own = embedding(state, evidence)
         nearest = pairwise_distances_argmin(own.of_unseen(found), own.of_items)
         return Placement(confirmed_tree(state, evidence).node_of_item[nearest], np.full(new.size, np.nan))

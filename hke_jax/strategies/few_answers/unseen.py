@@ -19,9 +19,10 @@ _predict = jax.jit(model.predict_leaves)
 
 
 class Unseen(NamedTuple):
-    """Their scaled features, neighbours among the study's items, and likeliest leaves, in order."""
+    """Their scaled features and unit vectors, their neighbours, and their likeliest leaves, in order."""
 
     points: Points
+    directions: Points
     neighbours: Int[np.ndarray, "items neighbours"]
     weights: Float[np.ndarray, "items neighbours"]
     leaves: Int[np.ndarray, "items shortlist"]
@@ -37,4 +38,5 @@ class Unseen(NamedTuple):
             )
             found.append(jax.device_get(_predict(state, items.items, chunk)))
         leaves, probabilities = (np.concatenate(each)[: new.size] for each in zip(*found, strict=True))
-        return cls(points, np.asarray(located.neighbours), np.asarray(located.weights), leaves, probabilities)
+        directions, neighbours, weights = map(np.asarray, located[:3])
+        return cls(points, directions, neighbours, weights, leaves, probabilities)
