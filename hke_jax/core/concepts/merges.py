@@ -138,7 +138,8 @@ def merges_of(
     evidence += evidence.T + stated
     strongest = square.at[terms.first, terms.second].max(terms.values)
     possible = alive[:, None] & alive & ~jnp.eye(capacity, dtype=bool)
-    prior = jnp.where(possible, prior, -50)
+    # What a person has put together needs no likeness.
+    prior = jnp.where(possible, jnp.where(stated > 0, prior.clip(0), prior), -50)
     # Pairs that answers have parted stay on the list, since they tell the grain too.
     rank = (
         prior

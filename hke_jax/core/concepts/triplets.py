@@ -12,6 +12,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from hke_jax.core.concepts.beliefs import Beliefs, Messages, first_occurrences
 from hke_jax.core.concepts.trees import Trees, pair_depths
+from hke_jax.core.geometry import matmul
 
 TIED, ALIKE, PATTERNS = 3, 4, 5
 FREE, FORCED, ANCHORED = range(3)
@@ -98,7 +99,7 @@ def patterns_by_leaf(
     unlisted = _LIKE_LISTED * typical + (1 - _LIKE_LISTED) * (
         both * jnp.eye(PATTERNS)[0] + (1 - both) * _APART
     )
-    return jnp.einsum("tpnk,pkj->tpnj", listed, to_shown), jnp.einsum("tpk,pkj->tpj", unlisted, to_shown)
+    return matmul(listed, to_shown), matmul(unlisted[:, :, None], to_shown)[:, :, 0]
 
 
 def triplet_messages(

@@ -82,7 +82,7 @@ def seated(stated: Stated, pinned_ids: ByItem, reading: Reading, points: Points)
 
     # Any item that a group was only seen with may not belong, so just the surest stands for it.
     stands = is_member & ((home == leaf_of[concept]) | (in_piece & stated.is_undivided[concept]))
-    stands &= ~np.isin(home, home[is_member & is_placed])
+    stands &= ~is_placed
     sureness = 3 + np.tanh(reading.heard / 4) + np.sum(points * centres[concept], axis=1)
     surest = best_by_group(home, sureness * stands, 1, home.max() + 1)
     is_pinned = is_placed | np.isin(np.arange(len(home)), surest)

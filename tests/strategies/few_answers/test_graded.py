@@ -9,7 +9,7 @@ from hke_jax import Study, VirtualParticipant, make_strategy, node_f1
 from hke_jax.data.answers import Answers, in_answer_order
 from hke_jax.data.inputs import Inputs
 from hke_jax.strategies.base import Evidence
-from hke_jax.strategies.few_answers import contest
+from hke_jax.strategies.few_answers import learning
 from hke_jax.strategies.sampling import draw_triplets
 
 POINTS = np.random.default_rng(0).normal(size=(16, 2)).astype(np.float32)
@@ -92,7 +92,7 @@ def test_crisp_concepts_stay_with_the_tree():
 
 
 def test_too_many_answers_for_the_tree_s_learner_still_give_the_tree(monkeypatch):
-    monkeypatch.setattr(contest, "_MOST_ITEMWISE", 1000)
+    monkeypatch.setattr(learning, "MOST_FORCED", 1000)
     state, tree = learned(crisp_answers(2000))
-    assert not len(state.belief.learned)
+    assert not len(state.concepts.learned)
     assert node_f1(tree, CRISP.tree) == 100 and tree.support.min() > 0.9

@@ -1,76 +1,50 @@
-import itertools
-
 import numpy as np
-import pytest
-from numpy.testing import assert_allclose
-from sklearn.metrics.pairwise import rbf_kernel
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.preprocessing import normalize
 
-from hke_jax.strategies.few_answers import beliefs, features, likelihood
-
-# Blocks 0 and 1 share a concept, and block 2 is outside it.
-DEPTHS = np.array([[[2.0, 1, 0], [1, 2, 0], [0, 0, 1]]])
-PAIRED = np.asarray(likelihood.pairing_probabilities(DEPTHS, np.ones(1)))
+from hke_jax import label_accuracy
+from hke_jax.strategies.few_answers import neighbours
+from hke_jax.strategies.few_answers.exemplars import best_by_group, varied_examples
+from hke_jax.strategies.few_answers.grouping import first_groups
 
 
-@pytest.mark.parametrize(
-    ("answer", "anchored", "expected"),
-    [
-        ((0, 1, 2), False, 0.8),
-        ((0, 2, 1), False, 0.1),
-        ((0, 0, 0), False, 1 / 3),
-        ((0, 1, 2), True, 0.85),
-        ((0, 2, 1), True, 0.15),
-        ((2, 0, 1), True, 0.5),
-    ],
-)
-def test_an_answer_follows_the_tree_unless_it_is_a_lapse(answer, anchored, expected):
-    assert likelihood.answer_probabilities(PAIRED, 0.3, anchored)[answer] == pytest.approx(expected)
+def clouds(concepts, each, seed=0):
+    rng, classes = np.random.default_rng(seed), np.arange(concepts * each) % concepts
+    points = rng.normal(size=(concepts, 24))[classes] + rng.normal(0, 0.3, (len(classes), 24))
+    return normalize(points).astype(np.float32), classes
 
 
-@pytest.mark.parametrize("anchored", [False, True])
-def test_the_table_sums_to_the_log_likelihood_over_chance(anchored):
-    answers = np.array(list(itertools.product(range(3), repeat=3)))[::2]
-    table = likelihood.evidence_table(answers, np.full(len(answers), anchored), np.full(len(answers), 0.7), 3)
-    chances = likelihood.answer_probabilities(PAIRED, 0.3, anchored)[*answers.T]
-    assert np.sum(table * PAIRED) == pytest.approx(np.log(chances * (3 - anchored)).sum(), abs=1e-4)
+def test_the_search_by_cells_finds_nearly_all_true_neighbours(monkeypatch):
+    points, _ = clouds(60, 50)
+    exact = neighbours.nearest_others(points)
+    monkeypatch.setattr(neighbours, "_MOST_SEARCHED", 1000)
+    found = neighbours.nearest_others(points)
+    assert np.mean(found[:, :5] == exact[:, :5]) > 0.9
 
 
-@pytest.mark.parametrize("lapse", [0.0, 0.1, 0.5])
-def test_the_lapse_rate_is_recovered(lapse):
-    wrong = round(3000 * lapse * 2 / 3)
-    assert likelihood.estimate_lapse(np.r_[np.zeros(wrong), np.full(3000 - wrong, 3)]) == pytest.approx(
-        lapse, abs=0.01
-    )
+def test_no_item_is_its_own_neighbour_even_among_copies():
+    near = neighbours.nearest_others(np.ones((50, 1), np.float32))
+    assert near.shape == (50, neighbours.NEIGHBOURS) and not np.any(near == np.arange(50)[:, None])
 
 
-def test_a_message_sums_the_other_two_items_out():
-    rng = np.random.default_rng(0)
-    table, cavities = (
-        rng.random((3, 3, 3), np.float32),
-        rng.dirichlet(np.ones(3), (130, 3)).astype(np.float32),
-    )
-    a, b, c = cavities.swapaxes(0, 1)
-    expected = [
-        np.einsum("ijk,rj,rk->ri", table, b, c),
-        np.einsum("ijk,ri,rk->rj", table, a, c),
-        np.einsum("ijk,ri,rj->rk", table, a, b),
-    ]
-    assert_allclose(
-        beliefs.messages({False: table}, cavities, np.zeros(130, bool)), np.stack(expected, 1), rtol=1e-4
-    )
+def test_the_weights_are_those_of_a_kernel_regression_without_the_item():
+    points, _ = clouds(2, 5)
+    near, kernel = neighbours.nearest_others(points), np.exp((2 * points @ points.T - 2) / 0.5)
+    expected = np.linalg.solve(kernel[np.ix_(near[0], near[0])] + 0.2 * np.eye(9), kernel[near[0], 0])
+    assert_allclose(neighbours.regression_weights(points, points, near, 0.5)[0], expected, atol=1e-4)
 
 
-def test_leaving_one_out_matches_a_refit_without_that_item():
-    rng = np.random.default_rng(0)
-    space, targets = features.feature_space(rng.normal(size=(30, 8)), rng), rng.random((30, 2))
-    kernel = rbf_kernel(space.points.astype(float), gamma=space.gamma)
-    refit = kernel[0, 1:] @ np.linalg.solve(kernel[1:, 1:] + 0.1 * np.eye(29), targets[1:])
-    assert_allclose(features.leave_one_out(space.smoother, targets)[0], refit, atol=1e-3)
+def test_the_first_groups_find_the_number_of_clouds_past_160():
+    points, classes = clouds(200, 10)
+    assert label_accuracy(first_groups(points, neighbours.nearest_others(points), 10_000), classes) > 95
 
 
-def test_items_beyond_the_sample_join_their_like(monkeypatch):
-    monkeypatch.setattr(features, "_SAMPLE", 50)
-    rng, classes = np.random.default_rng(0), np.arange(500) % 5
-    space = features.feature_space(np.eye(5)[classes] + rng.normal(0, 0.05, (500, 5)), rng)
-    assert space.smoother.basis.shape == (500, 50)
-    np.testing.assert_array_equal(classes[space.sample][space.nearest_sampled()], classes)
+def test_each_group_lists_its_largest_positive_values():
+    table = best_by_group(np.array([1, 0, 1, 1, 2]), np.array([0.2, 5, 0.9, 0.5, 0]), 2, 3)
+    assert_array_equal(table, [[1, -1], [2, 3], [-1, -1]])
+
+
+def test_examples_come_from_different_parts_of_their_leaf():
+    pool, points = np.arange(10, 19), np.repeat(np.eye(3), 3, axis=0)
+    chosen = varied_examples(np.random.default_rng(0), pool, points, np.zeros(9, int))
+    assert sorted((np.array(chosen) - 10) // 3) == [0, 1, 2]

@@ -69,6 +69,12 @@ def test_unseen_items_are_placed_and_embedded_beside_their_class(learned):
     np.testing.assert_array_equal(CLASSES[gaps.argmin(axis=1)], CLASSES)
 
 
+def test_an_item_unlike_every_leaf_fits_nothing(learned):
+    strangers = np.random.default_rng(0).normal(0, 0.12, (20, 9)) + np.r_[[1.0] * 6, [-1.0] * 3]
+    placement = learned[0].place(strangers)
+    assert not placement.node.any() and placement.confidence.min() > 0.5
+
+
 def test_the_embedding_and_predictions_follow_the_answers(learned):
     study = learned[0]
     points = study.embed()
@@ -76,13 +82,11 @@ def test_the_embedding_and_predictions_follow_the_answers(learned):
     assert study.predict([[0, 1, 2]])[0, 1] > 0.9
 
 
-def test_a_checkpoint_gives_the_same_questions_as_an_unbroken_study(tmp_path, monkeypatch):
-    monkeypatch.setattr("hke_jax.study.learner._SECONDS_BETWEEN_CHECKPOINTS", 0)
+def test_a_checkpoint_gives_the_same_questions_as_an_unbroken_study(tmp_path):
     participant = VirtualParticipant(CONCEPTS, CLASSES)
     with Study.create(tmp_path / "broken", features()) as broken:
         answer(broken, participant, 40)
     assert any((tmp_path / "broken" / "checkpoints").iterdir())
-    monkeypatch.undo()
     unbroken = Study.create(tmp_path / "unbroken", features())
     answer(unbroken, participant, 40)
     np.testing.assert_array_equal(Study.open(tmp_path / "broken").ask(20), unbroken.ask(20))
@@ -122,10 +126,9 @@ def test_a_pool_is_kept_to(tmp_path):
     assert scores(study.tree(), participant.tree)["hierarchy_purity"] > 95
 
 
-def test_blocks_that_grow_to_single_items_keep_the_tree(tmp_path):
+def test_many_answers_about_few_items_keep_the_tree(tmp_path):
     study, participant = Study.create(tmp_path, features()[:36]), VirtualParticipant(CONCEPTS, CLASSES[:36])
     answer(study, participant, 420)
-    assert study.model("").state.belief.itemwise
     assert study.status().lapse_rate < 0.03
     assert scores(study.tree(), participant.tree)["hierarchy_purity"] == pytest.approx(100)
 
