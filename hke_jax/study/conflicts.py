@@ -1,15 +1,16 @@
 """Statements that later answers contradict. They hold all the same, until a person takes them back."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
 from hke_jax.storage.log import Log
 from hke_jax.storage.statements import Statement
 from hke_jax.study.curated import CuratedTree
 from hke_jax.study.history import in_words
+from hke_jax.study.inferring import Mask
 from hke_jax.study.judgements import Judgements
 from hke_jax.training.padding import padded
 
@@ -33,52 +34,76 @@ class _Verdicts(NamedTuple):
     answer: Int[np.ndarray, " rows"]
     item: Int[np.ndarray, " rows"]
     partner: Int[np.ndarray, " rows"]
-    agrees: np.ndarray
-    is_screen: np.ndarray
-    is_check: np.ndarray
+    agrees: Bool[np.ndarray, " rows"]
+    is_screen: Bool[np.ndarray, " rows"]
+    is_check: Bool[np.ndarray, " rows"]
+
+    @classmethod
+    def of(
+        cls,
+        judged: Judgements,
+        counts: Bool[np.ndarray, " judged"],
+        ids: Int[np.ndarray, " answers"],
+        is_screen: bool,
+        is_check: bool,
+    ) -> Self:
+        answer, item, partner, agrees = (column[counts] for column in judged)
+        kinds = np.full(len(item), is_screen), np.full(len(item), is_check)
+        return cls(ids[answer], item, partner, agrees, *kinds)
+
+    def after(self, statement: Statement) -> Self:
+        last = np.where(self.is_screen, statement.after_screen_answer, statement.after_answer)
+        return self._make(column[self.answer > last] for column in self)
 
 
 def conflicts(curated: CuratedTree, log: Log) -> list[Conflict]:
     statements = [each for each in curated.statements if "groups" in each.detail]
     if not statements:
         return []
-    verdicts, found = _verdicts(curated.confirmed, log), []
+    # Any inferred item may be the one that is out of place, so it takes two to speak for a group.
+    certain = _verdicts(curated.confirmed, log, curated.is_stated, least_witnesses=1)
+    likely = _verdicts(curated.confirmed, log, curated.placed, least_witnesses=2)
     reaffirmed = {each.detail["statement"]: each for each in curated.statements if each.action == "reaffirm"}
     latest = {each.detail["group"]: each for each in statements if each.action == "name"}
+    found = []
     for statement in statements:
+        if statement.action == "name" and latest[statement.detail["group"]] is not statement:
+            continue
         since = reaffirmed.get(statement.id, statement)
-        is_later = verdicts.answer > np.where(
-            verdicts.is_screen, since.after_screen_answer, since.after_answer
-        )
-        is_replaced = statement.action == "name" and latest[statement.detail["group"]] is not statement
-        if is_later.any() and not is_replaced:
-            later = _Verdicts(*(column[is_later] for column in verdicts))
+        items = _doubted_items(curated, statement, certain.after(since))
+        # Whoever gives known labels has seen no inferred item, and has said nothing of any.
+        if not items and statement.action != "labels":
+            later = likely.after(since)
             items = _doubted_items(curated, statement, later) or _doubted_group(curated, statement, later)
-            if items:
-                found.append(Conflict(statement.id, in_words(statement, curated.stated), items))
+        if items:
+            found.append(Conflict(statement.id, in_words(statement, curated.stated), items))
     return found
 
 
-def _verdicts(curated: CuratedTree, log: Log) -> _Verdicts:
+def _verdicts(curated: CuratedTree, log: Log, among: Mask, least_witnesses: int) -> _Verdicts:
+    """What the answers say of these items and the stated groups. The model's own nodes may be wrong."""
     told, forced_ids, screen_ids = log.numbered_transcript(curated.participant)
     # Answers may have come about items that joined after this tree was made.
-    size = (
-        max(told.forced.triplets.max(initial=0), told.screens.items.max(initial=0), len(curated.placed) - 1)
-        + 1
-    )
-    tree = dataclasses.replace(curated.tree, node_of_item=padded(curated.tree.node_of_item, size))
-    placed = padded(curated.placed, size)
+    size = max(told.forced.triplets.max(initial=0), told.screens.items.max(initial=0), len(among) - 1) + 1
+    shown, among = curated.tree, padded(among, size)
+    is_unstated = ~np.isin(shown.id, list(curated.stated.groups))
+    tree = dataclasses.replace(shown, node_of_item=padded(shown.node_of_item, size)).without(is_unstated)
+
+    screens = told.screens._replace(items=np.where(among[told.screens.items], told.screens.items, -1))
+    checks = Judgements.of_checks(tree, screens, least_witnesses)
+    # Two items of a group that has parts may well be of different concepts.
+    homes, has_parts = tree.node_of_item, ~shown.is_leaf[~is_unstated]
+    is_told = checks.agrees | (homes[checks.item] != homes[checks.partner]) | ~has_parts[homes[checks.item]]
+    parts = [_Verdicts.of(checks, is_told, screen_ids, is_screen=True, is_check=True)]
     odd_ones, screen_rows = told.screens.odd_ones()
-    parts = []
-    for judged, ids, is_screen, is_check in (
-        (Judgements.of_checks(tree, told.screens), screen_ids, True, True),
-        (Judgements.of_triplets(tree, odd_ones), screen_ids[screen_rows], True, False),
-        (Judgements.of_triplets(tree, told.forced), forced_ids, False, False),
+    for answers, ids, is_screen in (
+        (odd_ones, screen_ids[screen_rows], True),
+        (told.forced, forced_ids, False),
     ):
-        count = len(judged.answer)
-        parts.append((ids[judged.answer], *judged[1:], np.full(count, is_screen), np.full(count, is_check)))
-    verdicts = _Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
-    return _Verdicts(*(column[placed[verdicts.item] & placed[verdicts.partner]] for column in verdicts))
+        judged = Judgements.of_triplets(tree, answers)
+        is_among = among[answers.triplets[judged.answer]].all(axis=1)
+        parts.append(_Verdicts.of(judged, is_among, ids, is_screen, is_check=False))
+    return _Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _weights(verdicts: _Verdicts) -> Int[np.ndarray, " rows"]:
@@ -94,7 +119,7 @@ def _doubted_items(curated: CuratedTree, statement: Statement, later: _Verdicts)
 
 
 def _doubted_group(curated: CuratedTree, statement: Statement, later: _Verdicts) -> list[int]:
-    if statement.action in ("labels", "move_items"):
+    if statement.action == "move_items" or not len(later.item):
         return []
     nodes = np.flatnonzero(curated.tree.id == curated.stated.heir(statement.detail["group"]))
     if not nodes.any():

@@ -62,11 +62,9 @@ def in_words(statement: Statement, stated: StatedGroups) -> str:
         case "merge":
             return f"Merged {len(detail['others']) + 1} groups into {title('group')}"
         case "labels":
-            return (
-                f"Gave {items} known labels"
-                if count
-                else f"Gave a taxonomy of {len(detail['groups']):,} names"
-            )
+            if not count:
+                return f"Gave a taxonomy of {len(detail['groups']):,} names"
+            return f"Gave {items} {'a known label' if count == 1 else 'known labels'}"
         case "release":
             return f"Took back the places of {items}"
         case "leave_out":

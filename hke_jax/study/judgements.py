@@ -25,8 +25,8 @@ class Judgements(NamedTuple):
     agrees: Bool[np.ndarray, " rows"]
 
     @classmethod
-    def of_checks(cls, tree: Tree, screens: ScreenAnswers) -> Self:
-        """A check, or *all alike*, is about the node that most of its unmarked items are in."""
+    def of_checks(cls, tree: Tree, screens: ScreenAnswers, least_witnesses: int = 1) -> Self:
+        """A check, or *all alike*, is about the node that most of its unmarked items are in: its witnesses."""
         rows = np.flatnonzero((screens.examples > 0) | ~screens.marked.any(axis=1))
         items, marked = screens.items[rows], screens.marked[rows]
         nodes, kept = tree.node_of_item[items], (items >= 0) & ~marked
@@ -39,7 +39,8 @@ class Judgements(NamedTuple):
         is_inside, common = nodes == node, tree.common_node(nodes, node)
         is_apart = (common != nodes) & (common != node)
         # That an item is marked beside some other leaf says little for its own.
-        says = (items >= 0) & others.any(axis=2) & (node > 0) & (is_inside | (is_apart & kept))
+        is_witnessed = (items >= 0) & (others.sum(axis=2) >= least_witnesses) & (node > 0)
+        says = is_witnessed & (is_inside | (is_apart & kept))
         return cls(rows[says.nonzero()[0]], items[says], partners[says], (is_inside & kept)[says])
 
     @classmethod

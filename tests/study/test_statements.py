@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from hke_jax import InputError, Screen, Study, Tree
+from hke_jax import InputError, Screen, Study, Tree, VirtualParticipant
 from tests.scripted import groups_of, in_stages, node_of, scripted, tree_of
 from tests.trees import random_tree
 
@@ -409,6 +409,33 @@ def test_later_answers_against_a_group_are_reported(start, state, screen, agains
     assert study.conflicts() == []
     study.tell_screens([screen] * 4, [against] * 4)
     assert [each.statement for each in study.conflicts()] == [statement]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_true_answers_contradict_no_true_label_whatever_the_model_and_find_a_false_one(tmp_path, seed):
+    classes, rng = np.repeat(["cats", "dogs", "cars", "vans"], 6), np.random.default_rng(seed)
+    expert = VirtualParticipant({"pets": ["cats", "dogs"], "road": ["cars", "vans"]}, classes)
+    strategy = scripted(lambda evidence: random_tree([seed, evidence.screens.size], 9, SIZE))
+    study = Study.create(tmp_path, SIZE, strategy=strategy)
+    study.set_labels(
+        {item: ("pets" if item in PETS else "road", classes[item]) for item in range(0, SIZE, 3)}
+    )
+    for _ in range(8):
+        screens = [Screen("check", rng.permutation(SIZE)[:9], 3), *study.ask_screens(2, kinds="check")]
+        study.tell_screens(screens, expert.answer_screens(screens, rng))
+        study.tell(questions := study.ask(4), expert.answer(questions, rng))
+        assert study.conflicts() == []
+    false = study.set_labels({7: ("pets", "cats")})
+    study.tell_screens([Screen("check", (6, 9, 7), 2)], [[]])
+    assert study.conflicts() == [(false, "Gave 1 item a known label", [7])]
+
+
+def test_one_concept_in_two_leaves_or_one_stray_contradicts_no_move(start):
+    study = start(TREE)
+    name(study, vans=VANS)
+    study.move_item(0, node_of(study.tree(), CARS))
+    study.tell_screens([Screen("check", (6, 7, 8, 0), 3), Screen("check", (18, 0), 1)], [[], []])
+    assert study.conflicts() == []
 
 
 def test_new_items_get_a_leaf_or_fit_nothing(tmp_path):
