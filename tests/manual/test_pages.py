@@ -71,6 +71,12 @@ def user_folder(tmp_path, monkeypatch):
         "responses.csv", draw_triplets(rng, np.arange(48), 60), "%d", ",", header="a,b,odd", comments=""
     )
     Study.create("notes", ["a red cat", "a blue dog", "a red car", "a cat"]).close()
+    Path("messages.csv").write_text(
+        "id,text\n17,I lost my card\n18,Where is my refund?\n19,a pin\n20,a card\n"
+    )
+    Path("new_messages.csv").write_text("text\nmy card\n")
+    known, names = re.findall(r"```text\n(.*?)```", (ROOT / "docs/labels.md").read_text("utf-8"), re.DOTALL)
+    Path("known.csv").write_text(known), Path("names.txt").write_text(names)
     return classes
 
 
