@@ -1,11 +1,12 @@
 import contextlib
 import dataclasses
 import datetime
+import shutil
 
 import numpy as np
 import pytest
 
-from hke_jax import InputError, Screen, Study, Tree
+from hke_jax import InputError, Screen, Study, Tree, VirtualParticipant
 from tests.scripted import groups_of, in_stages, node_of, scripted, tree_of
 from tests.trees import random_tree
 
@@ -192,6 +193,13 @@ def test_an_item_left_out_is_not_asked_or_labelled_until_it_is_brought_back(star
     assert (study.left_out(), study.labels()[0]) == ([], ("all", "cats"))
 
 
+def test_many_items_are_left_out_at_once_and_come_back_singly(start):
+    study = start(TREE)
+    study.leave_out(CATS, author="ann")
+    study.bring_back([0, 1])
+    assert study.left_out() == [2, 3, 4, 5] and {each.author for each in study.statements()} == {"ann"}
+
+
 def test_typical_and_doubtful_items(start):
     confidence = np.where(np.arange(SIZE) == 2, 0.4, 0.9)
     study = start(TREE, dataclasses.replace(TREE, confidence=confidence))
@@ -242,6 +250,25 @@ def test_a_node_keeps_its_identity_while_it_lives_and_none_is_used_twice(start, 
         after = study.tree().id.tolist()
         assert min(id_of(study, group) for group in (PETS, CARS, VANS)) > max(before.values())
     assert Study.open(tmp_path, strategy=in_stages(*trees)).tree().id.tolist() == after
+
+
+@pytest.mark.parametrize("is_written", [False, True])
+def test_identities_that_were_read_last_outlast_a_restart(start, tmp_path, is_written):
+    trees = tree_of(SIZE, PETS), TREE, tree_of(SIZE, range(18), CATS, DOGS, CARS, VANS)
+    with start(*trees) as study:
+        if not is_written:
+            learn(study)
+    with Study.open(tmp_path, strategy=in_stages(*trees)) as study:
+        if is_written:
+            learn(study)
+        file = study.database.path.read_bytes()
+        before = [id_of(study, group) for group in (CATS, DOGS, CARS, VANS)]
+    if is_written:
+        shutil.rmtree(tmp_path / "checkpoints")
+    else:
+        assert study.database.path.read_bytes() == file
+    learn(study := Study.open(tmp_path, strategy=in_stages(*trees)))
+    assert [id_of(study, group) for group in (CATS, DOGS, CARS, VANS)] == before
 
 
 def test_an_edit_is_learned_with_the_next_answer_so_nothing_else_changes_at_once(tmp_path):
@@ -382,6 +409,33 @@ def test_later_answers_against_a_group_are_reported(start, state, screen, agains
     assert study.conflicts() == []
     study.tell_screens([screen] * 4, [against] * 4)
     assert [each.statement for each in study.conflicts()] == [statement]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_true_answers_contradict_no_true_label_whatever_the_model_and_find_a_false_one(tmp_path, seed):
+    classes, rng = np.repeat(["cats", "dogs", "cars", "vans"], 6), np.random.default_rng(seed)
+    expert = VirtualParticipant({"pets": ["cats", "dogs"], "road": ["cars", "vans"]}, classes)
+    strategy = scripted(lambda evidence: random_tree([seed, evidence.screens.size], 9, SIZE))
+    study = Study.create(tmp_path, SIZE, strategy=strategy)
+    study.set_labels(
+        {item: ("pets" if item in PETS else "road", classes[item]) for item in range(0, SIZE, 3)}
+    )
+    for _ in range(8):
+        screens = [Screen("check", rng.permutation(SIZE)[:9], 3), *study.ask_screens(2, kinds="check")]
+        study.tell_screens(screens, expert.answer_screens(screens, rng))
+        study.tell(questions := study.ask(4), expert.answer(questions, rng))
+        assert study.conflicts() == []
+    false = study.set_labels({7: ("pets", "cats")})
+    study.tell_screens([Screen("check", (6, 9, 7), 2)], [[]])
+    assert study.conflicts() == [(false, "Gave 1 item a known label", [7])]
+
+
+def test_one_concept_in_two_leaves_or_one_stray_contradicts_no_move(start):
+    study = start(TREE)
+    name(study, vans=VANS)
+    study.move_item(0, node_of(study.tree(), CARS))
+    study.tell_screens([Screen("check", (6, 7, 8, 0), 3), Screen("check", (18, 0), 1)], [[], []])
+    assert study.conflicts() == []
 
 
 def test_new_items_get_a_leaf_or_fit_nothing(tmp_path):

@@ -49,7 +49,7 @@ def sameness_logit(
     cosine: Float[Array, "..."],
     usual_size: Float[Array, ""],
 ) -> Float[Array, "..."]:
-    """The log odds that two groups are one concept, as a logistic regression on texts and pictures found them.
+    """The log odds that two groups are one concept, by a logistic regression on texts and pictures.
 
     `flow` is the items' worth of a random walk that steps between the groups, over their `pairs` of items.
     """
@@ -57,7 +57,7 @@ def sameness_logit(
 
 
 def terms_of_checks(beliefs: Beliefs, evidence: Float[Array, "items shortlist"]) -> Terms:
-    """In a merged leaf, an item would have the `evidence` of the checks of both. Its home is one of the two."""
+    """In a merged leaf, an item would have the `evidence` of the checks of both. Its home is one of them."""
     posterior = beliefs.posterior
     best = posterior.argmax(axis=1)
     home, own, own_evidence = (
@@ -122,10 +122,11 @@ def merges_of(
     votes: Votes,
     trees: Trees,
     terms: Terms,
+    stated: Float[Array, "leaves leaves"],
     lone_odds: ArrayLike,
     noise: Float[Array, " leaves"],
 ) -> Merges:
-    """The strongest term counts for at most `lone_odds`. Uniform `noise` breaks ties among the partners."""
+    """The strongest term counts for at most `lone_odds`, and `stated` in full. `noise` breaks ties."""
     capacity, home, sizes = len(votes.sizes), votes.leaves[:, 0], votes.sizes
     alive, square = sizes > 0, jnp.zeros((capacity, capacity))
     flow = square.at[home[:, None], home[items.neighbours]].add(items.affinities)
@@ -134,10 +135,11 @@ def merges_of(
     smallness = jnp.minimum(votes.usual_size**2 / 4 / jnp.maximum(sizes[:, None] * sizes, 1), 4)
     prior = jnp.logaddexp(prior, jnp.log(_SIBLING_ODDS * smallness * _sibling_shares(trees, alive) + 1e-9))
     evidence = square.at[terms.first, terms.second].add(terms.values)
-    evidence += evidence.T
+    evidence += evidence.T + stated
     strongest = square.at[terms.first, terms.second].max(terms.values)
     possible = alive[:, None] & alive & ~jnp.eye(capacity, dtype=bool)
-    prior = jnp.where(possible, prior, -50)
+    # What a person has put together needs no likeness.
+    prior = jnp.where(possible, jnp.where(stated > 0, prior.clip(0), prior), -50)
     # Pairs that answers have parted stay on the list, since they tell the grain too.
     rank = (
         prior

@@ -1,7 +1,7 @@
 """The likelihood of a triplet, forced or not, and belief propagation through it.
 
 Three items show one of five patterns: position 0, 1 or 2 lies outside the deepest pair; their three leaves
-tie; or they share a leaf. Answers have the same five numbers: an odd position, *no two alike* and *all alike*.
+tie; or they share a leaf. Answers have the same numbers: an odd position, *no two alike* and *all alike*.
 """
 
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from hke_jax.core.concepts.beliefs import Beliefs, Messages, first_occurrences
 from hke_jax.core.concepts.trees import Trees, pair_depths
+from hke_jax.core.geometry import matmul
 
 TIED, ALIKE, PATTERNS = 3, 4, 5
 FREE, FORCED, ANCHORED = range(3)
@@ -42,7 +43,7 @@ class Triplets(NamedTuple):
 
 
 def answer_table(kind: Int[ArrayLike, "..."], lapse: Float[ArrayLike, "..."]) -> Float[Array, "... 5 5"]:
-    """Each answer's probability, by pattern. It is the pattern itself if that is on offer, or else a guess."""
+    """Each answer's probability, by pattern: the pattern itself if that is on offer, or else a guess."""
     offered = jnp.asarray(_OFFERED)[kind]
     guess = (offered / offered.sum(axis=-1, keepdims=True))[..., None, :]
     heeded = (1 - jnp.asarray(lapse))[..., None, None] * offered[..., None]
@@ -98,7 +99,7 @@ def patterns_by_leaf(
     unlisted = _LIKE_LISTED * typical + (1 - _LIKE_LISTED) * (
         both * jnp.eye(PATTERNS)[0] + (1 - both) * _APART
     )
-    return jnp.einsum("tpnk,pkj->tpnj", listed, to_shown), jnp.einsum("tpk,pkj->tpj", unlisted, to_shown)
+    return matmul(listed, to_shown), matmul(unlisted[:, :, None], to_shown)[:, :, 0]
 
 
 def triplet_messages(

@@ -1,4 +1,4 @@
-"""What is read off the model of concepts: the tree of the items, their confidence, and whether it has settled."""
+"""What is read off the model of concepts: the tree, the items' confidence, and whether it has settled."""
 
 import dataclasses
 import functools
@@ -28,7 +28,7 @@ class Reading:
     size: int
 
     @functools.cached_property
-    def doubts(self) -> gains.Doubts:
+    def doubts(self) -> gains.Doubts[np.ndarray]:
         doubts = jax.device_get(_doubts(self.state))
         return doubts._replace(posterior=doubts.posterior[: self.size])
 
@@ -45,6 +45,13 @@ class Reading:
     def certainty(self) -> Float[np.ndarray, " items"]:
         """That leaf's probability."""
         return self.doubts.posterior.max(axis=1)
+
+    @functools.cached_property
+    def heard(self) -> Float[np.ndarray, " items"]:
+        """The answers' evidence for that leaf."""
+        return np.asarray(self.state.beliefs.evidence)[
+            np.arange(self.size), self.doubts.posterior.argmax(axis=1)
+        ]
 
     @functools.cached_property
     def partners(self) -> Int[np.ndarray, "leaves partners"]:
@@ -75,7 +82,7 @@ class Reading:
     def leaf_tree(self) -> Tree:
         """A tree whose items are the leaves."""
         tree = leaf_tree(self.state.trees, np.asarray(self.state.centres), self.sizes)
-        # A concept of one item shows in no forced answer, so single siblings are one leaf until they are parted.
+        # A concept of one item shows in no forced answer, so single siblings are one leaf until parted.
         merges, above = jax.device_get(self.state.merges), tree.parent[tree.node_of_item]
         parted = ((merges.evidence < -1) & (above[merges.partners] == above[:, None])).any(axis=1)
         single = np.flatnonzero((self.sizes == 1) & ~parted)
@@ -98,11 +105,15 @@ class Reading:
         return self._uncompacted.compact()
 
     def placement(
-        self, leaves: Int[np.ndarray, "new shortlist"], probabilities: Float[np.ndarray, "new shortlist"]
+        self,
+        leaves: Int[np.ndarray, "new shortlist"],
+        probabilities: Float[np.ndarray, "new shortlist"],
+        fits: Float[np.ndarray, " new"],
     ) -> Placement:
-        """The likeliest nodes of `tree`, for items with these probabilities of these leaves."""
+        """The likeliest nodes of `tree`, for items with these probabilities of these leaves, and of any."""
         nodes = self._uncompacted.renumbering(self._uncompacted.needless)[self.leaf_tree.node_of_item[leaves]]
-        return Placement(nodes[:, 0], np.sum(probabilities * (nodes == nodes[:, :1]), axis=1).clip(max=1))
+        confidence = np.sum(probabilities * (nodes == nodes[:, :1]), axis=1).clip(max=1)
+        return Placement(np.where(fits < 0.5, 0, nodes[:, 0]), np.where(fits < 0.5, 1 - fits, confidence))
 
     @property
     def settled(self) -> bool:

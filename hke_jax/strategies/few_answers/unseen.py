@@ -19,9 +19,10 @@ _predict = jax.jit(model.predict_leaves)
 
 
 class Unseen(NamedTuple):
-    """Their scaled features, their neighbours among the study's items, and their likeliest leaves, in order."""
+    """Their scaled features and unit vectors, their neighbours, and their likeliest leaves, in order."""
 
     points: Points
+    directions: Points
     neighbours: Int[np.ndarray, "items neighbours"]
     weights: Float[np.ndarray, "items neighbours"]
     leaves: Int[np.ndarray, "items shortlist"]
@@ -32,9 +33,10 @@ class Unseen(NamedTuple):
         points = items.scaled(new)
         located, found = items.located(points), []
         for start in range(0, new.size, _AT_ONCE):
-            chunk = Items(
-                *(padded(np.asarray(column[start : start + _AT_ONCE]), _AT_ONCE) for column in located)
+            chunk = Items._make(
+                padded(np.asarray(each[start : start + _AT_ONCE]), _AT_ONCE) for each in located
             )
             found.append(jax.device_get(_predict(state, items.items, chunk)))
         leaves, probabilities = (np.concatenate(each)[: new.size] for each in zip(*found, strict=True))
-        return cls(points, np.asarray(located.neighbours), np.asarray(located.weights), leaves, probabilities)
+        directions, neighbours, weights = map(np.asarray, located[:3])
+        return cls(points, directions, neighbours, weights, leaves, probabilities)
