@@ -123,7 +123,7 @@ class Answering:
 
             def supply(order: Order, pending: list[Question]) -> list[Question]:
                 if not order.is_audit and repeats.is_due(tally, self._asking.checks):
-                    tree = view and view.model.for_items(len(order.askable)).tree
+                    tree = view.model.for_items(len(order.askable)).tree if view else None
                     if repeated := repeats.repeat(ledger, order, tree):
                         return repeated
                 return self._supply.take(order, focus)

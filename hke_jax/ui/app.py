@@ -73,9 +73,10 @@ def create_app(service: Service, token: str) -> flask.Flask:
         # Only an address that names the content may be kept. A clip is whatever its file now holds.
         if catalogue.items.kind == "picture" and flask.request.args.get("digest") == catalogue.digest(item):
             response.cache_control.private, response.cache_control.max_age = True, _PICTURE_SECONDS
-        return response.make_conditional(
+        response.make_conditional(
             _with_bounded_range(flask.request), accept_ranges=True, complete_length=file.length
         )
+        return response
 
     return app
 

@@ -68,12 +68,12 @@ class Editing:
                 runs[-1].append(entry)
             else:
                 runs.append([entry])
-        item_of = {each.id: each.detail.get("item") for each in self._study.curation.statements.all()}
+        details = {each.id: each.detail for each in self._study.curation.statements.all()}
 
         def words(run: list[Entry]) -> str:
             if run[0].action != "leave_out":
                 return run[0].words
-            name = self._study.catalogue.items.names[item_of[run[0].id]]
+            name = self._study.catalogue.items.names[details[run[0].id]["item"]]
             return f"Left out {len(run):,} items" if len(run) > 1 else f"Left out “{name}”"
 
         return {

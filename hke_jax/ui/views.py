@@ -36,7 +36,7 @@ class Views:
         """Of the latest model that is ready, with every statement; None until there is one."""
         self.check_owner(owner)
         model = self._background.latest(owner)
-        return model and self.of(owner, model)
+        return self.of(owner, model) if model else None
 
     def of(self, owner: str, model: Model) -> View:
         stamp = self._study.curation.statements.last(), len(self._study.catalogue)
