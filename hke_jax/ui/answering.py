@@ -32,11 +32,19 @@ class Answering:
         self._loop, self._orders = study.loop, Orders(study, views, asking.kind)
         self._supply = Supply(study, background, views, self._orders, asking.together)
 
-    def screen(self, person: str, focus: Focus = EVERYTHING) -> Json:
-        """The screen that the person has before them, which stays the same until they reply."""
+    def screen(self, person: str, focus: Focus = EVERYTHING, wanted: int | None = None) -> Json:
+        """The screen that the person has before them, which stays the same until they reply.
+
+        The question `wanted` comes first, if it still waits.
+        """
         if focus.audit:  # What was drawn before may be of a tree that has been edited since.
             self._supply.forget(_checked_person(person))
-        return self._after(person, focus, lambda person: None)
+
+        def find(person: str) -> Question | None:
+            waiting = self._loop.ledger(person, self._orders.form(focus)).waiting() if wanted else []
+            return next((each for each in waiting if each.id == wanted), None)
+
+        return self._after(person, focus, find)
 
     def reply(
         self,
@@ -94,14 +102,15 @@ class Answering:
             self._views.of(view.owner, view.model)
         return {}
 
-    def news(self, person: str, focus: Focus = EVERYTHING) -> Json:
-        """What changes while the person thinks."""
+    def news(self, person: str, focus: Focus = EVERYTHING, examples: Sequence[int] = ()) -> Json:
+        """What changes while the person thinks. `examples` are those of a check whose group is not known."""
         if focus.audit:
             self._views.check_owner(focus.owner)
         self._supply.restock(person := _checked_person(person), focus)
         view, catalogue = self._supply.view(person), self._study.catalogue
         return {
             "upcoming": describe(catalogue, self._supply.upcoming(person, focus)),
+            "group": _group_name(view, checked_indices(examples, len(catalogue), "item")),
             "stocked": self._supply.is_stocked(person, focus),
             "progress": self._supply.progress(person),
             "audit": audit_result(self._study, focus.owner) if focus.audit else None,
@@ -128,10 +137,10 @@ class Answering:
                         return repeated
                 return self._supply.take(order, focus)
 
-            if reopened and reopened.audit is not None and order.can_ask(reopened.screen):
+            may_ask = order.is_audit or tally.answered < self._budget
+            if reopened and order.can_ask(reopened.screen) and (may_ask or reopened.audit is not None):
                 questions = [reopened]
             else:
-                may_ask = order.is_audit or tally.answered < self._budget
                 questions = self._loop.next(order, supply, again=True) if may_ask else []
         return {
             "question": next((self._shown(each, view) for each in questions), None),
@@ -144,16 +153,21 @@ class Answering:
         }
 
     def _shown(self, question: Question, view: View | None) -> Json:
-        """`group` is the name of a check's group, which may be empty; None if its examples are in none."""
         screen = question.screen
-        node = _node_of(view, screen.items[: screen.examples]) if view and screen.kind == "check" else 0
         return {
             "id": question.id,
             "kind": screen.kind,
             "examples": screen.examples,
             "items": describe(self._study.catalogue, screen.items),
-            "group": view.curated.node_names.get(node, "") if view and node else None,
+            "group": _group_name(view, screen.items[: screen.examples]) if screen.kind == "check" else None,
         }
+
+
+def _group_name(view: View | None, examples: Sequence[int]) -> str | None:
+    """It may be empty, and is None if the examples are in no group."""
+    if view is None or not (node := _node_of(view, examples)):
+        return None
+    return view.curated.node_names.get(node, "")
 
 
 def _node_of(view: View, examples: Sequence[int]) -> int:

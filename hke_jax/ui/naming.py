@@ -1,11 +1,13 @@
 """Suggesting names for groups, from the folders or the words that set their items apart."""
 
+import collections
+import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Float, Shaped
+from jaxtyping import Bool, Float, Shaped
 from scipy import sparse
 from sklearn.feature_extraction import DictVectorizer
 
@@ -29,6 +31,7 @@ _LEAST_SHARE_OF_WORD, _LEAST_SHARE_OF_FOLDER = 0.25, 0.5
 # A further word joins a name if it has this share of the first one's score.
 _NEARLY_AS_GOOD = 0.4
 _MOST_WORDS = 3
+_STEM_LETTERS = 6
 
 
 class _Term(NamedTuple):
@@ -46,8 +49,8 @@ class _Terms(NamedTuple):
     places: Float[sparse.csr_array, "items terms"]
 
     @classmethod
-    def of(cls, texts: Iterable[str], split: Callable[[str], list[str]]) -> Self | None:
-        rows = [{term: place for place, term in reversed(list(enumerate(split(text), 1)))} for text in texts]
+    def of(cls, items: Iterable[list[str]]) -> Self | None:
+        rows = [dict(zip(terms[::-1], range(len(terms), 0, -1), strict=True)) for terms in items]
         if not any(rows):
             return None
         places = (vectorizer := DictVectorizer()).fit_transform(rows)
@@ -75,22 +78,22 @@ class Vocabulary:
     def __init__(self, items: Items) -> None:
         self.items = items
         if items.files is not None:
-            self._terms, self._least_share = _Terms.of(items.names, _folders), _LEAST_SHARE_OF_FOLDER
+            self._terms, self._least_share = _Terms.of(map(_folders, items.names)), _LEAST_SHARE_OF_FOLDER
         else:
-            self._terms, self._least_share = (
-                _Terms.of(items.texts or items.names, _words),
-                _LEAST_SHARE_OF_WORD,
-            )
+            texts = list(map(_words, items.texts or items.names))
+            self._terms, self._least_share = _Terms.of(_with_collocations(texts)), _LEAST_SHARE_OF_WORD
 
-    def suggest(self, tree: Tree, placed: Mask, names: Mapping[int, str]) -> list[str]:
-        """One for each node, or none. No two groups get the same, and none gets a name that is in use."""
+    def suggest(
+        self, tree: Tree, placed: Mask, names: Mapping[int, str], is_minor: Bool[np.ndarray, " nodes"]
+    ) -> list[str]:
+        """One for each node, or none. No name is given twice or is in use, and minor nodes choose last."""
         suggested, taken = [""] * len(tree.parent), {name.casefold() for name in names.values()}
         if self._terms is None:
             return suggested
         ranked = list(self._terms.ranked(tree, np.flatnonzero(placed), self._least_share))
 
         def claim(node: int) -> tuple[bool, float]:
-            return bool(tree.suggested[node]), -ranked[node][0].score * np.sqrt(tree.sizes[node])
+            return bool(is_minor[node]), -ranked[node][0].score * np.sqrt(tree.sizes[node])
 
         for node in sorted(
             (node for node, best in enumerate(ranked) if best and node not in names), key=claim
@@ -106,6 +109,25 @@ def _words(text: str) -> list[str]:
     return [word for word in words if word not in _FUNCTION_WORDS]
 
 
+def _with_collocations(texts: list[list[str]]) -> Iterator[list[str]]:
+    """Two words that mostly stand together, such as "top up", become one term."""
+    counts = collections.Counter(itertools.chain.from_iterable(texts))
+    pairs = collections.Counter(itertools.chain.from_iterable(map(itertools.pairwise, texts)))
+    joined = {
+        pair for pair, count in pairs.items() if count > max(2, counts[pair[0]] / 2, counts[pair[1]] / 2)
+    }
+    for words in texts:
+        terms: list[str] = []
+        for word in words:
+            terms.append(f"{terms.pop()} {word}" if terms and (terms[-1], word) in joined else word)
+        yield terms
+
+
+def _share_a_stem(first: str, second: str) -> bool:
+    pairs = itertools.product(first.split(), second.split())
+    return any(a.startswith(b[:_STEM_LETTERS]) or b.startswith(a[:_STEM_LETTERS]) for a, b in pairs)
+
+
 def _folders(name: str) -> list[str]:
     return [folder[:MAX_NAME_LENGTH] for folder in name.split("/")[:-1]]
 
@@ -117,6 +139,12 @@ def _folder_names(ranked: list[_Term]) -> list[str]:
 
 def _phrases(ranked: list[_Term]) -> Iterator[str]:
     """The best words in the order in which they usually stand; then with one more, and so on."""
+    ranked = [
+        term
+        for place, term in enumerate(ranked)
+        if not any(_share_a_stem(term.word, better.word) for better in ranked[:place])
+    ]
     good = sum(term.score >= _NEARLY_AS_GOOD * ranked[0].score for term in ranked[:_MOST_WORDS])
     for count in range(good, len(ranked) + 1):
-        yield " ".join(term.word for term in sorted(ranked[:count], key=lambda term: term.place))
+        words = (term.word for term in sorted(ranked[:count], key=lambda term: term.place))
+        yield " ".join(words)[:MAX_NAME_LENGTH]

@@ -8,7 +8,9 @@ import secrets
 import socket
 import sys
 from pathlib import Path
+from typing import Any
 
+import flask
 import waitress
 
 from hke_jax.data.writing import replacing
@@ -56,6 +58,19 @@ def _listen(host: str, ports: list[int]) -> socket.socket:
     raise InputError(f"Cannot listen on {host}: {cause}; choose another --port or --host.")
 
 
+def make_server(app: flask.Flask, listener: socket.socket) -> Any:
+    return waitress.create_server(
+        app,
+        sockets=[listener],
+        threads=_THREADS,
+        connection_limit=_CONNECTIONS,
+        max_request_body_size=MAX_REQUEST_BYTES,
+        # What a stalled download has not taken waits in a temporary file, and holds no thread.
+        outbuf_high_watermark=sys.maxsize,
+        asyncore_use_poll=True,
+    )
+
+
 def serve(service: Service, host: str, port: int) -> None:
     """Prints the address, and serves until interrupted. Port 0 is the study's last, or else any free one."""
     workdir = service.study.workdir
@@ -64,16 +79,7 @@ def serve(service: Service, host: str, port: int) -> None:
         bound, port = listener.getsockname()[:2]
         if port != last_port:
             _keep_address(workdir, port, token)
-        server = waitress.create_server(
-            create_app(service, token),
-            sockets=[listener],
-            threads=_THREADS,
-            connection_limit=_CONNECTIONS,
-            max_request_body_size=MAX_REQUEST_BYTES,
-            # What a stalled download has not taken waits in a temporary file, and holds no thread.
-            outbuf_high_watermark=sys.maxsize,
-            asyncore_use_poll=True,
-        )
+        server = make_server(create_app(service, token), listener)
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         sys.setswitchinterval(_SWITCH_SECONDS)
         address = ipaddress.ip_address(bound)

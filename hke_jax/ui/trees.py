@@ -35,7 +35,8 @@ class Trees:
         view, items = self._views.seen(owner, version), self._study.catalogue.items
         if self._vocabulary is None or self._vocabulary.items is not items:
             self._vocabulary = Vocabulary(items)
-        return {"names": self._vocabulary.suggest(view.tree, view.curated.placed, view.curated.node_names)}
+        curated, is_minor = view.curated, view.tree.suggested | view.is_tentative
+        return {"names": self._vocabulary.suggest(view.tree, curated.placed, curated.node_names, is_minor)}
 
     def _latest(self, owner: str, version: str) -> tuple[View | None, Json]:
         self._views.keep(owner, version)

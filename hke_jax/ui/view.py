@@ -3,7 +3,7 @@
 import functools
 
 import numpy as np
-from jaxtyping import Int, Shaped
+from jaxtyping import Bool, Int, Shaped
 
 from hke_jax.data.files import digest
 from hke_jax.hierarchy.labels import node_labels
@@ -16,7 +16,7 @@ from hke_jax.ui.media import describe
 from hke_jax.ui.protocol import Json, number
 
 TYPICAL = 8
-_SURE = 0.8
+_SURE, _LIKELY = 0.8, 0.5
 
 
 class View:
@@ -55,12 +55,26 @@ class View:
         return (self.basis == "inferred") & (self.tree.confidence < _SURE)
 
     @functools.cached_property
+    def is_tentative(self) -> Bool[np.ndarray, " nodes"]:
+        """True for the branches that rest on the features alone. Early on, they nest the leaves deeply."""
+        tree = self.tree
+        is_branch = np.isin(np.arange(len(tree.parent)), tree.parent[~tree.suggested])
+        return is_branch & (tree.parent >= 0) & (tree.support < _LIKELY)
+
+    @functools.cached_property
     def fits_nothing(self) -> Mask:
         """True for the items that the model leaves at the root, or alone in a group without a name."""
         is_lonely = self.tree.sizes == 1
         is_lonely[list(self.curated.node_names)] = False
         is_lonely[0] = True
         return is_lonely[self.homes] & self.curated.placed & ~self.curated.is_stated
+
+    @functools.cached_property
+    def unread(self) -> int:
+        """The number of items that were not encoded in time for this model."""
+        curated = self.curated
+        present = self._study.catalogue.present[: len(curated.placed)]
+        return int(np.sum(present & ~curated.placed & ~curated.left_out))
 
     @functools.cached_property
     def progress(self) -> Json:
@@ -71,7 +85,8 @@ class View:
         is_estimated = np.isfinite(self.model.tree.confidence[self.model.known]).any()
         return {
             "groups": int(np.sum((confirmed.is_leaf & (confirmed.totals(placed) > 0))[1:])),
-            "items": int(placed.sum()),
+            "items": int(placed.sum() + self.unread),
+            "unread": self.unread,
             "labelled": int(has_label[self.tree.node_of_item[placed]].sum()),
             "checked": int(np.isin(self.basis, ["stated", "checked"]).sum()),
             "right": number(np.nanmean(confidence))
@@ -106,6 +121,7 @@ class View:
                 "size": size,
                 "support": number(tree.support[node]),
                 "suggested": suggested,
+                "tentative": bool(self.is_tentative[node]),
                 "name": self.curated.node_names.get(node, ""),
                 "identity": identity,
                 "changed": False,  # Likewise: no name moves to other items.

@@ -1,24 +1,29 @@
 """`hke ask` as a person runs it."""
 
 import csv
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from hke_jax import Study, VirtualParticipant
+from hke_jax import Config, Screen, Study, VirtualParticipant
 from hke_jax.cli.main import main
 from hke_jax.data.shapes import draw_shapes
-from tests.browsing import chromium, press, shown_names
+from hke_jax.ui.asking import resume
+from tests.browsing import button, chromium, download, open_tree, press, shown_names
 
 SHAPES = ["circle", "rectangle", "triangle"]
+_QUICK = ["--config.strategy=points", "--config.backbone=pixels"]
+_COMPILING_MS = 240_000
 
 
 @pytest.fixture
@@ -41,26 +46,42 @@ def ask():
 
 
 def write_shapes(folder):
-    """Six pictures of each shape, in all colours, and each file's shape."""
-    folder.mkdir()
+    """Eight pictures of each shape, in all colours, and each file's shape."""
     shape_of = {}
     for number, (image, kind) in enumerate(zip(*draw_shapes(), strict=True)):
-        if number % 45 in range(0, 42, 7):
-            Image.fromarray(image).save(folder / f"{number:03}.png")
-            shape_of[f"{number:03}.png"] = kind.split()[-1]
+        if number % 45 in range(0, 45, 6):
+            name = f"{kind.split()[-1]}/{number:03}.png"
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(image).save(folder / name)
+            shape_of[name] = kind.split()[-1]
     return shape_of
 
 
-def test_from_a_folder_of_pictures_through_a_crash_to_labels(ask, tmp_path):
-    shape_of, workdir = write_shapes(tmp_path / "pictures"), tmp_path / "study"
-    names, rng, given = list(shape_of), np.random.default_rng(0), []
-    participant = VirtualParticipant(SHAPES, list(shape_of.values()))
+@pytest.fixture
+def served(monkeypatch, tmp_path):
+    """Runs the command up to its server, and returns what the page would be told."""
+    about = []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("hke_jax.cli.runtime.start_jax", lambda: None)
+    monkeypatch.setattr("hke_jax.ui.server.serve", lambda service, host, port: about.append(service.about()))
+    return lambda *flags: main(["ask", "--workdir=study", *flags]) or about.pop()
 
-    def choose():
-        shown = [names.index(name) for name in shown_names(page)]
-        [odd] = participant.answer(shown, rng)
-        given.append([*np.delete(shown, odd), shown[odd]])
-        return str(odd + 1)
+
+def test_from_a_folder_of_pictures_through_a_crash_to_downloaded_labels(ask, tmp_path):
+    shape_of, workdir = write_shapes(tmp_path / "pictures"), tmp_path / "study"
+    names, rng, given = sorted(shape_of), np.random.default_rng(0), ([], [])
+    participant = VirtualParticipant(SHAPES, [shape_of[name] for name in names])
+
+    def mark():
+        """Makes the simulated participant's marks, and returns the key that sends them."""
+        items, examples = list(map(names.index, shown_names(page))), page.locator(".examples .card").count()
+        screen = Screen("check" if examples else "triplet", items, examples)
+        [odd] = participant.answer_screens([screen], rng)
+        given[0].append(screen), given[1].append(sorted(odd))
+        if not examples:
+            return str(odd[0] + 1) if len(odd) == 1 else "d" if len(odd) else "a"
+        press(page, *(("qwe"[:examples] + "12345678")[position] for position in odd))
+        return "Enter"
 
     server, url = ask(f"--items={tmp_path / 'pictures'}", f"--workdir={workdir}", "--config.backbone=pixels")
     with pytest.raises(urllib.error.HTTPError, match="403"):
@@ -68,38 +89,74 @@ def test_from_a_folder_of_pictures_through_a_crash_to_labels(ask, tmp_path):
 
     with chromium() as browser:
         page = browser.new_page()
+        page.set_default_timeout(_COMPILING_MS)
         page.goto(url)
-        for _ in range(20):
-            press(page, choose())
+        page.get_by_text("items checked").wait_for()
+        for _ in range(8):
+            press(page, mark())
+        key = mark()
         server.kill()
         server.wait()
+        page.keyboard.press(key)
+        expect(page.get_by_text("The server is away. Not sent yet: 1 answer.")).to_be_visible()
+        page.goto("about:blank")
         with Study.open(workdir) as study:
-            assert study.answers().tolist() == given
+            assert study.screen_answers() == (given[0][:8], given[1][:8])
 
-        page.keyboard.press(choose())
-        expect(page.get_by_text("The server is away")).to_be_visible()
-        server, same_url = ask(f"--workdir={workdir}", "--budget=170")
+        server, same_url = ask(f"--workdir={workdir}", "--budget=20")
         assert same_url == url
-        while len(given) < 170:
-            press(page, choose())
+        page.goto(url)
+        page.get_by_text("items checked").wait_for()
+        while len(given[0]) < 20:
+            press(page, mark())
+        expect(page.get_by_text("That was the last one")).to_be_visible()
 
-        page.get_by_role("button", name="See the tree").click()
-        page.locator(".sheet[aria-busy=false]").wait_for(timeout=180_000)
-        for shape in SHAPES[:2]:
-            rows = page.locator(".node").filter(has=page.get_by_text("6 items", exact=True))
-            picture = page.get_by_alt_text(next(name for name in names if shape_of[name] == shape))
-            rows.filter(has=picture).get_by_role("textbox").fill(shape)
+        # Whatever the model has made of so few answers, a search and a move put it right.
+        open_tree(page)
+        for shape in SHAPES:
+            page.keyboard.type(f"/{shape}\n")
+            expect(page.locator(".detail .facts")).to_contain_text("8 items")
+            page.keyboard.press("a")
+            expect(page.locator(".selected")).to_have_text("8 items selected")
+            button(page, "New group").click()
+            page.locator("dialog input").fill(shape)
             page.keyboard.press("Enter")
-        expect(page.get_by_text("12 of 18 items labelled")).to_be_visible()
+            expect(page.locator(".notice")).to_contain_text(f"Made “{shape}”")
+        button(page, "Download").click()
+        downloaded = download(page, "labels.csv")
 
     server.send_signal(signal.SIGINT)
     assert "Every answer is saved" in server.stdout.read() and server.wait() == 0
     with Study.open(workdir) as study:
-        assert study.answers().tolist() == given
+        assert study.screen_answers() == given
     main(["export", f"--workdir={workdir}"])
-    with (workdir / "export" / "labels.csv").open(encoding="utf-8-sig", newline="") as file:
-        labels = {row["item"]: row["label"] for row in csv.DictReader(file)}
-    assert labels == {name: "" if shape == "triangle" else shape for name, shape in shape_of.items()}
+    for content in (downloaded, (workdir / "export" / "labels.csv").read_bytes()):
+        rows = csv.DictReader(content.decode("utf-8-sig").splitlines())
+        assert {row["item"]: row["label"] for row in rows} == shape_of
+
+
+def test_a_study_keeps_the_flags_that_shape_its_screens(served):
+    def shown(*flags):
+        about = served(*flags)
+        return about["kind"], about["budget"], about["question"]
+
+    Study.create("study", 5, {"strategy": "random"}).close()
+    assert shown() == ("screens", None, Config.question)
+    flags = ["--kind=anchored", "--budget=20", "--question=Which is nearer?", "--checks=1", "--together"]
+    assert shown(*flags) == shown() == ("anchored", 20, "Which is nearer?")
+    with Study.open("study") as study:
+        assert resume(study) == ("anchored", 20, 1, True)
+    # Under words that ask for the nearer item, each pick of the odd one would mean its opposite.
+    assert shown("--kind=odd_one_out") == shown() == ("odd_one_out", 20, Config.question)
+    assert shown("--kind=anchored", "--unlimited") == shown() == ("anchored", None, "Which is nearer?")
+
+
+def test_a_study_of_format_1_goes_on_with_forced_triplets(served):
+    Path("study").mkdir()
+    shutil.copy(Path(__file__).parents[1] / "study" / "format_1.sqlite", "study/study.sqlite")
+    with Study.open("study") as study:
+        last = study.log.last_kind()
+    assert served()["kind"] == served()["kind"] == last != "screens"
 
 
 @pytest.mark.parametrize(
@@ -110,6 +167,7 @@ def test_from_a_folder_of_pictures_through_a_crash_to_labels(ask, tmp_path):
         (["--workdir=new", "--items=shapes", "--budget=0"], "'budget' must be at least 1"),
         (["--workdir=new", "--items=shapes", "--config.dimension=0"], "'dimension' must be at least 1"),
         (["--workdir=new", "--items=shapes", "--config.dimention=3"], "config.dimention"),
+        (["--workdir=old", "--budget=5", "--unlimited"], "leave out one of the two"),
         (["--workdir=old", "--seed=1"], "was started with seed=0, not 1"),
         (["--workdir=old", "--config.dimension=3"], "not 3; leave that setting out"),
         (["--workdir=old", "--port={busy}"], "choose another --port"),
@@ -125,25 +183,14 @@ def test_a_mistake_gets_one_line(tmp_path, monkeypatch, capsys, flags, message):
     assert message in line and not (tmp_path / "new").exists()
 
 
-def test_a_person_gets_the_configs_subsample_and_keeps_it(tmp_path, monkeypatch):
-    monkeypatch.setattr("hke_jax.cli.runtime.start_jax", lambda: None)
-    monkeypatch.setattr("hke_jax.ui.server.serve", lambda service, host, port: None)
-    flags = [
-        "--items=digits",
-        "--config.items_per_class=2",
-        "--config.strategy=points",
-        "--config.backbone=pixels",
-    ]
+def test_a_person_gets_the_configs_subsample_and_keeps_it(served):
     for _ in range(2):
-        main(["ask", f"--workdir={tmp_path}", *flags])
-        assert len(Study.open(tmp_path).item_names) == 20
+        served("--items=digits", "--config.items_per_class=2", *_QUICK)
+        assert len(Study.open("study").item_names) == 20
 
 
-def test_a_broken_picture_is_named_once(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("hke_jax.cli.runtime.start_jax", lambda: None)
-    monkeypatch.setattr("hke_jax.ui.server.serve", lambda service, host, port: None)
-    write_shapes(tmp_path / "pictures")
-    (tmp_path / "pictures/broken.jpg").write_text("no picture")
-    flags = ["--config.strategy=points", "--config.backbone=pixels"]
-    main(["ask", f"--items={tmp_path / 'pictures'}", f"--workdir={tmp_path / 'study'}", *flags])
+def test_a_broken_picture_is_named_once(served, capsys):
+    write_shapes(Path("pictures"))
+    Path("pictures/broken.jpg").write_text("no picture")
+    served("--items=pictures", *_QUICK)
     assert capsys.readouterr().err.count("broken.jpg") == 1

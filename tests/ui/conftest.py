@@ -1,26 +1,50 @@
+import contextlib
+
 import pytest
 
-from hke_jax import Study
+from hke_jax import Study, answer_widget
+from hke_jax.ui.app import create_app
 from hke_jax.ui.service import Service
-from tests.browsing import chromium
-from tests.scripted import scripted, tree_of
+from tests.browsing import PATIENCE_MS, chromium, serving
+from tests.scripted import in_stages, scripted, tree_of
+from tests.ui.notebook_host import notebook_app
+from tests.ui.samples import FEATURES, TEXTS, THIRDS
 
 
 @pytest.fixture
-def start(tmp_path):
-    """Makes a service on a new study, whose tree is flat unless a strategy is given."""
-    services = []
+def stack():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def create(tmp_path):
+    """Makes a study, whose tree is flat unless a strategy is given."""
+
+    def create(items=12, strategy=None, features=None):
+        strategy = strategy or scripted(lambda evidence: tree_of(evidence.items.size))
+        return Study.create(
+            tmp_path / "study", items, {"backbone": "pixels"}, features=features, strategy=strategy
+        )
+
+    return create
+
+
+@pytest.fixture
+def grouped(create):
+    """Makes a study of one of the samples, whose tree has their three groups unless others are given."""
+    return lambda items=TEXTS, trees=(THIRDS,): create(items, in_stages(*trees), FEATURES)
+
+
+@pytest.fixture
+def start(create, stack):
+    """Makes a service on a study, or on a new one."""
 
     def start(items=12, strategy=None, features=None, **options):
-        strategy = strategy or scripted(lambda evidence: tree_of(evidence.items.size))
-        config = {"backbone": "pixels"}
-        study = Study.create(tmp_path / "study", items, config, features=features, strategy=strategy)
-        services.append(Service(study, **options))
-        return services[-1]
+        study = items if isinstance(items, Study) else create(items, strategy, features)
+        return stack.enter_context(contextlib.closing(Service(study, **options)))
 
-    yield start
-    for service in services:
-        service.close()
+    return start
 
 
 @pytest.fixture(scope="module")
@@ -30,10 +54,46 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
-    """A tab in which no script may fail."""
-    with browser.new_context() as context:
-        page, errors = context.new_page(), []
-        page.on("pageerror", lambda error: errors.append(error))
-        yield page
+def new_page(browser, stack):
+    """Opens a laptop's window, in which no script may fail. It closes before its server does."""
+    errors = []
+    with contextlib.ExitStack() as windows:
+
+        def new_page(**options):
+            context = browser.new_context(**{"viewport": {"width": 1280, "height": 700}} | options)
+            windows.enter_context(context).on("weberror", lambda error: errors.append(error.error))
+            context.set_default_timeout(PATIENCE_MS)
+            return context.new_page()
+
+        yield new_page
     assert not errors
+
+
+@pytest.fixture
+def visit_page(start, stack, new_page):
+    """Shows a study as `hke ask` does."""
+
+    def visit(study, kind="screens", window=(), **options):
+        page = new_page(**dict(window))
+        page.goto(stack.enter_context(serving(create_app(start(study, kind=kind, **options), "secret"))))
+        return page
+
+    return visit
+
+
+@pytest.fixture
+def visit_widget(stack, new_page):
+    def visit(study, kind="screens", **options):
+        widget, page = (
+            stack.enter_context(contextlib.closing(answer_widget(study, kind=kind, **options))),
+            new_page(),
+        )
+        page.goto(stack.enter_context(serving(notebook_app(widget))))
+        return page
+
+    return visit
+
+
+@pytest.fixture(params=["page", "widget"])
+def visit(request):
+    return request.getfixturevalue(f"visit_{request.param}")

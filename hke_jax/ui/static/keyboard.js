@@ -43,9 +43,13 @@ export function holdFocus(root) {
 /** The digit on a key, by the key's place too, since some layouts need Shift for a digit; or NaN. */
 export const digitOf = ({ key, code }) => Number(/^\d$/.test(key) ? key : code.match(/^Digit(\d)$/)?.[1]);
 
+/** In lower case. A letter of another script counts as the Latin one in its place. */
+export const keyOf = ({ key, code }) =>
+  ((/^\p{L}$/u.test(key) && !/\p{Script=Latin}/u.test(key) && code.match(/^Key(\w)$/)?.[1]) || key).toLowerCase();
+
 /** Runs the action that `keys` has for this press, and returns whether there is one. */
 export function runKey(keys, event) {
-  const action = keys[event.key.toLowerCase()];
+  const action = keys[keyOf(event)];
   action?.(event);
   return Boolean(action);
 }

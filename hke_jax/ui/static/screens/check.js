@@ -1,7 +1,7 @@
 // A screen that sets items against the examples of a group. Marks are sent together.
 import { h, keyButton, write } from "../dom.js";
 import { iconButton } from "../icons.js";
-import { digitOf, runKey } from "../keyboard.js";
+import { digitOf, keyOf, runKey } from "../keyboard.js";
 import { quoted } from "../words.js";
 import { card } from "./card.js";
 
@@ -28,7 +28,7 @@ export function checkBoard(app, { items, examples, group }, views, host, marks) 
   );
   const send = keyButton("button.primary.send", "", "Enter", answer);
   const all = keyButton("button", "", "X", markAll);
-  const name = group !== null && nameField(group, (text) => host.name(trusted(), text));
+  const name = nameField((text) => host.name(trusted(), text));
 
   /** The examples that stand for the group. */
   function trusted() {
@@ -68,18 +68,18 @@ export function checkBoard(app, { items, examples, group }, views, host, marks) 
   }
 
   function keydown(event) {
-    const example = EXAMPLE_KEYS.indexOf(event.key.toUpperCase());
+    const example = EXAMPLE_KEYS.indexOf(keyOf(event).toUpperCase());
     const other = digitOf(event) > 0 ? digitOf(event) - 1 + examples : -1;
     const position = example >= 0 && example < examples ? example : other;
-    if (!cards[position])
-      return runKey({ enter: answer, x: markAll, n: () => name && (name.focus(), name.select()) }, event);
+    if (!cards[position]) return runKey({ enter: answer, x: markAll, n: name.focus }, event);
     toggle(position, event.shiftKey ? "unsure" : "odd");
     return true;
   }
 
   draw();
+  name.show(group);
   const elements = cards.map(({ element }) => element);
-  const heading = h("header", {}, h("h2", {}, examples > 1 ? "Examples" : "Example"), name);
+  const heading = h("header", {}, h("h2", {}, examples > 1 ? "Examples" : "Example"), name.element);
   return {
     title: "Which of these do not belong with the examples?",
     hint: app.about.own_question ? `${HINT} Judge as for ${quoted(app.about.own_question)}` : HINT,
@@ -90,22 +90,33 @@ export function checkBoard(app, { items, examples, group }, views, host, marks) 
       h("section.others", { "aria-label": "Items to check" }, elements.slice(examples)),
     ),
     buttons: [all, send],
+    showGroup: name.show,
     keydown,
   };
 }
 
 /** Enter and Escape leave the field, so that the next Enter sends the screen. */
-function nameField(name, onchange) {
+function nameField(onchange) {
+  let name;
   const input = h("input", {
-    value: name,
     placeholder: "Name this group (N)",
     "aria-label": "Name this group",
     maxlength: 200,
     dir: "auto",
-    onchange: () => onchange(input.value),
+    onchange: () => input.value === name || onchange((name = input.value)),
     onkeydown({ key, isComposing }) {
-      if (!isComposing && ["Enter", "Escape"].includes(key)) input.closest(".hke").focus();
+      if (isComposing || !["Enter", "Escape"].includes(key)) return;
+      if (key === "Escape") input.value = name;
+      input.closest(".hke").focus({ preventScroll: true });
     },
   });
-  return input;
+  return {
+    element: input,
+    focus: () => (input.focus(), input.select()),
+
+    /** Examples that are in no group have a name of null, and no field. */
+    show(given) {
+      [input.hidden, input.value] = [given === null, (name = given ?? "")];
+    },
+  };
 }

@@ -2,7 +2,7 @@
 
 const KEPT = 100;
 
-/** Each is `{ edits, words, item? }`, and is noted with the reply that it came after. A reload keeps them. */
+/** Each is `{ edits, words, question, item? }`, and is noted with the reply that it came after. A reload keeps them. */
 export function editTrail(app) {
   const key = `trail:${app.person}`;
   const read = () => app.tab.get(key) ?? [];

@@ -43,7 +43,8 @@ function factsOf(progress) {
 
 function remarkOn({ trouble, settled, stocked, encoded: [done, total] }) {
   if (trouble) return ["warning", `The model cannot learn, so questions are random. ${trouble}`];
-  if (done < total) return ["", `Reading the items: ${number(done)} of ${number(total)}`];
-  if (!stocked) return ["", "The model is starting. Until then, questions are random."];
+  const reading = done < total ? `Reading the items: ${number(done)} of ${number(total)}. ` : "";
+  if (!stocked) return ["", `${reading}Questions are random until the model has started.`];
+  if (reading) return ["", reading];
   return ["settled", settled ? "The tree has settled: more answers are unlikely to change it." : ""];
 }

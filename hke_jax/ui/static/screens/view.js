@@ -44,7 +44,7 @@ export function screensView(app, focus = {}, branch = "") {
   const [turns, trail, pictures] = [takeTurns(app, element), editTrail(app), pictureStore(app)];
   const host = { answer, leaveOut, name, zoom: zoomTo, isReady: turns.isReady };
 
-  const current = () => server.settled().then(() => server.call("screen", { person, focus }));
+  const current = (wanted) => server.settled().then(() => server.call("screen", { person, focus, wanted }));
   const marksOf = ({ items }) => {
     const key = items.map(({ id }) => id).join();
     return marks.get(key) ?? marks.set(key, []).get(key);
@@ -105,15 +105,15 @@ export function screensView(app, focus = {}, branch = "") {
       trail.remove(edit);
       app.notify(`Undone: ${edit.words}`);
       setGone(edit.item, false);
-      return current();
+      return current(edit.question);
     });
   }
 
   async function edit(request, body, note) {
-    const after = state.last_reply;
+    const [after, question] = [state.last_reply, state.question.id];
     const { edits } = await server.send(request, { person, ...body });
     if (!edits.length) return;
-    trail.add(after, { edits, ...note });
+    trail.add(after, { edits, question, ...note });
     undoButton.disabled = false;
     app.notify(note.words);
   }
@@ -182,8 +182,12 @@ export function screensView(app, focus = {}, branch = "") {
 
   async function poll() {
     const asked = state;
-    const news = await server.call("news", { person, focus });
+    const { question } = state;
+    // Just after a start, a check may show before the tree has been read.
+    const examples = question?.group === null ? question.items.slice(0, question.examples) : [];
+    const news = await server.call("news", { person, focus, examples: examples.map(({ id }) => id) });
     if (asked !== state || !turns.isReady()) return;
+    if (examples.length) board.showGroup?.((question.group = news.group));
     showNews(news);
     const mayGoOn =
       news.stocked !== state.stocked || (news.upcoming.length > 0 && !isSpent(app, focus, state));

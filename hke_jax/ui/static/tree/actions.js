@@ -15,7 +15,7 @@ export function treeActions(app, store, onsent) {
 
   const count = (items) => plural(items.length, "item");
   /** A new group goes beside a leaf, and inside any other group. */
-  const parentFor = (node) => (node.id && isLeaf(node) ? parentFor(node.above) : node);
+  const parentFor = (node) => (node.id && (isLeaf(node) || node.tentative) ? parentFor(node.above) : node);
 
   function create(node, items, name) {
     const words = `Made ${name ? quoted(name) : "a group"} of ${count(items)}`;

@@ -100,7 +100,7 @@ export function detailPane(app, store, host) {
     for (const [name, each] of Object.entries(buttons)) each.hidden = !shows[name];
     buttons.meaning.ariaPressed = Boolean(looking.byMeaning);
     write(buttons.order, looking.typicalFirst ? "typical first" : "doubtful first");
-    const support = isGroup && node.support !== null && `${percent(node.support)} likely to be real`;
+    const support = isGroup && node.support !== null && `${percent(node.support)} likely to be one group`;
     const standing = node.suggested ? "suggested by the features" : !node.name && support;
     write(facts, [total !== null && plural(total, "item"), standing].filter(Boolean).join(" · "));
     write(selected, count ? `${plural(count, "item")} selected` : "Click, Shift-click or drag to select.");

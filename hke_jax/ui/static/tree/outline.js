@@ -1,4 +1,6 @@
 // The outline of a tree, in which groups are chosen and named.
+import { h, keyButton, write } from "../dom.js";
+import { number } from "../words.js";
 import { rowOrder } from "./order.js";
 import { groupRow } from "./row.js";
 import { rowList } from "./rows.js";
@@ -16,6 +18,14 @@ export function treeOutline(app, store, onchoose) {
   let drawn = [];
   let timer;
 
+  const nameNext = () => nextUnnamed(store.tree.byIdentity.get(state.chosen), true);
+  const naming = keyButton("button", "Name the groups", "N", nameNext);
+  const branches = h("button.link", {
+    title: "Branches that the features propose, and that your answers have not confirmed",
+    onclick: () => (order.showTentative(!order.showsTentative()), show()),
+  });
+  const element = h("div.outline", {}, list.element, h("footer.buttons", {}, naming, branches));
+
   /** `chosen` is an identity, and `keeps(node)` any filter. */
   function show(next = state) {
     const { chosen, keeps } = (state = next);
@@ -30,6 +40,9 @@ export function treeOutline(app, store, onchoose) {
         isFiltered: Boolean(keeps),
       })),
     );
+    const tentative = store.tree.nodes.filter((node) => node.tentative).length;
+    branches.hidden = !tentative;
+    write(branches, `${order.showsTentative() ? "Hide" : "Show"} unconfirmed branches (${number(tentative)})`);
   }
 
   function fetchExamples(rows) {
@@ -60,22 +73,17 @@ export function treeOutline(app, store, onchoose) {
   }
 
   /** Goes to the name of the next group that has none, from the top again after the last. */
-  function nextUnnamed(from) {
+  function nextUnnamed(from, mayStay = false) {
     const nodes = order.all(store.tree).map(({ node }) => node);
-    const start = nodes.findIndex(({ identity }) => identity === from?.identity);
+    const place = nodes.findIndex(({ identity }) => identity === from?.identity);
+    const start = Math.max(place, 0);
     const isWanted = (node) => isNameable(node) && !store.nameOf(node) && (state.keeps?.(node) ?? true);
-    const next = [...nodes.slice(start + 1), ...nodes.slice(0, Math.max(start, 0))].find(isWanted);
+    const next = [...nodes.slice(mayStay ? start : start + 1), ...nodes.slice(0, start)].find(isWanted);
     if (next) return reveal(next).focus();
     app.root.focus();
     if (!nodes.some(isWanted))
       app.notify(state.keeps ? "All these groups have names." : "Every group has a name.");
   }
 
-  return {
-    element: list.element,
-    show,
-    reveal,
-    nextUnnamed,
-    saveTyping: () => drawn.forEach((row) => row.save()),
-  };
+  return { element, show, reveal, nameNext, saveTyping: () => drawn.forEach((row) => row.save()) };
 }

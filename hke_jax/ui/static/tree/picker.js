@@ -3,7 +3,7 @@ import { openDialog } from "../dialogs.js";
 import { fill, h } from "../dom.js";
 import { folded, number, quoted } from "../words.js";
 import { sampleOf } from "./row.js";
-import { lineage } from "./store.js";
+import { isOffered, lineage } from "./store.js";
 
 const MOST_SHOWN = 20;
 
@@ -75,7 +75,7 @@ function nearestFirst(near) {
     return steps ? steps + above.get(path[steps]) : Infinity;
   };
   const distances = new Map(near.tree.nodes.map((node) => [node, distance(node)]));
-  const offered = near.tree.nodes.filter((node) => !node.suggested || node.parent === 0);
+  const offered = near.tree.nodes.filter(isOffered);
   return offered.sort((a, b) => distances.get(a) - distances.get(b) || 0);
 }
 

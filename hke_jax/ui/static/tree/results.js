@@ -47,8 +47,9 @@ export function openAudit(app, store) {
 }
 
 export function openDownloads(app, store) {
-  const { labelled, items } = store.tree.progress;
-  const state = `${number(labelled)} of ${plural(items, "item")} have a label.`;
+  const { labelled, items, unread } = store.tree.progress;
+  const reading = unread ? ` ${number(unread)} were still being read when this tree was made.` : "";
+  const state = `${number(labelled)} of ${plural(items, "item")} have a label.${reading}`;
   const newer = store.hasNewer() ? " These files are of the tree on show, and there is a newer one." : "";
 
   function offer([name, title, text]) {

@@ -82,7 +82,7 @@ export function groupRow(app, store, host) {
     element.dataset.node = node.id;
     element.ariaLevel = entry.depth + 1;
     element.ariaSelected = entry.isChosen;
-    element.classList.toggle("suggested", node.suggested && !name);
+    element.classList.toggle("suggested", (node.suggested || node.tentative) && !name);
     element.classList.toggle("proposed", Boolean(suggestion));
   }
 

@@ -17,14 +17,20 @@ export function itemShelf(app, store, host) {
   let members = new Map();
   let shown = { items: [], total: null };
   let wanted = {};
+  let suggestions;
 
   /** `key` tells one listing from another. The same one in a newer tree keeps its place and its selection. */
   function show(listing, key) {
     const { tree } = store;
-    if (key === wanted.key && tree.version === wanted.tree.version) return;
-    const count = key === shown.key ? Math.max(shown.items.length, PAGE) : PAGE;
+    if (key === wanted.key && tree.version === wanted.tree.version) return showSuggestions();
+    const count = key === shown.request?.key ? Math.max(shown.items.length, PAGE) : PAGE;
     if (key !== wanted.key) selection.set([]);
     fetchItems((wanted = { listing, key, tree }), [], count);
+  }
+
+  /** They come after the tree. */
+  function showSuggestions() {
+    if (shown.request === wanted && suggestions !== store.suggestions) draw();
   }
 
   function fetchMore() {
@@ -40,14 +46,16 @@ export function itemShelf(app, store, host) {
       store.read("items", { listing, start: before.length, count }, tree),
     );
     if (request !== wanted) return;
-    if (key !== shown.key) element.scrollTop = 0;
-    shown = { key, items: [...before, ...(reply?.items ?? [])], total: reply?.total ?? before.length };
-    draw(tree, listing);
+    if (key !== shown.request?.key) element.scrollTop = 0;
+    shown = { request, items: [...before, ...(reply?.items ?? [])], total: reply?.total ?? before.length };
+    draw();
     element.ariaBusy = "false";
     fetchMore();
   }
 
-  function draw(tree, listing) {
+  function draw() {
+    const { tree, listing } = shown.request;
+    suggestions = store.suggestions;
     const keyOf = ({ id, digest }) => `${id}/${digest}`;
     members = new Map(shown.items.map((item) => [keyOf(item), members.get(keyOf(item)) ?? member(item)]));
     for (const item of shown.items) members.get(keyOf(item)).update(item, tree.nodes[item.node], listing);
@@ -79,12 +87,9 @@ export function itemShelf(app, store, host) {
       note.title = isInferred ? "How sure the model is of its place" : "";
       note.dataset.basis = basis;
       const isElsewhere = home.id > 0 && !(listing.node && (home.id === listing.node || !home.name));
-      const title = store.labelOf(home) || store.titleOf(home);
-      fill(
-        place,
-        isElsewhere &&
-          h("button.link", { dir: "auto", title, onclick: () => host.goTo(home) }, store.titleOf(home)),
-      );
+      const title = store.labelOf(home) || "Go to its group, which has no name yet";
+      const text = store.nameOf(home) || h("em", {}, store.suggestionFor(home) || "its group");
+      fill(place, isElsewhere && h("button.link", { dir: "auto", title, onclick: () => host.goTo(home) }, text));
     }
 
     return { element, pick, update, item: item.id };
@@ -110,6 +115,6 @@ export function itemShelf(app, store, host) {
     show,
     selection,
     selectAll,
-    total: () => (shown.key === wanted.key ? shown.total : null),
+    total: () => (shown.request?.key === wanted.key ? shown.total : null),
   };
 }

@@ -65,7 +65,7 @@ export function treeStore(app, owner, onchange) {
 
   /** A promise of each node's typical items. The nodes are of one tree. */
   function examplesOf(nodes) {
-    const known = nodes[0]?.tree.shape === store.tree.shape ? examples : new Map();
+    const known = nodes[0]?.tree.shape === store.tree?.shape ? examples : new Map();
     const missing = nodes.filter(({ id }) => !known.has(id));
     const reply =
       missing.length && store.read("typical", { nodes: missing.map(({ id }) => id) }, nodes[0].tree);
@@ -150,5 +150,7 @@ export function lineage(node) {
 /** Whether it has no groups inside but suggested ones. */
 export const isLeaf = (node) => node.children.every((child) => node.tree.nodes[child].suggested);
 
-/** Whether it is worth a name. The suggested parts of a group are not, unless there is no other group. */
-export const isNameable = (node) => node.id > 0 && node.size > 0 && (!node.suggested || node.parent === 0);
+/** Whether a person would think of it as a group. A suggested part is none, unless there is no other. */
+export const isOffered = (node) => !node.tentative && (!node.suggested || node.parent === 0);
+
+export const isNameable = (node) => node.id > 0 && node.size > 0 && isOffered(node);

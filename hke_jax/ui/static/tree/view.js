@@ -62,7 +62,7 @@ export function treeView(app, owner) {
     detail.show(looking, chosen());
   }
 
-  const keys = { "/": find.focus, n: () => outline.nextUnnamed(chosen()), u: history.undo };
+  const keys = { "/": find.focus, n: outline.nameNext, u: history.undo };
   const keydown = (event) => store.tree && (runKey(keys, event) || detail.keydown(event));
 
   // A name that is still being typed is not lost to a reload.
