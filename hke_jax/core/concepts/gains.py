@@ -12,6 +12,7 @@ from hke_jax.core.concepts.state import State
 from hke_jax.core.concepts.structure import merge_odds, split_odds
 from hke_jax.core.concepts.triplets import (
     FIRST,
+    PATTERNS,
     SECOND,
     answer_table,
     pattern_probabilities,
@@ -66,15 +67,23 @@ def _yes_no_gain(
 
 
 def triplet_gains(
-    state: State, shown: Int[Array, "triplets 3"], kind: ArrayLike, lapse: ArrayLike
+    state: State,
+    shown: Int[Array, "triplets 3"],
+    looks: Int[Array, " triplets"],
+    kind: ArrayLike,
+    lapse: ArrayLike,
 ) -> TripletGains:
-    doubts, table = doubts_of(state), answer_table(kind, lapse)
+    doubts, tables = doubts_of(state), answer_table(kind, lapse, looks, state.by_looks)
+
+    def answered(patterns: Float[Array, "triplets ... 5"]) -> Float[Array, "triplets ... 5"]:
+        return matmul(patterns.reshape(len(shown), -1, PATTERNS), tables).reshape(patterns.shape)
+
     posterior, places = jax.lax.top_k(doubts.posterior[shown], _LISTED)
     leaves = jnp.take_along_axis(state.beliefs.leaves[shown], places, axis=-1)
     homes, certainty = leaves[..., 0], posterior[..., 0]
     listed, unlisted = patterns_by_leaf(state.trees, leaves, homes, certainty)
-    joint = posterior[..., None] * matmul(listed, table)
-    answers = joint.sum(axis=2) + (1 - posterior.sum(axis=2, keepdims=True)) * matmul(unlisted, table)
+    joint = posterior[..., None] * answered(listed)
+    answers = joint.sum(axis=2) + (1 - posterior.sum(axis=2, keepdims=True)) * answered(unlisted)
     # A leaf's share of the posterior is a yes-or-no question of its own.
     shift = joint - posterior[..., None] * answers[:, :, None]
     variance = jnp.sum(shift**2 / (answers[:, :, None] + 1e-9), axis=-1)
@@ -88,10 +97,10 @@ def triplet_gains(
             for a, b in ((first, second), (second, first))
         )
     )
-    change = matmul(change_by_merge(homes, certainty, pattern_probabilities(state.trees, *homes.T)), table)
+    change = answered(change_by_merge(homes, certainty, pattern_probabilities(state.trees, *homes.T)))
     of_merges = _yes_no_gain(chance, jnp.maximum(now[:, None] + change, 0), now[:, None])
     sides = jnp.where(state.splits.origin[shown] == homes, state.splits.second[shown], 0.5)
-    leaf, change = repeated_leaf(homes), matmul(change_by_split(homes, certainty, sides), table)
+    leaf, change = repeated_leaf(homes), answered(change_by_split(homes, certainty, sides))
     of_split = _yes_no_gain(doubts.split[leaf], jnp.maximum(now + change, 0), now)
     at_stake = _stakes(state, first, second) * ((homes == first) | (homes == second))
     return TripletGains(of_items, of_merges * at_stake, of_split * state.splits.stake[leaf], leaf)

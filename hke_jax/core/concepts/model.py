@@ -16,7 +16,7 @@ from hke_jax.core.concepts.propagation import Flow, propagate
 from hke_jax.core.concepts.splits import Splits
 from hke_jax.core.concepts.state import Data, Info, Params, State
 from hke_jax.core.concepts.structure import GRAINS, restructured, weighed
-from hke_jax.core.concepts.triplets import ALIKE, answer_table, pattern_likelihoods, patterns_by_leaf
+from hke_jax.core.concepts.triplets import ALIKE, answer_table, patterns_by_leaf
 
 _FIRST_DOUBT = 0.1
 
@@ -41,6 +41,7 @@ def init(
         first_weights(params.novelty),
         jnp.zeros(()) + params.lapse,
         jnp.zeros(()),
+        jnp.zeros(()),
         jnp.zeros(len(GRAINS)),
         1 + jax.nn.sigmoid(lean),
     )
@@ -49,7 +50,7 @@ def init(
 def _revised(key: PRNGKeyArray, state: State, flow: Flow, data: Data, params: Params) -> tuple[State, Info]:
     """With changed leaves, and the tree above them sampled again."""
     state, host, info = restructured(state, data, params)
-    likelihoods = pattern_likelihoods(data.triplets, jnp.maximum(state.lapse, params.least_lapse))[:, :ALIKE]
+    likelihoods = state.likelihoods(data.triplets, params)[:, :ALIKE]
     # A triplet speaks of its items' leaves only if they are in them.
     sure = flow.certainty.prod(axis=1, keepdims=True)
     rows = jnp.log(sure * likelihoods + (1 - sure) * likelihoods.mean(axis=1, keepdims=True))

@@ -21,6 +21,9 @@ from hke_jax.core.geometry import matmul
 _ROWS_A_PASS = 8192
 _CHUNK = 128
 _LAPSES = np.geomspace(0.003, 0.9, 32, dtype=np.float32)
+_SHARES = np.linspace(0, 1, 21, dtype=np.float32)
+# The prior log odds of a share of 0, against each other on the grid.
+_NEVER_BY_LOOKS = 6.0
 
 
 class Flow(NamedTuple):
@@ -90,7 +93,7 @@ def _sweep(state: State, flow: Flow, data: Data, params: Params) -> tuple[State,
     from_triplets, patterns = _on_rows_in_use(
         functools.partial(triplet_messages, state.trees),
         triplets.items,
-        pattern_likelihoods(triplets, lapse),
+        state.likelihoods(triplets, params),
         on_triplets,
     )
     evidence = jnp.zeros_like(beliefs.prior).at[checks.items].add(from_checks.on(on_checks.leaves))
@@ -99,7 +102,20 @@ def _sweep(state: State, flow: Flow, data: Data, params: Params) -> tuple[State,
     return state._replace(beliefs=beliefs._replace(evidence=evidence)), flow
 
 
-def _lapse(flow: Flow, data: Data, prior_mean: ArrayLike) -> Float[Array, ""]:
+def _foretold(flow: Flow, data: Data, lapse: ArrayLike, by_looks: ArrayLike) -> Float[Array, " triplets"]:
+    """The probability of each triplet's answer, by all else."""
+    return jnp.sum(flow.patterns * pattern_likelihoods(data.triplets, lapse, by_looks), axis=1)
+
+
+def _by_looks(flow: Flow, data: Data, lapse: ArrayLike) -> Float[Array, ""]:
+    """The posterior mean, on a grid. A participant is first taken never to go by looks."""
+    never, always = (_foretold(flow, data, lapse, share) for share in (0.0, 1.0))
+    fits = jnp.log(never + _SHARES[:, None] * (always - never) + 1e-9)
+    total = matmul(fits, 1.0 * (data.triplets.items[:, 0] >= 0)) + _NEVER_BY_LOOKS * (_SHARES == 0)
+    return jnp.sum(jax.nn.softmax(total) * _SHARES)
+
+
+def _lapse(flow: Flow, data: Data, by_looks: ArrayLike, prior_mean: ArrayLike) -> Float[Array, ""]:
     """The posterior mean, on a grid, by how well all else foretells each answer."""
 
     def fit(exact: Array, guess: ArrayLike, weights: Array) -> Float[Array, " lapses"]:
@@ -109,15 +125,13 @@ def _lapse(flow: Flow, data: Data, prior_mean: ArrayLike) -> Float[Array, ""]:
     agrees = jnp.where(checks.marked, 1 - flow.member, flow.member)
     # A surprise about an item that only the features have placed is their mistake as likely as a lapse.
     total = fit(agrees.ravel(), 0.5, (flow.confirmed * (checks.items >= 0)).ravel())
-    exact, guess = (
-        jnp.sum(flow.patterns * pattern_likelihoods(triplets, each), axis=1) for each in (0.0, 1.0)
-    )
+    exact, guess = (_foretold(flow, data, lapse, by_looks) for lapse in (0.0, 1.0))
     total += fit(exact, guess, 1.0 * (triplets.items[:, 0] >= 0))
     return jnp.sum(jax.nn.softmax(total + jnp.log(_LAPSES) + jnp.log1p(-_LAPSES) / prior_mean) * _LAPSES)
 
 
 def _renewed(state: State, flow: Flow, data: Data, params: Params) -> State:
-    """With new priors and shortlists, and the features' weights and the lapse rate fitted again."""
+    """With new priors and shortlists, and the features' weights and the participant's habits fitted again."""
     items, checks, triplets, placements = data
     count, capacity = len(items.present), len(state.sizes)
     votes, rows = votes_of(items, state.beliefs, capacity), jnp.arange(count)
@@ -133,7 +147,8 @@ def _renewed(state: State, flow: Flow, data: Data, params: Params) -> State:
     return state._replace(
         beliefs=jax.tree.map(lambda old, new: old.at[rows].set(new), state.beliefs, fresh),
         weights=(state.weights + refitted(state.weights, fresh, gradients, params.novelty)) / 2,
-        lapse=_lapse(flow, data, params.lapse),
+        lapse=_lapse(flow, data, state.by_looks, params.lapse),
+        by_looks=_by_looks(flow, data, state.lapse),
         age=(state.age + 1).at[rows].set(1),
     )
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from hke_jax.core.concepts.beliefs import Beliefs
@@ -11,7 +12,7 @@ from hke_jax.core.concepts.placements import Placements
 from hke_jax.core.concepts.prior import Items
 from hke_jax.core.concepts.splits import Splits
 from hke_jax.core.concepts.trees import TreeParams, Trees
-from hke_jax.core.concepts.triplets import Triplets
+from hke_jax.core.concepts.triplets import Triplets, pattern_likelihoods
 
 
 class Params(NamedTuple):
@@ -56,6 +57,7 @@ class State(NamedTuple):
         centres, sizes: each leaf's mean direction, and its number of items.
         weights: of the features' scores for a leaf.
         lapse: the estimated share of answers that are given at random.
+        by_looks: the estimated share of ties that the participant breaks by the items' looks.
         grain: how much coarser the participant's concepts are than the features suggest, in log odds.
         grain_record: each grain's log-likelihood, by the merges that were made.
         age: the passes since each item's shortlist was renewed.
@@ -69,9 +71,14 @@ class State(NamedTuple):
     sizes: Float[Array, " leaves"]
     weights: Float[Array, " 5"]
     lapse: Float[Array, ""]
+    by_looks: Float[Array, ""]
     grain: Float[Array, ""]
     grain_record: Float[Array, " grains"]
     age: Float[Array, " items"]
+
+    def likelihoods(self, triplets: Triplets, params: Params) -> Float[Array, "triplets 5"]:
+        """The probability of each answer under each pattern, as the participant is thought to answer."""
+        return pattern_likelihoods(triplets, jnp.maximum(self.lapse, params.least_lapse), self.by_looks)
 
 
 class Info(NamedTuple):

@@ -12,7 +12,6 @@ from hke_jax.core.concepts.prior import votes_of
 from hke_jax.core.concepts.propagation import Flow
 from hke_jax.core.concepts.splits import HeardTriplets, splits_of
 from hke_jax.core.concepts.state import Data, Info, Params, State
-from hke_jax.core.concepts.triplets import pattern_likelihoods
 
 GRAINS = np.linspace(-8, 8, 33, dtype=np.float32)
 # Bounds on the features' log odds that two groups are one concept. They alone never merge or split.
@@ -41,7 +40,7 @@ def weighed(key: PRNGKeyArray, state: State, flow: Flow, data: Data, params: Par
     """With the odds of merges and splits, and the grain that they show."""
     (items, checks, triplets, placements), beliefs, capacity = data, state.beliefs, len(state.sizes)
     votes, of_checks = votes_of(items, beliefs, capacity), flow.checks.on(beliefs.leaves[checks.items])
-    likelihoods = pattern_likelihoods(triplets, jnp.maximum(state.lapse, params.least_lapse))
+    likelihoods = state.likelihoods(triplets, params)
     foretold = jnp.sum(likelihoods * flow.patterns, axis=1, keepdims=True).clip(1e-4)
     lifts = likelihoods / foretold * (triplets.items[:, :1] >= 0)
     terms = jax.tree.map(

@@ -6,6 +6,7 @@ tie; or they share a leaf. Answers have the same numbers: an odd position, *no t
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
@@ -33,26 +34,41 @@ class Triplets(NamedTuple):
         items: -1 on padding.
         kind: `FREE`, `FORCED` or `ANCHORED`.
         answer: the odd position, `TIED` or `ALIKE`.
+        looks: the position that the features make the odd one, or -1.
         certain: true for a row that stands for a correction, and so is no lapse.
     """
 
     items: Int[Array, "triplets 3"]
     kind: Int[Array, " triplets"]
     answer: Int[Array, " triplets"]
+    looks: Int[Array, " triplets"]
     certain: Bool[Array, " triplets"]
 
 
-def answer_table(kind: Int[ArrayLike, "..."], lapse: Float[ArrayLike, "..."]) -> Float[Array, "... 5 5"]:
-    """Each answer's probability, by pattern: the pattern itself if that is on offer, or else a guess."""
+def answer_table(
+    kind: Int[ArrayLike, "..."],
+    lapse: Float[ArrayLike, "..."],
+    looks: Int[ArrayLike, "..."] = -1,
+    by_looks: Float[ArrayLike, "..."] = 0.0,
+) -> Float[Array, "... 5 5"]:
+    """Each answer's probability, by pattern: the pattern itself if that is on offer, or else a guess.
+
+    A share `by_looks` of those guesses, and of the ties, goes to the position that `looks` odd.
+    """
     offered = jnp.asarray(_OFFERED)[kind]
     guess = (offered / offered.sum(axis=-1, keepdims=True))[..., None, :]
-    heeded = (1 - jnp.asarray(lapse))[..., None, None] * offered[..., None]
-    return heeded * jnp.eye(PATTERNS) + (1 - heeded) * guess
+    meant = jnp.where(offered[..., None], jnp.eye(PATTERNS), guess)
+    is_torn = ((offered == 0) | (jnp.arange(PATTERNS) == TIED))[..., None]
+    pull = (jnp.asarray(by_looks)[..., None] * jax.nn.one_hot(looks, PATTERNS))[..., None, :]
+    meant += is_torn * (pull - pull.sum(axis=-1, keepdims=True) * meant)
+    return meant + jnp.asarray(lapse)[..., None, None] * (guess - meant)
 
 
-def pattern_likelihoods(triplets: Triplets, lapse: ArrayLike) -> Float[Array, "triplets 5"]:
+def pattern_likelihoods(
+    triplets: Triplets, lapse: ArrayLike, by_looks: ArrayLike
+) -> Float[Array, "triplets 5"]:
     """The probability of each answer under each pattern; 1 on padding."""
-    table = answer_table(triplets.kind, jnp.where(triplets.certain, 1e-3, lapse))
+    table = answer_table(triplets.kind, jnp.where(triplets.certain, 1e-3, lapse), triplets.looks, by_looks)
     given = jnp.take_along_axis(table, triplets.answer[:, None, None], axis=2)[..., 0]
     return jnp.where(triplets.items[:, :1] < 0, 1, given)
 

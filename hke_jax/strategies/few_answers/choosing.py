@@ -52,7 +52,12 @@ def forced_triplets(
     agenda, chosen = _agenda(rng, reading, evidence, request, request.pending.flat), []
     if agenda.usable.any():
         offers = TripletOffers(
-            rng, agenda, request, ANCHORED if request.anchored else FORCED, _lapse(reading, params)
+            rng,
+            agenda,
+            evidence.items,
+            request,
+            ANCHORED if request.anchored else FORCED,
+            _lapse(reading, params),
         )
         chosen = _greedy({"triplet": offers}, request.size)
     return np.array([screen.items for screen in chosen], int).reshape(-1, 3)
@@ -71,7 +76,7 @@ def screens(
             -1, 3
         )
         triplets = Request(request.size, False, request.askable, request.seen, pending)
-        offers["triplet"] = TripletOffers(rng, agenda, triplets, FREE, lapse)
+        offers["triplet"] = TripletOffers(rng, agenda, evidence.items, triplets, FREE, lapse)
     if "check" in request.kinds:
         offers["check"] = CheckOffers(rng, agenda, np.asarray(evidence.items.items.points), lapse)
     return _greedy(offers, request.size)

@@ -4,13 +4,14 @@ from typing import NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float, Int, PRNGKeyArray
+from jaxtyping import Bool, Float, Int, PRNGKeyArray
 from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils.extmath import randomized_svd
 
 from hke_jax.core.concepts.prior import Items
+from hke_jax.core.concepts.triplets import FIRST, SECOND
 from hke_jax.data.inputs import Inputs
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.builders import average_linkage_tree
@@ -90,13 +91,14 @@ class Prepared(NamedTuple):
     """What the strategy works out once for a study.
 
     Attributes:
-        scaling, points: the scaled features; None if there are none, or all are equal.
+        vectors, scaling, points: the features as given, and scaled; None if there are none, or all are equal.
         items: the model's view of them, padded.
         reach: the usual squared distance between neighbours.
         groups: each item's first leaf, or -1.
     """
 
     inputs: Inputs
+    vectors: Points | None
     scaling: Scaling | None
     points: Points | None
     items: Items
@@ -111,6 +113,19 @@ class Prepared(NamedTuple):
                 "The items' features are absent or all equal, so new items cannot be placed; give others."
             )
         return self.scaling(vectors)
+
+    def odd_by_looks(
+        self, rows: Int[np.ndarray, "rows 3"], anchored: Bool[np.ndarray, " rows"] | bool
+    ) -> Int[np.ndarray, " rows"]:
+        """The position outside the nearest pair, which holds any anchor; -1 with no features."""
+        if self.vectors is None:
+            return np.full(len(rows), -1)
+        differences = (
+            self.vectors[rows[:, a]] - self.vectors[rows[:, b]] for a, b in zip(FIRST, SECOND, strict=True)
+        )
+        gaps = np.stack([np.einsum("ij,ij->i", each, each) for each in differences], axis=1)
+        gaps[:, 0] = np.where(anchored, np.inf, gaps[:, 0])
+        return gaps.argmin(axis=1)
 
     def located(self, points: Points) -> Items:
         """For unseen points, what `items` holds for the study's own."""
@@ -155,7 +170,7 @@ def prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:
         nothing = np.zeros((size, 1), np.float32)
         items = _padded_items(nothing, nothing.astype(int), nothing)
         groups = rng.permutation(np.where(np.arange(size) < _MOST_APART, np.arange(size), -1))
-        return Prepared(inputs, None, None, items, 1.0, padded(groups, len(items.present)))
+        return Prepared(inputs, None, None, None, items, 1.0, padded(groups, len(items.present)))
     scaling = Scaling.fit(vectors[sample])
     if len(sample) >= 4 * _GROUPS:
         scaling = scaling.without_nuisance(vectors[sample])
@@ -167,6 +182,7 @@ def prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:
     items = _padded_items(directions, near, regression_weights(directions, directions, near, reach))
     return Prepared(
         inputs,
+        vectors,
         scaling,
         points,
         items,

@@ -80,13 +80,14 @@ def _data(items: Prepared, answers: Answers, screens: ScreenAnswers, said: _Said
         np.select([marks == 0, marks == 3], [ALIKE, TIED], free.marked.argmax(axis=1)),
         len(said.nesting),
     )
-    triplets = _with_room(
-        items.inputs.size,
-        np.r_[said.nesting, forced.triplets, free.items[:, :3]],
-        np.r_[np.full(stated, FORCED), np.where(forced.anchored, ANCHORED, FORCED), np.full(free.size, FREE)],
-        np.r_[np.full(stated + forced.size, 2), given],
-        np.r_[np.ones(stated, bool), forced.implied, np.zeros(free.size, bool)],
-    )
+    rows = np.r_[said.nesting, forced.triplets, free.items[:, :3]]
+    kinds = np.r_[
+        np.full(stated, FORCED), np.where(forced.anchored, ANCHORED, FORCED), np.full(free.size, FREE)
+    ]
+    certain = np.r_[np.ones(stated, bool), forced.implied, np.zeros(free.size, bool)]
+    looks = np.where(certain, -1, items.odd_by_looks(rows, kinds == ANCHORED))
+    given = np.r_[np.full(stated + forced.size, 2), given]
+    triplets = _with_room(items.inputs.size, rows, kinds, given, looks, certain)
     of_checks = _with_room(items.inputs.size, checks.items, checks.examples, checks.marked)
     return Data(items.items, Checks(*of_checks), Triplets(*triplets), said.placements)
 

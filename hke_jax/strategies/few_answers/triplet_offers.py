@@ -12,6 +12,7 @@ from hke_jax.strategies.base import Request
 from hke_jax.strategies.few_answers.agenda import Agenda
 from hke_jax.strategies.few_answers.compiling import compiled
 from hke_jax.strategies.few_answers.exemplars import KEPT, Exemplars, best_by_group
+from hke_jax.strategies.few_answers.features import Prepared
 from hke_jax.strategies.few_answers.tree_questions import tree_questions, triple_information
 from hke_jax.strategies.sampling import draw_candidates
 from hke_jax.training.padding import padded
@@ -93,11 +94,18 @@ class TripletOffers:
     """Each bears on eight matters: three items, a split, three merges and the tree."""
 
     def __init__(
-        self, rng: np.random.Generator, agenda: Agenda, request: Request, kind: int, lapse: float
+        self,
+        rng: np.random.Generator,
+        agenda: Agenda,
+        items: Prepared,
+        request: Request,
+        kind: int,
+        lapse: float,
     ) -> None:
         reading, self._agenda = agenda.reading, agenda
         rows, information = _candidates(rng, agenda, request, np.asarray(answer_table(kind, lapse))[:ALIKE])
-        found = jax.device_get(_gains(reading.state, padded(rows, _CANDIDATES), kind, lapse))
+        shown = (padded(each, _CANDIDATES) for each in (rows, items.odd_by_looks(rows, request.anchored)))
+        found = jax.device_get(_gains(reading.state, *shown, kind, lapse))
         found, homes = jax.tree.map(lambda values: values[: len(rows)], found), reading.home[rows]
         stake = _TREE_WORTH * reading.sizes[homes].min(axis=1)
         of_tree = information * stake * reading.certainty[rows].prod(axis=1)

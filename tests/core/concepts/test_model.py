@@ -18,7 +18,7 @@ def whole_round(key, data, groups):
     return (
         model.predict_leaves(state, data.items, data.items),
         model.predict_answers(state, shown, kinds),
-        gains.triplet_gains(state, shown, FREE, state.lapse),
+        gains.triplet_gains(state, shown, data.triplets.looks, FREE, state.lapse),
     )
 
 
@@ -28,7 +28,7 @@ def test_the_model_lowers_for_accelerators_with_products_in_full_precision(platf
     data = Data(
         Items(jnp.zeros((16, 4)), jnp.zeros((16, 8), int), jnp.zeros((16, 8)), flags),
         Checks(jnp.zeros((16, 11), int), numbers, jnp.zeros((16, 11), bool)),
-        Triplets(jnp.zeros((16, 3), int), numbers, numbers, flags),
+        Triplets(jnp.zeros((16, 3), int), numbers, numbers, numbers, flags),
         Placements.none(16),
     )
     exported = jax.export.export(jax.jit(whole_round), platforms=[platform])(jax.random.key(0), data, numbers)
