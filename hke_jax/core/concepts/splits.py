@@ -23,7 +23,8 @@ _SIDE_ODDS = 2.5
 _HALVES_TIE = 0.3
 # Halves are chosen to look unlike, so they are one concept oftener than they look, by these log odds.
 _CHOSEN_ODDS = 0.5
-_ROUNDS, _WALKS = 4, 4
+_ROUNDS, _WALKS, _LEVELS = 4, 4, 8
+_STRAY_FLOW = 0.3
 
 ByItem = Float[Array, " items"]
 ByPosition = Float[Array, "triplets 3"]
@@ -109,17 +110,50 @@ def _by_triplets(triplets: HeardTriplets, second: ByPosition) -> tuple[ByPositio
     return if_second - if_first, log_lift(second)
 
 
+def _unheard(items: Items, links: Float[Array, "items neighbours"], evidence: ByItem) -> ByItem:
+    """The probability that a walk from each item stays in its leaf, and meets none that answers put there."""
+    unconfirmed = jnp.exp(-evidence.clip(0))
+
+    def walk(_: int, alive: ByItem) -> ByItem:
+        return unconfirmed * jnp.sum(links * alive[items.neighbours], axis=1)
+
+    return jax.lax.fori_loop(0, _ROUNDS * _WALKS, walk, unconfirmed)
+
+
+def _weakest_level(
+    items: Items, links: Float[Array, "items neighbours"], origin: Int[Array, " items"], lean: ByItem, capacity: int
+) -> ByItem:
+    """The level of `lean` at which to cut each item's leaf, so that the fewest links cross, per pair parted."""
+    low = jax.ops.segment_min(jnp.where(items.present, lean, jnp.inf), origin, capacity)[origin].clip(max=0)
+    high = jax.ops.segment_max(jnp.where(items.present, lean, -jnp.inf), origin, capacity)[origin].clip(0)
+    step = (high - low) / _LEVELS + 1e-6
+    level = ((lean - low) / step).astype(int).clip(0, _LEVELS - 1)
+    upward = links * jnp.sign(level[items.neighbours] - level[:, None])
+    net = upward.sum(axis=1) - jnp.zeros_like(lean).at[items.neighbours].add(upward)
+    flow, below = (
+        jnp.zeros((capacity, _LEVELS)).at[origin, level].add(each * items.present).cumsum(axis=1)
+        for each in (net / 2, 1.0)
+    )
+    pairs = below * (below[:, -1:] - below)
+    best = jnp.where(pairs > 0, (flow + _STRAY_FLOW) / pairs.clip(1), jnp.inf).argmin(axis=1)
+    return low + step * (best[origin] + 1)
+
+
 def splits_of(
     items: Items,
     votes: Votes,
     beliefs: Beliefs,
     lean: ByItem,
+    is_refuted: Bool[Array, " leaves"],
     checks: Checks,
     check_messages: Float[Array, "checks positions shortlist"],
     triplets: HeardTriplets,
     lone_odds: ArrayLike,
 ) -> Splits:
-    """From the last `lean`. The strongest item or triplet counts for at most `lone_odds`."""
+    """From the last `lean`; or, where that cut `is_refuted`, from the items farthest from any answer.
+
+    The strongest item or triplet counts for at most `lone_odds`.
+    """
     capacity, posterior, weight = len(votes.sizes), beliefs.posterior, items.present * 1.0
     place = jnp.argmax(posterior * jnp.exp(-beliefs.evidence.clip(-20, 0)), axis=1)
     origin, member = pick(beliefs.leaves, place), pick(posterior, place)
@@ -143,8 +177,8 @@ def splits_of(
     def refine(_: int, carry: tuple[Array, ...]) -> tuple[Array, ...]:
         lean, second, said = carry[:3]
         lean = jax.lax.fori_loop(0, _WALKS, walk, lean + 2 * (second - jax.nn.sigmoid(_SIDE_ODDS * lean)))
-        low, high = mean(lean, lean <= 0), mean(lean, lean > 0)
-        lean = ((2 * lean - low - high) / (high - low + 1e-6)).clip(-1.5, 1.5)
+        lean -= _weakest_level(items, links, origin, lean, capacity)
+        lean = (lean / (jnp.where(lean > 0, mean(lean, lean > 0), -mean(lean, lean <= 0)) + 1e-6)).clip(-1.5, 1.5)
         in_first, in_second = _by_checks(lean, checks.items, stands & on_topic, heard)
         odds, of_items = jnp.log(in_second / in_first), 1 + member * (in_first + in_second - 1)
         cavities = odds.at[triplets.items].add(said)[triplets.items] - said
@@ -153,6 +187,8 @@ def splits_of(
         second = jax.nn.sigmoid(odds.at[triplets.items].add(said))
         return lean, second, said, jnp.log(of_items.clip(1e-3)), of_triplets
 
+    unheard = _unheard(items, links, pick(beliefs.evidence, place)) + 1e-12
+    lean = jnp.where(is_refuted[origin], unheard / mean(unheard, weight) - 1, lean)
     start = lean, jax.nn.sigmoid(_SIDE_ODDS * lean), jnp.zeros(at_home.shape), lean, jnp.zeros(len(at_home))
     lean, second, _, of_items, of_triplets = jax.lax.fori_loop(0, _ROUNDS, refine, start)
     leaf = repeated_leaf(triplets.homes)

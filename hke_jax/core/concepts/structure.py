@@ -16,6 +16,8 @@ from hke_jax.core.concepts.state import Data, Info, Params, State
 GRAINS = np.linspace(-8, 8, 33, dtype=np.float32)
 # Bounds on the features' log odds that two groups are one concept. They alone never merge or split.
 _MOST_FOR_MERGE, _LEAST_FOR_WHOLE, _MOST_FOR_WHOLE = 0.3, 0.0, 3.0
+# The answers' evidence against a leaf's cut at which another is tried.
+_REFUTED = 1.0
 _NEVER = -50.0
 _OVERDUE = 1e3
 
@@ -53,7 +55,8 @@ def weighed(key: PRNGKeyArray, state: State, flow: Flow, data: Data, params: Par
     merges = merges_of(items, votes, state.trees, terms, stated, params.lone_odds, noise[:capacity])
     heard = HeardTriplets(triplets.items, flow.homes, flow.certainty, lifts)
     lean = state.splits.lean + 0.1 * (noise[capacity:] - 0.5)
-    splits = splits_of(items, votes, beliefs, lean, checks, of_checks, heard, params.lone_odds)
+    is_refuted = state.splits.evidence > _REFUTED
+    splits = splits_of(items, votes, beliefs, lean, is_refuted, checks, of_checks, heard, params.lone_odds)
 
     stated = whole_evidence(placements, 2 * splits.origin + (splits.second > 0.5), capacity)
     splits = splits._replace(evidence=splits.evidence + stated)
