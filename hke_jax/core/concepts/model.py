@@ -41,8 +41,8 @@ def init(
         first_weights(params.novelty),
         jnp.zeros(()) + params.lapse,
         jnp.zeros(()),
-        jnp.zeros(()),
-        jnp.zeros(len(GRAINS)),
+        jnp.zeros(capacity),
+        jnp.zeros((capacity, len(GRAINS))),
         1 + jax.nn.sigmoid(lean),
     )
 

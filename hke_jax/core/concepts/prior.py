@@ -16,7 +16,8 @@ from hke_jax.core.geometry import matmul, normalize
 
 _FAINT_VOTE, _FAINT_COSINE = 0.05, 0.1
 # The scores' weights before any answer, as fitted on texts and pictures, and their standard deviations.
-_USUAL_WEIGHTS, _WEIGHT_SPREADS = (1.2, 1.0, 4.2, -0.2), (0.3, 0.3, 1.0, 0.3, 1.0)
+_USUAL_WEIGHTS, _WEIGHT_SPREADS = (1.2, 1.0, 4.2, -0.2), (0.1, 0.3, 1.0, 0.3, 1.0)
+_REACH = 4
 _FORBIDDEN = 1e-12
 
 
@@ -73,7 +74,11 @@ def votes_of(items: Items, beliefs: Beliefs, capacity: int) -> Votes:
     leaves = jnp.take_along_axis(beliefs.leaves, places, axis=1)
     sizes = jnp.zeros(capacity).at[leaves[:, 0]].add(items.present)
     totals = jax.ops.segment_sum(shares[:, :1] * items.points, leaves[:, 0], capacity)
-    return Votes(leaves, shares, beliefs.confirmed, sizes, totals)
+    affinities, unconfirmed = items.affinities, 1 - beliefs.confirmed
+    unheard = jax.lax.fori_loop(
+        0, _REACH, lambda _, far: unconfirmed * jnp.sum(affinities * far[items.neighbours], axis=1), unconfirmed
+    )
+    return Votes(leaves, shares, 1 - unheard, sizes, totals)
 
 
 def first_weights(novelty: ArrayLike) -> Float[Array, " 5"]:

@@ -58,8 +58,8 @@ class State(NamedTuple):
         weights: of the features' scores for a leaf.
         lapse: the estimated share of answers that are given at random.
         by_looks: the estimated share of ties that the participant breaks by the items' looks.
-        grain: how much coarser the participant's concepts are than the features suggest, in log odds.
-        grain_record: each grain's log-likelihood, by the merges that were made.
+        grain: how much coarser each leaf's concept is than the features suggest, in log odds.
+        grain_record: each grain's log-likelihood, by the merges that made the leaf.
         age: the passes since each item's shortlist was renewed.
     """
 
@@ -72,8 +72,8 @@ class State(NamedTuple):
     weights: Float[Array, " 5"]
     lapse: Float[Array, ""]
     by_looks: Float[Array, ""]
-    grain: Float[Array, ""]
-    grain_record: Float[Array, " grains"]
+    grain: Float[Array, " leaves"]
+    grain_record: Float[Array, "leaves grains"]
     age: Float[Array, " items"]
 
     def likelihoods(self, triplets: Triplets, params: Params) -> Float[Array, "triplets 5"]:

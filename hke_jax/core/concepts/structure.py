@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from hke_jax.core.concepts.beliefs import SHORTLIST, Beliefs, pick
 from hke_jax.core.concepts.merges import merges_of, terms_of_checks, terms_of_triplets
@@ -12,6 +12,7 @@ from hke_jax.core.concepts.prior import votes_of
 from hke_jax.core.concepts.propagation import Flow
 from hke_jax.core.concepts.splits import HeardTriplets, splits_of
 from hke_jax.core.concepts.state import Data, Info, Params, State
+from hke_jax.core.geometry import matmul
 
 GRAINS = np.linspace(-8, 8, 33, dtype=np.float32)
 # Bounds on the features' log odds that two groups are one concept. They alone never merge or split.
@@ -23,7 +24,8 @@ _OVERDUE = 1e3
 
 
 def merge_odds(state: State) -> Float[Array, "leaves partners"]:
-    return jnp.minimum(state.merges.prior + state.grain, _MOST_FOR_MERGE) + state.merges.evidence
+    grain = (state.grain[:, None] + state.grain[state.merges.partners]) / 2
+    return jnp.minimum(state.merges.prior + grain, _MOST_FOR_MERGE) + state.merges.evidence
 
 
 def split_odds(state: State) -> Float[Array, " leaves"]:
@@ -32,10 +34,21 @@ def split_odds(state: State) -> Float[Array, " leaves"]:
     return jnp.where(splits.stake > 0, -whole, _NEVER)
 
 
-def _grain_fit(prior: Float[Array, "..."], evidence: Float[Array, "..."]) -> Float[Array, "grains ..."]:
+def _grain_fit(prior: Float[Array, "..."], evidence: Float[Array, "..."]) -> Float[Array, "... grains"]:
     """Each grain's log-likelihood, by the answers about whether two groups are one concept."""
-    logit = prior + GRAINS.reshape(-1, *[1] * prior.ndim)
-    return jax.nn.softplus(logit + evidence) - jax.nn.softplus(logit)
+    logit = prior[..., None] + GRAINS
+    return jax.nn.softplus(logit + evidence[..., None]) - jax.nn.softplus(logit)
+
+
+def _grains(fit: Float[Array, "leaves grains"], spread: ArrayLike) -> Float[Array, " leaves"]:
+    """Each leaf's posterior mean. They scatter, with heavy tails, about the participant's own grain."""
+    scatter = (1 + ((GRAINS[:, None] - GRAINS) / spread) ** 2) ** -2
+    scatter /= scatter.sum(axis=1, keepdims=True)
+    likelihood = jax.nn.softmax(fit)
+    of_common = jnp.log(matmul(likelihood, scatter.T))
+    by_others = jax.nn.softmax(of_common.sum(axis=0) - of_common - (GRAINS / spread) ** 2 / 2)
+    posterior = likelihood * matmul(by_others, scatter)
+    return matmul(posterior, GRAINS) / posterior.sum(axis=1)
 
 
 def weighed(key: PRNGKeyArray, state: State, flow: Flow, data: Data, params: Params) -> State:
@@ -62,21 +75,21 @@ def weighed(key: PRNGKeyArray, state: State, flow: Flow, data: Data, params: Par
     splits = splits._replace(evidence=splits.evidence + stated)
 
     # Most pairs are on the lists of both their leaves.
-    fit = state.grain_record + _grain_fit(merges.prior, merges.evidence).sum(axis=(1, 2)) / 2
-    fit += _grain_fit(splits.prior, splits.evidence).sum(axis=1)
-    grain = jnp.sum(jax.nn.softmax(fit - (GRAINS / params.grain_spread) ** 2 / 2) * GRAINS)
+    fit = state.grain_record + _grain_fit(merges.prior, merges.evidence).sum(axis=1) / 2
+    grain = _grains(fit + _grain_fit(splits.prior, splits.evidence), params.grain_spread)
     return state._replace(merges=merges, splits=splits, grain=grain, centres=votes.centres, sizes=votes.sizes)
 
 
-def _heirs(state: State, params: Params) -> tuple[Int[Array, " leaves"], Float[Array, " grains"]]:
-    """The leaf that each becomes part of, and what those merges say of the grain."""
+def _heirs(state: State, params: Params) -> tuple[Int[Array, " leaves"], Float[Array, "leaves grains"]]:
+    """The leaf that each becomes part of, and what all the merges that made each say of its grain."""
     merges, slots = state.merges, jnp.arange(len(state.sizes))
     rank = state.sizes.astype(int) * len(slots) + slots
     odds = jnp.where(rank[merges.partners] > rank[:, None], merge_odds(state), -jnp.inf)
     best, merging = odds.argmax(axis=1), odds.max(axis=1) > params.merge_odds
     heir = jnp.where(merging, pick(merges.partners, best), slots)
-    record = jnp.sum(_grain_fit(pick(merges.prior, best), pick(merges.evidence, best)) * merging, axis=1)
-    return jax.lax.fori_loop(0, 4, lambda _, heir: heir[heir], heir), record
+    heir = jax.lax.fori_loop(0, 4, lambda _, heir: heir[heir], heir)
+    fit = _grain_fit(pick(merges.prior, best), pick(merges.evidence, best)) * merging[:, None]
+    return heir, jax.ops.segment_sum(state.grain_record * (state.sizes > 0)[:, None] + fit, heir, len(slots))
 
 
 def _founders(state: State, allowed: Bool[Array, " items"]) -> Int[Array, " leaves"]:
@@ -123,7 +136,7 @@ def restructured(state: State, data: Data, params: Params) -> tuple[State, Int[A
     state = state._replace(
         beliefs=_moved(beliefs, wanted[origin] & leaving & present, place, child[origin]),
         age=jnp.where((merged | wanted)[origin], _OVERDUE, state.age),
-        grain_record=state.grain_record + record,
+        grain_record=record,
     )
     info = Info(merging.sum(), jnp.sum(wanted & splitting), jnp.sum(wanted & ~splitting))
     return state, slots.at[child].set(slots, mode="drop"), info

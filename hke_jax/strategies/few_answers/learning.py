@@ -112,6 +112,8 @@ def _grown(state: State, more: int = 0) -> State:
         splits=type(splits)(*splits[:3], *map(longer, splits[3:])),
         centres=longer(state.centres),
         sizes=longer(state.sizes),
+        grain=longer(state.grain),
+        grain_record=longer(state.grain_record),
     )
 
 
