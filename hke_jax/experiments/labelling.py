@@ -16,7 +16,12 @@ _QUICK_MINUTES = 1
 _SECTIONS = {
     "known": (
         f"Items with their exact named path, in percent, from {KNOWN_EACH} known labels a concept",
-        {"at_first": "with no answers", "exact": "after the minutes", "labelled": "with any label"},
+        {
+            "at_first": "with no answers",
+            "exact": "after the minutes",
+            "labelled": "with any label",
+            "contradicted": "known labels in conflict",
+        },
     ),
     "new_items": (
         "New items, in percent",

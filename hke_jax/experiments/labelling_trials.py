@@ -66,7 +66,13 @@ def _known(simulation: Simulation) -> dict[str, Any]:
 
     at_first = exact()
     _spend_minutes(simulation)
-    return {"at_first": at_first, "exact": exact(), "labelled": _percent(list(map(bool, study.labels())))}
+    doubted = [item for conflict in study.conflicts() for item in conflict.items]
+    return {
+        "at_first": at_first,
+        "exact": exact(),
+        "labelled": _percent(list(map(bool, study.labels()))),
+        "contradicted": _percent(np.isin(np.concatenate(known), doubted)),
+    }
 
 
 def _unseen(run: Run, data: Path | None) -> tuple[Sample, Float[np.ndarray, "items features"] | None]:

@@ -53,7 +53,7 @@ class _Verdicts(NamedTuple):
 
     def after(self, statement: Statement) -> Self:
         last = np.where(self.is_screen, statement.after_screen_answer, statement.after_answer)
-        return self._make(column[self.answer > last] for column in self)
+        return type(self)(*(column[self.answer > last] for column in self))
 
 
 def conflicts(curated: CuratedTree, log: Log) -> list[Conflict]:
@@ -128,9 +128,21 @@ def _doubted_group(curated: CuratedTree, statement: Statement, later: _Verdicts)
     is_about, is_inside = np.isin(later.item, members), np.isin(later.partner, members)
     if statement.action == "move_node":
         is_about &= ~is_inside & ~later.is_check
-    elif statement.action != "merge":
+    elif statement.action == "merge":
+        # Answers about one part alone say nothing for it, nor does a triplet make two items one concept.
+        is_about &= _is_across(statement, later) & (later.is_check | ~curated.tree.is_leaf[nodes[0]])
+    else:
         # That the group is apart from the rest is stated; that all of it is one concept is not.
         is_about &= np.where(later.agrees, is_inside, ~is_inside & later.is_check)
     against, behind = (_weights(later)[is_about & mask].sum() for mask in (~later.agrees, later.agrees))
     is_doubted = against >= _GROUP_DOUBT and 2 * against > behind
     return np.unique(later.item[is_about & ~later.agrees]).tolist() if is_doubted else []
+
+
+def _is_across(merge: Statement, verdicts: _Verdicts) -> Bool[np.ndarray, " rows"]:
+    """True where the item and its partner came from different ones of the merged nodes."""
+    parts = [group["items"] for group in merge.detail["groups"][: len(merge.detail["others"]) + 1]]
+    own, other = (
+        np.array([np.isin(items, part) for part in parts]) for items in (verdicts.item, verdicts.partner)
+    )
+    return np.all([own.any(axis=0), other.any(axis=0), ~(own & other).any(axis=0)], axis=0)

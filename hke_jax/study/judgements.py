@@ -26,7 +26,7 @@ class Judgements(NamedTuple):
 
     @classmethod
     def of_checks(cls, tree: Tree, screens: ScreenAnswers, least_witnesses: int = 1) -> Self:
-        """A check, or *all alike*, is about the node that most of its unmarked items are in: its witnesses."""
+        """A check, or *all alike*, is about the node that holds most of its unmarked items: its witnesses."""
         rows = np.flatnonzero((screens.examples > 0) | ~screens.marked.any(axis=1))
         items, marked = screens.items[rows], screens.marked[rows]
         nodes, kept = tree.node_of_item[items], (items >= 0) & ~marked

@@ -411,6 +411,14 @@ def test_later_answers_against_a_group_are_reported(start, state, screen, agains
     assert [each.statement for each in study.conflicts()] == [statement]
 
 
+def test_answers_about_one_half_of_a_merge_do_not_speak_for_it(start):
+    study = start(TREE)
+    merge = study.merge_nodes([3, 4])
+    study.tell_screens([Screen("check", CATS, 3)] * 9, [[]] * 9)
+    study.tell_screens([Screen("check", (0, 1, 2, 6, 7, 8), 3)], [[3, 4, 5]])
+    assert study.conflicts() == [(merge, "Merged 2 groups into an unnamed group", [6, 7, 8])]
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_true_answers_contradict_no_true_label_whatever_the_model_and_find_a_false_one(tmp_path, seed):
     classes, rng = np.repeat(["cats", "dogs", "cars", "vans"], 6), np.random.default_rng(seed)
