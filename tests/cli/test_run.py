@@ -33,22 +33,20 @@ RUN = [
 ]
 RESULTS = ["tree.json", "embeddings.npy", "answers.csv", "metrics.json"]
 
-# Checkpoints every round, and dies with the third round's answers written but not committed.
+# Dies with the third round's answers written but not committed.
 KILLED_RUN = """
-import os, signal, sys
+import itertools, os, signal, sys
 from hke_jax.cli.main import main
-from hke_jax.storage.log import Log
-from hke_jax.study import learner
+from hke_jax.storage.ledgers import Ledger
 
-learner._SECONDS_BETWEEN_CHECKPOINTS = 0
-add_answers = Log.add_answers
+record, rounds = Ledger.record, itertools.count(1)
 
-def add_answers_and_die(log, *arguments):
-    add_answers(log, *arguments)
-    if log.question_count() == 100:
+def record_and_die(*arguments):
+    record(*arguments)
+    if next(rounds) == 3:
         os.kill(os.getpid(), signal.SIGKILL)
 
-Log.add_answers = add_answers_and_die
+Ledger.record = record_and_die
 main(sys.argv[1:])
 """
 
@@ -101,7 +99,7 @@ def test_a_killed_run_resumes_and_ends_as_the_unbroken_one(tmp_path):
     assert killed.returncode == -signal.SIGKILL, killed.stderr
     assert killed.stdout.startswith("Running on ")
     assert len(Study.open("study").answers()) == 60
-    assert [path.name for path in tmp_path.glob("study/checkpoints/*/*")] == ["2"]
+    assert len(list(tmp_path.glob("study/checkpoints/*"))) == 1
     main(noisy)
     main([*noisy, "--workdir=unbroken"])
     for name in RESULTS:
