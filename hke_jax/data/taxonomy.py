@@ -16,7 +16,7 @@ Label = tuple[str, ...]
 
 MAX_NAME_LENGTH = 200
 MAX_DEPTH = 50
-BETWEEN_NAMES = re.compile(r"/|\s>\s|\t")
+BETWEEN_NAMES = re.compile(r"/|\s>\s")
 _BULLET = re.compile(r"^[-*•]\s+")
 _LEVEL_TITLE = re.compile(
     r"(?P<sub>(sub[ _-]?)*)"
@@ -89,7 +89,7 @@ def _outline(path: Path, text: str) -> Iterator[Label]:
         while open_groups[-1][0] >= indent:
             open_groups.pop()
         name = _BULLET.sub("", line.strip())
-        names = BETWEEN_NAMES.split(name) if is_flat else [name]
+        names = BETWEEN_NAMES.split(name.replace("\t", "/")) if is_flat else [name]
         open_groups.append((indent, tidy_label([*open_groups[-1][1], *names], f"Line {number} of {path}")))
         yield open_groups[-1][1]
 

@@ -33,6 +33,10 @@ def test_labels_as_people_save_them(write, text):
     assert read_labels(write(text), ITEMS, TAXONOMY) == {0: BIRD, 2: CAR}
 
 
+def test_a_tab_inside_a_label_divides_nothing(write):
+    assert read_labels(write('item,label\n3,"toy\tcar"\n'), ITEMS) == {2: ("toy car",)}
+
+
 def test_a_text_stands_for_every_item_that_has_it(write):
     items = Items("text", ["x1", "x2", "x3"], texts=["same  words", "other", "same words"])
     assert read_labels(write("id,text,label\n7,same words,car\n"), items) == {0: CAR, 2: CAR}
@@ -65,6 +69,7 @@ def test_a_mistake_in_labels_is_refused_by_its_line(write, text, cause):
         ("t.txt", "animal\n  bird\n\n  cat  \ncar\n"),
         ("t.md", "- animal\r\n\t- bird\r\n\t- cat\r\n- car"),
         ("t.txt", "animal/bird\nanimal > cat\ncar\n"),
+        ("t.txt", "animal\tbird\nanimal\tcat\ncar\n"),
         ("t.csv", "Our names\nCategory;Subcategory\nanimal;bird\n;cat\ncar;\n"),
         ("t.csv", "animal\nanimal,bird\nanimal,cat\ncar\n"),
         ("t.csv", "Level 2,Owner,Level 1\nbird,Ann,animal\ncat,Bo,animal\n,Ann,car\n"),
