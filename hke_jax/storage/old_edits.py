@@ -13,7 +13,7 @@ _SAME = 2 / 3
 def convert_edits(connection: sqlite3.Connection) -> None:
     """Each edit that stands becomes a statement of the same number and time.
 
-    It counts as made after every answer, so that each name labels just the items that it had, until the next.
+    Its time tells which answers followed it, and those go on refining a name's items, as they did before.
     """
     edits = connection.execute(
         "SELECT id, action, detail, participant, time FROM edits WHERE action != 'withdraw' AND id NOT IN"
@@ -29,8 +29,8 @@ def convert_edits(connection: sqlite3.Connection) -> None:
             detail = trees[participant].move(detail)
         connection.execute(
             "INSERT INTO statements VALUES (?1, ?2, ?3, ?4, ?4,"
-            " (SELECT coalesce(max(id), 0) FROM answers),"
-            " (SELECT coalesce(max(id), 0) FROM screen_answers), ?5)",
+            " (SELECT coalesce(max(id), 0) FROM answers WHERE time <= ?5),"
+            " (SELECT coalesce(max(id), 0) FROM screen_answers WHERE time <= ?5), ?5)",
             [number, action, json.dumps(detail), participant, time],
         )
 

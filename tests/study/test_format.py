@@ -179,6 +179,14 @@ def test_a_study_of_format_1_has_its_labels_whatever_the_model(tmp_path):
         assert study.labels()[35] == ("all",)
 
 
+def test_answers_that_followed_a_name_of_format_1_still_refine_its_items(tmp_path):
+    """Thirty answers followed the name "cats", and none the name "Ø 猫/=1"."""
+    shutil.copy(HERE / "format_1_edited.sqlite", tmp_path / "study.sqlite")
+    strategy = scripted(lambda evidence: tree_of(36, [0, 12, 18, 30], [11, 17, 29]))
+    with Study.open(tmp_path, strategy=strategy) as study:
+        assert (study.labels()[18], study.labels()[17]) == (("all", "cats"), ("all",))
+
+
 def test_a_study_of_format_3_opens_whole(tmp_path):
     """It has a statement of every kind, and an audit with simulated answers."""
     shutil.copy(HERE / "format_3.sqlite", tmp_path / "study.sqlite")
