@@ -25,7 +25,8 @@ def expect_items(page, items):
     """These and no others, in any order."""
     page.wait_for_function(
         """wanted => document.querySelector(".shelf").ariaBusy === "false" && wanted ===
-          [...document.querySelectorAll(".member")].map(each => +each.dataset.item).sort((a, b) => a - b).join()""",
+          [...document.querySelectorAll(".member")].map(each => +each.dataset.item)
+            .sort((a, b) => a - b).join()""",
         arg=",".join(map(str, sorted(items))),
     )
 
