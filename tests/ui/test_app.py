@@ -1,12 +1,17 @@
+import inspect
 import io
+import itertools
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
 
 from hke_jax.ui.app import create_app
+from hke_jax.ui.server import serve
 from tests.picture_files import plain, write_folder, write_zip
+from tests.waiting import eventually
 
 TOKEN = {"token": "secret"}
 
@@ -47,6 +52,48 @@ def test_no_other_file_is_served(client, path):
 def test_a_malformed_call_gets_one_line(client, name, body):
     response = client.post(f"/api/{name}", query_string=TOKEN, data=body, content_type="application/json")
     assert response.status_code == 400 and "reload the page" in response.json["error"]
+
+
+def test_no_argument_of_any_call_makes_the_server_fail(start, grouped):
+    service = start(grouped(), kind="screens")
+    client, calls = create_app(service, "secret").test_client(), service._calls
+    tree = eventually(lambda: service.call("tree", {"owner": ""})["tree"])
+    sound = dict.fromkeys(["node", "item", "question", "reply", "edit", "choice", "seconds", "visit"], 1)
+    sound |= {name: [1] for name in ("nodes", "items", "examples", "edits", "marked")}
+    sound |= {"owner": "", "person": "ann", "name": "x", "form": "screens", "listing": {}}
+    sound |= {"parent": 0, "start": 0}
+    wrong = [None, True, -1, 2**62, 2**70, 0.5, "\ud800\0", [], [-1], [2**62], [[1]], {"node": -1}, {"x": 1}]
+    for name, call in calls.items():
+        parameters = inspect.signature(call).parameters
+        for parameter, value in itertools.product(parameters, wrong):
+            body = {
+                key: each for key, each in (sound | {"version": tree["version"]}).items() if key in parameters
+            }
+            response = client.post(f"/api/{name}", query_string=TOKEN, json=body | {parameter: value})
+            assert response.status_code in (200, 400), (name, parameter, value)
+        assert client.post(f"/api/{name}", query_string=TOKEN, json={"unknown": 1}).status_code == 400
+
+
+def test_only_an_address_that_names_a_pictures_content_may_be_cached(client):
+    [item, *_] = client.post("/api/screen", query_string=TOKEN, json={"person": "ann"}).json["question"][
+        "items"
+    ]
+    for query, is_kept in (({"digest": item["digest"]}, True), ({"digest": "earlier"}, False), ({}, False)):
+        control = client.get(f"/items/{item['id']}/card", query_string=TOKEN | query).cache_control
+        assert (bool(control.max_age), bool(control.no_store)) == (is_kept, not is_kept)
+
+
+def test_an_unwritable_address_file_gets_a_sentence_and_the_page_is_served(
+    start, monkeypatch, caplog, capsys
+):
+    service = start()
+    (service.study.workdir / "server.json").mkdir()
+    monkeypatch.setattr("hke_jax.ui.server.make_server", lambda app, listener: SimpleNamespace(run=list))
+    monkeypatch.setattr("sys.setswitchinterval", float)
+    serve(service, "127.0.0.1", 0)
+    [record] = caplog.records
+    assert "server.json (Is a directory), so the address will change" in record.getMessage()
+    assert capsys.readouterr().out.startswith("Open http://127.0.0.1:")
 
 
 @pytest.mark.parametrize("write", [write_folder, write_zip])
