@@ -1,18 +1,13 @@
-"""How long a person waits for `hke ask`, and whether it loses answers. All answers are simulated.
+"""Twenty simulated people answer `hke ask` at once over HTTP, with a kill -9 halfway. Is any answer lost?
 
-    python benchmarks/answering.py crowd    20 people at once, over HTTP, with a kill -9 halfway
-    python benchmarks/answering.py photos   one person in Chromium, on 2,000 photos of 12 megapixels
-
-The photos need about 5 GB of temporary space, Playwright, and Chromium on PATH.
+python -m benchmarks.answering
 """
 
 import argparse
 import contextlib
 import http.client
-import io
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -25,23 +20,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from hke_jax import Study, VirtualParticipant
 from hke_jax.data.shapes import draw_shapes
 
 _POLL_SECONDS = 0.6
-
-# From the key press to the first frame that holds the next question's pictures.
-_TIME_THE_PAGE = """() => {
-  const view = document.querySelector(".questions");
-  let pressed;
-  window.waits = [];
-  addEventListener("keydown", (event) => (pressed = event.timeStamp), true);
-  const shown = () => requestAnimationFrame(() => waits.push((performance.now() - pressed) / 1000));
-  new MutationObserver(shown).observe(view, { attributeFilter: ["data-question"] });
-}"""
-_AWAIT_TIMING = "async count => { while (waits.length <= count) await new Promise(requestAnimationFrame) }"
 
 
 @contextlib.contextmanager
@@ -128,61 +111,16 @@ def crowd(folder: Path, people: int, answers: int, thinking: float) -> None:
         sys.exit("Answers were lost.")
 
 
-def write_photos(folder: Path, count: int) -> None:
-    """Grainy enlargements of the shapes. Bytes after a JPEG's end make each file distinct to every cache."""
-    folder.mkdir()
-    rng = np.random.default_rng(0)
-    grain = rng.integers(-6, 7, (3000, 4000, 1), np.int16)
-    images = draw_shapes()[0]
-    for first, image in enumerate(images[:count]):
-        pixels = np.asarray(Image.fromarray(image).resize((4000, 3000))) * np.float32(0.9) + 10 + grain
-        Image.fromarray(pixels.astype(np.uint8)).save(jpeg := io.BytesIO(), "JPEG", quality=85)
-        for number in range(first, count, len(images)):
-            (folder / f"{number}.jpg").write_bytes(jpeg.getvalue() + rng.bytes(16))
-    os.sync()
-
-
-def photos(folder: Path, count: int, answers: int, thinking: float) -> None:
-    from playwright.sync_api import sync_playwright
-
-    write_photos(folder / "photos", count)
-    print(f"{count} photos, {sum(path.stat().st_size for path in folder.glob('photos/*')) / 1e9:.1f} GB")
-    classes, rng = draw_shapes()[1], np.random.default_rng(0)
-    participant = VirtualParticipant("shapes", np.resize(classes, count))
-    with sync_playwright() as playwright:
-        quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet).new_page()
-        started = time.monotonic()
-        with server(folder, f"--items={folder / 'photos'}") as url:
-            page.goto(url)
-            page.locator(".card img").first.wait_for()
-            print(f"From the command to the first question's pictures: {time.monotonic() - started:.1f} s")
-            page.evaluate(_TIME_THE_PAGE)
-            for answered in range(answers):
-                names = page.locator(".card img").evaluate_all("all => all.map(picture => picture.alt)")
-                [odd] = participant.answer([int(Path(name).stem) for name in names], rng)
-                time.sleep(rng.uniform(0.5, 1.5) * thinking)
-                page.keyboard.press(str(odd + 1))
-                page.evaluate(_AWAIT_TIMING, answered)
-            print(f"From a key press to the next question's pictures: {summary(page.evaluate('waits'))}")
-            print(f"At the end: {page.locator('.news').inner_text() or 'all items are encoded'}")
-    with Study.open(folder / "study") as study:
-        print(model_share(study))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("part", choices=["crowd", "photos"])
     parser.add_argument("--people", type=int, default=20)
-    parser.add_argument("--photos", type=int, default=2000)
     parser.add_argument("--answers", type=int, default=60, help="from each person")
     parser.add_argument("--thinking", type=float, default=2.0, help="mean seconds before an answer")
     flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        part, size = (crowd, flags.people) if flags.part == "crowd" else (photos, flags.photos)
-        part(Path(folder), size, flags.answers, flags.thinking)
+        crowd(Path(folder), flags.people, flags.answers, flags.thinking)
 
 
 if __name__ == "__main__":

@@ -40,6 +40,13 @@ def _latent(size: Size) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return (centres[classes] + noise).astype(np.float32), classes, centres
 
 
+def generated(size: Size, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Features of the usual width, and their concepts."""
+    points, classes, _ = _latent(size)
+    features = points @ np.linalg.qr(rng.normal(size=(_FEATURES, _LATENT)))[0].T.astype(np.float32)
+    return features + 0.2 * rng.standard_normal(features.shape, np.float32), classes
+
+
 def _difficulty(size: Size) -> str:
     from sklearn.cluster import KMeans
     from sklearn.metrics import pairwise_distances_argmin
@@ -62,9 +69,7 @@ def _study(size: Size, data: Path | None) -> Cost:
 
     rng = np.random.default_rng(1)
     if data is None:
-        points, classes, _ = _latent(size)
-        features = points @ np.linalg.qr(rng.normal(size=(_FEATURES, _LATENT)))[0].T.astype(np.float32)
-        features += 0.2 * rng.standard_normal(features.shape, np.float32)
+        features, classes = generated(size, rng)
         groups = np.split(np.arange(size.concepts), range(_SIBLINGS, size.concepts, _SIBLINGS))
         task = Task(Sample(features, classes), [group.tolist() for group in groups])
     else:

@@ -205,6 +205,7 @@ def test_a_branch_is_asked_about_and_an_audit_gives_its_interval(visit, grouped)
     words = f"94% right ({np.floor(low):.0f} to {np.ceil(high):.0f}%)"
     assert (value, screens) == (93.75, 2)
     expect(page.locator(".focus")).to_contain_text(words)
+    expect(page.locator(".tally")).not_to_contain_text("right")
     button(page, "Finish the audit").click()
     expect(page.locator(".tree > header")).to_contain_text(words)
 

@@ -30,7 +30,7 @@ export function openAudit(app, store) {
   ];
   const method =
     "An audit checks items that are drawn at random. Thirty checks give a first idea, and a hundred an " +
-    "interval at most 12 points wide. It cannot see a wrong name, or one concept in two groups.";
+    "interval about 12 points wide. It cannot see a wrong name, or one concept in two groups.";
   const button = h(
     "button.primary",
     { onclick: start, autofocus: true },

@@ -1,0 +1,54 @@
+"""Generated messages about many concepts, and a page that shows their true tree."""
+
+import dataclasses
+import socket
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.screens import Size, generated
+from hke_jax import Screen, Study
+from hke_jax.hierarchy.tree import Tree
+from hke_jax.strategies.base import Strategy
+from hke_jax.ui.app import create_app
+from hke_jax.ui.server import make_server
+from hke_jax.ui.service import Service
+
+_COMMON_WORDS, _CHECKS = 2000, 3000
+
+
+class Messages(NamedTuple):
+    texts: list[str]
+    features: np.ndarray
+    classes: np.ndarray
+
+
+def messages(count: int, concepts: int) -> Messages:
+    """Each has a word of its concept's own, ten common words, and its number."""
+    features, classes = generated(Size(count, concepts, 0), rng := np.random.default_rng(1))
+    words = ["".join(word) for word in rng.choice(list("abdeiklmnoprstu"), (concepts + _COMMON_WORDS, 7))]
+    chosen = np.c_[classes, concepts + rng.integers(_COMMON_WORDS, size=(count, 10))]
+    texts = [" ".join([*(words[each] for each in row), str(item)]) for item, row in enumerate(chosen)]
+    return Messages(texts, features, classes)
+
+
+def serve_true_tree(folder: Path, own: Messages, listener: socket.socket, token: str) -> None:
+    """The study has a long day's checks, but learns nothing, so that all the time taken is the page's."""
+    rng, count = np.random.default_rng(0), len(own.texts)
+    groups = [np.flatnonzero(own.classes == each) for each in np.unique(own.classes)]
+    tree = dataclasses.replace(Tree.from_groups(count, groups), confidence=rng.beta(9, 1, count))
+    strategy = Strategy(
+        init=lambda key, items: np.zeros(1),
+        update=lambda key, state, evidence: state,
+        propose=lambda key, state, evidence, request: np.zeros((0, 3), int),
+        tree=lambda state, evidence: tree,
+        embed=lambda state, evidence, new: own.features,
+    )
+    study = Study.create(folder / "study", own.texts, features=own.features, strategy=strategy)
+    large = [group for group in groups if len(group) > 1]
+    checks = [
+        Screen("check", rng.permutation(large[n])[:9], 1) for n in rng.integers(len(large), size=_CHECKS)
+    ]
+    study.tell_screens(checks, [[]] * _CHECKS, source="simulated")
+    make_server(create_app(Service(study, "screens"), token), listener).run()

@@ -1,0 +1,191 @@
+"""How long a person waits on the page, in Chromium. All answers are simulated.
+
+python -m benchmarks.page texts    screens about 3,000 generated messages, while the model learns
+python -m benchmarks.page photos   the same about 2,000 photos of 12 megapixels, in 5 GB of temporary files
+python -m benchmarks.page tree     the tree view, with 1,000 groups and 100,000 messages
+"""
+
+import argparse
+import contextlib
+import io
+import multiprocessing
+import os
+import re
+import shutil
+import socket
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from playwright.sync_api import Locator, Page, sync_playwright
+
+from benchmarks.answering import server, summary
+from benchmarks.measure import table
+from benchmarks.messages import Messages, messages, serve_true_tree
+from hke_jax import Screen, VirtualParticipant
+from hke_jax.data.shapes import draw_shapes
+from hke_jax.data.writing import write_csv
+
+_PATIENCE_MS = 600_000
+_CHECK_KEYS = "qwe", "12345678"
+
+# From the key press to the first frame that holds the next screen, with its pictures decoded.
+_TIME_THE_PAGE = """view => {
+  let pressed;
+  window.waits = [];
+  addEventListener("keydown", (event) => (pressed = event.timeStamp), true);
+  const shown = () => requestAnimationFrame(() => waits.push((performance.now() - pressed) / 1000));
+  new MutationObserver(shown).observe(view, { attributeFilter: ["data-question"] });
+}"""
+_AWAIT_TIMING = "async count => { while (waits.length <= count) await new Promise(requestAnimationFrame) }"
+_SHOWN = "stages => stages.map(stage => stage.firstChild.alt ?? stage.textContent)"
+
+
+def write_photos(folder: Path, count: int) -> None:
+    """Grainy enlargements of the shapes. Bytes after a JPEG's end make each file distinct to every cache."""
+    folder.mkdir()
+    rng = np.random.default_rng(0)
+    grain = rng.integers(-6, 7, (3000, 4000, 1), np.int16)
+    images = draw_shapes()[0]
+    for first, image in enumerate(images[:count]):
+        pixels = np.asarray(Image.fromarray(image).resize((4000, 3000))) * np.float32(0.9) + 10 + grain
+        Image.fromarray(pixels.astype(np.uint8)).save(jpeg := io.BytesIO(), "JPEG", quality=85)
+        for number in range(first, count, len(images)):
+            (folder / f"{number}.jpg").write_bytes(jpeg.getvalue() + rng.bytes(16))
+    os.sync()
+
+
+def answer(page: Page, participant: VirtualParticipant, answers: int, thinking: float) -> str:
+    """Each item shows its number, in its text or its file's name."""
+    rng, ready = np.random.default_rng(0), page.locator(".questions[aria-busy=false]")
+    ready.evaluate(_TIME_THE_PAGE)
+    checks = 0
+    for answered in range(answers):
+        items = [int(re.findall(r"\d+", each)[0]) for each in page.locator(".stage").evaluate_all(_SHOWN)]
+        examples = page.locator(".examples .card").count()
+        [odd] = participant.answer_screens([Screen("check" if examples else "triplet", items, examples)], rng)
+        time.sleep(rng.uniform(0.5, 1.5) * thinking)
+        ready.wait_for()
+        if examples:
+            checks += 1
+            page.keyboard.type("".join((_CHECK_KEYS[0][:examples] + _CHECK_KEYS[1])[each] for each in odd))
+        page.keyboard.press("Enter" if examples else ["a", str(sum(odd) + 1), None, "d"][len(odd)])
+        page.evaluate(_AWAIT_TIMING, answered)
+    return f"{summary(page.evaluate('waits'))}, of which {checks} checks"
+
+
+def screens(page: Page, folder: Path, flags: list[str], classes: np.ndarray, *pace: float) -> None:
+    participant = VirtualParticipant(np.unique(classes).tolist(), classes)
+    started = time.monotonic()
+    with server(folder, *flags) as url:
+        page.goto(url)
+        page.locator(".card").first.wait_for()
+        print(f"From the command to the first screen: {time.monotonic() - started:.1f} s")
+        print(f"From a key press to the next screen: {answer(page, participant, *pace)}")
+        print("At the end:", *page.locator(".questions > footer").inner_text().splitlines(), sep="\n  ")
+
+
+def texts(page: Page, folder: Path, count: int | None, *pace: float) -> None:
+    own = messages(count or 3000, 150)
+    write_csv(folder / "texts.csv", ["text"], ([text] for text in own.texts))
+    np.save(folder / "features.npy", own.features)
+    flags = [f"--items={folder / 'texts.csv'}", f"--features={folder / 'features.npy'}"]
+    screens(page, folder, flags, own.classes, *pace)
+
+
+def photos(page: Page, folder: Path, count: int | None, *pace: float) -> None:
+    write_photos(folder / "photos", count := count or 2000)
+    screens(page, folder, [f"--items={folder / 'photos'}"], np.resize(draw_shapes()[1], count), *pace)
+
+
+@contextlib.contextmanager
+def _true_tree(folder: Path, own: Messages) -> Iterator[str]:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        process = multiprocessing.get_context("spawn").Process(
+            target=serve_true_tree, args=(folder, own, listener, "token")
+        )
+        process.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}/?token=token"
+        finally:
+            process.kill()
+
+
+def tree(page: Page, folder: Path, count: int | None, *pace: float) -> None:
+    own, rows = messages(count or 100_000, 1000), []
+    shelf = page.locator(".shelf[aria-busy=false]")
+
+    def button(name: str) -> Locator:
+        return page.get_by_role("button", name=name).first
+
+    @contextlib.contextmanager
+    def step(name: str, *ends: Locator) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        for end in ends:
+            while not end.count():
+                time.sleep(0.01)
+        rows.append([name, f"{time.perf_counter() - started:.2f} s"])
+
+    def titled(words: str) -> Locator:
+        return page.locator(".detail h2", has_text=words)
+
+    with _true_tree(folder, own) as url:
+        page.goto(url)
+        page.get_by_text("items checked").wait_for()
+        with step("open the tree, with its first items", shelf):
+            button("Tree").click()
+        with step("then the suggested names, the first time", page.locator(".node.proposed")):
+            pass
+        with step("take a suggested name", page.locator(".tree > header p", has_not_text=re.compile("^0 "))):
+            page.keyboard.type("n\n")
+        name = page.locator(".node input").nth(1).input_value()
+        with step("scroll to the last group", page.locator(".node:last-child .sample:not(:empty)")):
+            page.locator(".rows").evaluate(
+                "rows => (rows.scrollTop = 1e6, new Promise(requestAnimationFrame))"
+            )
+        page.keyboard.press("Escape")
+        for title, item in (("search, the first time", 1), ("search again", 2)):
+            word = own.texts[item].split()[0]
+            with step(title, titled(word), shelf):
+                page.keyboard.type(f"/{word}\n")
+        with step("find similar items", titled("Like"), shelf):
+            button("Find similar items").click()
+        with step("select 200 items and move them by name", page.get_by_text("Moved 200 items"), shelf):
+            page.keyboard.press("a")
+            page.get_by_text("200 items selected").wait_for()
+            page.keyboard.type(f"m{name}\n")
+        with step("take that back", page.get_by_text("Undone"), shelf):
+            page.keyboard.press("u")
+        with step("list the doubtful items", titled("Doubtful"), shelf):
+            button("Doubtful").click()
+        button("Download").click()
+        with step("download the labels"), page.expect_download():
+            button("labels.csv").click()
+        page.keyboard.press("Escape")
+        print(table([f"{len(own.texts):,} items", ""], rows), flush=True)
+        button("Questions").click()
+        participant = VirtualParticipant(np.unique(own.classes).tolist(), own.classes)
+        print(f"From a key press to the next screen: {answer(page, participant, *pace)}")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (texts, photos, tree)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--items", type=int)
+    parser.add_argument("--answers", type=int, default=100)
+    parser.add_argument("--thinking", type=float, default=2.0, help="mean seconds before an answer")
+    flags = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet).new_page()
+        page.set_default_timeout(_PATIENCE_MS)
+        parts[flags.part](page, Path(folder), flags.items, flags.answers, flags.thinking)
+
+
+if __name__ == "__main__":
+    main()
