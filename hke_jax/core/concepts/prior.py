@@ -17,6 +17,7 @@ from hke_jax.core.geometry import matmul, normalize
 _FAINT_VOTE, _FAINT_COSINE = 0.05, 0.1
 # The scores' weights before any answer, as fitted on texts and pictures, and their standard deviations.
 _USUAL_WEIGHTS, _WEIGHT_SPREADS = (1.2, 1.0, 4.2, -0.2), (0.1, 0.3, 1.0, 0.3, 1.0)
+# The steps of a walk over which an answer about one item confirms its look-alikes.
 _REACH = 4
 _FORBIDDEN = 1e-12
 
@@ -48,7 +49,7 @@ class Votes(NamedTuple):
 
     Attributes:
         leaves, shares: each item's two likeliest leaves, and their probabilities.
-        confirmed: how far answers have placed each item. An unconfirmed one only echoes the features.
+        confirmed: how far answers have placed each item or its look-alikes. The rest echo the features.
         sizes: each leaf's number of items.
         totals: the weighted sum of each leaf's points.
     """
@@ -69,16 +70,24 @@ class Votes(NamedTuple):
         return jnp.exp(jnp.log(self.sizes.clip(1)).sum() / jnp.sum(self.sizes > 1).clip(1))
 
 
+def unheard(
+    items: Items, links: Float[Array, "items neighbours"], unconfirmed: Float[Array, " items"], steps: int
+) -> Float[Array, " items"]:
+    """The probability that a walk from each item keeps to the `links`, and meets no confirmed item."""
+
+    def walk(_: int, alive: Array) -> Array:
+        return unconfirmed * jnp.sum(links * alive[items.neighbours], axis=1)
+
+    return jax.lax.fori_loop(0, steps, walk, unconfirmed)
+
+
 def votes_of(items: Items, beliefs: Beliefs, capacity: int) -> Votes:
     shares, places = jax.lax.top_k(beliefs.posterior * items.present[:, None], 2)
     leaves = jnp.take_along_axis(beliefs.leaves, places, axis=1)
     sizes = jnp.zeros(capacity).at[leaves[:, 0]].add(items.present)
     totals = jax.ops.segment_sum(shares[:, :1] * items.points, leaves[:, 0], capacity)
-    affinities, unconfirmed = items.affinities, 1 - beliefs.confirmed
-    unheard = jax.lax.fori_loop(
-        0, _REACH, lambda _, far: unconfirmed * jnp.sum(affinities * far[items.neighbours], axis=1), unconfirmed
-    )
-    return Votes(leaves, shares, 1 - unheard, sizes, totals)
+    confirmed = 1 - unheard(items, items.affinities, 1 - beliefs.confirmed, _REACH)
+    return Votes(leaves, shares, confirmed, sizes, totals)
 
 
 def first_weights(novelty: ArrayLike) -> Float[Array, " 5"]:

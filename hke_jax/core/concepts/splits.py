@@ -1,7 +1,7 @@
 """The odds that a leaf holds two concepts.
 
-Each leaf is halved where its items are least linked, by power iteration on the neighbours' graph, and the
-answers pull the halves their way. The halves are then weighed as a merge is, in reverse.
+Power iteration on the neighbours' graph lines up each leaf's items, and the answers pull them their way. The
+line is cut where it is least linked, and the halves are weighed as a merge is, in reverse.
 """
 
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from hke_jax.core.concepts.beliefs import Beliefs, pick
 from hke_jax.core.concepts.checks import Checks
 from hke_jax.core.concepts.merges import sameness_logit
-from hke_jax.core.concepts.prior import Items, Votes
+from hke_jax.core.concepts.prior import Items, Votes, unheard
 from hke_jax.core.concepts.triplets import ALIKE, FIRST, PATTERNS, SECOND, TIED
 from hke_jax.core.geometry import matmul, normalize
 
@@ -23,7 +23,10 @@ _SIDE_ODDS = 2.5
 _HALVES_TIE = 0.3
 # Halves are chosen to look unlike, so they are one concept oftener than they look, by these log odds.
 _CHOSEN_ODDS = 0.5
-_ROUNDS, _WALKS, _LEVELS = 4, 4, 8
+_ROUNDS, _WALKS = 4, 4
+# The places along a leaf at which a cut is tried.
+_LEVELS = 8
+# Counted as crossing any cut, so that a loosely linked stray does not pass for a concept.
 _STRAY_FLOW = 0.3
 
 ByItem = Float[Array, " items"]
@@ -110,20 +113,14 @@ def _by_triplets(triplets: HeardTriplets, second: ByPosition) -> tuple[ByPositio
     return if_second - if_first, log_lift(second)
 
 
-def _unheard(items: Items, links: Float[Array, "items neighbours"], evidence: ByItem) -> ByItem:
-    """The probability that a walk from each item stays in its leaf, and meets none that answers put there."""
-    unconfirmed = jnp.exp(-evidence.clip(0))
-
-    def walk(_: int, alive: ByItem) -> ByItem:
-        return unconfirmed * jnp.sum(links * alive[items.neighbours], axis=1)
-
-    return jax.lax.fori_loop(0, _ROUNDS * _WALKS, walk, unconfirmed)
-
-
 def _weakest_level(
-    items: Items, links: Float[Array, "items neighbours"], origin: Int[Array, " items"], lean: ByItem, capacity: int
+    items: Items,
+    links: Float[Array, "items neighbours"],
+    origin: Int[Array, " items"],
+    lean: ByItem,
+    capacity: int,
 ) -> ByItem:
-    """The level of `lean` at which to cut each item's leaf, so that the fewest links cross, per pair parted."""
+    """The `lean` at which to cut each item's leaf, so that the fewest links cross, per pair parted."""
     low = jax.ops.segment_min(jnp.where(items.present, lean, jnp.inf), origin, capacity)[origin].clip(max=0)
     high = jax.ops.segment_max(jnp.where(items.present, lean, -jnp.inf), origin, capacity)[origin].clip(0)
     step = (high - low) / _LEVELS + 1e-6
@@ -178,7 +175,9 @@ def splits_of(
         lean, second, said = carry[:3]
         lean = jax.lax.fori_loop(0, _WALKS, walk, lean + 2 * (second - jax.nn.sigmoid(_SIDE_ODDS * lean)))
         lean -= _weakest_level(items, links, origin, lean, capacity)
-        lean = (lean / (jnp.where(lean > 0, mean(lean, lean > 0), -mean(lean, lean <= 0)) + 1e-6)).clip(-1.5, 1.5)
+        lean = (lean / (jnp.where(lean > 0, mean(lean, lean > 0), -mean(lean, lean <= 0)) + 1e-6)).clip(
+            -1.5, 1.5
+        )
         in_first, in_second = _by_checks(lean, checks.items, stands & on_topic, heard)
         odds, of_items = jnp.log(in_second / in_first), 1 + member * (in_first + in_second - 1)
         cavities = odds.at[triplets.items].add(said)[triplets.items] - said
@@ -187,8 +186,8 @@ def splits_of(
         second = jax.nn.sigmoid(odds.at[triplets.items].add(said))
         return lean, second, said, jnp.log(of_items.clip(1e-3)), of_triplets
 
-    unheard = _unheard(items, links, pick(beliefs.evidence, place)) + 1e-12
-    lean = jnp.where(is_refuted[origin], unheard / mean(unheard, weight) - 1, lean)
+    far = unheard(items, links, jnp.exp(-pick(beliefs.evidence, place).clip(0)), _ROUNDS * _WALKS) + 1e-12
+    lean = jnp.where(is_refuted[origin], far / mean(far, weight) - 1, lean)
     start = lean, jax.nn.sigmoid(_SIDE_ODDS * lean), jnp.zeros(at_home.shape), lean, jnp.zeros(len(at_home))
     lean, second, _, of_items, of_triplets = jax.lax.fori_loop(0, _ROUNDS, refine, start)
     leaf = repeated_leaf(triplets.homes)
