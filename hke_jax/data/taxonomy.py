@@ -1,6 +1,8 @@
 """Reading a taxonomy: names, and which lies inside which."""
 
+import itertools
 import json
+import logging
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -17,7 +19,10 @@ Label = tuple[str, ...]
 MAX_NAME_LENGTH = 200
 MAX_DEPTH = 50
 BETWEEN_NAMES = re.compile(r"/|\s>\s")
-_BULLET = re.compile(r"^[-*•]\s+")
+_BULLET = re.compile(r"^([-*•]|#{1,6})\s+")
+_HEADING = re.compile(r"#{1,6}(?=\s)")
+# A Markdown fence, or the line that tells a spreadsheet the separator.
+_NO_NAME = re.compile(r"```\w*|sep=.?")
 _LEVEL_TITLE = re.compile(
     r"(?P<sub>(sub[ _-]?)*)"
     r"(level|category|domain|topic|group|path|(?P<last>label|class|intent|name))[ _]?(?P<number>\d*)"
@@ -82,9 +87,9 @@ def _nested(path: Path, content: Any, above: Label) -> Iterator[Label]:
 
 def _outline(path: Path, text: str) -> Iterator[Label]:
     """Each line is inside the last one that is indented less. With no indentation at all, lines are paths."""
-    lines = [(number, line.rstrip()) for number, line in enumerate(text.split("\n"), 1) if line.strip(" \t`")]
-    indents = [len(line[: -len(line.lstrip())].expandtabs(4)) for _, line in lines]
-    is_flat, open_groups = len(set(indents)) <= 1, [(-1, Label())]
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if _has_names(line)]
+    indents = [_indent(line) for _, line in lines]
+    is_flat, open_groups = len(set(indents)) <= 1, [(-1.0, Label())]
     for (number, line), indent in zip(lines, indents, strict=True):
         while open_groups[-1][0] >= indent:
             open_groups.pop()
@@ -94,15 +99,39 @@ def _outline(path: Path, text: str) -> Iterator[Label]:
         yield open_groups[-1][1]
 
 
+def _has_names(line: str) -> bool:
+    return bool(line.strip()) and not _NO_NAME.fullmatch(line.strip())
+
+
+def _indent(line: str) -> float:
+    """Markdown's headings stand further out than any other line, each level in its place."""
+    if heading := _HEADING.match(line):
+        return -1 / (1 + len(heading[0]))
+    return len(line[: -len(line.lstrip())].expandtabs(4))
+
+
 def _rows_of_paths(path: Path) -> Iterator[Label]:
     """A level a column, or a path in one. Empty cells at a row's start repeat the row above."""
     rows = _level_cells(path, tables.read_numbered_rows(path, ragged=True))
-    rows = [(line, row) for line, row in rows if any(cell.strip("`") for cell in row)]
+    rows = [(line, row) for line, row in rows if _has_names("".join(row))]
+    _warn_of_titles(path, rows)
     label, is_one_column = Label(), all(not any(row[1:]) for _, row in rows)
     for line, row in rows:
         start = next(index for index, cell in enumerate(row) if cell)
         names = BETWEEN_NAMES.split(as_written(row[0])) if is_one_column else map(as_written, row[start:])
         yield (label := tidy_label([*label[:start], *names], f"Line {line} of {path}"))
+
+
+def _warn_of_titles(path: Path, rows: list[tuple[int, list[str]]]) -> None:
+    """With no header below it, a title cannot be told from a name that has none inside it."""
+    lone = list(itertools.takewhile(lambda each: not any(each[1][1:]), rows))
+    table = [row for _, row in rows[len(lone) :]]
+    if table and all(row[0] and any(row[1:]) for row in table):
+        for line, (name, *_) in lone:
+            if all(name != row[0] for row in table):
+                logging.getLogger("hke_jax").warning(
+                    "Line %d of %s, %r, is taken as a name; delete it if it is a title.", line, path, name
+                )
 
 
 def _level_cells(path: Path, rows: list[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:

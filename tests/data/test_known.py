@@ -81,10 +81,21 @@ def test_a_mistake_in_labels_is_refused_by_its_line(write, text, cause):
         ),
         ("t.json", '[["animal", "bird"], "animal/cat", ["car"]]'),
         ("t.csv", "path\nanimal/bird\nanimal/cat\ncar\n"),
+        ("t.csv", "sep=;\nanimal;bird\nanimal;cat\ncar\n"),
+        ("t.csv", "```csv\nanimal,bird\nanimal,cat\ncar\n```\n"),
+        ("t.md", "```text\nanimal\n  bird\n  cat\ncar\n```\n"),
+        ("t.md", "## animal\n- bird\n- cat\n\n## car\n"),
+        ("t.md", "# animal\n## bird\n## cat\n# car\n"),
     ],
 )
-def test_a_taxonomy_in_each_form(write, name, text):
+def test_a_taxonomy_in_each_form(write, caplog, name, text):
     assert read_taxonomy(write(text, name)) == TAXONOMY
+    assert not caplog.text
+
+
+def test_what_may_be_a_title_above_bare_rows_is_named_and_kept(write, caplog):
+    assert read_taxonomy(write("Our names\n\nanimal,bird\nanimal,cat\n", "t.csv"))[0] == ("Our names",)
+    assert "Line 1 of" in caplog.text and "'Our names', is taken as a name" in caplog.text
 
 
 @pytest.mark.parametrize(
