@@ -34,7 +34,7 @@ def messages(count: int, concepts: int) -> Messages:
 
 
 def serve_true_tree(folder: Path, own: Messages, listener: socket.socket, token: str) -> None:
-    """The study has a long day's checks, but learns nothing, so that all the time taken is the page's."""
+    """Half the groups have names, and a long day's checks follow. Nothing learns, so all the time is the page's."""
     rng, count = np.random.default_rng(0), len(own.texts)
     groups = [np.flatnonzero(own.classes == each) for each in np.unique(own.classes)]
     tree = dataclasses.replace(Tree.from_groups(count, groups), confidence=rng.beta(9, 1, count))
@@ -46,6 +46,9 @@ def serve_true_tree(folder: Path, own: Messages, listener: socket.socket, token:
         embed=lambda state, evidence, new: own.features,
     )
     study = Study.create(folder / "study", own.texts, features=own.features, strategy=strategy)
+    seen, editor = study.curated(), study.editor()
+    for node in range(1, len(groups) + 1, 2):
+        editor.name(seen, node, f"group {node}")
     large = [group for group in groups if len(group) > 1]
     checks = [
         Screen("check", rng.permutation(large[n])[:9], 1) for n in rng.integers(len(large), size=_CHECKS)

@@ -140,9 +140,9 @@ def tree(page: Page, folder: Path, count: int | None, *pace: float) -> None:
             button("Tree").click()
         with step("then the suggested names, the first time", page.locator(".node.proposed")):
             pass
-        with step("take a suggested name", page.locator(".tree > header p", has_not_text=re.compile("^0 "))):
+        before = (summary_line := page.locator(".tree > header p")).inner_text()
+        with step("take a suggested name", summary_line.filter(has_not_text=before)):
             page.keyboard.type("n\n")
-        name = page.locator(".node input").nth(1).input_value()
         with step("scroll to the last group", page.locator(".node:last-child .sample:not(:empty)")):
             page.locator(".rows").evaluate(
                 "rows => (rows.scrollTop = 1e6, new Promise(requestAnimationFrame))"
@@ -157,7 +157,7 @@ def tree(page: Page, folder: Path, count: int | None, *pace: float) -> None:
         with step("select 200 items and move them by name", page.get_by_text("Moved 200 items"), shelf):
             page.keyboard.press("a")
             page.get_by_text("200 items selected").wait_for()
-            page.keyboard.type(f"m{name}\n")
+            page.keyboard.type("mgroup 1\n")
         with step("take that back", page.get_by_text("Undone"), shelf):
             page.keyboard.press("u")
         with step("list the doubtful items", titled("Doubtful"), shelf):

@@ -18,7 +18,7 @@ from hke_jax.ui.views import Views
 from hke_jax.ui.visits import Visits
 
 _PAGE, _LONGEST_PAGE = 96, 5000
-_NEAREST = 200
+_NEAREST, _CHUNK = 200, 512
 
 
 class Listing(NamedTuple):
@@ -68,10 +68,13 @@ class Finding:
         elif listing.only != "all":
             items = items[(view.is_doubtful if listing.only == "doubtful" else view.fits_nothing)[items]]
         if listing.like is not None or listing.by_meaning:
-            items = items[curated.model.known[items]]
-            distances = np.linalg.norm(curated.model.points[items] - self._point(view, listing), axis=1)
+            items, point = items[curated.model.known[items]], self._point(view, listing)
+            chunks = np.array_split(items, len(items) // _CHUNK + 1)
+            distances = np.concatenate(
+                [np.linalg.norm(curated.model.points[c] - point, axis=1) for c in chunks]
+            )
             return items[np.lexsort([items != listing.like, distances])[:_NEAREST]]
-        items = curated.typical_first(self._holding(items, listing.words))
+        items = view.typical_first(self._holding(items, listing.words))
         if listing.first == "typical":
             return items
         return items[::-1][np.argsort(curated.is_stated[items[::-1]], kind="stable")]

@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Bool, Float, Shaped
+from jaxtyping import Bool, Float
 from scipy import sparse
-from sklearn.feature_extraction import DictVectorizer
 
 from hke_jax.data.items import Items
 from hke_jax.data.taxonomy import MAX_NAME_LENGTH
@@ -45,16 +44,21 @@ class _Term(NamedTuple):
 class _Terms(NamedTuple):
     """`places` is where each term first stands in each item, counted from 1; 0 where it is absent."""
 
-    words: Shaped[np.ndarray, " terms"]
+    words: list[str]
     places: Float[sparse.csr_array, "items terms"]
 
     @classmethod
     def of(cls, items: Iterable[list[str]]) -> Self | None:
-        rows = [dict(zip(terms[::-1], range(len(terms), 0, -1), strict=True)) for terms in items]
-        if not any(rows):
-            return None
-        places = (vectorizer := DictVectorizer()).fit_transform(rows)
-        return cls(vectorizer.get_feature_names_out(), sparse.csr_array(places))
+        numbers = collections.defaultdict[str, int](itertools.count().__next__)
+        columns: list[int] = []
+        places: list[int] = []
+        ends = [0]
+        for terms in items:
+            first = dict(zip(terms[::-1], range(len(terms), 0, -1), strict=True))
+            columns += map(numbers.__getitem__, first)
+            places += first.values()
+            ends.append(len(columns))
+        return cls(list(numbers), sparse.csr_array((places, columns, ends), dtype=float)) if numbers else None
 
     def ranked(self, tree: Tree, items: Members, least_share: float) -> Iterator[list[_Term]]:
         """Each node's best terms. A score is the term's part in the node's KL divergence from the root."""
@@ -114,7 +118,7 @@ def _with_collocations(texts: list[list[str]]) -> Iterator[list[str]]:
     counts = collections.Counter(itertools.chain.from_iterable(texts))
     pairs = collections.Counter(itertools.chain.from_iterable(map(itertools.pairwise, texts)))
     joined = {
-        pair for pair, count in pairs.items() if count > max(2, counts[pair[0]] / 2, counts[pair[1]] / 2)
+        (a, b) for (a, b), count in pairs.items() if count > 2 and 2 * count > max(counts[a], counts[b])
     }
     for words in texts:
         terms: list[str] = []

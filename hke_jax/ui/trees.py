@@ -6,7 +6,7 @@ from hke_jax.ui.background import Background
 from hke_jax.ui.media import describe
 from hke_jax.ui.naming import Vocabulary
 from hke_jax.ui.protocol import Json
-from hke_jax.ui.view import TYPICAL, View
+from hke_jax.ui.view import View
 from hke_jax.ui.views import Views
 
 
@@ -27,8 +27,7 @@ class Trees:
 
     def typical(self, owner: str, version: str, nodes: list[int]) -> Json:
         view = self._views.seen(owner, version)
-        typical = (view.curated.typical_items(view.node(node), TYPICAL) for node in nodes)
-        return {"items": [describe(self._study.catalogue, items) for items in typical]}
+        return {"items": [describe(self._study.catalogue, view.examples(view.node(each))) for each in nodes]}
 
     def suggestions(self, owner: str, version: str) -> Json:
         """A name for each node; empty where it has one, or where nothing sets it apart."""

@@ -9,7 +9,7 @@ from hke_jax.data.files import digest
 from hke_jax.hierarchy.labels import node_labels
 from hke_jax.study.arguments import checked_index
 from hke_jax.study.conflicts import conflicts
-from hke_jax.study.inferring import Mask
+from hke_jax.study.inferring import Mask, Members
 from hke_jax.study.model import Model
 from hke_jax.study.study import Study
 from hke_jax.ui.media import describe
@@ -17,6 +17,8 @@ from hke_jax.ui.protocol import Json, number
 
 TYPICAL = 8
 _SURE, _LIKELY = 0.8, 0.5
+# The centre of more items than this is slow to find, and says little.
+_MANY = 5000
 
 
 class View:
@@ -39,6 +41,21 @@ class View:
 
     def node(self, node: int) -> int:
         return checked_index(node, len(self.tree.parent), "node")
+
+    def typical_first(self, items: Members) -> Members:
+        confidence = self.tree.confidence[items]
+        if len(items) <= _MANY or np.isnan(confidence).all():
+            return self.curated.typical_first(items)
+        return items[np.argsort(-np.nan_to_num(confidence, nan=1), kind="stable")]
+
+    def examples(self, node: int) -> Members:
+        """Typical items; of a very large node, those of its largest groups."""
+        members = self.curated.members(node)
+        homes, sizes = np.unique(self.homes[members], return_counts=True)
+        if len(members) <= _MANY or len(homes) < TYPICAL:
+            return self.curated.typical_items(node, TYPICAL)
+        largest = homes[np.argsort(-sizes, kind="stable")[:TYPICAL]]
+        return np.array([self.typical_first(members[self.homes[members] == home])[0] for home in largest])
 
     @functools.cached_property
     def homes(self) -> Int[np.ndarray, " items"]:

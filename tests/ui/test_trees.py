@@ -1,3 +1,6 @@
+import dataclasses
+
+import numpy as np
 import pytest
 
 from hke_jax import InputError, Screen, Study
@@ -80,6 +83,17 @@ def test_an_edit_has_its_author_and_a_conflict_waits_for_a_choice(start):
     [conflict] = seen["conflicts"]
     after = edit(service, seen, "release", edit=conflict["edit"], items=conflict["placed"])["tree"]
     assert (after["conflicts"], [node["size"] for node in after["nodes"]]) == ([], [12, 5, 7])
+
+
+def test_a_very_large_node_shows_its_surest_items_and_its_largest_groups(start, monkeypatch):
+    monkeypatch.setattr("hke_jax.ui.view._MANY", 10)
+    groups = [range(2), *np.arange(2, 26).reshape(8, 3)]
+    tree = dataclasses.replace(tree_of(26, *groups), confidence=np.linspace(0.5, 1, 26))
+    seen = latest(service := start(26, in_stages(tree)))["tree"]
+    [examples] = edit(service, seen, "typical", nodes=[0])["items"]
+    assert sorted(item["id"] for item in examples) == [group[-1] for group in groups[1:]]
+    listed = edit(service, seen, "item_numbers", listing={"first": "typical"})["items"]
+    assert listed == list(range(26))[::-1]
 
 
 def test_people_are_compared(start):
