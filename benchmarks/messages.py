@@ -34,7 +34,7 @@ def messages(count: int, concepts: int) -> Messages:
 
 
 def serve_true_tree(folder: Path, own: Messages, listener: socket.socket, token: str) -> None:
-    """Half the groups have names, and a long day's checks follow. Nothing learns, so all the time is the page's."""
+    """Half the groups have names, and a day's checks follow. Nothing learns: the time is all the page's."""
     rng, count = np.random.default_rng(0), len(own.texts)
     groups = [np.flatnonzero(own.classes == each) for each in np.unique(own.classes)]
     tree = dataclasses.replace(Tree.from_groups(count, groups), confidence=rng.beta(9, 1, count))

@@ -15,6 +15,7 @@ from hke_jax.ui.views import Views
 
 _RECIPE = "visits/1"
 _NOWHERE = -1
+_NEVER = np.zeros(0, np.int32)
 
 Groups = Int[np.ndarray, " items"]
 
@@ -33,7 +34,7 @@ class Visits:
         """Notes that the person sees this tree, in the visit that began at this time."""
         view = self._views.seen(owner, version)
         last, now = self._read(owner, person), _groups(view)
-        before = last.get("before" if last.get("visit") == visit else "now", now)
+        before = last.get("before" if last.get("visit") == visit else "now", _NEVER)
         np.savez(file := io.BytesIO(), visit=visit, before=before, now=now)
         self._cache.put(_RECIPE, {self._key(owner, person): file.getvalue()})
         changed = _changed(before, now)
@@ -42,8 +43,7 @@ class Visits:
 
     def changed(self, view: View, person: str) -> Mask:
         """True for the items that are new, or in another group."""
-        now = _groups(view)
-        return _changed(self._read(view.owner, person).get("before", now), now)
+        return _changed(self._read(view.owner, person).get("before", _NEVER), _groups(view))
 
     def _read(self, owner: str, person: str) -> dict[str, np.ndarray]:
         found = self._cache.get(_RECIPE, [self._key(owner, person)])
@@ -58,5 +58,7 @@ def _groups(view: View) -> Groups:
 
 
 def _changed(before: Groups, now: Groups) -> Mask:
+    if not len(before):  # Nothing is news on a first visit.
+        return np.zeros(len(now), bool)
     earlier = np.r_[before, np.full(len(now), _NOWHERE)][: len(now)]
     return (now != earlier) & (now != _NOWHERE)

@@ -96,6 +96,17 @@ def test_a_very_large_node_shows_its_surest_items_and_its_largest_groups(start, 
     assert listed == list(range(26))[::-1]
 
 
+def test_changes_count_from_a_persons_own_last_visit_also_after_a_restart(start):
+    def changed(service, person, visit):
+        return edit(service, latest(service)["tree"], "visit", person=person, visit=visit)["items"]
+
+    service = start(strategy=in_stages(LOW_FIRST, HIGH_FIRST))
+    assert changed(service, "ann", 1) == changed(service, "bob", 1) == 0
+    service.study.tell([0, 1, 11], 2)
+    assert changed(service, "ann", 1) == changed(service, "ann", 2) == 0
+    assert changed(start(service.study), "bob", 2) == changed(service, "bob", 2) == 1
+
+
 def test_people_are_compared(start):
     finer = tree_of(12, range(6), range(6, 12), range(3))
     service = start(strategy=scripted(lambda evidence: finer if evidence.answers.size == 2 else LOW_FIRST))
