@@ -3,6 +3,8 @@
 export const number = (count) => count.toLocaleString("en");
 export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const percent = (share) => `${Math.round(100 * share)}%`;
+/** What a model believes is never certain. */
+export const chance = (share) => percent(Math.min(share, 0.99));
 export const quoted = (name) => `“${name}”`;
 
 /** The interval is rounded outwards, so that it never claims more than the audit found. */

@@ -1,6 +1,6 @@
 // How far a person has come, in their own terms.
 import { fill, h, write } from "../dom.js";
-import { auditWords, number, percent, plural } from "../words.js";
+import { auditWords, chance, number, plural } from "../words.js";
 
 export function progressLine({ budget }, isAudit) {
   const meter = h("progress", { max: budget, value: 0, hidden: !budget, "aria-label": "Answers given" });
@@ -39,7 +39,7 @@ function factsOf(progress, showsShare) {
   const share =
     audit && !audit.answers_since
       ? h("span", { title: "By the audit" }, auditWords(audit))
-      : right !== null && h("span", { title: estimate }, `about ${percent(right)} right`);
+      : right !== null && h("span", { title: estimate }, `about ${chance(right)} right`);
   return [
     h("span", {}, `${plural(groups, "group")} found`),
     h("span", {}, `${number(checked)} of ${plural(items, "item")} checked`),

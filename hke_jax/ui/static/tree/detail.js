@@ -2,7 +2,7 @@
 import { h, keyButton, write } from "../dom.js";
 import { iconButton } from "../icons.js";
 import { runKey } from "../keyboard.js";
-import { percent, plural, quoted } from "../words.js";
+import { chance, plural, quoted } from "../words.js";
 import { treeActions } from "./actions.js";
 import { FILTERS } from "./finder.js";
 import { itemShelf } from "./shelf.js";
@@ -100,7 +100,7 @@ export function detailPane(app, store, host) {
     for (const [name, each] of Object.entries(buttons)) each.hidden = !shows[name];
     buttons.meaning.ariaPressed = Boolean(looking.byMeaning);
     write(buttons.order, looking.typicalFirst ? "typical first" : "doubtful first");
-    const support = isGroup && node.support !== null && `${percent(node.support)} likely to be one group`;
+    const support = isGroup && node.support !== null && `${chance(node.support)} likely to be one group`;
     const standing = node.suggested ? "suggested by the features" : !node.name && support;
     write(facts, [total !== null && plural(total, "item"), standing].filter(Boolean).join(" · "));
     write(selected, count ? `${plural(count, "item")} selected` : "Click, Shift-click or drag to select.");

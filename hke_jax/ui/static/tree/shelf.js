@@ -2,7 +2,7 @@
 import { arrange, fill, h, write } from "../dom.js";
 import { iconButton } from "../icons.js";
 import { tile } from "../items.js";
-import { percent } from "../words.js";
+import { chance } from "../words.js";
 import { zoom } from "../zoom.js";
 import { itemSelection } from "./selection.js";
 
@@ -83,7 +83,7 @@ export function itemShelf(app, store, host) {
 
     function update({ basis, confidence }, home, listing) {
       const isInferred = basis === "inferred";
-      write(note, !isInferred ? basis : confidence === null ? "" : percent(confidence));
+      write(note, !isInferred ? basis : confidence === null ? "" : chance(confidence));
       note.title = isInferred ? "How sure the model is of its place" : "";
       note.dataset.basis = basis;
       const isElsewhere = home.id > 0 && !(listing.node && (home.id === listing.node || !home.name));
