@@ -120,3 +120,22 @@ def test_people_are_compared(start):
     [difference] = reply["disagreements"]
     assert (difference["person"], difference["lacking"]) == ("ann", ["bob"])
     assert sorted(item["id"] for item in difference["items"]) == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("call", "arguments"),
+    [
+        ("new_group", {"items": [0, 1], "name": "", "parent": 0}),
+        ("new_group", {"items": [], "name": "later", "parent": 0}),
+        ("split", {"node": 1, "items": [0, 1], "name": "part"}),
+        ("merge", {"nodes": [1, 2]}),
+        ("move_node", {"node": 1, "parent": 2}),
+        ("move_items", {"items": [0], "node": 2}),
+        ("leave_out_items", {"items": [0]}),
+    ],
+)
+def test_an_edit_that_is_sent_twice_is_made_once(start, call, arguments):
+    seen = latest(service := start(strategy=in_stages(LOW_FIRST)))["tree"]
+    first, second = (edit(service, seen, call, **arguments)["tree"] for _ in range(2))
+    assert first["version"] == second["version"] != seen["version"]
+    assert len(service.call("history", {"owner": ""})["entries"]) == 1
