@@ -2,6 +2,7 @@
 
 import threading
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -42,6 +43,19 @@ def test_a_changed_picture_is_not_shown_from_a_cache(visit, create, tmp_path):
     open_tree(page)
     expect(picture).to_have_js_property("naturalWidth", 9)
     assert picture.evaluate(_TONE) == 200
+
+
+def test_the_widget_fetches_a_lists_pictures_from_the_top_down(visit_widget, create, tmp_path, monkeypatch):
+    fetched = []
+    monkeypatch.setattr(
+        "hke_jax.ui.service.open_media", lambda *given: fetched.append(given[1:]) or open_media(*given)
+    )
+    page = visit_widget(create(write_folder(tmp_path / "items", {f"{n}.png": plain(n) for n in range(40)})))
+    open_tree(page)
+    expect(page.locator(".member img[src]")).to_have_count(40)
+    listed = page.locator(".member").evaluate_all("all => all.map(each => +each.dataset.item)")
+    turns = [fetched.index((item, "tile")) for item in listed]
+    assert np.median(turns[:20]) < np.median(turns[20:])
 
 
 def test_a_damaged_picture_is_never_put_to_a_person(visit, create, tmp_path):

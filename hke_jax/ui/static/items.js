@@ -26,10 +26,11 @@ export async function present(app, item, size) {
 
 export function tile(app, item) {
   if (!isPicture(app)) return h("span.tile.words", { dir: "auto" }, h("span", {}, item.text));
-  const picture = h("img.tile", { alt: item.name, title: item.name, loading: "lazy", draggable: "false" });
+  const picture = h("img.tile", { alt: "", title: item.name, loading: "lazy", draggable: "false" });
+  // With a name and no address yet, it would look broken.
   app.link.media(item, "tile").then(
-    (src) => (picture.src = src),
-    () => {}, // Its name shows in its place.
+    (src) => Object.assign(picture, { src, alt: item.name }),
+    () => (picture.alt = item.name),
   );
   return picture;
 }

@@ -4,16 +4,21 @@ const KEPT = 600;
 // An answer waits behind no more than this many files.
 const AT_ONCE = 2;
 
-/** Turns `fetchBlob(item number, size)` into a link's `media`. The newest request is served first. */
+/**
+ * Turns `fetchBlob(item number, size)` into a link's `media`.
+ * The newest requests are served first, and those that were made together in their own order.
+ */
 export function mediaQueue(fetchBlob) {
   const addresses = new Map();
   const waiting = [];
   let running = 0;
+  let together = 0;
 
   async function turn() {
+    queueMicrotask(() => (together = 0));
     if (running < AT_ONCE) running++;
-    else await new Promise((resolve) => waiting.push(resolve));
-    return () => (waiting.length ? waiting.pop()() : running--);
+    else await new Promise((resolve) => waiting.splice(together++, 0, resolve));
+    return () => (waiting.length ? waiting.shift()() : running--);
   }
 
   function keep(key, address) {
