@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from hke_jax.core.concepts.beliefs import Beliefs, pick
+from hke_jax.core.concepts.beliefs import TINY, Beliefs, pick
 from hke_jax.core.concepts.checks import Checks
 from hke_jax.core.concepts.merges import sameness_logit
 from hke_jax.core.concepts.prior import Items, Votes, unheard
@@ -81,24 +81,38 @@ def change_by_split(
     )
 
 
+def _with_prior(lean: Float[Array, "..."], weights: Float[Array, "2 ..."]) -> Float[Array, "2 ..."]:
+    return jax.nn.sigmoid(_SIDE_ODDS * jnp.stack([-lean, lean])) * jnp.exp(weights.clip(-15, 15))
+
+
 def _by_checks(
     lean: ByItem,
+    member: ByItem,
     shown: Int[Array, "checks positions"],
-    defines: Bool[Array, "checks positions"],
+    defining: Int[Array, " checks"],
     heard: Float[Array, "checks positions"],
-) -> tuple[ByItem, ByItem]:
-    """Each item's weight in the first half and in the second; with no checks they sum to 1.
+    told: Float[Array, "2 checks positions"],
+) -> tuple[Float[Array, "2 checks positions"], Float[Array, "2 items"], Float[Array, " checks"]]:
+    """One round of belief propagation between the items' halves and the half that each check is about.
 
-    A check is about the half that its other examples are in. The other half would not have `heard` it.
+    An item of the other half would not have `heard` the check. `told` are the last messages to the items.
+    Returns the new ones, the items' weights in each half, which sum to 1 with no checks, and the checks' terms
+    of the Bethe free energy, without which a check's doubt about its half would count once for each item.
     """
-    sides = defines * _SIDE_ODDS * lean[shown]
-    about_second = jax.nn.sigmoid(sides.sum(axis=1, keepdims=True) - sides)
 
-    def weight(side: int, missed: Array) -> ByItem:
-        unheard = jnp.zeros_like(lean).at[shown].add(jnp.log1p(missed * jnp.expm1(-heard)))
-        return jax.nn.sigmoid(side * _SIDE_ODDS * lean) * jnp.exp(unheard.clip(-15, 15))
+    def summed(told: Array) -> Float[Array, "2 items"]:
+        return jnp.zeros((2, len(lean))).at[:, shown].add(told)
 
-    return weight(-1, about_second), weight(1, 1 - about_second)
+    missed, inside = jnp.expm1(-heard), member[shown]
+    sides = inside * _with_prior(lean[shown], summed(told)[:, shown] - told)
+    sent = jnp.log1p(missed * sides[::-1] / (1 - inside + sides.sum(axis=0) + TINY))
+    whole = sent.sum(axis=2, keepdims=True)
+    about = jax.nn.softmax(whole - sent, axis=0)
+    told = jnp.log1p(missed * about[::-1])
+    # That a check is about the half of its `defining` example is no evidence.
+    of_checks = jax.nn.logsumexp(whole[..., 0], axis=0) - pick(jax.nn.logsumexp(sent, axis=0), defining)
+    of_checks -= jnp.log(jnp.sum(about * jnp.exp(sent), axis=0)).sum(axis=1)
+    return told, _with_prior(lean, summed(told)), of_checks
 
 
 def _by_triplets(triplets: HeardTriplets, second: ByPosition) -> tuple[ByPosition, Float[Array, " triplets"]]:
@@ -156,8 +170,9 @@ def splits_of(
     origin, member = pick(beliefs.leaves, place), pick(posterior, place)
     links = items.affinities * (origin[items.neighbours] == origin[:, None])
     stands, shown = checks.is_example & ~checks.marked, origin[checks.items]
-    on_topic = shown == pick(shown, stands.argmax(axis=1))[:, None]
-    heard = pick(check_messages, place[checks.items]) * on_topic
+    defining = stands.argmax(axis=1)
+    topic = pick(shown, defining)
+    heard = pick(check_messages, place[checks.items]) * (shown == topic[:, None])
     at_home = origin[triplets.items] == triplets.homes
 
     def total(values: ByItem) -> Float[Array, " leaves"]:
@@ -172,27 +187,30 @@ def splits_of(
         return lean * jax.lax.rsqrt(mean(lean**2, weight) + 1e-12)
 
     def refine(_: int, carry: tuple[Array, ...]) -> tuple[Array, ...]:
-        lean, second, said = carry[:3]
+        lean, second, said, told = carry[:4]
         lean = jax.lax.fori_loop(0, _WALKS, walk, lean + 2 * (second - jax.nn.sigmoid(_SIDE_ODDS * lean)))
         lean -= _weakest_level(items, links, origin, lean, capacity)
         lean = (lean / (jnp.where(lean > 0, mean(lean, lean > 0), -mean(lean, lean <= 0)) + 1e-6)).clip(
             -1.5, 1.5
         )
-        in_first, in_second = _by_checks(lean, checks.items, stands & on_topic, heard)
+        told, (in_first, in_second), of_checks = _by_checks(lean, member, checks.items, defining, heard, told)
         odds, of_items = jnp.log(in_second / in_first), 1 + member * (in_first + in_second - 1)
         cavities = odds.at[triplets.items].add(said)[triplets.items] - said
         said, of_triplets = _by_triplets(triplets, jax.nn.sigmoid(at_home * cavities))
         said *= at_home
         second = jax.nn.sigmoid(odds.at[triplets.items].add(said))
-        return lean, second, said, jnp.log(of_items.clip(1e-3)), of_triplets
+        return lean, second, said, told, jnp.log(of_items.clip(1e-3)), of_checks, of_triplets
 
     far = unheard(items, links, jnp.exp(-pick(beliefs.evidence, place).clip(0)), _ROUNDS * _WALKS) + 1e-12
     lean = jnp.where(is_refuted[origin], far / mean(far, weight) - 1, lean)
-    start = lean, jax.nn.sigmoid(_SIDE_ODDS * lean), jnp.zeros(at_home.shape), lean, jnp.zeros(len(at_home))
-    lean, second, _, of_items, of_triplets = jax.lax.fori_loop(0, _ROUNDS, refine, start)
+    silent = at_home, jnp.stack([heard, heard]), lean, topic, at_home[:, 0]
+    start = lean, jax.nn.sigmoid(_SIDE_ODDS * lean), *(jnp.zeros(like.shape) for like in silent)
+    lean, second, *_, of_items, of_checks, of_triplets = jax.lax.fori_loop(0, _ROUNDS, refine, start)
     leaf = repeated_leaf(triplets.homes)
     strongest = jnp.zeros(capacity).at[origin].max(of_items * weight).at[leaf].max(of_triplets)
-    evidence = jnp.maximum(strongest - lone_odds, 0) - total(of_items).at[leaf].add(of_triplets)
+    evidence = jnp.maximum(strongest - lone_odds, 0) - total(of_items).at[leaf].add(of_triplets).at[
+        topic
+    ].add(of_checks)
 
     half = 2 * origin + (second > 0.5)
     sizes = jax.ops.segment_sum(weight, half, 2 * capacity).reshape(capacity, 2)

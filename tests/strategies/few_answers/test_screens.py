@@ -16,7 +16,7 @@ def features(spread=0.12):
 
 
 def members(number):
-    return np.flatnonzero(CLASSES == number)
+    return np.flatnonzero(number == CLASSES)
 
 
 def answer(study, participant, count):
