@@ -33,6 +33,10 @@ def test_labels_as_people_save_them(write, text):
     assert read_labels(write(text), ITEMS, TAXONOMY) == {0: BIRD, 2: CAR}
 
 
+def test_a_tab_inside_a_label_divides_nothing(write):
+    assert read_labels(write('item,label\n3,"toy\tcar"\n'), ITEMS) == {2: ("toy car",)}
+
+
 def test_a_text_stands_for_every_item_that_has_it(write):
     items = Items("text", ["x1", "x2", "x3"], texts=["same  words", "other", "same words"])
     assert read_labels(write("id,text,label\n7,same words,car\n"), items) == {0: CAR, 2: CAR}
@@ -65,6 +69,7 @@ def test_a_mistake_in_labels_is_refused_by_its_line(write, text, cause):
         ("t.txt", "animal\n  bird\n\n  cat  \ncar\n"),
         ("t.md", "- animal\r\n\t- bird\r\n\t- cat\r\n- car"),
         ("t.txt", "animal/bird\nanimal > cat\ncar\n"),
+        ("t.txt", "animal\tbird\nanimal\tcat\ncar\n"),
         ("t.csv", "Our names\nCategory;Subcategory\nanimal;bird\n;cat\ncar;\n"),
         ("t.csv", "animal\nanimal,bird\nanimal,cat\ncar\n"),
         ("t.csv", "Level 2,Owner,Level 1\nbird,Ann,animal\ncat,Bo,animal\n,Ann,car\n"),
@@ -76,10 +81,21 @@ def test_a_mistake_in_labels_is_refused_by_its_line(write, text, cause):
         ),
         ("t.json", '[["animal", "bird"], "animal/cat", ["car"]]'),
         ("t.csv", "path\nanimal/bird\nanimal/cat\ncar\n"),
+        ("t.csv", "sep=;\nanimal;bird\nanimal;cat\ncar\n"),
+        ("t.csv", "```csv\nanimal,bird\nanimal,cat\ncar\n```\n"),
+        ("t.md", "```text\nanimal\n  bird\n  cat\ncar\n```\n"),
+        ("t.md", "## animal\n- bird\n- cat\n\n## car\n"),
+        ("t.md", "# animal\n## bird\n## cat\n# car\n"),
     ],
 )
-def test_a_taxonomy_in_each_form(write, name, text):
+def test_a_taxonomy_in_each_form(write, caplog, name, text):
     assert read_taxonomy(write(text, name)) == TAXONOMY
+    assert not caplog.text
+
+
+def test_what_may_be_a_title_above_bare_rows_is_named_and_kept(write, caplog):
+    assert read_taxonomy(write("Our names\n\nanimal,bird\nanimal,cat\n", "t.csv"))[0] == ("Our names",)
+    assert "Line 1 of" in caplog.text and "'Our names', is taken as a name" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -110,3 +126,9 @@ def test_likely_slips_are_named_and_kept(write, caplog):
     assert not caplog.text
     assert read_known(ITEMS, write("item,label\n3,Car\n"), taxonomy).labels == {2: ("Car",)}
     assert "added to it: 'Car'." in caplog.text and "different groups: 'Car', 'car'." in caplog.text
+
+
+@pytest.mark.parametrize("cell", ["TV/radio", "media/TV/radio", "media > TV/radio"])
+def test_a_slash_inside_a_name_of_the_taxonomy_divides_nothing(write, cell):
+    known = read_known(ITEMS, write(f"item,label\n3,{cell}\n"), write("media\n  TV/radio\n", "t.txt"))
+    assert known.labels == {2: ("media", "TV/radio")}
