@@ -60,6 +60,7 @@ class Config:
     )
     first_round: int = _setting(20, "Questions asked before any learning.", least=1)
     round_size: int = _setting(20, "Questions in each later round.", least=1)
+    screen_round: int = _setting(10, "Screens in each round of a run with `minutes`.", least=1)
     round_growth: float = _setting(0.05, "A round is at least this share of the answers so far.", least=0)
 
     # The default strategy's model. Odds are natural logarithms.

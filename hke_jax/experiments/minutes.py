@@ -48,7 +48,8 @@ def screen_rounds(simulation: Simulation) -> Iterator[Moment]:
         if not _fits(sum(seconds), mark):
             continue
         while _fits(sum(seconds) + (waiting[0].seconds if waiting else min(SECONDS.values())), mark):
-            if (missing := simulation.round_size(len(seconds)) - len(waiting)) > 0:
+            size = max(config.screen_round, int(config.round_growth * len(seconds)))
+            if (missing := size - len(waiting)) > 0:
                 waiting += study.ask_screens(missing)
             if not (screens := _fitting(waiting, sum(seconds), mark)):
                 break

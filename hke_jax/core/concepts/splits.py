@@ -96,8 +96,8 @@ def _by_checks(
     """One round of belief propagation between the items' halves and the half that each check is about.
 
     An item of the other half would not have `heard` the check. `told` are the last messages to the items.
-    Returns the new ones, the items' weights in each half, which sum to 1 with no checks, and the checks' terms
-    of the Bethe free energy, without which a check's doubt about its half would count once for each item.
+    Returns the new ones; the items' weights in each half, which sum to 1 with no checks; and the checks'
+    terms of the Bethe free energy, without which a check's doubt would count once for each of its items.
     """
 
     def summed(told: Array) -> Float[Array, "2 items"]:
