@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
@@ -87,6 +88,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(_USAGE_ERROR)
     except KeyboardInterrupt:
         print("\nhke: stopped. Every answer is saved; the same command goes on from here.", file=sys.stderr)
+        if arguments is None:
+            # The study is closed. A compilation cannot be stopped, and Python would wait for it, then crash.
+            sys.stdout.flush()
+            os._exit(_INTERRUPTED)
         sys.exit(_INTERRUPTED)
     finally:
         logger.removeHandler(notices)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import math
 import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -10,7 +9,6 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from tqdm.auto import tqdm
 
 import hke_jax
 from hke_jax.data.inputs import Inputs
@@ -18,12 +16,9 @@ from hke_jax.storage.checkpoints import Checkpoints
 from hke_jax.storage.log import Position
 from hke_jax.strategies.base import Strategy
 from hke_jax.strategies.description import describe
-from hke_jax.strategies.progress import listening
+from hke_jax.study import bars
 from hke_jax.study.lessons import Lessons
 from hke_jax.study.model import Model
-
-# An update of fewer new answers than this shows no progress bar.
-_MANY_ANSWERS = 200
 
 
 class _Learned(NamedTuple):
@@ -124,7 +119,8 @@ class Learner:
         if self._start is None or self._blank.model.inputs is not inputs:
             strategy = self._strategy()
             description = describe(strategy)
-            blank = Model.blank(strategy, self._seed, inputs, row_of_item)
+            with bars.preparing(self._lessons.answer_count(participant)):
+                blank = Model.blank(strategy, self._seed, inputs, row_of_item)
             parts = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(blank.state)]
             recipe = _digest(
                 [
@@ -177,19 +173,9 @@ class Learner:
             found = self._checkpoints.restore(_digest([participant, "ahead"]), model.state)
             if found and found[0] == self._origin(kept, evidence):
                 return dataclasses.replace(model, state=found[1])
-        is_long = model.transcript.size - kept.model.transcript.size >= _MANY_ANSWERS
-        # A bar with a delay shows only once progress is reported, which comes late when a study is opened.
-        delay = math.inf if not is_long else 2 if kept.steps else 0
-        with tqdm(
-            desc="Learning", total=model.transcript.size, unit="answer", delay=delay, leave=False
-        ) as bar:
-
-            def show(learned: int, answers: int) -> None:
-                bar.total = answers
-                bar.update(learned - bar.n)
-
-            with listening(show):
-                model = model.updated(self._seed, kept.steps)
+        answers = model.transcript.size
+        with bars.learning(answers, answers - kept.model.transcript.size, is_first=not kept.steps):
+            model = model.updated(self._seed, kept.steps)
         self._unsaved.add(participant)
         return model
 

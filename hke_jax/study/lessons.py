@@ -26,6 +26,9 @@ class Lessons:
         last = max((each.id for each in self._statements(participant)), default=0)
         return Position(*self._log.last_answers(participant), last)
 
+    def answer_count(self, participant: str) -> int:
+        return self._log.transcript(participant).size
+
     def due(self, participant: str, learned: Position) -> Position:
         """Every answer, and the statements that came before one.
 

@@ -129,12 +129,12 @@ def test_a_long_update_shows_its_progress_and_loses_nothing_to_ctrl_c(tmp_path, 
         return state + evidence.answers.size
 
     shown = functools.partial(tqdm, file=bars, mininterval=0, disable=False)
-    monkeypatch.setattr("hke_jax.study.learner.tqdm", shown)
+    monkeypatch.setattr("hke_jax.study.bars.tqdm", shown)
     strategy = HALVES._replace(update=update)
     with pytest.raises(KeyboardInterrupt), Study.create(tmp_path, 12, strategy=strategy) as study:
         study.tell([[0, 1, 2]] * 300, [2] * 300)
         study.tree()
-    assert "150/300" in bars.getvalue()
+    assert "Preparing the model" in bars.getvalue() and "150/300" in bars.getvalue()
     assert Study.open(tmp_path, strategy=strategy).model("").state.item() == 300
 
 
