@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -33,12 +34,12 @@ class Background:
         self._reported: set[str] = set()
         self._closed = False
 
-    def submit(self, key: Hashable, job: Callable[[], object]) -> None:
-        """Does nothing if a job of this key is waiting already."""
+    def submit(self, key: Hashable, job: Callable[[], object], delay: float = 0.0) -> None:
+        """It starts after at least `delay` seconds, unless a job of this key is waiting already."""
         with self._lock:
             if key not in self._waiting and not self._closed:
                 self._waiting.add(key)
-                self._executor.submit(self._run, key, job)
+                self._executor.submit(self._run, key, job, time.monotonic() + delay)
 
     def latest(self, owner: str) -> Model | None:
         """Returns at once with what is there, and has it brought up to date."""
@@ -67,7 +68,8 @@ class Background:
         if self._closed:
             raise _UnwantedError
 
-    def _run(self, key: Hashable, job: Callable[[], object]) -> None:
+    def _run(self, key: Hashable, job: Callable[[], object], due: float) -> None:
+        time.sleep(max(due - time.monotonic(), 0))
         with self._lock:
             self._waiting.remove(key)
         try:

@@ -32,6 +32,8 @@ _RUNNING_LOW = 2
 _SKIPS_AVOIDED = 5
 # While each person has a model of their own, the common one is kept when it lacks this many answers.
 _COMMON_LAG = 100
+# Learning takes every core, so it lets the next screen be sent and drawn first.
+_PAINT_SECONDS = 0.08
 
 
 class _Queue(NamedTuple):
@@ -100,9 +102,8 @@ class Supply:
         self._promised.pop(person, None)
 
     def restock(self, person: str, focus: Focus) -> None:
-        self._background.submit(
-            ("restock", self, person, focus), functools.partial(self._restock, person, focus)
-        )
+        job = functools.partial(self._restock, person, focus)
+        self._background.submit(("restock", self, person, focus), job, _PAINT_SECONDS)
 
     def _restock(self, person: str, focus: Focus) -> None:
         study, told = self._study, self._study.log.transcript(EVERYONE)
