@@ -10,7 +10,7 @@ from hke_jax.storage.log import Log
 from hke_jax.storage.statements import Statement
 from hke_jax.study.curated import CuratedTree
 from hke_jax.study.history import in_words
-from hke_jax.study.inferring import Mask
+from hke_jax.study.inferring import Mask, Members
 from hke_jax.study.judgements import Judgements
 from hke_jax.training.padding import padded
 
@@ -51,9 +51,15 @@ class _Verdicts(NamedTuple):
         kinds = np.full(len(item), is_screen), np.full(len(item), is_check)
         return cls(ids[answer], item, partner, agrees, *kinds)
 
-    def after(self, statement: Statement) -> Self:
-        last = np.where(self.is_screen, statement.after_screen_answer, statement.after_answer)
-        return type(self)(*(column[self.answer > last] for column in self))
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(*(column[rows] for column in self))
+
+    def about(self, items: Members, since: Statement) -> Self:
+        """Those after a statement. The rows must be in the order of their items."""
+        starts, ends = np.searchsorted(self.item, [items, items + 1])
+        counts = ends - starts
+        own = self.take(np.repeat(ends - counts.cumsum(), counts) + np.arange(counts.sum()))
+        return own.take(own.answer > np.where(own.is_screen, since.after_screen_answer, since.after_answer))
 
 
 def conflicts(curated: CuratedTree, log: Log) -> list[Conflict]:
@@ -70,11 +76,16 @@ def conflicts(curated: CuratedTree, log: Log) -> list[Conflict]:
         if statement.action == "name" and latest[statement.detail["group"]] is not statement:
             continue
         since = reaffirmed.get(statement.id, statement)
-        items = _doubted_items(curated, statement, certain.after(since))
+        given = np.unique(
+            np.array(statement.detail.get("items", []) + statement.detail.get("staying", []), int)
+        )
+        own = given[curated.stated.placed_by[given] == statement.id]
+        items = _doubted_items(certain.about(own, since))
         # Whoever gives known labels has seen no inferred item, and has said nothing of any.
         if not items and statement.action != "labels":
-            later = likely.after(since)
-            items = _doubted_items(curated, statement, later) or _doubted_group(curated, statement, later)
+            items = _doubted_items(likely.about(own, since)) or _doubted_group(
+                curated, statement, likely, since
+            )
         if items:
             found.append(Conflict(statement.id, in_words(statement, curated.stated), items))
     return found
@@ -103,37 +114,39 @@ def _verdicts(curated: CuratedTree, log: Log, among: Mask, least_witnesses: int)
         judged = Judgements.of_triplets(tree, answers)
         is_among = among[answers.triplets[judged.answer]].all(axis=1)
         parts.append(_Verdicts.of(judged, is_among, ids, is_screen, is_check=False))
-    return _Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
+    verdicts = _Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
+    return verdicts.take(np.argsort(verdicts.item))
 
 
 def _weights(verdicts: _Verdicts) -> Int[np.ndarray, " rows"]:
     return np.where(verdicts.is_check, _CHECK_WEIGHT, 1)
 
 
-def _doubted_items(curated: CuratedTree, statement: Statement, later: _Verdicts) -> list[int]:
-    is_own = curated.stated.placed_by == statement.id
-    against, behind = (
-        np.bincount(later.item, _weights(later) * mask, len(is_own)) for mask in (~later.agrees, later.agrees)
-    )
-    return np.flatnonzero(is_own & (against >= _ITEM_DOUBT) & (against > behind)).tolist()
+def _doubted_items(later: _Verdicts) -> list[int]:
+    items, place = np.unique(later.item, return_inverse=True)
+    against, behind = (np.bincount(place, _weights(later) * mask) for mask in (~later.agrees, later.agrees))
+    return items[(against >= _ITEM_DOUBT) & (against > behind)].tolist()
 
 
-def _doubted_group(curated: CuratedTree, statement: Statement, later: _Verdicts) -> list[int]:
-    if statement.action == "move_items" or not len(later.item):
+def _doubted_group(
+    curated: CuratedTree, statement: Statement, every: _Verdicts, since: Statement
+) -> list[int]:
+    if statement.action == "move_items" or not len(every.item):
         return []
     nodes = np.flatnonzero(curated.tree.id == curated.stated.heir(statement.detail["group"]))
     if not nodes.any():
         return []
     members = curated.members(int(nodes[0]))
-    is_about, is_inside = np.isin(later.item, members), np.isin(later.partner, members)
+    later = every.about(members, since)
+    is_inside = np.isin(later.partner, members)
     if statement.action == "move_node":
-        is_about &= ~is_inside & ~later.is_check
+        is_about = ~is_inside & ~later.is_check
     elif statement.action == "merge":
         # Answers about one part alone say nothing for it, nor does a triplet make two items one concept.
-        is_about &= _is_across(statement, later) & (later.is_check | ~curated.tree.is_leaf[nodes[0]])
+        is_about = _is_across(statement, later) & (later.is_check | ~curated.tree.is_leaf[nodes[0]])
     else:
         # That the group is apart from the rest is stated; that all of it is one concept is not.
-        is_about &= np.where(later.agrees, is_inside, ~is_inside & later.is_check)
+        is_about = np.where(later.agrees, is_inside, ~is_inside & later.is_check)
     against, behind = (_weights(later)[is_about & mask].sum() for mask in (~later.agrees, later.agrees))
     is_doubted = against >= _GROUP_DOUBT and 2 * against > behind
     return np.unique(later.item[is_about & ~later.agrees]).tolist() if is_doubted else []

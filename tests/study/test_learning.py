@@ -180,7 +180,7 @@ def test_no_two_locks_are_taken_in_both_orders(tmp_path, monkeypatch):
         "study.curation",
         "study.catalogue",
         "ui.background",
-        "ui.trees",
+        "ui.views",
     ]:
         monkeypatch.setattr(f"hke_jax.{module}.threading", Threading)
     with Study.create(tmp_path, 12, strategy=HALVES) as study, contextlib.closing(Service(study)) as service:
