@@ -71,21 +71,17 @@ def conflicts(curated: CuratedTree, log: Log) -> list[Conflict]:
     likely = _verdicts(curated.confirmed, log, curated.placed, least_witnesses=2)
     reaffirmed = {each.detail["statement"]: each for each in curated.statements if each.action == "reaffirm"}
     latest = {each.detail["group"]: each for each in statements if each.action == "name"}
+    certain_own, likely_own = (_within_parts(curated, each) for each in (certain, likely))
     found = []
     for statement in statements:
         if statement.action == "name" and latest[statement.detail["group"]] is not statement:
             continue
-        since = reaffirmed.get(statement.id, statement)
-        given = np.unique(
-            np.array(statement.detail.get("items", []) + statement.detail.get("staying", []), int)
-        )
-        own = given[curated.stated.placed_by[given] == statement.id]
-        items = _doubted_items(certain.about(own, since))
+        since, own = reaffirmed.get(statement.id, statement), _placed_items(curated, statement)
+        items = _doubted_items(certain_own.about(own, since))
         # Whoever gives known labels has seen no inferred item, and has said nothing of any.
         if not items and statement.action != "labels":
-            items = _doubted_items(likely.about(own, since)) or _doubted_group(
-                curated, statement, likely, since
-            )
+            items = _doubted_items(likely_own.about(own, since))
+            items = items or _doubted_group(curated, statement, likely, since)
         if items:
             found.append(Conflict(statement.id, in_words(statement, curated.stated), items))
     return found
@@ -116,6 +112,20 @@ def _verdicts(curated: CuratedTree, log: Log, among: Mask, least_witnesses: int)
         parts.append(_Verdicts.of(judged, is_among, ids, is_screen, is_check=False))
     verdicts = _Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
     return verdicts.take(np.argsort(verdicts.item))
+
+
+def _within_parts(curated: CuratedTree, verdicts: _Verdicts) -> _Verdicts:
+    """Without those across a merge, which speak of the merge and not of where an item was put before it."""
+    for merge in (each for each in curated.statements if each.action == "merge"):
+        is_later = curated.stated.placed_by[verdicts.item] > merge.id
+        verdicts = verdicts.take(is_later | ~_is_across(merge, verdicts))
+    return verdicts
+
+
+def _placed_items(curated: CuratedTree, statement: Statement) -> Members:
+    """Those that no later statement has placed again."""
+    given = np.unique(np.array(statement.detail.get("items", []) + statement.detail.get("staying", []), int))
+    return given[curated.stated.placed_by[given] == statement.id]
 
 
 def _weights(verdicts: _Verdicts) -> Int[np.ndarray, " rows"]:

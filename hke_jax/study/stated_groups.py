@@ -65,7 +65,7 @@ class StatedGroups:
     def apply(self, statement: Statement) -> None:
         action, detail = statement.action, statement.detail
         for described in detail.get("groups", ()):
-            self._add(described)
+            self._add(described, is_merged=action == "merge")
             self.groups[self.heir(described["id"])].is_used |= action != "name"
         group = self.heir(detail.get("group", ROOT))
         if action == "name":
@@ -128,10 +128,12 @@ class StatedGroups:
             self.is_fixed & ~left_out,
         )
 
-    def _add(self, described: dict[str, Any]) -> None:
+    def _add(self, described: dict[str, Any], is_merged: bool) -> None:
         new = described["id"]
         if self.heir(new) in self.groups:
-            if self._awaits_items(new) and described.get("items"):
+            # A merge is of the leaves as they were seen, or all but their stated items could part again.
+            is_seen = is_merged and new in self.groups and not described.get("is_inner")
+            if described.get("items") and (is_seen or self._awaits_items(new)):
                 self.groups[new].among = described["among"]
                 self._see(new, described["items"])
             return

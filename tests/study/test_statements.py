@@ -315,6 +315,16 @@ def test_merged_leaves_stay_one_leaf(start):
     assert labelled(study, "dogs") == list(range(18)) and set(item_ids(study)[:18]) == {cats}
 
 
+def test_a_merge_of_known_labels_keeps_the_items_that_were_inferred_for_them(start):
+    study = start(TREE, tree_of(SIZE, range(7), range(7, 12), ROAD))
+    study.set_labels({0: ["cats"], 6: ["dogs"]})
+    merge = study.merge_nodes([node_of(study.tree(), each) for each in (CATS, DOGS)])
+    learn(study)
+    study.tell_screens([Screen("check", (0, 1, 2, 6, 7, 8), 3)], [[3, 4, 5]])
+    assert labelled(study, "cats") == list(PETS) and len(set(item_ids(study)[:12])) == 1
+    assert [(each.statement, each.items) for each in study.conflicts()] == [(merge, [6, 7, 8])]
+
+
 def test_merged_branches_keep_their_children(start):
     study = start(TREE)
     study.merge_nodes([1, 2])
