@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import scipy.sparse
 from jaxtyping import Bool, Float
+from sklearn.linear_model import Ridge
 from sklearn.utils.extmath import randomized_svd
 
 from hke_jax.data.answers import Triplets
@@ -127,6 +128,10 @@ class Embedding:
         return self._joined(self._parts)
 
     def of_unseen(self, unseen: Unseen) -> Float[np.ndarray, "items dim"]:
-        """Their smooth part is a kernel regression."""
-        graded = np.einsum("nk,nkd->nd", unseen.weights, self._parts[1][unseen.neighbours])
+        """Their smooth part is a linear trend in the features, and a kernel regression on what it leaves."""
+        _, own, points = self._parts
+        trend = Ridge().fit(points, own)
+        residuals = own - trend.predict(points).reshape(own.shape)
+        graded = np.einsum("nk,nkd->nd", unseen.weights, residuals[unseen.neighbours])
+        graded += trend.predict(unseen.points).reshape(graded.shape)
         return self._joined([self._by_leaves(unseen.leaves, unseen.probabilities), graded, unseen.points])
