@@ -46,6 +46,16 @@ def _about_items(agenda: Agenda, slip: float) -> _Offers:
     return _Offers(reading.leaves[item, place], item, gains[item, place], item)
 
 
+def _about_strays(rng: np.random.Generator, agenda: Agenda, slip: float) -> _Offers:
+    """An item that is alone in its leaf is the example, so that one check tries eight leaves for it."""
+    reading = agenda.reading
+    strays = np.flatnonzero(reading.sizes[reading.home] == 1)
+    own, leaves = reading.home[strays, None], reading.leaves[strays]
+    sent = agenda.sure.draw(rng, leaves)[..., 0]
+    gains = _judgement_gain(reading.doubts.posterior[strays], reading.certainty[sent] * (1 - slip), slip)
+    return _Offers.flat(own, sent, gains * (leaves != own), strays[:, None])
+
+
 def _about_merges(rng: np.random.Generator, agenda: Agenda, slip: float) -> _Offers:
     reading, doubts = agenda.reading, agenda.reading.doubts
     likely = np.argsort(-doubts.merge * (1 - doubts.merge) * doubts.merge_stake, axis=None)[:_MOST_MERGES]
@@ -74,7 +84,8 @@ class CheckOffers:
         self, rng: np.random.Generator, agenda: Agenda, points: Float[np.ndarray, "items dim"], lapse: float
     ) -> None:
         self._rng, self._agenda, self._points, slip = rng, agenda, points, lapse / 2
-        parts = _about_items(agenda, slip), _about_merges(rng, agenda, slip), _about_splits(rng, agenda, slip)
+        parts = [about(rng, agenda, slip) for about in (_about_strays, _about_merges, _about_splits)]
+        parts.append(_about_items(agenda, slip))
         leaf, item, gain, matter = map(np.concatenate, zip(*parts, strict=True))
         # Even an offer that gains nothing can fill a screen.
         gain = (gain + 1e-9) * ((item >= 0) & agenda.askable[item] & agenda.usable[leaf])

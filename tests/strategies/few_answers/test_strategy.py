@@ -47,7 +47,7 @@ def test_answers_turn_the_features_tree_into_the_participants(learned):
 
 def test_support_and_settling_come_only_with_answers(learned):
     study, _, first, first_status = learned
-    assert first.support[1:].mean() < 0.6 and not first_status.settled
+    assert first.support[~first.is_leaf][1:].mean() < 0.6 and not first_status.settled
     assert study.tree().support.min() > 0.9 and study.status().settled
     assert study.status().lapse_rate < 0.03
 
