@@ -19,7 +19,7 @@ from hke_jax import Config, Screen, Study, VirtualParticipant
 from hke_jax.cli.main import main
 from hke_jax.data.shapes import draw_shapes
 from hke_jax.ui.asking import resume
-from tests.browsing import button, chromium, download, open_tree, press, shown_names
+from tests.browsing import PATIENCE_MS, button, chromium, download, open_tree, press, shown_names
 
 SHAPES = ["circle", "rectangle", "triangle"]
 _QUICK = ["--config.strategy=points", "--config.backbone=pixels"]
@@ -31,8 +31,8 @@ def ask():
     """Starts the command, and returns its process and the address that it prints."""
     processes = []
 
-    def ask(*flags):
-        command = [sys.executable, "-m", "hke_jax", "ask", *flags]
+    def ask(*flags, program=("-m", "hke_jax")):
+        command = [sys.executable, *program, "ask", *flags]
         # A test run in the background would otherwise pass on its deafness to Ctrl-C.
         handler = signal.signal(signal.SIGINT, signal.default_int_handler)
         processes.append(process := subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
@@ -133,6 +133,17 @@ def test_from_a_folder_of_pictures_through_a_crash_to_downloaded_labels(ask, tmp
     for content in (downloaded, (workdir / "export" / "labels.csv").read_bytes()):
         rows = csv.DictReader(content.decode("utf-8-sig").splitlines())
         assert {row["item"]: row["label"] for row in rows} == shape_of
+
+
+def test_ctrl_c_does_not_wait_for_a_model_that_cannot_be_stopped(ask, tmp_path):
+    stuck = """if True:
+        import threading, hke_jax.cli.main, hke_jax.ui.background
+        hke_jax.ui.background.Background.close = lambda self: threading.Event().wait()
+        hke_jax.cli.main.main()"""
+    server, url = ask("--items=digits", f"--workdir={tmp_path}", *_QUICK, program=("-c", stuck))
+    urllib.request.urlopen(url).close()
+    server.send_signal(signal.SIGINT)
+    assert server.wait(PATIENCE_MS / 1000) == 0
 
 
 def test_a_study_keeps_the_flags_that_shape_its_screens(served):
