@@ -85,7 +85,7 @@ def _with_prior(lean: Float[Array, "..."], weights: Float[Array, "2 ..."]) -> Fl
     return jax.nn.sigmoid(_SIDE_ODDS * jnp.stack([-lean, lean])) * jnp.exp(weights.clip(-15, 15))
 
 
-def _by_checks(
+def by_checks(
     lean: ByItem,
     member: ByItem,
     shown: Int[Array, "checks positions"],
@@ -190,10 +190,9 @@ def splits_of(
         lean, second, said, told = carry[:4]
         lean = jax.lax.fori_loop(0, _WALKS, walk, lean + 2 * (second - jax.nn.sigmoid(_SIDE_ODDS * lean)))
         lean -= _weakest_level(items, links, origin, lean, capacity)
-        lean = (lean / (jnp.where(lean > 0, mean(lean, lean > 0), -mean(lean, lean <= 0)) + 1e-6)).clip(
-            -1.5, 1.5
-        )
-        told, (in_first, in_second), of_checks = _by_checks(lean, member, checks.items, defining, heard, told)
+        typical = jnp.where(lean > 0, mean(lean, lean > 0), -mean(lean, lean <= 0))
+        lean = (lean / (typical + 1e-6)).clip(-1.5, 1.5)
+        told, (in_first, in_second), of_checks = by_checks(lean, member, checks.items, defining, heard, told)
         odds, of_items = jnp.log(in_second / in_first), 1 + member * (in_first + in_second - 1)
         cavities = odds.at[triplets.items].add(said)[triplets.items] - said
         said, of_triplets = _by_triplets(triplets, jax.nn.sigmoid(at_home * cavities))
@@ -208,9 +207,8 @@ def splits_of(
     lean, second, *_, of_items, of_checks, of_triplets = jax.lax.fori_loop(0, _ROUNDS, refine, start)
     leaf = repeated_leaf(triplets.homes)
     strongest = jnp.zeros(capacity).at[origin].max(of_items * weight).at[leaf].max(of_triplets)
-    evidence = jnp.maximum(strongest - lone_odds, 0) - total(of_items).at[leaf].add(of_triplets).at[
-        topic
-    ].add(of_checks)
+    for_split = total(of_items).at[leaf].add(of_triplets).at[topic].add(of_checks)
+    evidence = jnp.maximum(strongest - lone_odds, 0) - for_split
 
     half = 2 * origin + (second > 0.5)
     sizes = jax.ops.segment_sum(weight, half, 2 * capacity).reshape(capacity, 2)

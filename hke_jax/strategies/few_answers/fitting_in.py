@@ -14,33 +14,53 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
-from hke_jax.strategies.few_answers.neighbours import Points
+from hke_jax.strategies.few_answers.neighbours import NEIGHBOURS, Neighbours, Points, regression_weights
 
 # The share of new items that is expected to fit nothing.
 _STRANGERS = 0.15
 _SAMPLE, _CHUNK = 1024, 128
 
+Signs = Float[np.ndarray, "rows 3"]
+Weights = Float[np.ndarray, "rows neighbours"]
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class FittingIn:
-    """`points` are the study's unit vectors, and `home` their leaves."""
+    """`points` are the study's unit vectors, `home` their leaves, and `reach` the width of their kernel."""
 
     points: Points
     home: Int[np.ndarray, " items"]
+    reach: float
 
     @functools.cached_property
     def _totals(self) -> Float[np.ndarray, "leaves dim"]:
         items = np.arange(len(self.home))
         return scipy.sparse.csr_array((np.ones(len(items), np.float32), (self.home, items))) @ self.points
 
-    def _held_out(self, items: Int[np.ndarray, " rows"]) -> Float[np.ndarray, "2 rows 2"]:
-        """The cosines to the nearest centre and the nearest item: without the leaf, and without the item."""
+    def _signs(
+        self, points: Points, to_centre: Float[np.ndarray, " rows"], near: Neighbours, weights: Weights
+    ) -> Signs:
+        """The cosines to the nearest centre and the nearest item, and the neighbours' vote for one leaf."""
+        rows = np.broadcast_to(np.arange(len(near))[:, None], near.shape)
+        votes = scipy.sparse.csr_array((weights.ravel(), (rows.ravel(), self.home[near].ravel())))
+        to_item = np.sum(points * self.points[near[:, 0]], axis=1)
+        return np.c_[to_centre, to_item, votes.max(axis=1).toarray().ravel()]
+
+    def _held_out(self, items: Int[np.ndarray, " rows"], count: int) -> Float[np.ndarray, "2 rows 3"]:
+        """The signs without the item's leaf, and without the item, each by `count` neighbours."""
         own, points, rows = self.home[items], self.points[items], np.arange(len(items))
         to_centres, to_items = points @ normalize(self._totals).T, points @ self.points.T
-        to_centres[rows, own] = to_items[rows, items] = -1
-        strange = np.c_[to_centres.max(axis=1), np.where(self.home == own[:, None], -1, to_items).max(axis=1)]
+        to_centres[rows, own] = to_items[rows, items] = -np.inf
+        to_other = to_centres.max(axis=1)
         to_own = np.sum(points * normalize(self._totals[own] - points), axis=1)
-        return np.stack([strange, np.c_[np.maximum(strange[:, 0], to_own), to_items.max(axis=1)]])
+
+        def signs(to_centre: np.ndarray, likeness: np.ndarray) -> Signs:
+            near = np.argsort(-likeness, axis=1)[:, :count]
+            weights = regression_weights(points, self.points, near, self.reach)
+            return self._signs(points, to_centre, near, weights)
+
+        strange = signs(to_other, np.where(self.home == own[:, None], -np.inf, to_items))
+        return np.stack([strange, signs(np.maximum(to_other, to_own), to_items)])
 
     @functools.cached_property
     def _regression(self) -> LogisticRegression | None:
@@ -48,15 +68,14 @@ class FittingIn:
         if np.sum(sizes > 1) < 2:
             return None
         sample = np.random.default_rng(0).permutation(np.flatnonzero(sizes[self.home] > 1))[:_SAMPLE]
-        cases = np.hstack(
-            [self._held_out(rows) for rows in np.array_split(sample, len(sample) // _CHUNK + 1)]
-        )
+        count = min(NEIGHBOURS, len(self.home) - sizes.max())
+        chunks = np.array_split(sample, len(sample) // _CHUNK + 1)
+        cases = np.hstack([self._held_out(rows, count) for rows in chunks])
         return LogisticRegression(C=100).fit(np.concatenate(cases), np.repeat([0, 1], len(sample)))
 
-    def probability(self, new: Points, nearest: Int[np.ndarray, " new"]) -> Float[np.ndarray, " new"]:
-        """For unit vectors, each with its `nearest` item of the study."""
+    def probability(self, new: Points, near: Neighbours, weights: Weights) -> Float[np.ndarray, " new"]:
+        """For unit vectors, each with its nearest items of the study, and their regression weights."""
         if self._regression is None:
             return np.ones(len(new))
-        to_centres = (new @ normalize(self._totals).T).max(axis=1)
-        likeness = np.c_[to_centres, np.sum(new * self.points[nearest], axis=1)]
-        return expit(self._regression.decision_function(likeness) - logit(_STRANGERS))
+        signs = self._signs(new, (new @ normalize(self._totals).T).max(axis=1), near, weights)
+        return expit(self._regression.decision_function(signs) - logit(_STRANGERS))

@@ -105,7 +105,7 @@ def few_answers_strategy(config: Config, module: nn.Module | None) -> Strategy:
     @_remembered
     def fitting_in(state: State, evidence: Evidence) -> FittingIn:
         own = reading(state, evidence)
-        return FittingIn(np.asarray(evidence.items.items.points)[: own.size], own.home)
+        return FittingIn(np.asarray(evidence.items.items.points)[: own.size], own.home, evidence.items.reach)
 
     @_remembered
     def confirmed_tree(state: State, evidence: Evidence) -> Tree:
@@ -159,7 +159,7 @@ def few_answers_strategy(config: Config, module: nn.Module | None) -> Strategy:
     def place(state: State, evidence: Evidence, new: Inputs) -> Placement:
         found = unseen(state, evidence, new)
         if not state.is_graded:
-            fits = fitting_in(state, evidence).probability(found.directions, found.neighbours[:, 0])
+            fits = fitting_in(state, evidence).probability(found.directions, found.neighbours, found.weights)
             return reading(state, evidence).placement(found.leaves, found.probabilities, fits)
         own = embedding(state, evidence)
         nearest = pairwise_distances_argmin(own.of_unseen(found), own.of_items)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from hke_jax import Study, VirtualParticipant, make_strategy, node_f1
+from hke_jax import Study, VirtualParticipant, hierarchy_purity, make_strategy, node_f1
 from hke_jax.data.answers import Answers, in_answer_order
 from hke_jax.data.inputs import Inputs
 from hke_jax.strategies.base import Evidence
@@ -88,7 +88,11 @@ def learned(answers):
 def test_crisp_concepts_stay_with_the_tree():
     state, tree = learned(crisp_answers(400))
     assert len(state.smooth.learned) == 400 and state.lead < 0
-    assert node_f1(tree, CRISP.tree) == 100
+    assert hierarchy_purity(tree, CRISP.tree) == 100
+
+
+def test_forced_picks_inside_a_concept_do_not_part_its_items():
+    assert node_f1(learned(crisp_answers(1500))[1], CRISP.tree) == 100
 
 
 def test_too_many_answers_for_the_tree_s_learner_still_give_the_tree(monkeypatch):

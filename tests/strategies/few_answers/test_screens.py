@@ -79,6 +79,35 @@ def test_concepts_that_look_much_alike_are_parted(tmp_path):
     assert label_accuracy(study.tree(), CLASSES) > 98
 
 
+def test_a_rare_concept_inside_a_large_one_gets_its_leaf(tmp_path):
+    classes, points = np.where(np.arange(240) < 5, 8, CLASSES), features()
+    points[:5] = points[8] + np.random.default_rng(1).normal(0, 0.03, (5, 8)) - 0.35 * np.eye(8)[3]
+    study = Study.create(tmp_path, points)
+    assert together(study, np.arange(5), members(0))
+    answer(study, VirtualParticipant(list(range(9)), classes), 80)
+    assert label_accuracy(study.tree(), classes) > 99.5
+
+
+def test_a_stray_is_tried_against_many_leaves_in_one_check(tmp_path):
+    points, classes = features(), np.r_[8, CLASSES[1:]]
+    points[0] = 1 / 8
+    study = Study.create(tmp_path, points)
+    answer(study, VirtualParticipant(list(range(9)), classes), 80)
+    own = [screen for screen in study.screen_answers()[0] if screen.examples == 1 and screen.items[0] == 0]
+    assert max(len(set(CLASSES[list(screen.items[1:])])) for screen in own) >= 4
+    assert label_accuracy(study.tree(), classes) == 100
+
+
+def test_ties_that_are_broken_by_looks_split_no_concept(blurred):
+    participant = VirtualParticipant(CONCEPTS, CLASSES, manner="appearance", features=features(0.33))
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        questions = blurred.ask(60)
+        blurred.tell(questions, participant.answer(questions, rng), source="simulated")
+    assert blurred.model("").state.concepts.model.by_looks > 0.7
+    assert label_accuracy(blurred.tree(), CLASSES) > 97
+
+
 def test_one_slip_merges_nothing(study):
     check(study, members(0)[:3], members(1)[:1])
     assert not together(study, members(0), members(1))
