@@ -67,7 +67,7 @@ class Agenda:
         self.worth[self._first_merge : -1] *= _MERGE_WORTH
 
         certainty = reading.certainty * askable
-        self.sure = Exemplars.of(rng, home, certainty * reading.confidence, slots)
+        self.sure = Exemplars.of(rng, home, certainty * reading.sureness, slots)
         half, lean = 2 * home + (reading.minority > 0.5), np.abs(2 * reading.minority - 1)
         self.halves = Exemplars.of(rng, half, certainty * lean, 2 * slots)
         self.usable = self.sure.table[:, 0] >= 0

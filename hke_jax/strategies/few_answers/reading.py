@@ -6,6 +6,7 @@ import functools
 import jax
 import numpy as np
 from jaxtyping import Float, Int
+from scipy.special import expit, logit
 
 from hke_jax.core.concepts import gains
 from hke_jax.core.concepts.state import State
@@ -16,6 +17,9 @@ from hke_jax.training.padding import padded
 
 _SETTLED_SUPPORT, _SETTLED_DOUBT = 0.9, 0.005
 _LEAST_SUGGESTED = 3
+# Fitted on simulated studies of texts and pictures: the weights of an item's log odds, of those against its
+# best rival alone, and a constant; and a shift in a split's log odds.
+_CALIBRATION, _SPLIT_CALIBRATION = np.array([0.4, 0.5, -0.45]), -2.1
 
 _doubts = jax.jit(gains.doubts_of)
 
@@ -69,14 +73,27 @@ class Reading:
         return np.where(is_larger[self.home], 1 - second, second)
 
     @functools.cached_property
-    def confidence(self) -> Float[np.ndarray, " items"]:
-        """The probability that an item is of the concept that most of its leaf is."""
-        partners = self.partners[self.home]
+    def _inside(self) -> Float[np.ndarray, "items shortlist"]:
+        """The part of each item's posterior that is on its leaf's concept, in whichever leaf."""
         same = (self.leaves == self.home[:, None]).astype(np.float32)
-        for partner, chance in zip(partners.T, self.doubts.merge[self.home].T, strict=True):
+        for partner, chance in zip(self.partners[self.home].T, self.doubts.merge[self.home].T, strict=True):
             same += (self.leaves == partner[:, None]) * chance[:, None]
-        inside = np.where(self.sizes[self.home] > 1, np.sum(self.doubts.posterior * same, axis=1), 1)
+        return self.doubts.posterior * same
+
+    @functools.cached_property
+    def sureness(self) -> Float[np.ndarray, " items"]:
+        """The model's probability that an item is of the concept that most of its leaf is."""
+        inside = np.where(self.sizes[self.home] > 1, self._inside.sum(axis=1), 1)
         return np.minimum(inside * (1 - self.doubts.split[self.home] * self.minority), 1)
+
+    @functools.cached_property
+    def confidence(self) -> Float[np.ndarray, " items"]:
+        """The same, calibrated. The model keeps doubts open so that they are asked about."""
+        inside = self._inside.sum(axis=1).clip(1e-3, 1 - 1e-4)
+        rival = (self.doubts.posterior - self._inside).max(axis=1).clip(0) + 1e-4
+        odds = np.c_[logit(inside), np.log(inside / rival), np.ones(self.size)] @ _CALIBRATION
+        split = expit(logit(self.doubts.split) + _SPLIT_CALIBRATION)[self.home]
+        return np.where(self.sizes[self.home] > 1, expit(odds) * (1 - split * self.minority), 1)
 
     @functools.cached_property
     def leaf_tree(self) -> Tree:
@@ -119,7 +136,7 @@ class Reading:
     def settled(self) -> bool:
         """Whether every node is well supported, and few items are in doubt."""
         return bool(
-            self.tree.support.min() >= _SETTLED_SUPPORT and 1 - self.confidence.mean() <= _SETTLED_DOUBT
+            self.tree.support.min() >= _SETTLED_SUPPORT and 1 - self.sureness.mean() <= _SETTLED_DOUBT
         )
 
     @functools.cached_property
