@@ -28,7 +28,7 @@ def test_the_quick_form_gathers_the_methods_that_ran_apart(tmp_path):
     text = (tmp_path / "quick" / "tables.md").read_text("utf-8")
     for method in ("screens", "screens, 5% misread", "forced triplets"):
         assert f"| generated | {method} | 1 | 8.3 | 8.3 | 1.0 | 0.0 |" in text
-        assert f"| generated | {method} |  |  |  |  | 10.0 | 0.0 | 1 |" in text
+        assert f"| generated | {method} |  |  |  |  | 8.3 | 10.0 | 0.0 | 1 |" in text
     for method in ("k-means, told the class count", "labelling by hand, 17.6 s a label"):
         [row] = [line.split(" | ") for line in text.splitlines() if f"| {method} |" in line]
         assert float(row[4]) > 95 and row[5] == "12.0"

@@ -10,7 +10,7 @@ from hke_jax.core.concepts.beliefs import Beliefs, pick
 from hke_jax.core.concepts.prior import Items, Votes
 from hke_jax.core.concepts.tree_layout import concepts_above
 from hke_jax.core.concepts.trees import Trees
-from hke_jax.core.concepts.triplets import ALIKE, FIRST, PATTERNS, SECOND, TIED, pattern_probabilities
+from hke_jax.core.concepts.triplets import ALIKE, FIRST, PATTERNS, SECOND, pattern_probabilities
 from hke_jax.core.geometry import matmul
 
 PARTNERS = 8
@@ -90,17 +90,15 @@ def terms_of_triplets(
     homes: Int[Array, "triplets 3"],
     certainty: Float[Array, "triplets 3"],
     lifts: Float[Array, "triplets 5"],
-    sizes: Float[Array, " leaves"],
 ) -> Terms:
     """`lifts` are each answer's likelihood under each pattern, over its probability as things stand."""
-    patterns = pattern_probabilities(trees, *homes.T)
-    ratios = 1 + jnp.sum(change_by_merge(homes, certainty, patterns) * lifts[:, None], axis=-1)
-    # Three single items that tie may all be one concept, and then a forced pick among them parts none.
-    all_one = (sizes[homes] == 1).all(axis=1) * (patterns[:, TIED] > 0.5) * lifts[:, ALIKE]
-    values = jnp.log(jnp.maximum(ratios, all_one[:, None]).clip(0.02))
-    # Two leaves that pair up against a third may just be siblings, which the tree will learn.
+    change = change_by_merge(homes, certainty, pattern_probabilities(trees, *homes.T))
+    ratios = 1 + jnp.sum(change * lifts[:, None], axis=-1)
+    # Two leaves that pair up against a third may just be siblings, which the tree will learn. And all three
+    # may be one concept, so a forced pick among them parts no two.
+    of_three = jnp.maximum(ratios, lifts[:, ALIKE, None]).clip(max=1)
     repeats = (homes == homes[:, FIRST]) | (homes == homes[:, SECOND])
-    return Terms(homes[:, FIRST], homes[:, SECOND], jnp.where(repeats, values, jnp.minimum(values, 0)))
+    return Terms(homes[:, FIRST], homes[:, SECOND], jnp.log(jnp.where(repeats, ratios, of_three).clip(0.02)))
 
 
 def _sibling_shares(trees: Trees, alive: Bool[Array, " leaves"]) -> Float[Array, "leaves leaves"]:

@@ -61,7 +61,7 @@ def weighed(key: PRNGKeyArray, state: State, flow: Flow, data: Data, params: Par
     terms = jax.tree.map(
         lambda *parts: jnp.concatenate([part.ravel() for part in parts]),
         terms_of_checks(beliefs, jnp.zeros_like(beliefs.prior).at[checks.items].add(of_checks)),
-        terms_of_triplets(state.trees, flow.homes, flow.certainty, lifts, votes.sizes),
+        terms_of_triplets(state.trees, flow.homes, flow.certainty, lifts),
     )
     noise = jax.random.uniform(key, (capacity + len(state.age),))
     stated = merge_evidence(placements.owners(votes.leaves[:, 0], capacity))

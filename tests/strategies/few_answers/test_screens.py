@@ -108,6 +108,21 @@ def test_ties_that_are_broken_by_looks_split_no_concept(blurred):
     assert label_accuracy(blurred.tree(), CLASSES) > 97
 
 
+def test_forced_picks_among_three_pieces_of_a_concept_do_not_keep_them_apart(study):
+    rng, joined = np.random.default_rng(0), np.maximum(CLASSES, 2)
+    pieces = [(0, 1, 2)] * 60 + [(0, 1, 1), (1, 2, 2), (2, 0, 0)] * 8
+    questions = np.array(
+        [
+            [members(piece)[(3 * row + at) % 29] for at, piece in enumerate(shown)]
+            for row, shown in enumerate(pieces)
+        ]
+    )
+    study.tell(
+        questions, VirtualParticipant(list(range(2, 8)), joined).answer(questions, rng), source="simulated"
+    )
+    assert label_accuracy(study.tree(), joined) > 95
+
+
 def test_one_slip_merges_nothing(study):
     check(study, members(0)[:3], members(1)[:1])
     assert not together(study, members(0), members(1))
