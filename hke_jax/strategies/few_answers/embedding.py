@@ -127,11 +127,16 @@ class Embedding:
     def of_items(self) -> Float[np.ndarray, "items dim"]:
         return self._joined(self._parts)
 
-    def of_unseen(self, unseen: Unseen) -> Float[np.ndarray, "items dim"]:
-        """Their smooth part is a linear trend in the features, and a kernel regression on what it leaves."""
+    @functools.cached_property
+    def _trend(self) -> tuple[Ridge, Points]:
+        """A linear fit of the smooth part on the features, and its residuals."""
         _, own, points = self._parts
         trend = Ridge().fit(points, own)
-        residuals = own - trend.predict(points).reshape(own.shape)
+        return trend, own - trend.predict(points).reshape(own.shape)
+
+    def of_unseen(self, unseen: Unseen) -> Float[np.ndarray, "items dim"]:
+        """Their smooth part is a linear trend in the features, and a kernel regression on what it leaves."""
+        trend, residuals = self._trend
         graded = np.einsum("nk,nkd->nd", unseen.weights, residuals[unseen.neighbours])
         graded += trend.predict(unseen.points).reshape(graded.shape)
         return self._joined([self._by_leaves(unseen.leaves, unseen.probabilities), graded, unseen.points])
