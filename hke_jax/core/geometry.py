@@ -5,9 +5,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 
-def _floating(array: ArrayLike) -> Array:
-    # Small integers, such as pixels, would wrap around.
-    return jnp.asarray(array, jnp.result_type(array, float))
+def widened(array: ArrayLike) -> Array:
+    """In float32 or wider. Bytes would wrap around, float16 overflow at 256 squared, and bfloat16 round."""
+    return jnp.asarray(array, jnp.promote_types(jnp.result_type(array, float), jnp.float32))
 
 
 def safe_sqrt(value: Float[Array, "..."]) -> Float[Array, "..."]:
@@ -20,7 +20,7 @@ def distance(
     first: Float[ArrayLike, "... dim"], second: Float[ArrayLike, "... dim"], squared: bool = True
 ) -> Float[Array, "..."]:
     """The Euclidean distance. It subtracts first, since `|a|^2 - 2ab + |b|^2` cancels badly in bfloat16."""
-    total = jnp.sum(jnp.square(_floating(first) - _floating(second)), axis=-1)
+    total = jnp.sum(jnp.square(widened(first) - widened(second)), axis=-1)
     return total if squared else safe_sqrt(total)
 
 
@@ -32,4 +32,4 @@ def normalize(vectors: Float[Array, "... dim"]) -> Float[Array, "... dim"]:
 
 def matmul(left: ArrayLike, right: ArrayLike) -> Array:
     """A product in full float32. GPUs and TPUs round the operands by default."""
-    return jnp.matmul(_floating(left), _floating(right), precision=jax.lax.Precision.HIGHEST)
+    return jnp.matmul(widened(left), widened(right), precision=jax.lax.Precision.HIGHEST)
