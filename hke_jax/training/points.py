@@ -8,7 +8,7 @@ import optax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from hke_jax.core.geometry import distance, matmul
-from hke_jax.training.similarity import is_dense
+from hke_jax.core.smooth.similarity import is_dense
 
 _LEARNING_RATE = 0.3
 _FIRST_SPREAD = 0.1

@@ -10,10 +10,8 @@ import numpy as np
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from hke_jax.data.answers import Answers, Triplets
-from hke_jax.training import langevin
-from hke_jax.training.padding import bucket, padded
-from hke_jax.training.similarity import (
+from hke_jax.core.smooth import langevin
+from hke_jax.core.smooth.similarity import (
     SPARSE_AXES,
     Geometry,
     Parameters,
@@ -21,6 +19,8 @@ from hke_jax.training.similarity import (
     geometry_of,
     pair_probabilities,
 )
+from hke_jax.data.answers import Answers, Triplets
+from hke_jax.training.padding import bucket, padded
 
 Features = Float[np.ndarray, "items features"]
 Logits = Float[np.ndarray, "rows 3"]

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from hke_jax.training import langevin, similarity
-from hke_jax.training.similarity import Geometry, Parameters, Shared, geometry_of, pair_probabilities
+from hke_jax.core.smooth import langevin, similarity
+from hke_jax.core.smooth.similarity import Geometry, Parameters, Shared, geometry_of, pair_probabilities
 
 
 def test_the_chain_samples_normals_of_very_different_widths():

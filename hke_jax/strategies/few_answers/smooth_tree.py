@@ -6,10 +6,10 @@ from jaxtyping import Bool, Float, Int
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import cdist
 
+from hke_jax.core.smooth.similarity import Geometry, all_pairs, bent
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.strategies.few_answers.smooth import coordinates
 from hke_jax.training.posterior import Posterior
-from hke_jax.training.similarity import Geometry, all_pairs, bent
 
 Points = Float[np.ndarray, "items dim"]
 

@@ -1,0 +1,1 @@
+"""The smooth model: graded similarity, sampled by Langevin dynamics."""
