@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import logging
 import numbers
 import os
 from collections.abc import Iterable, Sequence
@@ -15,11 +14,10 @@ from PIL import Image, UnidentifiedImageError
 
 from hke_jax.data import arrays, datasets, pictures, tables
 from hke_jax.data.files import MAX_ITEMS, Files, ItemKind, digest, files_at, kind_of, report_left_out
+from hke_jax.data.text_tables import read_texts
 from hke_jax.errors import InputError
 
 MAX_TEXT_LENGTH = 20_000
-NAME_TITLES = ("name", "filename", "file", "path", "id")
-TEXT_TITLES = ("text", "texts", "sentence", "phrase", "description", "word", "title", "item")
 _DECODED_AT_ONCE = 32 << 20
 
 
@@ -194,7 +192,7 @@ def _from_path(path: Path) -> Items:
     if suffix in (".npz", ".npy"):
         return _from_array_file(path)
     if suffix in (".txt", ".csv", ".tsv"):
-        items = _from_texts(tables.read_lines(path)) if suffix == ".txt" else _from_table(path)
+        items = _from_texts(tables.read_lines(path)) if suffix == ".txt" else _from_texts(*read_texts(path))
         return dataclasses.replace(items, origin=path.resolve())
     if kind_of(path.name):
         return _from_strings([str(path)])
@@ -215,21 +213,6 @@ def _from_array_file(path: Path) -> Items:
             raise InputError(f"{path} has {found['names'].size} names for {len(items)} items; give one each.")
         items = dataclasses.replace(items, names=_distinct(found["names"].astype(str).tolist()))
     return items
-
-
-def _from_table(path: Path) -> Items:
-    columns = tables.read_columns(path, {"text": TEXT_TITLES, "name": NAME_TITLES})
-    if columns is None:
-        rows = tables.read_rows(path)
-        if any(len(row) > 1 for row in rows):
-            raise InputError(f"{path} has several columns and none headed 'text'; add such a header.")
-        logging.getLogger("hke_jax").warning(
-            "%s has no header 'text', so its first row is an item too.", path
-        )
-        return _from_texts([text for [text] in rows])
-    pairs = list(zip(columns["text"], columns.get("name", columns["text"]), strict=True))
-    report_left_out([name or "an unnamed row" for text, name in pairs if not text], "with no text")
-    return _from_texts([text for text, _ in pairs if text], [name for text, name in pairs if text])
 
 
 def _from_files(files: Files) -> Items:

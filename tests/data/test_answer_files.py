@@ -209,3 +209,14 @@ def test_input_past_a_limit_is_refused(read, monkeypatch):
 def test_real_exports(shared_data, name, answer_format, count, anchored):
     answers = read_answers([shared_data / "raw_formats" / name], answer_format=answer_format).answers
     assert answers.anchored.tolist() == [anchored] * count
+
+
+def test_a_ranked_trial_gives_the_triplets_that_it_implies(read):
+    text = "session,n_select,query,ref1,ref2,ref3,ref4\ns1,2,0,4,3,2,1\ns2,1,1,2,0,,"
+    answers, people, _ = read(text)
+    assert answers.triplets.tolist() == [[0, 4, 3], [0, 4, 2], [0, 4, 1], [0, 3, 2], [0, 3, 1], [1, 2, 0]]
+    assert (answers.anchored.all(), answers.participant.tolist(), people) == (
+        True,
+        [0] * 5 + [1],
+        ["s1", "s2"],
+    )

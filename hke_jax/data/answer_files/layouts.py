@@ -45,7 +45,11 @@ _TITLES = {
     "choices": "choices",
     "response": "response",
     "category": "trialcategory",
-    "participant": "participant participantid puid workerid worker subject subjectid person rater annotator",
+    "participant": "participant participantid puid workerid worker subject subjectid person rater annotator"
+    " session",
+    "ref1": "ref1 reference1",
+    "ref2": "ref2 reference2",
+    "n_select": "nselect",
     "votes_near": "votesnear",
     "votes_far": "votesfar",
 }
@@ -56,6 +60,7 @@ _LAYOUTS = {
     "odd_among": ("a", "b", "c", "odd"),
     "odd_position": ("a", "b", "c", "position"),
     "odd": ("a", "b", "odd"),
+    "ranked": ("anchor", "ref1", "ref2", "n_select"),
     "jspsych": ("stimulus", "choices", "response"),
 }
 # Beside their item numbers, Salmon and tripletTools name the anchor, both options, and the nearer one.
@@ -91,7 +96,7 @@ class _Header(NamedTuple):
         if self.layout == "odd":
             rank = sum(self.columns["odd"] > self.columns[role] for role in "ab")
             return [["odd_first"], [], ["odd_last", "things"]][rank]
-        if self.layout in ("anchored", "nearer"):
+        if self.layout in ("anchored", "nearer", "ranked"):
             return ["anchored", "salmon", "next", "triplettools"]
         return ["jspsych"] if self.layout == "jspsych" else ["odd_position"]
 
@@ -166,10 +171,14 @@ def _headed(path: Path, header: _Header, body: Rows, answer_format: str, first_n
         if header.titles.count(title) > 1:
             raise InputError(f"{path} has two columns headed '{title}'; rename one.")
     own = cells([header.columns[role] for role in _LAYOUTS[header.layout]])
-    anchored = header.layout in ("anchored", "nearer", "jspsych")
+    anchored = header.layout in ("anchored", "nearer", "ranked", "jspsych")
     sheet = Sheet(path, anchored, [line for line, _ in body], [], column("participant"))
     if header.layout == "jspsych":
         return exports.jspsych_sheet(sheet, own, column("category"))
+    if header.layout == "ranked":
+        stem = header.titles[header.columns["ref1"]][:-1]
+        titles = itertools.takewhile(header.titles.__contains__, (f"{stem}{n}" for n in itertools.count(1)))
+        return _ranked(sheet, own, cells(list(map(header.titles.index, titles))))
     if header.layout == "nearer":
         return sheet._replace(rows=_by_nearer_item(sheet, own))
     if header.layout == "odd_position" or answer_format == "odd_position":
@@ -235,6 +244,25 @@ def _by_nearer_item(sheet: Sheet, rows: Sequence[Sequence[str]]) -> list[Three]:
             )
         answers.append(UNANSWERED if nearer is None else nearer_second(anchor, options, nearer))
     return answers
+
+
+def _ranked(sheet: Sheet, trials: Sequence[Sequence[str]], references: Sequence[Sequence[str]]) -> Sheet:
+    """Each chosen reference is nearer to the query than every reference that stands after it."""
+    rows, answers = [], []
+    for row, ((query, *_, count), cells) in enumerate(zip(trials, references, strict=True)):
+        shown = [cell for cell in cells if not is_missing(cell)]
+        if (chosen := whole_number(count)) is None or not 0 < chosen <= len(shown):
+            raise refusal(sheet.place(row), count, f"but 1 to {len(shown)} references can be chosen")
+        implied = [
+            (query, near, far) for rank, near in enumerate(shown[:chosen]) for far in shown[rank + 1 :]
+        ]
+        answers += implied
+        rows += [row] * len(implied)
+    return sheet._replace(
+        places=[sheet.places[row] for row in rows],
+        rows=answers,
+        participants=sheet.participants and [sheet.participants[row] for row in rows],
+    )
 
 
 def _by_odd_item(sheet: Sheet, rows: Sequence[Sequence[str]]) -> list[Three]:
