@@ -28,7 +28,9 @@ class Config:
 
     # The study.
     strategy: str = _setting(
-        "default", "What to ask and how to learn: default, paper, decorrelated, random or points."
+        "default",
+        "What to ask and how to learn: default, paper, decorrelated, random, points, or your own as"
+        " my_module:my_function.",
     )
     question: str = _setting("Which one is least like the other two?", "The words that a person is shown.")
     backbone: str = _setting(
@@ -46,7 +48,11 @@ class Config:
     labels: str = _setting("", "A file of the items' classes, if their own file has none.")
     features: str = _setting("", "A .npy file of features, one row an item.")
     items_per_class: int = _setting(0, "The size of a class-balanced subsample; 0 keeps all.", least=0)
-    participant: str = _setting("", "The virtual participant's tree: a JSON file or a shipped name.")
+    participant: str = _setting(
+        "",
+        "The virtual participant's tree, as a JSON file or a shipped name; or a program that answers, as"
+        " my_module:my_function.",
+    )
     manner: str = _setting(
         "exact", "How the virtual participant answers.", choices=("exact", "appearance", "graded")
     )

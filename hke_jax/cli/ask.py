@@ -6,17 +6,14 @@ import sys
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from absl import flags
 
-from hke_jax.cli.known import define_known_flags, read_known_flags, state_known
-from hke_jax.cli.settings import check_unchanged, chosen_config, define_config_flags, overrides
+from hke_jax.cli.known import define_known_flags, state_known
+from hke_jax.cli.opening import open_or_start
+from hke_jax.cli.settings import define_config_flags, overrides
 from hke_jax.errors import InputError
-
-if TYPE_CHECKING:
-    from hke_jax.data.known import Known
-    from hke_jax.study.study import Study
 
 _LOOPBACK = "127.0.0.1"
 _CLOSING_SECONDS = 2.0
@@ -60,7 +57,7 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
     from hke_jax.ui.service import Service
 
     start_jax()
-    study, known = _study(values)
+    study, known = open_or_start(values, Path(values.workdir).expanduser(), _CHANGEABLE)
     with study:
         state_known(study, known)
         service = Service(study, *resume(study, **_given(values)), needs_name=values.host != _LOOPBACK)
@@ -83,38 +80,3 @@ def _given(values: flags.FlagValues) -> dict[str, Any]:
     given = {name: values[name].value for name in ("kind", "checks", "together") if values[name].present}
     given |= {name: value for name, value in overrides(values).items() if name in ("budget", "question")}
     return given | ({"budget": None} if values.unlimited else {})
-
-
-def _study(values: flags.FlagValues) -> tuple["Study", "Known"]:
-    from hke_jax.data.items import load_items
-    from hke_jax.data.labels import load_labelled
-    from hke_jax.storage.database import FILE_NAME
-    from hke_jax.study.study import Study
-
-    workdir, config = Path(values.workdir).expanduser(), chosen_config(values)
-    if not (workdir / FILE_NAME).exists():
-        if not config.items:
-            raise InputError(f"{workdir} holds no study; give --items to start one.")
-        features: Any = config.features or None
-        if config.items_per_class:
-            items, _, features = load_labelled(
-                config.items, config.labels or None, config.items_per_class, values.seed, features
-            )
-        else:
-            items = load_items(config.items)
-        known = read_known_flags(values, items)
-        return Study.create(workdir, items, config, values.seed, features=features), known
-
-    study = Study.open(workdir, items=None if config.items_per_class else config.items or None)
-    try:
-        # Features may have moved, but cannot be added.
-        check_unchanged(
-            study,
-            values,
-            [*_CHANGEABLE, "features"] if study.config.features or not config.features else _CHANGEABLE,
-        )
-        known = read_known_flags(values, study.catalogue.items)
-    except InputError:
-        study.close()
-        raise
-    return study, known

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from absl import flags
 
 from hke_jax.cli.known import define_known_flags, read_known_flags, state_known
+from hke_jax.cli.opening import open_study
 from hke_jax.cli.settings import check_unchanged, chosen_config, define_config_flags, overrides
 from hke_jax.errors import InputError
 
@@ -96,7 +97,7 @@ def _study(values: flags.FlagValues, paths: Sequence[Path]) -> tuple["Study", "I
             known,
         )
 
-    study = Study.open(workdir)
+    study = open_study(values, workdir)
     try:
         check_unchanged(study, values)
         imported = read_answers(paths, study.item_names, values.answer_format, values.numbering)
@@ -108,7 +109,6 @@ def _study(values: flags.FlagValues, paths: Sequence[Path]) -> tuple["Study", "I
 
 def _trial(study: "Study", chooses_dimension: bool) -> "Trial | None":
     """Prints the held-out accuracy, and gives the study the dimension that the trial needed."""
-    from hke_jax.strategies.registry import make_strategy
     from hke_jax.study.held_out import LEAST_QUESTIONS, held_out_trial
 
     config = study.config
@@ -119,7 +119,7 @@ def _trial(study: "Study", chooses_dimension: bool) -> "Trial | None":
     )
     study.database.store_setting("chooses_dimension", chooses_dimension)
     trial = held_out_trial(
-        study, make_strategy(config.replace(dimension=_MOST_AXES) if chooses_dimension else config)
+        study, study.strategy(dimension=_MOST_AXES) if chooses_dimension else study.strategy()
     )
     if trial is None:
         print(f"Held-out accuracy needs at least {LEAST_QUESTIONS} different questions.")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from absl import flags
 
+from hke_jax.cli.opening import open_study
 from hke_jax.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,6 +21,9 @@ def define_study_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string("workdir", None, "The study's folder.", flag_values=values)
     flags.DEFINE_string(
         "participant", None, "Whose tree to use; by default the common one.", flag_values=values
+    )
+    flags.DEFINE_string(
+        "config.strategy", None, "The study's own strategy, as my_module:my_function.", flag_values=values
     )
 
 
@@ -35,9 +39,8 @@ def opened(values: flags.FlagValues) -> Iterator[tuple["Study", "CuratedTree"]]:
 
     from hke_jax.cli.runtime import start_jax
     from hke_jax.study.people import people
-    from hke_jax.study.study import Study
 
-    with Study.open(values.workdir) as study:
+    with open_study(values, values.workdir) as study:
         if values.participant and values.participant not in (names := people(study)):
             remedy = f"choose one of {', '.join(map(repr, names))}" if names else "leave --participant out"
             raise InputError(f"Nobody has answered as {values.participant!r}; {remedy}.")

@@ -1,5 +1,6 @@
 """Elicit a tree from a virtual participant. With no flags, it runs the `digits` config."""
 
+import contextlib
 import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from hke_jax.cli.known import define_known_flags, read_known_flags
 from hke_jax.cli.settings import chosen_config, define_config_flags, overrides
 from hke_jax.config import Config
 from hke_jax.errors import InputError
+from hke_jax.user_code import names_code
 
 _SHORTCUTS = ("items", "labels", "features", "participant", "budget", "minutes", "noise", "misread")
 
@@ -39,6 +41,21 @@ def _with_length(config: Config, given: Mapping[str, Any]) -> Config:
     return config.replace(minutes=0) if "budget" in given else config
 
 
+def _check_code_is_named(workdir: Path, config: Config) -> None:
+    from hke_jax.storage.database import FILE_NAME, Database
+
+    if not (workdir / FILE_NAME).is_file():
+        return
+    with contextlib.closing(Database.open(workdir)) as database:
+        stored = database.setting("config")
+    for name, flag in (("strategy", "config.strategy"), ("participant", "participant")):
+        if names_code(stored[name]) and not names_code(getattr(config, name)):
+            raise InputError(
+                f"The study in {workdir} has its own {name}, and a study's folder never makes code run. If"
+                f" you trust it, give --{flag}={stored[name]!r} again; or choose another --workdir."
+            )
+
+
 def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
     fallback = "default" if "items" in overrides(values) else "digits"
     config = _with_length(chosen_config(values, fallback), overrides(values))
@@ -49,6 +66,7 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
     from hke_jax.cli.runtime import join_hosts, start_jax
     from hke_jax.experiments.run import run_experiment
 
+    _check_code_is_named(workdir, config)
     join_hosts(values.coordinator, values.hosts, values.host_index)
     start_jax()
     print(run_experiment(workdir, config, values.seed, functools.partial(read_known_flags, values)))

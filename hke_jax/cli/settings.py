@@ -8,6 +8,7 @@ from absl import flags
 
 from hke_jax.config import Config, load_config
 from hke_jax.errors import InputError
+from hke_jax.user_code import names_code
 
 if TYPE_CHECKING:
     from hke_jax.study.study import Study
@@ -49,10 +50,18 @@ def chosen_config(values: flags.FlagValues, fallback: str = "default") -> Config
     return load_config(values.config or fallback).replace(**overrides(values))
 
 
+def given_code(values: flags.FlagValues) -> str | None:
+    """The user's own strategy, if this command line or the config on it names one."""
+    strategy = chosen_config(values).strategy if "config" in values else values["config.strategy"].value
+    return strategy if strategy and names_code(strategy) else None
+
+
 def check_unchanged(study: "Study", values: flags.FlagValues, changeable: Collection[str] = ()) -> None:
     """Refuses a setting on the command line that differs from the study's."""
     stored = dataclasses.asdict(study.config) | {"seed": study.seed}
     given = dataclasses.asdict(chosen_config(values)) if values.config else overrides(values)
+    if given_code(values):  # `open_study` has compared it.
+        del given["strategy"]
     for name, value in (given | ({"seed": values.seed} if values["seed"].present else {})).items():
         if name not in changeable and value != stored[name]:
             raise InputError(

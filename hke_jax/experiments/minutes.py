@@ -11,6 +11,7 @@ from hke_jax.experiments.simulation import PARTICIPANT, Simulation
 from hke_jax.hierarchy import matching, measures
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.storage.rows import EVERYONE
+from hke_jax.study.rounds import round_size
 
 # A round ends at each of these minutes, and then at each whole hour, so that all curves share their points.
 _MARKS = (0, 2, 5, 10, 15, 20, 30, 45, 60, 90)
@@ -48,7 +49,7 @@ def screen_rounds(simulation: Simulation) -> Iterator[Moment]:
         if not _fits(sum(seconds), mark):
             continue
         while _fits(sum(seconds) + (waiting[0].seconds if waiting else min(SECONDS.values())), mark):
-            size = max(config.screen_round, int(config.round_growth * len(seconds)))
+            size = round_size(config, len(seconds), of_screens=True)
             if (missing := size - len(waiting)) > 0:
                 waiting += study.ask_screens(missing)
             if not (screens := _fitting(waiting, sum(seconds), mark)):

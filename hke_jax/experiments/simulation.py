@@ -18,6 +18,7 @@ from hke_jax.participants.virtual import VirtualParticipant
 from hke_jax.storage.database import FILE_NAME
 from hke_jax.storage.rows import EVERYONE
 from hke_jax.study.importing import import_known
+from hke_jax.study.rounds import round_size
 from hke_jax.study.study import Study
 
 ReadKnown = Callable[[Items], Known]
@@ -32,10 +33,6 @@ class Simulation(NamedTuple):
     participant: VirtualParticipant
     config: Config
 
-    def round_size(self, told: int) -> int:
-        config = self.config
-        return max(config.round_size, int(config.round_growth * told)) if told else config.first_round
-
     def answer_rng(self, told: int) -> np.random.Generator:
         return np.random.default_rng([_ANSWER_STREAM, self.study.seed, told])
 
@@ -47,7 +44,8 @@ class Simulation(NamedTuple):
         """
         study, config = self.study, self.config
         while (told := len(study.answers())) < config.budget:
-            end = min(stop for stop in (told + self.round_size(told), config.budget, *stops) if stop > told)
+            size = round_size(config, told, of_screens=False)
+            end = min(stop for stop in (told + size, config.budget, *stops) if stop > told)
             questions = study.ask(end - told)
             if not len(questions):
                 return
@@ -80,7 +78,7 @@ def open_simulation(
         "known labels": digest(repr(known).encode()) if any(known) else "",
     }
     if (workdir / FILE_NAME).exists():
-        study = Study.open(workdir)
+        study = Study.open(workdir, strategy=config.strategy)
         _check_resumable(study, config, seed, contents)
         _state(study, known)
         return Simulation(study, _participant(study, concepts, classes), config)

@@ -47,6 +47,7 @@ from hke_jax.study.model import Model
 from hke_jax.study.proposing import Order, Proposer, triplets_of
 from hke_jax.study.rescan import Watch, first_newcomer
 from hke_jax.study.shown_trees import ShownTrees
+from hke_jax.user_code import names_code
 
 Participant = str | int | None
 
@@ -69,7 +70,7 @@ class Study:
     """
 
     def __init__(
-        self, workdir: Path, items: Any, encoder: nn.Module | None, strategy: Strategy | None
+        self, workdir: Path, items: Any, encoder: nn.Module | None, strategy: Strategy | str | None
     ) -> None:
         """Use `Study.create` or `Study.open`."""
         self.workdir = workdir
@@ -83,7 +84,7 @@ class Study:
         self.curation = Curation(self.database, shown, lambda: len(self.catalogue))
         self.loop = Loop(self.database)
         lessons = Lessons(self.log, self.curation, lambda texts: self.catalogue.text_features(texts))
-        self.learner = Learner(self._chosen_strategy, self.seed, self._inputs, lessons, checkpoints, identity)
+        self.learner = Learner(self.strategy, self.seed, self._inputs, lessons, checkpoints, identity)
         self._encoder, self._strategy = encoder, strategy
         self._watch = Watch(read_source(self.database))
         # The order of locks: this, the learner's, the curation's, then the catalogue's or the database's.
@@ -99,7 +100,7 @@ class Study:
         *,
         features: Any = None,
         encoder: nn.Module | None = None,
-        strategy: Strategy | None = None,
+        strategy: Strategy | str | None = None,
     ) -> Self:
         """Starts a study in a folder that holds none.
 
@@ -110,11 +111,13 @@ class Study:
             seed: fixes every random choice.
             features: features `[N, F]`, or their `.npy` file, for items that are also shown.
             encoder: your own Flax module, from a batch of items to `[batch, dimension]`.
-            strategy: your own way to ask and learn.
+            strategy: your own way to ask and learn, or its name as "my_module:my_function".
         """
         folder, config = Path(workdir).expanduser().absolute(), load_config(config)
         if not isinstance(seed, numbers.Integral) or not 0 <= seed < 2**32:
             raise InputError(f"The seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
+        if isinstance(strategy, str):
+            config, strategy = config.replace(strategy=strategy), None
         if strategy is None:
             make_strategy(config, encoder)  # Refuses an unknown name before anything is written.
         own_parts = [
@@ -126,7 +129,7 @@ class Study:
             database.store_setting("seed", int(seed))
             database.store_setting("own_parts", own_parts)
             Catalogue.create(database, items, features, config, folder)
-        return cls(folder, None, encoder, strategy)
+        return cls(folder, None, encoder, strategy or config.strategy)
 
     @classmethod
     def open(
@@ -135,9 +138,12 @@ class Study:
         *,
         items: Any = None,
         encoder: nn.Module | None = None,
-        strategy: Strategy | None = None,
+        strategy: Strategy | str | None = None,
     ) -> Self:
-        """Opens a study. Give its own `encoder` or `strategy` again, and `items` if they have moved."""
+        """Opens a study. Give its own `encoder` or `strategy` again, and `items` if they have moved.
+
+        Nothing in the folder makes it import code: a stored "my_module:my_function" must be given again too.
+        """
         return cls(Path(workdir).expanduser().absolute(), items, encoder, strategy)
 
     def close(self) -> None:
@@ -443,6 +449,25 @@ class Study:
     def model(self, name: str) -> Model:
         return self.learner.current(name)
 
+    def strategy(self, **changes: Any) -> Strategy:
+        """The study's own, or that with other settings. It imports only what the caller has named."""
+        own_parts, stored = self.database.setting("own_parts"), self.config.strategy
+        if self._encoder is None and "encoder" in own_parts:
+            raise InputError("This study has its own encoder; open it with Study.open(workdir, encoder=...).")
+        if self._strategy is None and "strategy" in own_parts:
+            raise InputError(
+                "This study has its own strategy; open it with Study.open(workdir, strategy=...), or give"
+                " --config.strategy=my_module:my_function."
+            )
+        if self._strategy is None and names_code(stored):
+            raise InputError(
+                f"This study has its own strategy, and a study's folder never makes code run. If you trust"
+                f" it, give --config.strategy={stored!r} again, or Study.open(workdir, strategy={stored!r})."
+            )
+        if not isinstance(self._strategy, str | None):
+            return self._strategy
+        return make_strategy(self.config.replace(strategy=self._strategy or stored, **changes), self._encoder)
+
     def editor(self, author: Participant = None, participant: Participant = None) -> Editor:
         return Editor(
             self.database, self.curation, checked_name(_name(participant if author is None else author))
@@ -515,14 +540,6 @@ class Study:
         catalogue = self.catalogue
         rows, inputs = catalogue.inputs(wait, pixels=self._encoder is not None)
         return catalogue.row_of_item(rows), inputs
-
-    def _chosen_strategy(self) -> Strategy:
-        for name, part in (("encoder", self._encoder), ("strategy", self._strategy)):
-            if part is None and name in self.database.setting("own_parts"):
-                raise InputError(
-                    f"This study has its own {name}; open it with Study.open(workdir, {name}=...)."
-                )
-        return self._strategy or make_strategy(self.config, self._encoder)
 
 
 def _name(participant: Participant) -> str:

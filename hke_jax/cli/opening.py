@@ -1,0 +1,74 @@
+"""Opening the study that the flags name, or starting it."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from absl import flags
+
+from hke_jax.cli.known import read_known_flags
+from hke_jax.cli.settings import check_unchanged, chosen_config, given_code
+from hke_jax.errors import InputError
+
+if TYPE_CHECKING:
+    from hke_jax.data.known import Known
+    from hke_jax.study.study import Study
+
+
+def open_study(values: flags.FlagValues, workdir: str | Path, items: str | None = None) -> "Study":
+    """A study with a strategy of its own opens only if the flags name that again."""
+    from hke_jax.study.study import Study
+
+    given = given_code(values)
+    study = Study.open(workdir, items=items, strategy=given)
+    try:
+        # A strategy that was handed over in Python has no stored name to compare.
+        is_unnamed = "strategy" in study.database.setting("own_parts")
+        if given and given != study.config.strategy and not is_unnamed:
+            raise InputError(
+                f"The study in {study.workdir} was started with strategy={study.config.strategy!r}, not"
+                f" {given!r}; give that one, or choose another --workdir."
+            )
+        study.strategy()
+    except InputError:
+        study.close()
+        raise
+    return study
+
+
+def open_or_start(
+    values: flags.FlagValues, workdir: Path, changeable: Collection[str]
+) -> tuple["Study", "Known"]:
+    """Only the settings that are `changeable` may differ from those of a study that exists."""
+    from hke_jax.data.items import load_items
+    from hke_jax.data.labels import load_labelled
+    from hke_jax.storage.database import FILE_NAME
+    from hke_jax.study.study import Study
+
+    config = chosen_config(values)
+    if not (workdir / FILE_NAME).exists():
+        if not config.items:
+            raise InputError(f"{workdir} holds no study; give --items to start one.")
+        features: Any = config.features or None
+        if config.items_per_class:
+            items, _, features = load_labelled(
+                config.items, config.labels or None, config.items_per_class, values.seed, features
+            )
+        else:
+            items = load_items(config.items)
+        known = read_known_flags(values, items)
+        return Study.create(workdir, items, config, values.seed, features=features), known
+
+    study = open_study(values, workdir, None if config.items_per_class else config.items or None)
+    try:
+        # Features may have moved, but cannot be added.
+        check_unchanged(
+            study,
+            values,
+            [*changeable, "features"] if study.config.features or not config.features else changeable,
+        )
+        known = read_known_flags(values, study.catalogue.items)
+    except InputError:
+        study.close()
+        raise
+    return study, known
