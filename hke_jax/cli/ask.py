@@ -37,7 +37,10 @@ def define_flags(values: flags.FlagValues) -> None:
     )
     flags.DEFINE_integer("checks", 4, "The most questions asked again, to measure consistency.", 0, **own)
     flags.DEFINE_boolean(
-        "together", False, "Choose everyone's questions for the common tree, rather than their own.", **own
+        "together",
+        None,
+        "Choose everyone's questions for the common tree, rather than their own; by default for screens.",
+        **own,
     )
     define_known_flags(values)
     define_config_flags(values, shortcuts=("items", "features", "question"))

@@ -14,15 +14,17 @@ from hke_jax.storage.rows import Source
 Form = Literal["odd_one_out", "anchored", "screens"]
 
 # Whoever took longer over one reply was away.
-_LONGEST_SECONDS = 120
+LONGEST_SECONDS = 120
 
 
 class Question(NamedTuple):
     """Whatever is put to a person. A forced triplet is a `Screen` whose kind is its form.
 
     Attributes:
-        forecast: each position's probability, as the model saw it.
-        repeats: the earlier question that this one asks again, to measure consistency.
+        forecast: each position's probability, as the model saw it; empty for a screen, and None if no model
+            chose it.
+        repeats: the earlier question that this one asks again: the same person's to measure consistency, or
+            another's to measure agreement.
         audit: how it was drawn, if it audits the labels.
         id: its row, once it has been shown. It is good for one reply.
     """
@@ -57,7 +59,7 @@ class Reply(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """A person's answers that stand, the repeats among their replies, the reply to undo, and their time."""
+    """A person's answers that stand, their own questions asked again, the reply to undo, and their time."""
 
     answered: int
     repeats: int
@@ -68,6 +70,11 @@ class Tally(NamedTuple):
 def forced_screen(form: str, items: Iterable[int]) -> Screen:
     """An anchor counts as an example, so that the screen's key keeps it apart from the options."""
     return Screen(form, items, int(form == "anchored"))
+
+
+def standing(answers: str) -> str:
+    """SQL for the replies in this table that were not taken back."""
+    return f"state != 'undone' AND id NOT IN (SELECT undoes FROM {answers} WHERE undoes IS NOT NULL)"
 
 
 class Ledger(abc.ABC):
@@ -83,11 +90,10 @@ class Ledger(abc.ABC):
 
     def __init__(self, database: Database, participant: str, kinds: str) -> None:
         self._database, self._participant = database, participant
-        self._own = f"participant = ?1 AND kind IN ({kinds})"
-        self._stands = (
-            f"{self._own} AND state != 'undone'"
-            f" AND id NOT IN (SELECT undoes FROM {self._answers} WHERE undoes IS NOT NULL)"
-        )
+        self._of_form = f"kind IN ({kinds})"
+        self._own = f"participant = ?1 AND {self._of_form}"
+        self._theirs = f"participant IN (SELECT value FROM json_each(?1)) AND {self._of_form}"
+        self._stands = f"{self._own} AND {standing(self._answers)}"
 
     def show(self, questions: Iterable[Question]) -> list[Question]:
         shown = []
@@ -161,38 +167,68 @@ class Ledger(abc.ABC):
     def tally(self) -> Tally:
         [row] = self._database.query(
             f"SELECT count({self._marks}),"
-            f" count((SELECT repeats FROM {self._questions} WHERE id = {self._link})),"
-            f" max(id) FILTER (WHERE seconds IS NOT NULL), total(min(seconds, {_LONGEST_SECONDS}))"
+            f" count((SELECT earlier.id FROM {self._questions} AS later JOIN {self._questions} AS earlier"
+            f" ON earlier.id = later.repeats WHERE later.id = {self._link} AND earlier.participant = ?1)),"
+            f" max(id) FILTER (WHERE seconds IS NOT NULL), total(min(seconds, {LONGEST_SECONDS}))"
             f" FROM {self._answers} WHERE {self._stands}",
             [self._participant],
         )
         return Tally(*row)
 
-    def response_times(self, count: int) -> list[tuple[str, float]]:
-        """The kind and the seconds of the latest answers that were timed."""
-        return self._database.query(
-            f"SELECT kind, seconds FROM {self._answers} WHERE {self._stands} AND state = 'given'"
-            f" AND seconds > 0 ORDER BY id DESC LIMIT {count:d}",
+    def repeatable(self, count: int) -> list[Question]:
+        """The latest answered questions that are no repeat and have had none of the person's, newest first."""
+        return self._read(self._latest(self._own, "given", count, self._not_repeated))
+
+    def answered_by_others(self, but: Collection[str], count: int) -> list[Question]:
+        """The latest that this person has not repeated, `but` for some people's. No audit's, and no repeat."""
+        others = f"participant NOT IN (SELECT value FROM json_each(?2)) AND {self._of_form}"
+        condition = self._latest(others, "given", count, self._not_repeated)
+        found = self._read(condition, self._participant, json.dumps([self._participant, *but]))
+        return [each for each in found if each.audit is None]
+
+    def shared_count(self) -> int:
+        """How many of other people's questions were put to this person."""
+        [(count,)] = self._database.query(
+            f"SELECT count(DISTINCT earlier.id) FROM {self._questions} AS earlier WHERE participant != ?1"
+            f" AND id IN (SELECT repeats FROM {self._questions} WHERE {self._own})",
             [self._participant],
         )
+        return int(count)
 
-    def repeatable(self, count: int) -> list[Question]:
-        """The latest answered questions that are no repeat and have had none, newest first."""
-        fresh = (
-            f"repeats IS NULL AND id NOT IN (SELECT repeats FROM {self._questions} WHERE repeats IS NOT NULL)"
+    def response_times(self, people: Sequence[str], count: int) -> list[tuple[str, float]]:
+        """The kind and the seconds of these people's latest answers that were timed."""
+        return self._database.query(
+            f"SELECT kind, seconds FROM {self._answers} WHERE {self._theirs} AND {standing(self._answers)}"
+            f" AND state = 'given' AND seconds > 0 ORDER BY id DESC LIMIT {count:d}",
+            [json.dumps(people)],
         )
-        return self._latest("given", count, fresh)
 
-    def skipped(self, count: int) -> list[Question]:
-        return self._latest("skipped", count)
+    def unlearned(self, people: Sequence[str], last_answer: int) -> list[Question]:
+        """These people's questions that had no reply up to this row, oldest first. No audit's."""
+        replies = f"SELECT 1 FROM {self._answers} WHERE {self._link} = {self._questions}.id AND id <= ?2"
+        found = self._read(
+            f"{self._theirs} AND NOT EXISTS ({replies}) ORDER BY id", json.dumps(people), last_answer
+        )
+        return [each for each in found if each.audit is None]
 
-    def _latest(self, state: str, count: int, condition: str = "TRUE") -> list[Question]:
-        replied = f"SELECT {self._link} FROM {self._answers} WHERE {self._stands} AND state = '{state}'"
-        return self._read(f"id IN ({replied}) AND {condition} ORDER BY id DESC LIMIT {count:d}")
+    def skipped(self, people: Sequence[str], count: int) -> list[Question]:
+        return self._read(self._latest(self._theirs, "skipped", count), json.dumps(people))
 
-    def _read(self, condition: str) -> list[Question]:
+    @property
+    def _not_repeated(self) -> str:
+        repeated = f"SELECT repeats FROM {self._questions} WHERE participant = ?1 AND repeats IS NOT NULL"
+        return f"repeats IS NULL AND id NOT IN ({repeated})"
+
+    def _latest(self, whose: str, state: str, count: int, condition: str = "TRUE") -> str:
+        replies = f"{whose} AND {standing(self._answers)} AND state = '{state}'"
+        replied = f"SELECT {self._link} FROM {self._answers} WHERE {replies}"
+        return f"id IN ({replied}) AND {condition} ORDER BY id DESC LIMIT {count:d}"
+
+    def _read(self, condition: str, *parameters: object) -> list[Question]:
+        """By default, the one parameter is the person."""
         query = f"SELECT id, {self._content}, {self._notes} FROM {self._questions} WHERE {condition}"
-        return [self._question(*row) for row in self._database.query(query, [self._participant])]
+        rows = self._database.query(query, parameters or [self._participant])
+        return [self._question(*row) for row in rows]
 
     @abc.abstractmethod
     def _cells(self, screen: Screen) -> Sequence[Any]: ...

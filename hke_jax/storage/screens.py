@@ -83,17 +83,19 @@ class ScreenLog:
         )
         return [AuditAnswer(row[0], row[1], row[2], row[3], *map(json.loads, row[4:])) for row in rows]
 
-    def unsure_items(self, participant: str) -> list[int]:
-        """The items that were on a screen, and that the person's answer to it leaves out."""
+    def unsure_items(self) -> dict[str, set[int]]:
+        """For each person, the items that were on a screen, and that their answer to it leaves out."""
         rows = self._database.query(
-            "SELECT DISTINCT shown.value FROM screen_answers AS answer"
+            "SELECT answer.participant, shown.value FROM screen_answers AS answer"
             " JOIN screens ON screens.id = screen, json_each(screens.items) AS shown"
-            " WHERE answer.participant = ? AND answer.items != screens.items"
+            " WHERE answer.items != screens.items"
             " AND answer.id NOT IN (SELECT undoes FROM screen_answers WHERE undoes IS NOT NULL)"
-            " AND shown.value NOT IN (SELECT value FROM json_each(answer.items))",
-            [participant],
+            " AND shown.value NOT IN (SELECT value FROM json_each(answer.items))"
         )
-        return [item for (item,) in rows]
+        unsure: dict[str, set[int]] = {}
+        for person, item in rows:
+            unsure.setdefault(person, set()).add(item)
+        return unsure
 
     def repeated_marks(self, participant: str) -> list[tuple[set[int], set[int]]]:
         """For each screen that was asked again, the items marked the first time and the second."""

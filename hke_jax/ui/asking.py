@@ -12,7 +12,7 @@ from hke_jax.study.study import Study
 
 FORMS = typing.get_args(Form)
 
-_SETTING, _FORMAT = "asking", 1
+_SETTING, _FORMAT = "asking", 2
 _ANCHORED_QUESTION = "Which of the two is more like the first?"
 
 
@@ -23,12 +23,13 @@ class Asking(NamedTuple):
         budget: the most answers that each person gives.
         checks: the most questions that each person is asked again, to measure their consistency.
         together: whether the common model chooses everyone's questions, rather than each one's own.
+            By default it chooses screens, and not forced triplets.
     """
 
     kind: Form = "screens"
     budget: int | None = None
     checks: int = 4
-    together: bool = False
+    together: bool | None = None
 
     def checked(self) -> Self:
         if self.kind not in FORMS:
@@ -69,7 +70,9 @@ def _stored(study: Study) -> dict[str, Any]:
     if stored := study.database.setting(_SETTING):
         if stored["format"] > _FORMAT:
             raise InputError(f"A later release has asked in {study.workdir}; upgrade hke_jax to go on.")
-        return dict(stored)
+        # Format 1 stored False for the default too.
+        together = stored["together"] if stored["format"] > 1 else stored["together"] or None
+        return {**stored, "format": _FORMAT, "together": together}
     # Without stored flags, the questions that were asked show how the study went.
     last: Form | None = study.log.last_kind() or ("screens" if study.log.screens.count() else None)
     is_forced = last == "anchored" or study.database.setting(FIRST_FORMAT) == 1

@@ -1,4 +1,4 @@
-"""Asking a question again, to measure a person's consistency."""
+"""Asking a question again: of the same person to measure consistency, or of another to measure agreement."""
 
 import numpy as np
 
@@ -10,10 +10,18 @@ from hke_jax.study.proposing import Order
 _ANSWERS_BETWEEN = 25
 # A repeat is of what was answered this many questions ago: not so lately as to be remembered.
 _AGO = slice(12, 24)
+# Someone else's screen comes first after this many answers, so that a short sitting has one too.
+_FIRST_SHARED = 10
+# It is drawn from so many of the latest.
+SHARED_AMONG = 100
 
 
 def is_due(tally: Tally, most: int) -> bool:
     return tally.repeats < min(most, tally.answered // _ANSWERS_BETWEEN)
+
+
+def is_sharing_due(ledger: Ledger) -> bool:
+    return ledger.shared_count() <= (ledger.tally().answered - _FIRST_SHARED) // _ANSWERS_BETWEEN
 
 
 def repeat(ledger: Ledger, order: Order, tree: Tree | None) -> list[Question]:
@@ -26,7 +34,11 @@ def repeat(ledger: Ledger, order: Order, tree: Tree | None) -> list[Question]:
     earlier = ledger.repeatable(_AGO.stop)[_AGO]
     if not (earlier := [each for each in earlier if order.can_ask(each.screen) and each.audit is None]):
         return []
-    chosen = max(earlier, key=is_decided)
-    kind, items, examples = chosen.screen.kind, chosen.screen.items, chosen.screen.examples
-    turned = Screen(kind, [*items[:examples], *np.roll(items[examples:], 1)], examples)
-    return [Question(turned, repeats=chosen.id)]
+    return [turned(max(earlier, key=is_decided))]
+
+
+def turned(earlier: Question) -> Question:
+    """Its repeat, in another order: always picking the same position must not look steady."""
+    kind, items, examples = earlier.screen.kind, earlier.screen.items, earlier.screen.examples
+    screen = Screen(kind, [*items[:examples], *np.roll(items[examples:], 1)], examples)
+    return Question(screen, repeats=earlier.id)

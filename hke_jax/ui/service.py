@@ -41,7 +41,7 @@ class Service:
         kind: Form = "odd_one_out",
         budget: int | None = None,
         checks: int = 4,
-        together: bool = False,
+        together: bool | None = None,
         needs_name: bool = False,
     ) -> None:
         self.study, self._needs_name = study, needs_name
