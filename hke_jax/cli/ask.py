@@ -1,9 +1,6 @@
 """Ask a person in the browser. Run it again with --workdir alone to go on: the study keeps its flags."""
 
 import contextlib
-import os
-import sys
-import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,8 +15,8 @@ if TYPE_CHECKING:
     from hke_jax.data.known import Known
     from hke_jax.study.study import Study
 
+ENDS_BY_CTRL_C = True
 _LOOPBACK = "127.0.0.1"
-_CLOSING_SECONDS = 2.0
 # These may differ from one sitting to the next.
 _CHANGEABLE = ("items", "budget", "question")
 
@@ -67,15 +64,6 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
         with contextlib.closing(service):
             serve(service, values.host, values.port)
             print("\nEvery answer is saved; the same command goes on from here.", flush=True)
-            if sys.argv[1:2] == ["ask"]:  # Not inside another program.
-                _leave_soon()
-
-
-def _leave_soon() -> None:
-    """Closing waits for the model, and a compilation cannot be stopped. A study outlasts any sudden end."""
-    timer = threading.Timer(_CLOSING_SECONDS, os._exit, [0])
-    timer.daemon = True
-    timer.start()
 
 
 def _given(values: flags.FlagValues) -> dict[str, Any]:

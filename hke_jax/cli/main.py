@@ -1,10 +1,15 @@
 """`hke COMMAND`: finds the command, parses its flags, and turns a user's mistake into one line."""
 
+import contextlib
+import errno
 import importlib
 import logging
 import os
+import signal
 import sys
+import threading
 from collections.abc import Sequence
+from typing import NamedTuple, NoReturn
 
 from absl import flags
 
@@ -23,21 +28,19 @@ COMMANDS = {
     "reproduce": "Make an experiment's tables and figures again.",
 }
 
+_CLOSING_SECONDS = 2.0
+
+
+class _Ending(NamedTuple):
+    status: int
+    words: str = ""
+
+
+_SUCCESS = _Ending(0)
 _USAGE_ERROR = 2
-_INTERRUPTED = 130
-
-
-class _FirstTime(logging.Filter):
-    """A new study's items are scanned twice, and a notice about them is worth one line."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._said: set[str] = set()
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        is_new = record.getMessage() not in self._said
-        self._said.add(record.getMessage())
-        return is_new
+# The statuses that a shell gives to a program that these signals end.
+_INTERRUPTED = _Ending(130, "\nhke: stopped. Every answer is saved; the same command goes on from here.\n")
+_BROKEN_PIPE = _Ending(141)
 
 
 def _overview() -> str:
@@ -53,7 +56,7 @@ def _help(name: str, usage: str | None, values: flags.FlagValues) -> str:
     return "\n".join(lines)
 
 
-def _dispatch(arguments: Sequence[str]) -> None:
+def _dispatch(arguments: Sequence[str], owns_process: bool) -> None:
     if not arguments or arguments[0] in ("-h", "--help", "help"):
         print(_overview())
         return
@@ -72,27 +75,66 @@ def _dispatch(arguments: Sequence[str]) -> None:
         raise InputError(f"{' '.join(str(error).split())}; see `hke {name} --help`.") from error
     if positional and not getattr(command, "TAKES_ARGUMENTS", False):
         raise InputError(f"Unexpected '{positional[0]}'; write each setting as --name=value.")
+    if owns_process:
+        _hasten_ctrl_c(_SUCCESS if getattr(command, "ENDS_BY_CTRL_C", False) else _INTERRUPTED)
     command.main(values, positional)
 
 
+def _leave(ending: _Ending) -> NoReturn:
+    """At once: Python would wait for a compilation, or for other hosts, and then crash.
+
+    A study outlasts any sudden end.
+    """
+    for stream, words in ((sys.stdout, ""), (sys.stderr, ending.words)):
+        with contextlib.suppress(OSError):
+            print(words, end="", file=stream, flush=True)
+    os._exit(ending.status)
+
+
+def _hasten_ctrl_c(ending: _Ending) -> None:
+    """A command gets a moment to close its study, which may be waiting for work that cannot be stopped."""
+
+    def interrupt(*_: object) -> None:
+        timer = threading.Timer(_CLOSING_SECONDS, _leave, [ending])
+        timer.daemon = True
+        timer.start()
+        raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # A background job ignores it.
+        signal.signal(signal.SIGINT, interrupt)
+
+
+def _run(arguments: Sequence[str], owns_process: bool) -> _Ending:
+    try:
+        _dispatch(arguments, owns_process)
+        print(end="", flush=True)  # A failure to write shows here, and not while Python exits.
+    except InputError as error:
+        return _Ending(_USAGE_ERROR, f"hke: {error}\n")
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+        return _BROKEN_PIPE
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        place = error.filename or "the output"
+        return _Ending(_USAGE_ERROR, f"hke: Cannot write {place} ({error.strerror}); free some space.\n")
+    return _SUCCESS
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
+    """With `arguments` it runs inside another program, and a failure raises `SystemExit`."""
     notices = logging.StreamHandler()
-    notices.addFilter(_FirstTime())
     logger = logging.getLogger("hke_jax")
     logger.addHandler(notices)
     logger.propagate = False  # absl's root handler would print each notice again.
     try:
-        _dispatch(sys.argv[1:] if arguments is None else arguments)
-    except InputError as error:
-        print(f"hke: {error}", file=sys.stderr)
-        sys.exit(_USAGE_ERROR)
-    except KeyboardInterrupt:
-        print("\nhke: stopped. Every answer is saved; the same command goes on from here.", file=sys.stderr)
-        if arguments is None:
-            # The study is closed. A compilation cannot be stopped, and Python would wait for it, then crash.
-            sys.stdout.flush()
-            os._exit(_INTERRUPTED)
-        sys.exit(_INTERRUPTED)
+        ending = _run(sys.argv[1:] if arguments is None else arguments, owns_process=arguments is None)
     finally:
         logger.removeHandler(notices)
         logger.propagate = True
+    if ending != _SUCCESS:
+        if arguments is None:
+            _leave(ending)
+        sys.stderr.write(ending.words)
+        sys.exit(ending.status)
