@@ -16,7 +16,7 @@ from absl import flags
 from hke_jax.errors import InputError
 
 # Each is a module here with `define_flags(values)` and `main(values, arguments)`. A module imports
-# JAX only inside `main`, so that help is quick.
+# JAX only inside `main`, so that help is quick. It may set `TAKES_ARGUMENTS` and `ENDS_BY_CTRL_C`.
 COMMANDS = {
     "run": "Elicit a tree from a virtual participant.",
     "ask": "Ask a person in the browser.",

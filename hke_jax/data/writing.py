@@ -4,25 +4,24 @@ import contextlib
 import csv
 import itertools
 import json
-import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from hke_jax.data import drafts
 from hke_jax.errors import InputError
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A draft to write, which takes the place of `path` only if the block ends well."""
-    draft = path.parent / f".{uuid.uuid4().hex}{path.suffix}"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = drafts.new_draft(path.parent, path.suffix)
         try:
             yield draft
             draft.replace(path)
         finally:
-            draft.unlink(missing_ok=True)
+            drafts.discard(draft)
     except OSError as error:
         raise InputError(
             f"Cannot write {path} ({error.strerror or error}); free it, or choose another place."

@@ -5,11 +5,11 @@ import json
 import os
 import sqlite3
 import threading
-import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from hke_jax.data import drafts
 from hke_jax.errors import InputError
 from hke_jax.storage.formats import FORMAT, migrate
 
@@ -26,6 +26,7 @@ _REMEDIES = {
     sqlite3.SQLITE_IOERR: "check its disk, and your quota there",
     sqlite3.SQLITE_READONLY: "make it and its folder writable",
 }
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _UNWRITABLE = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
@@ -39,6 +40,27 @@ def _connect(path: Path | str) -> sqlite3.Connection:
 def _result_code(error: BaseException) -> int:
     """The low byte is the primary result code. Errors of Python's own module have none."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+@contextlib.contextmanager
+def _creating(workdir: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.OperationalError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot write a study in {workdir} ({cause}); choose another folder.") from error
+
+
+def check_whole(connection: sqlite3.Connection, path: Path) -> None:
+    """SQLite itself reads what is missing from the last page as zeros, and finds other damage only in use."""
+    connection.execute("BEGIN")  # No other program writes between the count and the size.
+    with connection:
+        [(pages,)] = connection.execute("PRAGMA page_count")
+        [(page_size,)] = connection.execute("PRAGMA page_size")
+        if (missing := pages * page_size - path.stat().st_size) > 0:
+            raise sqlite3.DatabaseError(f"it is damaged: its last {missing:,} bytes are missing")
+        if connection.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
+            raise sqlite3.DatabaseError("it is damaged: its tables fail SQLite's check")
 
 
 class Database:
@@ -57,42 +79,48 @@ class Database:
         refusal = InputError(f"{workdir} already holds a study; open it, or choose another folder.")
         if path.exists():
             raise refusal
-        try:
-            workdir.mkdir(parents=True, exist_ok=True)
-            draft = cls(workdir / f".draft-{uuid.uuid4().hex}.sqlite")
-        except (OSError, sqlite3.OperationalError) as error:
-            raise InputError(
-                f"Cannot write a study in {workdir} ({error}); choose another folder."
-            ) from error
-        try:
+        with contextlib.ExitStack() as cleanup:
+            with _creating(workdir):
+                draft_path = drafts.new_draft(workdir, ".sqlite")
+                cleanup.callback(drafts.discard, draft_path)
+                draft = cleanup.enter_context(contextlib.closing(cls(draft_path)))
+            draft.path = path  # Messages name the study's file, since the draft will be gone.
             with draft.transaction() as connection:
                 migrate(connection)
             yield draft
             draft.close()
             if path.exists():
                 raise refusal
-            draft.path.rename(path)
-        finally:
-            draft.close()
-            draft.path.unlink(missing_ok=True)
+            with _creating(workdir):
+                draft_path.rename(path)
 
     @classmethod
     def open(cls, workdir: Path) -> Self:
         path = workdir / FILE_NAME
         if not path.is_file():
             raise InputError(f"{workdir} holds no study; check the path, or start one with `hke ask`.")
-        try:
-            database = cls(path)
-            [(version,)] = database.query("PRAGMA user_version")
-        except sqlite3.DatabaseError as error:
-            raise InputError(f"Cannot read {path} ({error}); restore it from a copy.") from error
-        if not 1 <= version <= FORMAT:
-            database.close()
-            remedy = "upgrade hke_jax to open it" if version > FORMAT else "restore it from a copy"
-            raise InputError(f"{path} has format {version}, and this release reads {FORMAT}; {remedy}.")
+        with contextlib.ExitStack() as refused:
+            try:
+                database = refused.enter_context(contextlib.closing(cls(path)))
+                version = database._checked_format()
+            except sqlite3.DatabaseError as error:
+                code = _result_code(error)
+                cause = f"it is damaged: {error}" if code in _DAMAGED else error
+                remedy = _REMEDIES.get(code, "restore it from a copy")
+                raise InputError(f"Cannot read {path} ({cause}); {remedy}.") from error
+            refused.pop_all()
+        drafts.clear_abandoned(workdir)
         if version < FORMAT:
             database._migrate()
         return database
+
+    def _checked_format(self) -> int:
+        [(version,)] = self._connection.execute("PRAGMA user_version")
+        if not 1 <= version <= FORMAT:
+            remedy = "upgrade hke_jax to open it" if version > FORMAT else "restore it from a copy"
+            raise InputError(f"{self.path} has format {version}, and this release reads {FORMAT}; {remedy}.")
+        check_whole(self._connection, self.path)
+        return version
 
     def _migrate(self) -> None:
         """A file that cannot be written stays as it is, and is read through a migrated copy in memory."""

@@ -52,6 +52,10 @@ def write_items(database: Database, records: Mapping[int, ItemRecord]) -> None:
         )
 
 
+def has_array(database: Database, name: str) -> bool:
+    return bool(database.query("SELECT 1 FROM arrays WHERE name = ? LIMIT 1", [name]))
+
+
 def read_array(database: Database, name: str) -> np.ndarray | None:
     parts = database.query("SELECT data FROM arrays WHERE name = ? ORDER BY part", [name])
     return np.concatenate([np.load(io.BytesIO(data)) for (data,) in parts]) if parts else None

@@ -1,12 +1,14 @@
 """Copies of a study on another disk, such as a cloud drive, on which SQLite itself cannot be trusted."""
 
 import contextlib
+import os
 import sqlite3
-from pathlib import Path
+import urllib.parse
+from pathlib import Path, PurePath
 
 from hke_jax.data.writing import replacing
 from hke_jax.errors import InputError
-from hke_jax.storage.database import FILE_NAME, Database
+from hke_jax.storage.database import FILE_NAME, Database, check_whole
 
 _IDENTITY = "SELECT value FROM settings WHERE key = 'identity'"
 
@@ -22,9 +24,16 @@ def write_snapshot(database: Database, folder: Path) -> None:
         draft.write_bytes(database.as_bytes())
 
 
+def _address(path: PurePath) -> str:
+    """For reading without locks. `as_uri` would make a network path's server the host, which SQLite rejects."""
+    quoted = urllib.parse.quote(os.fsencode(path.as_posix()), safe="/:")
+    return f"file:///{quoted.removeprefix('/')}?immutable=1"
+
+
 def _check_earlier(path: Path, database: Database) -> None:
     try:
-        with contextlib.closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)) as copy:
+        with contextlib.closing(sqlite3.connect(_address(path.resolve()), uri=True)) as copy:
+            check_whole(copy, path)
             if copy.execute(_IDENTITY).fetchall() != database.query(_IDENTITY):
                 raise InputError(f"{path.parent} holds another study; choose another folder.")
             # Rows are only appended, and carry their time, so the last one stands for all.
