@@ -101,7 +101,8 @@ class Database:
             raise InputError(f"{workdir} holds no study; check the path, or start one with `hke ask`.")
         with contextlib.ExitStack() as refused:
             try:
-                database = refused.enter_context(contextlib.closing(cls(path)))
+                database = cls(path)
+                refused.callback(database.close)
                 version = database._checked_format()
             except sqlite3.DatabaseError as error:
                 code = _result_code(error)

@@ -25,7 +25,7 @@ def write_snapshot(database: Database, folder: Path) -> None:
 
 
 def _address(path: PurePath) -> str:
-    """For reading without locks. `as_uri` would make a network path's server the host, which SQLite rejects."""
+    """For reading without locks. `as_uri` makes a network path's server the host, which SQLite rejects."""
     quoted = urllib.parse.quote(os.fsencode(path.as_posix()), safe="/:")
     return f"file:///{quoted.removeprefix('/')}?immutable=1"
 
