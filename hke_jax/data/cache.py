@@ -9,14 +9,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import platformdirs
+
 _SCHEMA = """CREATE TABLE IF NOT EXISTS results
     (recipe TEXT, digest TEXT, data BLOB NOT NULL, PRIMARY KEY (recipe, digest))"""
 
 
 def user_cache_folder() -> Path:
     """Shared by all of a user's studies."""
-    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "hke_jax"
-    return Path(os.environ.get("HKE_CACHE_DIR") or default).expanduser()
+    folder = os.environ.get("HKE_CACHE_DIR") or platformdirs.user_cache_dir("hke_jax", appauthor=False)
+    return Path(folder).expanduser()
 
 
 class Cache:

@@ -4,10 +4,10 @@ import contextlib
 import hashlib
 import json
 import os
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from hke_jax.data import drafts
 from hke_jax.data.writing import write_json
 from hke_jax.errors import InputError
 from hke_jax.report.filenames import folded
@@ -20,10 +20,13 @@ Manifest = set[tuple[str, str]]
 def replacing_files(folder: Path, command: str) -> Iterator[Path]:
     """An empty folder to fill. If the block ends well, its files replace the command's in `folder`."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as draft:
-            yield Path(draft)
-            _install(Path(draft), folder.resolve(), command)
+        draft = drafts.new_draft(folder)
+        try:
+            draft.mkdir()
+            yield draft
+            _install(draft, folder.resolve(), command)
+        finally:
+            drafts.discard(draft)
     except OSError as error:
         raise InputError(f"Cannot write in {folder} ({error.strerror}); choose another --out.") from error
 

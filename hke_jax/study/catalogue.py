@@ -14,7 +14,7 @@ from jaxtyping import Bool, Float, Int
 from hke_jax.config import PIXELS, Config
 from hke_jax.data.arrays import as_features
 from hke_jax.data.cache import Cache, user_cache_folder
-from hke_jax.data.files import files_at
+from hke_jax.data.files import Files, ItemKind, files_at
 from hke_jax.data.inputs import Inputs
 from hke_jax.data.items import Items, UnreadableItemError, load_items
 from hke_jax.encoders import backbones
@@ -56,33 +56,47 @@ class Catalogue:
         }
         self._joined: dict[tuple[str, ...], tuple[list[Encoded], tuple[Rows, Inputs]]] = {}
 
-    @staticmethod
-    def create(database: Database, items: Any, features: Any, config: Config, workdir: Path) -> None:
+    @classmethod
+    def create(cls, database: Database, items: Any, features: Any, config: Config, workdir: Path) -> Self:
         """Checks and stores the items of a new study. Nothing is encoded yet."""
         items = load_items(items)
         if len(items) < 3:
             raise InputError(f"A question needs 3 items, and there are only {len(items)}; give more.")
         features = items.features if features is None else as_features(features, len(items))
         place = items.files.root if items.files else items.origin
+        records = rescan.records_of(items)
         with database.transaction():
             stored.write_source(database, stored.Source(items.kind, place, whole=items.origin is not None))
-            stored.write_items(database, dict(enumerate(rescan.records_of(items))))
+            stored.write_items(database, dict(enumerate(records)))
             for name, array in (("images", items.images), ("features", features)):
                 if array is not None:
                     stored.write_array(database, name, array)
+        return cls._numbered(database, items.kind, records, items.files, config, workdir)
 
     @classmethod
     def open(cls, database: Database, config: Config, workdir: Path, items: Any = None) -> Self:
         """The items as they are now. `items` is the new place of their folder, zip or text file."""
-        features = stored.read_array(database, "features")
-        (kind, place, _), records = rescan.refresh(database, items, has_features=features is not None)
+        (kind, place, _), records = rescan.refresh(database, items, stored.has_array(database, "features"))
+        files = files_at(place) if place and kind != "text" else None
+        return cls._numbered(database, kind, records, files, config, workdir)
+
+    @classmethod
+    def _numbered(
+        cls,
+        database: Database,
+        kind: ItemKind,
+        records: Sequence[stored.ItemRecord],
+        files: Files | None,
+        config: Config,
+        workdir: Path,
+    ) -> Self:
         numbered = Items(
             kind,
             [record.name for record in records],
             images=stored.read_array(database, "images"),
-            features=features,
+            features=stored.read_array(database, "features"),
             texts=[record.text or "" for record in records] if kind == "text" else None,
-            files=files_at(place) if place and kind != "text" else None,
+            files=files,
         )
         present = np.array([record.present for record in records])
         return cls(numbered, [record.digest for record in records], present, config, workdir)
@@ -237,8 +251,9 @@ class Catalogue:
     def _lose(self, item: int, error: UnreadableItemError) -> None:
         """Lasts until the study is next opened, so that a passing fault costs no item."""
         if self._is_reachable():
-            _log.warning("Left out an item. %s", error)
             with self._lock:
+                if self.present[item]:
+                    _log.warning("Left out an item. %s", error)
                 self.present = self.present & (np.array(self._digests) != self._digests[item])
 
 

@@ -1,8 +1,11 @@
 import shutil
+import sqlite3
+from pathlib import PureWindowsPath
 
 import pytest
 
 from hke_jax import InputError, Screen, Study, answer_widget
+from hke_jax.storage import snapshots
 from tests.waiting import eventually
 
 
@@ -67,3 +70,12 @@ def test_the_widget_keeps_its_snapshot_up_to_date(study, tmp_path, monkeypatch):
     study.tell([1, 4, 5], 2)
     widget.close()
     assert len(told(tmp_path / "drive")) == 3
+
+
+def test_a_windows_network_path_is_an_address_that_sqlite_takes(study, tmp_path):
+    assert snapshots._address(PureWindowsPath(r"\\nas\lab\a #1")) == "file:////nas/lab/a%20%231?immutable=1"
+    assert snapshots._address(PureWindowsPath(r"C:\lab")) == "file:///C:/lab?immutable=1"
+    # Elsewhere too a path may begin with two slashes, so its first folder can stand for the server.
+    study.snapshot(folder := tmp_path / "50% of Ø?")
+    address = snapshots._address(PureWindowsPath(f"/{folder}/study.sqlite"))
+    assert sqlite3.connect(address, uri=True).execute("SELECT count(*) FROM answers").fetchall() == [(1,)]
