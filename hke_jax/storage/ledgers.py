@@ -176,11 +176,11 @@ class Ledger(abc.ABC):
         return Tally(*row)
 
     def repeatable(self, count: int) -> list[Question]:
-        """The latest answered questions that are no repeat and have had none of the person's, newest first."""
+        """The latest answered ones that are no repeat and that they have not repeated, newest first."""
         return self._read(self._latest(self._own, "given", count, self._not_repeated))
 
     def answered_by_others(self, but: Collection[str], count: int) -> list[Question]:
-        """The latest that this person has not repeated, `but` for some people's. No audit's, and no repeat."""
+        """The latest that this person has not repeated, `but` for some people's. No audit or repeat."""
         others = f"participant NOT IN (SELECT value FROM json_each(?2)) AND {self._of_form}"
         condition = self._latest(others, "given", count, self._not_repeated)
         found = self._read(condition, self._participant, json.dumps([self._participant, *but]))

@@ -130,19 +130,6 @@ class Log:
         forced = [self.seen(kind, EVERYONE).ravel() for kind in ("odd_one_out", "anchored")]
         return np.concatenate([*forced, self.screens.shown_items()])
 
-    def repeated_choices(self, participant: str) -> list[tuple[int, int]]:
-        """For each forced triplet that was asked again, the item chosen the first time and the second."""
-        return self._database.query(
-            "WITH chosen AS (SELECT question,"
-            " CASE choice WHEN 0 THEN first WHEN 1 THEN second ELSE third END AS item"
-            " FROM answers WHERE participant = ? AND state = 'given'"
-            " AND id NOT IN (SELECT undoes FROM answers WHERE undoes IS NOT NULL))"
-            " SELECT earlier.item, later.item FROM questions"
-            " JOIN chosen AS earlier ON earlier.question = repeats"
-            " JOIN chosen AS later ON later.question = questions.id",
-            [participant],
-        )
-
     def sources(self) -> set[Source]:
         rows = self._database.query("SELECT source FROM answers UNION SELECT source FROM screen_answers")
         return {source for (source,) in rows}

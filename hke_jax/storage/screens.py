@@ -97,20 +97,6 @@ class ScreenLog:
             unsure.setdefault(person, set()).add(item)
         return unsure
 
-    def repeated_marks(self, participant: str) -> list[tuple[set[int], set[int]]]:
-        """For each screen that was asked again, the items marked the first time and the second."""
-        rows = self._database.query(
-            "WITH marked AS (SELECT screen,"
-            " (SELECT json_group_array(json_extract(items, '$[' || value || ']')) FROM json_each(odd))"
-            " AS items FROM screen_answers WHERE participant = ? AND state = 'given'"
-            " AND id NOT IN (SELECT undoes FROM screen_answers WHERE undoes IS NOT NULL))"
-            " SELECT earlier.items, later.items FROM screens"
-            " JOIN marked AS earlier ON earlier.screen = repeats"
-            " JOIN marked AS later ON later.screen = screens.id",
-            [participant],
-        )
-        return [(set(json.loads(earlier)), set(json.loads(later))) for earlier, later in rows]
-
     def standing_ids(self, participant: str, last: int) -> np.ndarray:
         return self._answers.standing(participant, last)["id"]
 

@@ -1,15 +1,19 @@
 """Several people: their trees, where those differ, and how steadily each one answers."""
 
+import collections
 import itertools
+import statistics
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.storage.rows import EVERYONE
+from hke_jax.storage import activity
+from hke_jax.storage.rows import EVERYONE, Source
 from hke_jax.strategies.sampling import draw_triplets
 from hke_jax.study.study import Study
+from hke_jax.study.support import Claims, contested
 
 _SAMPLED_QUESTIONS = 5000
 # Two nodes are the same concept from this intersection over union.
@@ -17,10 +21,28 @@ _SHARED = 2 / 3
 
 
 class Consistency(NamedTuple):
-    """Of the questions that a person was asked again, how many got the same answer."""
+    """Of the questions that were asked again, how many got the same answer."""
 
     same: int
     repeated: int
+
+
+class Record(NamedTuple):
+    """What a person has done. Times are NaN if none of their answers was timed.
+
+    Attributes:
+        minutes: spent on answers and skips, at most two on each.
+        seconds_each: their median response time.
+        consistency: with their own earlier answers.
+        agreement: with other people's answers to the same questions, but for excluded people's.
+    """
+
+    answered: int
+    minutes: float
+    seconds_each: float
+    consistency: Consistency
+    agreement: Consistency
+    sources: list[Source]
 
 
 class Disagreement(NamedTuple):
@@ -42,8 +64,39 @@ def trees(study: Study) -> dict[str, Tree]:
 
 
 def consistency(study: Study, person: str) -> Consistency:
-    pairs = [*study.log.repeated_choices(person), *study.log.screens.repeated_marks(person)]
-    return Consistency(sum(first == second for first, second in pairs), len(pairs))
+    return _share([same for *both, same in activity.repeats(study.database) if both == [person, person]])
+
+
+def records(study: Study) -> dict[str, Record]:
+    """Those of all `people`. It needs no model."""
+    efforts, own, shared = (collections.defaultdict[str, list[Any]](list) for _ in range(3))
+    for effort in activity.efforts(study.database):
+        efforts[effort.person].append(effort)
+    excluded = study.excluded()
+    for first, second, is_same in activity.repeats(study.database):
+        if first == second:
+            own[first].append(is_same)
+        else:
+            for person, other in ((first, second), (second, first)):
+                if other not in excluded:
+                    shared[person].append(is_same)
+    return {name: _record(efforts[name], own[name], shared[name]) for name in people(study)}
+
+
+def _record(efforts: list[activity.Effort], own: list[bool], shared: list[bool]) -> Record:
+    spent = [each.seconds for each in efforts if each.seconds is not None]
+    return Record(
+        sum(each.answered for each in efforts),
+        sum(spent) / 60 if spent else np.nan,
+        statistics.median([seconds for each in efforts for seconds in each.times] or [np.nan]),
+        _share(own),
+        _share(shared),
+        sorted({source for each in efforts for source in each.sources}),
+    )
+
+
+def _share(are_same: list[bool]) -> Consistency:
+    return Consistency(sum(are_same), len(are_same))
 
 
 def agreement(first: Tree, second: Tree) -> float:
@@ -55,15 +108,21 @@ def agreement(first: Tree, second: Tree) -> float:
     return float(np.mean(ours == theirs)) if len(ours) else np.nan
 
 
-def disagreements(trees: Mapping[str, Tree]) -> list[Disagreement]:
-    """The nodes that somebody lacks, the largest first."""
+def disagreements(trees: Mapping[str, Tree], study: Study | None = None) -> list[Disagreement]:
+    """The nodes that somebody lacks, the largest first.
+
+    With the `study`, only where the answers of the one bear the node out, and those of the other go against it.
+    Without it, also where somebody was never asked.
+    """
+    claims = study and {person: Claims.of(study.log.transcript(person)) for person in trees}
     lacking: dict[tuple[str, int], list[str]] = {}
     for (person, own), (other, theirs) in itertools.permutations(trees.items(), 2):
         homes = np.zeros((len(own.parent), len(theirs.parent)), np.int32)
         np.add.at(homes, (own.node_of_item, theirs.node_of_item), 1)
         both = theirs.sum_up(own.sum_up(homes).T).T
         overlap = both / np.maximum(own.sizes[:, None] + theirs.sizes - both, 1)
-        for node in np.flatnonzero((overlap.max(axis=1) < _SHARED) & (own.sizes > 1)):
-            lacking.setdefault((person, int(node)), []).append(other)
+        nodes = np.flatnonzero((overlap.max(axis=1) < _SHARED) & (own.sizes > 1)).tolist()
+        for node in contested(nodes, own, claims[person], theirs, claims[other]) if claims else nodes:
+            lacking.setdefault((person, node), []).append(other)
     found = [Disagreement(person, node, others) for (person, node), others in lacking.items()]
     return sorted(found, key=lambda each: -trees[each.person].sizes[each.node])

@@ -8,6 +8,8 @@ from typing import Literal
 
 from hke_jax.errors import InputError
 from hke_jax.report.export import export_labels, export_tree
+from hke_jax.storage.rows import EVERYONE
+from hke_jax.study.answer_table import write_answers
 from hke_jax.study.curated import CuratedTree
 from hke_jax.study.study import Study
 from hke_jax.ui.protocol import File
@@ -33,13 +35,24 @@ class Downloads:
         self._study, self._views = study, views
 
     def download(
-        self, owner: str, version: str, name: Literal["labels.csv", "tree.json", "report.html"]
+        self,
+        name: Literal["labels.csv", "tree.json", "report.html", "answers.csv"],
+        owner: str = EVERYONE,
+        version: str = "",
     ) -> File:
+        """The answers are the owner's as they stand now, and need no `version`."""
+        if name == "answers.csv":
+            self._views.check_owner(owner)
+            return _made(name, "text/csv", lambda path: write_answers(self._study, path, owner))
         (write, mimetype), curated = _FILES[name], self._views.recall(owner, version).curated.confirmed
-        try:
-            with tempfile.TemporaryDirectory() as folder:
-                write(self._study, curated, path := Path(folder, name))
-                content = path.read_bytes()
-        except OSError as error:
-            raise InputError(f"Cannot make {name} ({error.strerror}); free some temporary space.") from error
-        return File(io.BytesIO(content), mimetype, len(content))
+        return _made(name, mimetype, lambda path: write(self._study, curated, path))
+
+
+def _made(name: str, mimetype: str, write: Callable[[Path], None]) -> File:
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            write(path := Path(folder, name))
+            content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot make {name} ({error.strerror}); free some temporary space.") from error
+    return File(io.BytesIO(content), mimetype, len(content))

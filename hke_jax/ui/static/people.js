@@ -1,76 +1,78 @@
 // The view that compares the people who have answered.
-import { fill, h, placeholder } from "./dom.js";
-import { percent, plural } from "./words.js";
+import { fill, h, placeholder, write } from "./dom.js";
+import { download } from "./download.js";
+import { peopleTable } from "./people_table.js";
+import { plural, quoted } from "./words.js";
 import { strip } from "./zoom.js";
 
+// Each load reads all the answers, so it is less frequent than the other views' polls.
+const LEARNING_MS = 1000;
+const SETTLED_MS = 4000;
+const listed = (names) => new Intl.ListFormat("en").format(names);
+
 export function peopleView(app) {
-  const element = h("section.sheet.people");
-  const listed = (names) => new Intl.ListFormat("en").format(names);
-  let isLearning = false;
+  const table = peopleTable(app, (person) => null);
+  const summary = h("p.muted");
+  const save = h("button", { onclick: saveAnswers }, "Download the answers");
+  const differences = h("div");
+  const nobody = placeholder("Nobody has answered yet", "Each person appears here after a first answer.");
+  const records = h("div", {}, table.element);
+  const comparison = h("div", {}, h("h2", {}, "Where they disagree"), differences);
+  const header = h("header", {}, h("div", {}, h("h1", {}, "People"), summary), save);
+  const element = h("section.sheet.people", { "aria-busy": "true" }, header, nobody, records, comparison);
+  for (const part of [save, nobody, records, comparison]) part.hidden = true;
   let shown = "";
+  let due = Infinity;
 
-  const personRow = ({ name, answered, consistency: { same, repeated }, agreement }) =>
-    h(
-      "tr",
-      {},
-      h(
-        "th",
-        { scope: "row" },
-        h("button.link", { title: "See this person’s tree", onclick: () => app.open("Tree", name) }, name),
-      ),
-      h("td", {}, answered.toLocaleString("en")),
-      h("td", {}, repeated ? `${same} of ${repeated}` : "–"),
-      h("td", {}, agreement === null ? "–" : percent(agreement)),
-    );
-
-  function disagreement({ person, lacking, name, size, items }) {
-    const has = h(
-      "p",
-      {},
-      h("strong", {}, person),
-      ` has ${name ? `“${name}”` : "this group"}, of ${plural(size, "item")}`,
-    );
-    const lack = h("p.muted", {}, `${listed(lacking)} ${lacking.length > 1 ? "do" : "does"} not`);
-    return h("li", {}, h("div", {}, has, lack), strip(app, items));
+  async function saveAnswers() {
+    if (save.ariaBusy === "true") return;
+    save.ariaBusy = "true";
+    await app.attempt(() => download(app, { name: "answers.csv" }));
+    save.ariaBusy = "false";
   }
 
-  function show({ people, disagreements }) {
-    if (!people.length)
-      return fill(
-        element,
-        placeholder("Nobody has answered yet", "Each person appears here after a first answer."),
-      );
-    const titles = ["Person", "Answers", "Consistency", "Agreement"].map((title) =>
-      h("th", { scope: "col" }, title),
-    );
-    const none = people.length < 2 ? "This needs a second person." : "Nowhere so far.";
-    fill(
-      element,
-      h(
-        "header",
-        {},
-        h("div", {}, h("h1", {}, "People"), h("p.muted", {}, "Choose a name to see that person’s own tree.")),
-      ),
-      h("table", {}, h("thead", {}, h("tr", {}, titles)), h("tbody", {}, people.map(personRow))),
-      h(
-        "p.muted.legend",
-        {},
-        "Consistency: the same answer to a question asked again. Agreement: random questions that a person’s tree and the common tree answer alike.",
-      ),
-      h("h2", {}, "Where they disagree"),
-      disagreements.length
-        ? h("ul.disagreements", {}, disagreements.map(disagreement))
-        : h("p.muted", {}, none),
-    );
+  function disagreement({ person, lacking, name, size, items }) {
+    const what = ` has ${name ? quoted(name) : "this group"}, of ${plural(size, "item")}`;
+    const against = h("p.muted", {}, `The answers of ${listed(lacking)} go against it`);
+    return h("li", {}, h("div", {}, h("p", {}, h("strong", {}, person), what), against), strip(app, items));
+  }
+
+  function showDifferences({ people, compared, disagreements }, isPending) {
+    const isSample = compared < people.filter(({ excluded }) => !excluded).length;
+    const among = isSample ? ` Among the ${compared} who have answered most.` : "";
+    let remark = "Only differences that both people’s answers support." + among;
+    if (compared < 2) remark = "This needs a second person.";
+    else if (!disagreements.length)
+      remark = isPending ? "Comparing their trees…" : `Nowhere that both were asked about.${among}`;
+    const now = JSON.stringify([remark, disagreements]);
+    if (now === shown) return;
+    shown = now;
+    fill(differences, h("p.muted", {}, remark), h("ul.disagreements", {}, disagreements.map(disagreement)));
+  }
+
+  function show(reply) {
+    const { people, learning, trouble } = reply;
+    nobody.hidden = people.length > 0;
+    save.hidden = records.hidden = comparison.hidden = !people.length;
+    let remark = "Choose a name to see that person’s own tree.";
+    if (trouble) remark = `The model cannot learn: ${trouble}`;
+    else if (learning && people.some(({ reliability }) => reliability === null))
+      remark = "Reliability fills in as the model learns.";
+    const count = `${people.length.toLocaleString("en")} ${people.length === 1 ? "person" : "people"}.`;
+    write(summary, people.length ? `${count} ${remark}` : "");
+    table.show(people);
+    showDifferences(reply, learning && people.every(({ agreement }) => agreement === null));
   }
 
   async function load() {
+    due = performance.now() + SETTLED_MS;
     const reply = await app.server.call("compare", {});
-    element.ariaBusy = isLearning = reply.learning;
-    if (shown !== JSON.stringify(reply)) show(reply);
-    shown = JSON.stringify(reply);
+    show(reply);
+    element.ariaBusy = false;
+    element.dataset.learning = reply.learning;
+    due = performance.now() + (reply.learning ? LEARNING_MS : SETTLED_MS);
   }
 
   app.attempt(load);
-  return { element, poll: () => isLearning && load() };
+  return { element, poll: () => performance.now() >= due && load() };
 }

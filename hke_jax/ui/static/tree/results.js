@@ -1,6 +1,7 @@
 // The end of a job: how good the labels are, and the files that hold them.
 import { openDialog } from "../dialogs.js";
 import { h, write } from "../dom.js";
+import { download } from "../download.js";
 import { auditWords, number, plural } from "../words.js";
 
 const FILES = [
@@ -11,9 +12,8 @@ const FILES = [
   ],
   ["tree.json", "Tree", "The groups, their names and their items. For a program."],
   ["report.html", "Report", "The tree, a map of the items and the audit, as one page. For someone else."],
+  ["answers.csv", "Answers", "Each answer, with its person, the order shown and the response time."],
 ];
-// Long enough for any browser to have started saving.
-const ADDRESS_MS = 60_000;
 
 export function openAudit(app, store) {
   const { audit } = store.tree.progress;
@@ -57,7 +57,7 @@ export function openDownloads(app, store) {
       if (button.ariaBusy === "true") return;
       button.ariaBusy = "true";
       write(button, "Preparing…");
-      await app.attempt(() => download(app, store, name));
+      await app.attempt(() => download(app, { owner: store.owner, version: store.tree.version, name }));
       button.ariaBusy = "false";
       write(button, name);
     };
@@ -67,12 +67,4 @@ export function openDownloads(app, store) {
 
   const list = h("ul", {}, FILES.map(offer));
   openDialog(app.root, "downloads", "Download", h("div.scroll", {}, h("p.muted", {}, state + newer), list));
-}
-
-async function download(app, store, name) {
-  await app.server.settled();
-  const blob = await app.link.file("download", { owner: store.owner, version: store.tree.version, name });
-  const href = URL.createObjectURL(blob);
-  h("a", { href, download: name }).click();
-  setTimeout(URL.revokeObjectURL, ADDRESS_MS, href);
 }
