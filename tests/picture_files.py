@@ -37,3 +37,10 @@ def write_zip(path, contents, top=""):
 
 def tones(items):
     return [int(np.asarray(items.picture(item))[0, 0, 0]) for item in range(len(items))]
+
+
+def deep(value, dtype=np.uint16):
+    """A TIFF of one tone."""
+    buffer = io.BytesIO()
+    Image.fromarray(np.full((8, 8), value, dtype)).save(buffer, "TIFF")
+    return buffer.getvalue()

@@ -137,3 +137,40 @@ def test_a_run_resumes_on_two_hosts_and_ends_as_on_one(model, tmp_path):
     np.testing.assert_allclose(
         *(np.load(tmp_path / name / "embeddings.npy") for name in ("one", "two")), atol=1e-2
     )
+
+
+HOST = """
+import os, sys
+from hke_jax import devices
+from hke_jax.cli import main, runtime
+
+runtime.JOINING_SECONDS = int(sys.argv.pop(1))
+if sys.argv.pop(1) == "dies":
+    runtime.start_jax = lambda: (devices.from_first_host(b""), os._exit(0))
+main.main()
+"""
+
+
+def host(index, address, workdir, patience=300, fate="lives"):
+    flags = [f"--coordinator={address}", "--hosts=2", f"--host_index={index}", f"--workdir={workdir}"]
+    return start(["-c", HOST, patience, fate, "run", "--config.strategy=random", *flags])
+
+
+def assert_one_sentence(process, words):
+    try:
+        output = process.communicate(timeout=200)[0]
+    finally:
+        process.kill()
+    assert process.returncode == 2 and "Traceback" not in output, output
+    assert output.splitlines()[-1].startswith(f"hke: {words}")
+
+
+@pytest.mark.parametrize("index", [0, 1])
+def test_a_host_that_never_comes_is_one_sentence(tmp_path, index):
+    assert_one_sentence(host(index, free_address(), tmp_path, patience=1), "Not every host has joined")
+
+
+def test_a_host_that_stops_is_one_sentence(tmp_path):
+    address = free_address()
+    with host(1, address, tmp_path, fate="dies"):
+        assert_one_sentence(host(0, address, tmp_path), "Another host has stopped")

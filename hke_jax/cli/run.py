@@ -63,10 +63,10 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
         raise InputError(f"The config '{values.config}' names no items; give --items.")
     workdir = Path(values.workdir or f"runs/{Path(values.config or fallback).stem}").expanduser()
 
-    from hke_jax.cli.runtime import join_hosts, start_jax
+    from hke_jax.cli.runtime import among_hosts, start_jax
     from hke_jax.experiments.run import run_experiment
 
     _check_code_is_named(workdir, config)
-    join_hosts(values.coordinator, values.hosts, values.host_index)
-    start_jax()
-    print(run_experiment(workdir, config, values.seed, functools.partial(read_known_flags, values)))
+    with among_hosts(values.coordinator, values.hosts, values.host_index):
+        start_jax()
+        print(run_experiment(workdir, config, values.seed, functools.partial(read_known_flags, values)))

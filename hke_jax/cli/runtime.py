@@ -1,18 +1,40 @@
 """Setting JAX up for a command."""
 
+import contextlib
 import re
 import shutil
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
 
 import jax
 
 from hke_jax.data.cache import user_cache_folder
 from hke_jax.errors import InputError
 
+JOINING_SECONDS = 300
+# JAX has no type for a lost connection: these are the words of its transports.
+_LOST_HOST = re.compile(r"Gloo|NCCL|UNAVAILABLE|DEADLINE_EXCEEDED")
 
-def join_hosts(coordinator: str | None, hosts: int | None, index: int | None) -> None:
+
+@contextlib.contextmanager
+def among_hosts(coordinator: str | None, hosts: int | None, index: int | None) -> Iterator[None]:
     """Waits for the other hosts, if the flags name any. It must come before JAX does any work."""
     if coordinator is None and hosts is None and index is None:
+        yield
         return
+    join_hosts(coordinator, hosts, index)
+    try:
+        yield
+    except (ValueError, RuntimeError) as error:
+        if isinstance(error, InputError) or not _LOST_HOST.search(str(error)):
+            raise
+        raise InputError(
+            "Another host has stopped or cannot be reached; the same command on every host goes on from here."
+        ) from error
+
+
+def join_hosts(coordinator: str | None, hosts: int | None, index: int | None) -> None:
     if coordinator != "auto" and (
         not re.fullmatch(r".+:\d{1,5}", coordinator or "") or hosts is None or index is None or index >= hosts
     ):
@@ -22,8 +44,26 @@ def join_hosts(coordinator: str | None, hosts: int | None, index: int | None) ->
         )
     # The coordinator listens on the address that it is given, and not on every interface.
     address = None if coordinator == "auto" else coordinator
+    joined: Future[None] = Future()
+
+    def join() -> None:
+        try:
+            # At its own deadline JAX aborts the process, so that must never come first.
+            jax.distributed.initialize(
+                address, hosts, index, coordinator_bind_address=address, initialization_timeout=3600
+            )
+            joined.set_result(None)
+        except Exception as error:
+            joined.set_exception(error)
+
+    threading.Thread(target=join, daemon=True).start()
     try:
-        jax.distributed.initialize(address, hosts, index, coordinator_bind_address=address)
+        joined.result(JOINING_SECONDS)
+    except TimeoutError as error:
+        raise InputError(
+            f"Not every host has joined {coordinator} within {JOINING_SECONDS} seconds;"
+            " start the same command on each, with its own --host_index."
+        ) from error
     except (ValueError, RuntimeError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(

@@ -13,8 +13,9 @@ from jaxtyping import Float, UInt8
 from PIL import Image, UnidentifiedImageError
 
 from hke_jax.data import arrays, datasets, pictures, tables
-from hke_jax.data.files import MAX_ITEMS, Files, ItemKind, digest, files_at, kind_of, report_left_out
+from hke_jax.data.files import MAX_ITEMS, Files, ItemKind, digest, files_at, is_text, kind_of, report_left_out
 from hke_jax.data.text_tables import read_texts
+from hke_jax.data.tones import Tones, depth_of
 from hke_jax.errors import InputError
 
 MAX_TEXT_LENGTH = 20_000
@@ -37,6 +38,9 @@ class Items:
     files: Files | None = None
     # The folder, zip or text file of which these are all the items, and where more may appear.
     origin: Path | None = None
+    tones: Tones = dataclasses.field(default_factory=Tones)
+    # What `images` was made from, if that was not bytes.
+    deep_images: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.names)
@@ -50,7 +54,7 @@ class Items:
             return pictures.picture_from_array(self.images[item], side)
         with self.open(item) as file:
             try:
-                return pictures.decode_picture(file, side)
+                return pictures.decode_picture(file, side, self.tones.scales)
             except Exception as error:  # Decoders fail in many ways on a damaged file.
                 raise UnreadableItemError(_unreadable(self.names[item], error)) from error
 
@@ -74,10 +78,22 @@ class Items:
             self,
             names=[self.names[row] for row in rows],
             images=None if self.images is None else self.images[rows],
+            deep_images=None if self.deep_images is None else self.deep_images[rows],
             features=None if self.features is None else self.features[rows],
             texts=None if self.texts is None else [self.texts[row] for row in rows],
             origin=None,
         )
+
+    def on_scales(self, tones: Tones) -> Self:
+        """These pictures as part of a collection with those tones."""
+        if self.deep_images is None:
+            return dataclasses.replace(self, tones=tones.joined_by(self.tones))
+        [(depth, own)] = self.tones.scales.items()
+        scale = tones.scales.get(depth, own)
+        if {own.white, scale.white} <= {1, 255}:  # Arrays of ordinary pictures come either way.
+            return self
+        images = arrays.as_images(self.deep_images, scale)
+        return dataclasses.replace(self, images=images, tones=tones.joined_by(self.tones))
 
     def digests(self) -> list[str]:
         """Each item's content in short; empty where it has none."""
@@ -107,7 +123,7 @@ def load_items(source: Any) -> Items:
     """Items from any source.
 
     That is a path (folder, zip, .npz, .npy, CSV, text file or one picture), images `[N, H, W, C]`, features
-    `[N, F]`, a list of texts or of pictures' paths, a count, 'digits', 'shapes' or 'tfds:NAME'.
+    `[N, F]`, a list, array or Series of texts or of paths, a count, 'digits', 'shapes' or 'tfds:NAME'.
     """
     if isinstance(source, Items):
         return source
@@ -119,8 +135,8 @@ def load_items(source: Any) -> Items:
         if not os.fspath(source):
             raise InputError("No items are given; give a path, 'digits', 'shapes' or 'tfds:NAME'.")
         return _from_path(Path(source).expanduser())
-    if isinstance(source, list | tuple) and all(isinstance(each, str | os.PathLike) for each in source):
-        return _from_strings([os.fspath(each) for each in source])
+    if (strings := arrays.as_strings(source)) is not None:
+        return _from_strings(strings)
     return _from_array(arrays.as_array(source))
 
 
@@ -137,8 +153,8 @@ def _numbered(count: int) -> list[str]:
 
 
 def _from_array(array: np.ndarray) -> Items:
-    if array.ndim == 1 and all(isinstance(each, str) for each in array):
-        return _from_strings(array.tolist())
+    if (strings := arrays.as_strings(array)) is not None:
+        return _from_strings(strings)
     if array.ndim < 2:
         raise InputError(
             f"Cannot make items of {array.dtype} values of shape {array.shape}; give a path, "
@@ -146,7 +162,12 @@ def _from_array(array: np.ndarray) -> Items:
         )
     if array.ndim == 2:
         return Items("abstract", _numbered(len(array)), features=arrays.as_features(array))
-    return Items("picture", _numbered(len(array)), images=arrays.as_images(array))
+    items = Items("picture", _numbered(len(array)), images=arrays.as_images(array))
+    if array.dtype == np.uint8:
+        return items
+    return dataclasses.replace(
+        items, tones=Tones({depth_of(array): arrays.scale_of(array)}), deep_images=array
+    )
 
 
 def _from_strings(strings: Sequence[str]) -> Items:
@@ -159,7 +180,7 @@ def _from_strings(strings: Sequence[str]) -> Items:
             raise InputError(f"There is no file {path}; check the path.")
     root = Path(os.path.commonpath([path.parent for path in paths]))
     files, names = files_at(root), [path.relative_to(root).as_posix() for path in paths]
-    return Items(kind, readable_files(files, kind, names), files=files)
+    return file_items(files, kind, names)
 
 
 def _from_texts(texts: Sequence[str], names: Sequence[str] | None = None) -> Items:
@@ -217,13 +238,16 @@ def _from_array_file(path: Path) -> Items:
 
 def _from_files(files: Files) -> Items:
     kind, names, others = files.scan()
+    if not names and not all(map(is_text, others)):
+        raise InputError(f"The names in {files.root} are not UTF-8; convert them, as `convmv` does.")
     if not names:
         raise InputError(f"{files.root} holds no pictures, audio or video; check the path.")
-    report_left_out(others, f"as empty or not {kind} files")
-    return Items(kind, readable_files(files, kind, names), files=files, origin=files.root)
+    report_left_out([name for name in others if is_text(name)], f"as empty or not {kind} files")
+    report_left_out([ascii(name) for name in others if not is_text(name)], "until renamed in UTF-8")
+    return dataclasses.replace(file_items(files, kind, names), origin=files.root)
 
 
-def readable_files(files: Files, kind: ItemKind, names: Sequence[str]) -> list[str]:
+def file_items(files: Files, kind: ItemKind, names: Sequence[str]) -> Items:
     """The files that open; a notice names the rest.
 
     Where decoding them all would keep a person waiting only headers are read, and other damage shows later.
@@ -235,11 +259,9 @@ def readable_files(files: Files, kind: ItemKind, names: Sequence[str]) -> list[s
             files.digest(name)
             with files.open(name) as file:
                 if kind == "picture":
-                    picture = pictures.open_picture(file)
-                    if decode and picture.width * picture.height <= 1 << 20:
-                        picture.load()
+                    pictures.check_picture(file, most_pixels=1 << 20 if decode else 0)
             readable.append(name)
         except Exception as error:  # Decoders fail in many ways on a damaged file.
             damaged.append(f"{name} ({_cause(error)})")
     report_left_out(damaged, "as unreadable", most=20)
-    return readable
+    return Items(kind, readable, files=files, tones=pictures.measure_tones(files, readable))

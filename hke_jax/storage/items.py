@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hke_jax.data.files import ItemKind
+from hke_jax.data.tones import Scale, Tones
 from hke_jax.storage.database import Database
 
 _PART_BYTES = 16 << 20  # SQLite refuses a value of a gigabyte.
@@ -34,6 +35,18 @@ def read_source(database: Database) -> Source:
 
 def write_source(database: Database, source: Source) -> None:
     database.store_setting("item_source", source._asdict())
+
+
+def read_tones(database: Database) -> Tones | None:
+    """None for a study of a release that kept none."""
+    stored = database.setting("tones")
+    if stored is None:
+        return None
+    return Tones({depth: Scale(*ends) for depth, ends in stored["scales"].items()}, stored["depths"])
+
+
+def write_tones(database: Database, tones: Tones) -> None:
+    database.store_setting("tones", {"scales": tones.scales, "depths": tones.depths})
 
 
 def read_items(database: Database) -> list[ItemRecord]:

@@ -17,6 +17,7 @@ from hke_jax.data.cache import Cache, user_cache_folder
 from hke_jax.data.files import Files, ItemKind, files_at
 from hke_jax.data.inputs import Inputs
 from hke_jax.data.items import Items, UnreadableItemError, load_items
+from hke_jax.data.tones import Tones
 from hke_jax.encoders import backbones
 from hke_jax.encoders.encoding import Encoded, Encoding
 from hke_jax.errors import InputError
@@ -43,7 +44,8 @@ class Catalogue:
         self.items = items
         # False for an item whose file was removed or proved unreadable. Replaced, never changed in place.
         self.present = present
-        self._digests, self._config, self._workdir = digests, config, workdir
+        self._digests = [items.tones.shown_digest(digest) for digest in digests]
+        self._config, self._workdir = config, workdir
         self._cache = Cache(workdir / "cache")
         side = config.image_size
         self._image_shape = (side, side, 3) if items.images is None else items.images.shape[1:]
@@ -68,17 +70,19 @@ class Catalogue:
         with database.transaction():
             stored.write_source(database, stored.Source(items.kind, place, whole=items.origin is not None))
             stored.write_items(database, dict(enumerate(records)))
+            stored.write_tones(database, items.tones)
             for name, array in (("images", items.images), ("features", features)):
                 if array is not None:
                     stored.write_array(database, name, array)
-        return cls._numbered(database, items.kind, records, items.files, config, workdir)
+        return cls._numbered(database, items.kind, records, items.files, items.tones, config, workdir)
 
     @classmethod
     def open(cls, database: Database, config: Config, workdir: Path, items: Any = None) -> Self:
         """The items as they are now. `items` is the new place of their folder, zip or text file."""
-        (kind, place, _), records = rescan.refresh(database, items, stored.has_array(database, "features"))
+        has_features = stored.has_array(database, "features")
+        (kind, place, _), records, tones = rescan.refresh(database, items, has_features)
         files = files_at(place) if place and kind != "text" else None
-        return cls._numbered(database, kind, records, files, config, workdir)
+        return cls._numbered(database, kind, records, files, tones, config, workdir)
 
     @classmethod
     def _numbered(
@@ -87,6 +91,7 @@ class Catalogue:
         kind: ItemKind,
         records: Sequence[stored.ItemRecord],
         files: Files | None,
+        tones: Tones,
         config: Config,
         workdir: Path,
     ) -> Self:
@@ -97,6 +102,7 @@ class Catalogue:
             features=stored.read_array(database, "features"),
             texts=[record.text or "" for record in records] if kind == "text" else None,
             files=files,
+            tones=tones,
         )
         present = np.array([record.present for record in records])
         return cls(numbered, [record.digest for record in records], present, config, workdir)
@@ -105,7 +111,7 @@ class Catalogue:
         return len(self.items)
 
     def digest(self, item: int) -> str:
-        """It changes with the item's content."""
+        """It changes with the item's content, as that is shown."""
         return self._digests[item]
 
     def is_like(self, other: Self) -> bool:
@@ -243,7 +249,7 @@ class Catalogue:
                 f"The new images have shape {new.images.shape[1:]} and the study's have {self._image_shape}; "
                 "resize them, or give picture files."
             )
-        return new
+        return new.on_scales(own.tones)
 
     def _is_reachable(self) -> bool:
         return self.items.files is None or self.items.files.is_reachable()

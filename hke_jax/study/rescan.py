@@ -1,6 +1,7 @@
 """Finding a study's items again after their folder, zip or text file has changed."""
 
 import collections
+import contextlib
 import logging
 import os
 import time
@@ -9,10 +10,21 @@ from pathlib import Path
 from typing import Any
 
 from hke_jax.data.files import Files, files_at, report_left_out
-from hke_jax.data.items import Items, load_items, readable_files
+from hke_jax.data.items import Items, file_items, load_items
+from hke_jax.data.pictures import measure_tones
+from hke_jax.data.tones import Tones
 from hke_jax.errors import InputError
 from hke_jax.storage.database import Database
-from hke_jax.storage.items import ItemRecord, Source, read_items, read_source, write_items, write_source
+from hke_jax.storage.items import (
+    ItemRecord,
+    Source,
+    read_items,
+    read_source,
+    read_tones,
+    write_items,
+    write_source,
+    write_tones,
+)
 
 _FIRST_NEWCOMER = "first_newcomer"
 _QUICK_SECONDS, _SHARE_OF_TIME = 0.1, 0.05
@@ -31,17 +43,20 @@ def records_of(items: Items) -> list[ItemRecord]:
     return [ItemRecord(*row) for row in zip(items.names, items.digests(), stamps, texts, strict=True)]
 
 
-def refresh(database: Database, given: Any, has_features: bool) -> tuple[Source, list[ItemRecord]]:
+def refresh(database: Database, given: Any, has_features: bool) -> tuple[Source, list[ItemRecord], Tones]:
     """The items as their source has them now, or the one `given` in its stead. Changes are stored."""
     source, known = read_source(database), read_items(database)
+    stored_tones = read_tones(database)
+    tones = stored_tones or Tones()
     if source.place is None:
         if given is not None and not {record.digest for record in known} <= set(load_items(given).digests()):
             raise InputError("This study holds other items than those given; leave them out, or start anew.")
-        return source, known
+        return source, known, tones
     place = _place_of(given) or source.place
     is_moved = place != source.place
     try:
-        current, new = _reconcile(known, _scan(source._replace(place=place), known))
+        found, found_tones = _scan(source._replace(place=place), known, has_tones=stored_tones is not None)
+        current, new = _reconcile(known, found)
         # Elsewhere, names alone prove nothing: many folders have a 1.jpg.
         if not any(
             now.present and (now.digest == before.digest or not is_moved)
@@ -52,13 +67,17 @@ def refresh(database: Database, given: Any, has_features: bool) -> tuple[Source,
         if is_moved:
             raise
         logging.getLogger("hke_jax").warning("The items stay as they were last seen. %s", error)
-        return source, known
+        return source, known, tones
     if has_features:
         report_left_out([record.name for record in new], "as new and without features")
         new = []
     changes = {number: record for number, record in enumerate(current) if record != known[number]}
     report_left_out([record.name for record in changes.values() if not record.present], "as no longer there")
     source = source._replace(place=place)
+    tones = tones.joined_by(found_tones)
+    if source.kind == "picture" and tones != stored_tones:
+        with contextlib.suppress(InputError):  # A study that cannot be written measures them each time.
+            write_tones(database, tones)
     if changes or new or is_moved:
         try:
             _store(database, source, changes | dict(enumerate(new, start=len(known))), len(known))
@@ -66,7 +85,7 @@ def refresh(database: Database, given: Any, has_features: bool) -> tuple[Source,
             # A study that cannot be written can still be read, but a new item would have no lasting number.
             report_left_out([record.name for record in new], "as new to a study that cannot be written")
             new = []
-    return source, current + new
+    return source, current + new, tones
 
 
 def first_newcomer(database: Database) -> int | None:
@@ -121,12 +140,12 @@ def _place_of(given: Any) -> Path | None:
     return Path(given).expanduser().resolve() if isinstance(given, str | os.PathLike) else None
 
 
-def _scan(source: Source, known: Sequence[ItemRecord]) -> list[ItemRecord]:
-    """What the source holds now. Only the files that differ from the known ones are read."""
+def _scan(source: Source, known: Sequence[ItemRecord], has_tones: bool) -> tuple[list[ItemRecord], Tones]:
+    """What the source holds now, and the tones not yet measured. Known files are not read again."""
     assert source.place is not None
     if source.kind == "text":
         items = load_items(source.place)
-        return records_of(items) if items.kind == "text" else []
+        return records_of(items) if items.kind == "text" else [], Tones()
     files = files_at(source.place)
     if source.whole:
         _, names, _ = files.scan(source.kind)
@@ -134,8 +153,9 @@ def _scan(source: Source, known: Sequence[ItemRecord]) -> list[ItemRecord]:
         names = [record.name for record in known if files.entry(record.name).size]
     last_seen = {(record.name, record.stamp): record for record in known if record.present}
     records = {name: last_seen.get((name, files.entry(name).stamp)) for name in names}
-    changed = readable_files(files, source.kind, [name for name in names if records[name] is None])
-    return [*filter(None, records.values()), *records_of(Items(source.kind, changed, files=files))]
+    changed = file_items(files, source.kind, [name for name in names if records[name] is None])
+    tones = changed.tones if has_tones else measure_tones(files, names)
+    return [*filter(None, records.values()), *records_of(changed)], tones
 
 
 def _reconcile(

@@ -175,3 +175,45 @@ def test_an_ambiguous_table_is_refused(tmp_path, content, message):
 
 def test_repeated_texts_get_distinct_names():
     assert load_items(["a", "a", "a (2)", "a"]).names == ["a", "a (3)", "a (2)", "a (4)"]
+
+
+class Column:
+    """Like a pandas Series: an array of objects to NumPy, and not indexed from 0."""
+
+    def __init__(self, values):
+        self._values = values
+
+    def __array__(self, dtype=None, copy=None):
+        return np.array(self._values, object)
+
+
+@pytest.mark.parametrize("container", [list, tuple, Column, lambda texts: Column([[each] for each in texts])])
+def test_texts_come_from_any_column_and_a_missing_one_is_refused_by_its_row(container):
+    assert load_items(container(["nan", 1984, "None"])).texts == ["nan", "1984", "None"]
+    for missing in (float("nan"), None, " ", object()):
+        with pytest.raises(InputError, match=r"^Row 1, counting from 0.*\(2 of 4 rows"):
+            load_items(container(["a", missing, "b", missing]))
+
+
+def test_arrays_of_strings_are_texts_and_arrays_of_other_objects_features():
+    for dtype in (str, np.dtypes.StringDType()):
+        assert load_items(np.array(["a", "b"], dtype)).texts == ["a", "b"]
+    assert load_items(Column([[1, 0.5], [True, 2]])).features.tolist() == [[1, 0.5], [1, 2]]
+
+
+@pytest.mark.parametrize(("value", "dtype"), [(3e38, np.float32), (-1e20, np.float32), (1e38, float)])
+def test_features_whose_squares_would_overflow_are_refused_by_their_row(value, dtype):
+    with pytest.raises(InputError, match=r"over 1e\+15 in row 2.*scale them down"):
+        load_items(np.array([[1, 2], [3, 1e14], [5, value]], dtype))
+
+
+def test_names_that_are_not_utf8_are_called_so(tmp_path, caplog):
+    path = write_zip(tmp_path / "a", {"caf?.png": plain(1)})
+    path.write_bytes(path.read_bytes().replace(b"caf?", b"caf\x82"))
+    with pytest.raises(InputError, match=r"names in .* are not UTF-8.*unpack it"):
+        load_items(path)
+    folder = write_folder(tmp_path / "unpacked", {"caf\udc82.png": plain(1)})
+    with pytest.raises(InputError, match="not UTF-8"):
+        load_items(folder)
+    assert load_items(write_folder(folder, {"a.png": plain(2)})).names == ["a.png"]
+    assert "until renamed in UTF-8" in caplog.text

@@ -1,9 +1,15 @@
+import io
+import struct
+import zlib
+
 import numpy as np
 import pillow_heif
 import pytest
+import tifffile
 from PIL import ExifTags, Image
 
 from hke_jax.data.items import load_items
+from tests.picture_files import deep, tones, write_folder
 
 RAMP = np.linspace(0, 1, 256)[None].repeat(4, axis=0)
 
@@ -51,3 +57,114 @@ def test_a_rotated_photo_is_upright_and_bounded(tmp_path, name):
     assert pixels.shape == (32, 16, 3)
     assert pixels[:12].min() > 240
     assert pixels[20:].max() < 15
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype", "expected"),
+    [
+        ([200, 4000, 4200], np.uint16, [12, 243, 255]),
+        ([200, 1000, 4000], np.uint16, [12, 62, 249]),
+        ([200, 4000, 60000], np.uint16, [1, 16, 233]),
+        ([0.2, 0.99, 1.05], np.float32, [49, 240, 255]),
+        ([1e-6, 2e-6, 5e-6], np.float32, [51, 102, 255]),
+        ([-1000, 0, 500], np.int32, [0, 170, 255]),
+        ([0, 0, np.nan], np.float32, [0, 0, 0]),
+    ],
+)
+def test_a_collection_has_one_scale(tmp_path, values, dtype, expected):
+    items = load_items(write_folder(tmp_path, {f"{n}.tif": deep(v, dtype) for n, v in enumerate(values)}))
+    assert tones(items) == expected
+    assert tones(items.subset([0])) == expected[:1]
+
+
+def test_floats_and_whole_numbers_each_have_their_own_scale(tmp_path):
+    files = {"a.tif": deep(0.6, np.float32), "b.tif": deep(2457), "c.tif": deep(153, np.uint8)}
+    assert tones(load_items(write_folder(tmp_path, files))) == [153] * 3
+
+
+def test_a_hot_pixel_does_not_darken_a_collection(tmp_path):
+    values = np.full((64, 64), 2000, np.uint16)
+    values[5, 5] = 65535
+    assert shown(tmp_path / "a.png", Image.fromarray(values))[[0, 5], 5, 0].tolist() == [125, 255]
+
+
+def chunk(name, data):
+    return struct.pack(">I4s", len(data), name) + data + struct.pack(">I", zlib.crc32(name + data))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [None, {}, {"byteorder": ">"}, {"compression": "zlib", "predictor": True}, {"rowsperstrip": 1}],
+    ids=["png", "tiff", "big-endian", "compressed", "strips"],
+)
+def test_twelve_bit_colour_keeps_its_range_of_tones(tmp_path, options):
+    colours = np.stack([RAMP, RAMP[:, ::-1], 0 * RAMP], axis=-1)
+    values = np.uint16(np.rint(colours * 4095))
+    if options is None:
+        header = chunk(b"IHDR", struct.pack(">2I5B", 256, 4, 16, 2, 0, 0, 0))
+        rows = zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in values))
+        png = b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", rows) + chunk(b"IEND", b"")
+        write_folder(tmp_path, {"a.png": png})
+    else:
+        tifffile.imwrite(tmp_path / "a.tif", values, photometric="rgb", **options)
+    np.testing.assert_array_equal(load_items(tmp_path).picture(0), np.rint(colours * 255))
+
+
+def exif_block(*entries):
+    """Each entry is a tag, its type, a count and four bytes."""
+    fields = b"".join(struct.pack("<HHI4s", *entry) for entry in entries)
+    return b"Exif\0\0II*\0" + struct.pack("<IH", 8, len(entries)) + fields + bytes(4)
+
+
+def wide(format, **options):
+    buffer = io.BytesIO()
+    Image.new("RGB", (16, 8), (90, 90, 90)).save(buffer, format, **options)
+    return buffer.getvalue()
+
+
+def jpeg_with(marker, data, **options):
+    sound = wide("JPEG", **options)
+    return sound[:2] + struct.pack(">BBH", 0xFF, marker, len(data) + 2) + data + sound[2:]
+
+
+def png_with(extra, at=33, **options):
+    sound = wide("PNG", **options)
+    return sound[:at] + extra + sound[at:]
+
+
+def tiff_pointing_nowhere():
+    """Its EXIF tags lie past its end, and lack the ones that it says they have."""
+    content = wide("TIFF", tiffinfo={40000: 1 << 30, 40001: 1 << 30, 274: 6})
+    for stand_in, pointer in ((40000, ExifTags.IFD.Exif), (40001, ExifTags.IFD.Interop)):
+        content = content.replace(struct.pack("<H", stand_in), struct.pack("<H", pointer), 1)
+    return content
+
+
+TURNED = (274, 3, 1, b"\6")
+SIDEWAYS = exif_block(TURNED)
+
+
+@pytest.mark.filterwarnings("ignore:::PIL.TiffImagePlugin")
+@pytest.mark.parametrize(
+    ("content", "is_turned"),
+    [
+        (jpeg_with(0xE1, b"Exif\0\0not a TIFF header"), False),
+        (jpeg_with(0xE1, SIDEWAYS[:20]), False),
+        (jpeg_with(0xE1, exif_block(TURNED, (282, 2, 4, b"abc"))), True),
+        (jpeg_with(0xE1, exif_block(TURNED, (282, 2, 1, b""), (296, 3, 1, b"\2"))), True),
+        (jpeg_with(0xE1, exif_block(TURNED, (34665, 4, 1, b"\xff\xff\xff"))), True),
+        (jpeg_with(0xE2, b"ICC_PROFILE\0", exif=SIDEWAYS), True),
+        (wide("JPEG", icc_profile=b"no profile"), False),
+        (png_with(chunk(b"eXIf", b"not a TIFF header")), False),
+        (png_with(chunk(b"iCCP", b"sRGB\0\1abc"), exif=SIDEWAYS), True),
+        (png_with(chunk(b"iCCP", b"sRGB\0\0" + zlib.compress(bytes(2 << 20)))), False),
+        (png_with(chunk(b"iCCP", b"sRGB\0\0abc")[:-4] + b"sum?"), False),
+        (png_with(chunk(b"zTXt", b"Raw profile type exif\0\1abc"), at=-12), False),
+        (wide("WEBP", exif=b"not a TIFF header", lossless=True), False),
+        (tiff_pointing_nowhere(), True),
+    ],
+    ids=lambda value: "" if isinstance(value, bool) else value[1:3].hex(),
+)
+def test_a_sound_picture_with_damaged_metadata_is_shown(tmp_path, content, is_turned):
+    items = load_items(write_folder(tmp_path, {"a.png": content}))
+    assert (tones(items), items.picture(0).size) == ([90], (8, 16) if is_turned else (16, 8))

@@ -1,3 +1,4 @@
+import contextlib
 import io
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +9,7 @@ from PIL import Image
 
 from hke_jax import Study
 from hke_jax.config import Config
+from hke_jax.data.cache import Cache
 from hke_jax.data.files import Files
 from hke_jax.data.items import load_items
 from hke_jax.encoders import dinov2, sentence
@@ -15,7 +17,7 @@ from hke_jax.errors import InputError
 from hke_jax.storage.database import Database
 from hke_jax.study.catalogue import Catalogue
 from tests import tiny_models
-from tests.picture_files import plain, tones, truncated_photo, write_folder, write_zip
+from tests.picture_files import deep, plain, tones, truncated_photo, write_folder, write_zip
 
 PIXELS = Config(backbone="pixels", image_size=4)
 PHOTOS = {"a.png": plain(10), "b.png": plain(20), "c.png": plain(30), "d.png": plain(40)}
@@ -240,3 +242,56 @@ def test_a_new_study_scans_its_items_once(workdir, folder, monkeypatch, caplog):
         assert len(scans) == 1
         study.ask(1)
     assert ["broken.png" in line for line in caplog.messages] == [True]
+
+
+def deep_folder(folder, *values):
+    return write_folder(folder, {f"{value}.tif": deep(value) for value in values})
+
+
+def first_tones(inputs):
+    return inputs.images[:, 0, 0, 0].tolist()
+
+
+def test_new_pictures_are_shown_on_the_studys_scale(tmp_path, workdir, caplog):
+    folder = deep_folder(tmp_path / "cells", 2000, 4000, 5100)
+    catalogue = create(workdir, folder)
+    assert first_tones(catalogue.inputs()[1]) == [100, 200, 255]
+    assert Image.open(io.BytesIO(catalogue.thumbnail(1, 8))).getpixel((0, 0)) == (200,) * 3
+    assert first_tones(catalogue.encode(deep_folder(tmp_path / "new", 200))[1]) == [10]
+    assert first_tones(catalogue.encode(np.full((1, *catalogue.inputs()[1].images.shape[1:]), 200))[1]) == [
+        10
+    ]
+    assert not caplog.messages
+    (deep_folder(folder, 1000, 9000) / "5100.tif").unlink()
+    assert first_tones(reopen(workdir).inputs()[1]) == [100, 200, 255, 50, 255]
+    assert "from 0 to 5100, and the new ones from 0 to 9000" in caplog.text
+
+
+def test_new_arrays_are_on_the_studys_scale(tmp_path):
+    def images(*values, dtype):
+        return np.array(values, dtype).reshape(-1, 1, 1, 1)
+
+    catalogue = create(tmp_path / "deep", images(2000, 4000, 5100, dtype=np.uint16))
+    assert first_tones(catalogue.encode(images(1000, dtype=np.uint16))[1]) == [50]
+    catalogue = create(tmp_path / "ordinary", images(0, 0.5, 1, dtype=float))
+    assert [first_tones(catalogue.encode(images(v, dtype=float))[1]) for v in (0.2, 51)] == [[51], [51]]
+
+
+def test_cached_features_are_not_shared_between_scales(tmp_path, pretrained):
+    def first_features(name, *values):
+        return create(tmp_path / name, deep_folder(tmp_path / f"{name} items", *values), pretrained).inputs()[
+            1
+        ]
+
+    dim, bright = first_features("dim", 1000, 2000, 3000), first_features("bright", 1000, 20000, 30000)
+    assert np.abs(dim.features[0] - bright.features[0]).max() > 1e-3
+
+
+def test_a_study_without_a_scale_gets_one_and_drops_its_old_thumbnails(tmp_path, workdir):
+    digests = create(workdir, deep_folder(tmp_path / "cells", 2000, 4000, 5100)).items.digests()
+    with contextlib.closing(Database.open(workdir)) as database:
+        database.query("DELETE FROM settings WHERE key = 'tones'")
+    Cache(workdir / "cache").put("thumbnail/1/8", {digests[1]: b"nearly white"})
+    assert Image.open(io.BytesIO(reopen(workdir).thumbnail(1, 8))).getpixel((0, 0)) == (200,) * 3
+    (tmp_path / "cells/5100.tif").unlink()
+    assert reopen(workdir).items.picture(1).getpixel((0, 0)) == (200,) * 3
