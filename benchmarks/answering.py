@@ -1,10 +1,14 @@
-"""Twenty simulated people answer `hke ask` at once over HTTP, with a kill -9 halfway. Is any answer lost?
+"""Twenty simulated people answer `hke ask` at once over HTTP, at people's pace.
 
-python -m benchmarks.answering
+python -m benchmarks.answering                   how many of their screens does the model choose?
+python -m benchmarks.answering --kill            with a kill -9 halfway: is any answer lost?
+python -m benchmarks.answering --data=FOLDER     about its items.csv (id, text, label) and features.npy
 """
 
 import argparse
+import collections
 import contextlib
+import csv
 import http.client
 import json
 import os
@@ -15,14 +19,17 @@ import time
 import urllib.error
 import urllib.request
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hke_jax import Study, VirtualParticipant
-from hke_jax.data.shapes import draw_shapes
+from benchmarks.messages import messages
+from hke_jax import Screen, Study, VirtualParticipant
+from hke_jax.data.screens import SECONDS
+from hke_jax.data.writing import write_csv
+from hke_jax.storage.activity import responses
 
 _POLL_SECONDS = 0.6
 
@@ -59,55 +66,98 @@ def summary(waits: list[float]) -> str:
     return f"median {median:.0f} ms, 95th percentile {high:.0f} ms, most {most:.0f} ms ({len(waits)} answers)"
 
 
-def model_share(study: Study) -> str:
-    [(chosen, asked)] = study.database.query(
-        "SELECT count(forecast), count(*) - count(repeats) FROM questions"
+def collection(folder: Path, data: Path | None) -> tuple[list[str], np.ndarray]:
+    """The flags that name the items, and their classes."""
+    if data is None:
+        data, own = folder, messages(1500, 75)
+        write_csv(data / "items.csv", ["text", "label"], zip(own.texts, own.classes.tolist(), strict=True))
+        np.save(data / "features.npy", own.features)
+    with (data / "items.csv").open(encoding="utf-8", newline="") as file:
+        classes = np.array([row["label"] for row in csv.DictReader(file)])
+    return [f"--items={data / 'items.csv'}", f"--features={data / 'features.npy'}"], classes
+
+
+def report_origins(study: Study, table: str, key: str, started: float) -> None:
+    """A question without a forecast is random. A repeat counts as what it repeats."""
+    rows = study.database.query(f"SELECT id, participant, repeats, forecast, time, {key} FROM {table}")
+    by_id, counts, holders = {row[0]: row for row in rows}, collections.Counter(), collections.Counter()
+    for _, person, repeats, forecast, _, kind, items, examples in rows:
+        origin = "random" if (by_id[repeats][3] if repeats else forecast) is None else "model"
+        if repeats:
+            counts["consistency" if by_id[repeats][1] == person else "agreement"] += 1
+        else:
+            holders[Screen(kind, json.loads(items), examples).key] += 1
+        counts[origin] += 1
+    print(f"From the model: {counts['model']} of {len(rows)} questions, {counts['model'] / len(rows):.1%}")
+    print(
+        f"Repeated on purpose: {counts['agreement']} for agreement, {counts['consistency']} for consistency"
     )
-    return f"{chosen} of {asked} new questions came from the model, and the rest were random"
+    print(f"Otherwise asked twice: {sum(count > 1 for count in holders.values())}")
+    if random := [row[4] - started for row in rows if row[2] is None and row[3] is None]:
+        print(
+            "Random ones came at: first {:.0f} s, median {:.0f} s, last {:.0f} s".format(
+                *np.percentile(random, [0, 50, 100])
+            )
+        )
 
 
-def crowd(folder: Path, people: int, answers: int, thinking: float) -> None:
-    participant = VirtualParticipant("shapes", draw_shapes()[1])
-    acknowledged: dict[str, list[list[int]]] = {f"simulated {number}": [] for number in range(people)}
+def crowd(folder: Path, flags: argparse.Namespace) -> None:
+    items, classes = collection(folder, flags.data)
+    participant = VirtualParticipant(np.unique(classes).tolist(), classes, noise=0.05)
+    acknowledged: dict[str, list[Any]] = {f"simulated {number}": [] for number in range(flags.people)}
     timings: list[tuple[float, float]] = []
+    trees = set()
 
     def answer_all(url: str, person: str, rng: np.random.Generator) -> None:
-        question = call(url, "question", person=person)["question"]
-        for _ in range(answers):
-            seconds = rng.uniform(0.5, 1.5) * thinking
-            polls, rest = divmod(seconds, _POLL_SECONDS)
-            for _ in range(int(polls)):
+        time.sleep(rng.uniform(0, flags.arrival))
+        state = call(url, "screen", person=person)
+        while time.time() < started + flags.seconds:
+            question = state["question"]
+            screen = Screen(
+                question["kind"], [item["id"] for item in question["items"]], question["examples"]
+            )
+            seconds = rng.uniform(0.5, 1.5) * SECONDS.get(screen.kind, SECONDS["triplet"])
+            due = time.monotonic() + seconds
+            while due - time.monotonic() > _POLL_SECONDS:
                 time.sleep(_POLL_SECONDS)
-                call(url, "progress", person=person)
-            time.sleep(rest)
-            items = [item["id"] for item in question["items"]]
-            [odd] = participant.answer(items, rng).tolist()
-            sent = time.monotonic()
-            reply = call(url, "answer", person=person, question=question["id"], choice=odd, seconds=seconds)
+                trees.add(json.dumps(call(url, "news", person=person)["progress"]))
+            time.sleep(max(due - time.monotonic(), 0))
+            if flags.kind == "screens":
+                [marked] = participant.answer_screens([screen], rng)
+            else:
+                marked = participant.answer(screen.items, rng).tolist()
+            sent, reply = time.monotonic(), {"question": question["id"], "marked": marked, "seconds": seconds}
+            state = call(url, "reply", person=person, form=flags.kind, **reply)
             timings.append((sent, time.monotonic()))
-            acknowledged[person].append([*np.delete(items, odd), items[odd]])
-            question = reply["question"]
+            acknowledged[person].append((list(screen.items), [screen.items[each] for each in marked]))
 
-    with ThreadPoolExecutor(people) as pool:
-        with server(folder, "--items=shapes", "--config.backbone=pixels") as url:
-            rngs = np.random.default_rng(0).spawn(people)
+    with ThreadPoolExecutor(flags.people) as pool:
+        with server(folder, *items, f"--kind={flags.kind}") as url:
+            started, rngs = time.time(), np.random.default_rng(flags.seed).spawn(flags.people)
             tabs = [pool.submit(answer_all, url, *each) for each in zip(acknowledged, rngs, strict=True)]
-            while len(timings) < people * answers // 2 and not any(tab.done() for tab in tabs):
-                time.sleep(0.01)
+            wait(tabs, flags.seconds / 2 if flags.kill else None)
             killed = time.monotonic()
-        with server(folder):
+        with server(folder) if flags.kill else contextlib.nullcontext():
             restarted = time.monotonic()
             for tab in tabs:
                 tab.result()
 
     with Study.open(folder / "study") as study:
-        intact = sum(study.answers(person).tolist() == rows for person, rows in acknowledged.items())
-        print(f"{len(timings)} answers acknowledged, {len(study.answers())} stored")
-        print(f"{intact} of {people} people have exactly their own answers, in order")
-        print(model_share(study))
+        stored = {
+            person: [(each.shown, each.marked) for each in responses(study.database, person)]
+            for person in acknowledged
+        }
+        intact = sum(stored[person] == rows for person, rows in acknowledged.items())
+        print(f"{len(timings)} answers acknowledged, {sum(map(len, stored.values()))} stored")
+        print(f"{intact} of {flags.people} people have exactly their own answers, in order")
+        if flags.kind == "screens":
+            report_origins(study, "screens", "kind, items, examples", started)
+        else:
+            report_origins(study, "questions", "kind, json_array(first, second, third), 0", started)
+    print(f"Trees that people saw: {len(trees - {'null'})}")
     waits = [end - sent for sent, end in timings if end < killed or sent > restarted]
     print(f"Reply with the next question, while the server was up: {summary(waits)}")
-    if intact < people:
+    if intact < flags.people:
         sys.exit("Answers were lost.")
 
 
@@ -115,12 +165,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
+    parser.add_argument("--data", type=Path, help="by default, 1,500 generated messages")
+    parser.add_argument("--kind", choices=["screens", "odd_one_out"], default="screens")
     parser.add_argument("--people", type=int, default=20)
-    parser.add_argument("--answers", type=int, default=60, help="from each person")
-    parser.add_argument("--thinking", type=float, default=2.0, help="mean seconds before an answer")
-    flags = parser.parse_args()
+    parser.add_argument(
+        "--seconds", type=float, default=300, help="from the moment that the address is printed"
+    )
+    parser.add_argument(
+        "--arrival", type=float, default=5, help="everyone comes within so many seconds of it"
+    )
+    parser.add_argument("--kill", action="store_true")
+    parser.add_argument("--seed", type=int, default=0)
     with tempfile.TemporaryDirectory() as folder:
-        crowd(Path(folder), flags.people, flags.answers, flags.thinking)
+        crowd(Path(folder), parser.parse_args())
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Result files: whole or absent, and safe to open in a spreadsheet."""
 
+import codecs
 import contextlib
 import csv
 import itertools
@@ -40,6 +41,14 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) 
         draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
         csv.writer(file).writerows(map(_inert, row) for row in itertools.chain([header], rows))
+
+
+def write_spreadsheet(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """A CSV file for people to open. Without a byte order mark, Excel garbles all but ASCII."""
+    with replacing(path) as draft:
+        write_csv(draft, header, rows)
+        if not (content := draft.read_bytes()).isascii():
+            draft.write_bytes(codecs.BOM_UTF8 + content)
 
 
 def _inert(cell: Any) -> Any:

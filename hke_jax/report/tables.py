@@ -1,13 +1,12 @@
 """Labels as a table for a spreadsheet."""
 
-import codecs
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from hke_jax.data.taxonomy import Label
-from hke_jax.data.writing import replacing, write_csv
+from hke_jax.data.writing import write_spreadsheet
 
 
 def label_text(label: Label) -> str:
@@ -31,7 +30,4 @@ def write_labels(
         **more,
         **{f"level_{n + 1}": [label[n] if n < len(label) else "" for label in labels] for n in levels},
     }
-    with replacing(path) as draft:
-        write_csv(draft, list(columns), zip(*columns.values(), strict=True))
-        if not (content := draft.read_bytes()).isascii():
-            draft.write_bytes(codecs.BOM_UTF8 + content)  # Without it, Excel garbles all but ASCII.
+    write_spreadsheet(path, list(columns), zip(*columns.values(), strict=True))

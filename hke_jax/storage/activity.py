@@ -25,8 +25,9 @@ class _Tables(NamedTuple):
     def replies(self) -> str:
         """Those that stand, with the items and the marked positions as JSON lists."""
         return (
-            f"(SELECT id, participant, {self.link} AS question, kind, {self.items.format(self.answers)} AS items,"
-            f" {self.examples} AS examples, {self.marked} AS marked, source, seconds, time, {self.turn} AS turn"
+            f"(SELECT id, participant, {self.link} AS question, kind, source, seconds, time,"
+            f" {self.items.format(self.answers)} AS items, {self.examples} AS examples,"
+            f" {self.marked} AS marked, {self.turn} AS turn"
             f" FROM {self.answers} WHERE {standing(self.answers)})"
         )
 

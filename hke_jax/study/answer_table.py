@@ -14,7 +14,7 @@ _COLUMNS = ("person", "kind", "state", "marked", "examples", "unsure", "seconds"
 
 
 def write_answers(study: Study, path: Path, participant: str = EVERYONE) -> None:
-    """One row for each answer or skip that was not undone, oldest first, with its items in the order shown."""
+    """One row for each answer or skip that stands, oldest first, with its items in the order shown."""
     replies, names, excluded = (
         list(responses(study.database, participant)),
         study.item_names,

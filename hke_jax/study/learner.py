@@ -82,6 +82,11 @@ class Learner:
             kept = self._restored(participant, wait)
             return self._reach(participant, self._lessons.due(participant, kept.model.position)).model
 
+    def kept(self, participant: str, wait: bool = True) -> Model:
+        """As it was last advanced or checkpointed, or else blank. It learns nothing."""
+        with self._lock:
+            return self._restored(participant, wait).model
+
     def advance(self, participant: str, wait: bool = True) -> Model:
         """For asking: it has learned every answer and statement, and later models start from it."""
         with self._lock:

@@ -111,7 +111,7 @@ def agreement(first: Tree, second: Tree) -> float:
 def disagreements(trees: Mapping[str, Tree], study: Study | None = None) -> list[Disagreement]:
     """The nodes that somebody lacks, the largest first.
 
-    With the `study`, only where the answers of the one bear the node out, and those of the other go against it.
+    With the `study`, only where the one's answers bear the node out, and the other's go against it.
     Without it, also where somebody was never asked.
     """
     claims = study and {person: Claims.of(study.log.transcript(person)) for person in trees}

@@ -1,8 +1,8 @@
 """Whether a difference between two people's trees lies in their answers, or only in what was inferred.
 
 One tree has a node, and the other has a `rival` that cuts across it or swallows it. The matter is whether the
-items in both go with the rest of the node, or with the rest of the rival. Only an answer that shows items from
-both sides of that edge can speak to it.
+items in both go with the rest of the node, or with the rest of the rival. Only an answer that shows items
+from both sides of that edge can speak to it.
 """
 
 import itertools

@@ -84,6 +84,7 @@ class Supply:
             return self._new(order, line)
         # Someone who is excluded goes over other people's questions, which takes none from them.
         if order.person in self._study.excluded():
+            self._promised.pop(order.person, None)
             return self._shared(order) or self._drawn(order._replace(person=EVERYONE), focus, [], 1)
         ledger = self._study.loop.ledger(order.person, order.form)
         is_due = order.form == "screens" and repeats.is_sharing_due(ledger)

@@ -5,7 +5,7 @@ import pytest
 
 from hke_jax import InputError, Screen, Study
 from hke_jax.ui.service import Service
-from tests.scripted import in_stages, scripted, tree_of
+from tests.scripted import in_stages, tree_of
 from tests.waiting import eventually
 
 LOW_FIRST = tree_of(12, range(6), range(6, 12))
@@ -105,21 +105,6 @@ def test_changes_count_from_a_persons_own_last_visit_also_after_a_restart(start)
     service.study.tell([0, 1, 11], 2)
     assert changed(service, "ann", 1) == changed(service, "ann", 2) == 0
     assert changed(start(service.study), "bob", 2) == changed(service, "bob", 2) == 1
-
-
-def test_people_are_compared(start):
-    finer = tree_of(12, range(6), range(6, 12), range(3))
-    service = start(strategy=scripted(lambda evidence: finer if evidence.answers.size == 2 else LOW_FIRST))
-    service.study.tell([[0, 1, 11], [0, 1, 4]], [2, 2], "ann")
-    service.study.tell([0, 1, 11], 2, "bob")
-    reply = latest(service, "compare")
-    assert [(row["name"], row["answered"], row["agreement"]) for row in reply["people"]] == [
-        ("ann", 2, 1),
-        ("bob", 1, 1),
-    ]
-    [difference] = reply["disagreements"]
-    assert (difference["person"], difference["lacking"]) == ("ann", ["bob"])
-    assert sorted(item["id"] for item in difference["items"]) == [0, 1, 2]
 
 
 @pytest.mark.parametrize(

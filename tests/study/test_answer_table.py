@@ -1,0 +1,54 @@
+import datetime
+
+import pytest
+
+from hke_jax import Screen, Study
+from hke_jax.storage.ledgers import Question
+from hke_jax.study.answer_table import write_answers
+from tests.scripted import in_stages, tree_of
+from tests.studies import put, read_table
+
+
+@pytest.fixture
+def study(tmp_path):
+    (tmp_path / "items.txt").write_text("=1+1\nbé\nc, or d\ne\nf\n", encoding="utf-8")
+    with Study.create(tmp_path / "study", tmp_path / "items.txt", strategy=in_stages(tree_of(5))) as study:
+        yield study
+
+
+def table(study, *participant):
+    write_answers(study, path := study.workdir / "answers.csv", *participant)
+    return read_table(path)
+
+
+def test_each_reply_has_its_person_its_order_shown_and_its_time(study):
+    put(study, "ann", [4, 0, 2], [1])
+    [check] = study.loop.ledger("@bob", "screens").show([Question(Screen("check", (3, 1, 0, 4, 2), 2))])
+    study.loop.reply_to("@bob", "screens", check.id, [4], 7.25, unsure=[1, 2])
+    put(study, "ann", [1, 2, 3], None, form="anchored")
+    study.tell_screens([Screen("triplet", (2, 1, 0))], [[]], "program", source="model")
+    study.exclude("ann")
+    rows = table(study)
+    columns = ["person", "kind", "state", "marked", "examples", "unsure", "seconds", "source", "excluded", "numbers"]
+    assert [[row[column] for column in columns] for row in rows] == [
+        ["ann", "odd_one_out", "given", "2", "", "", "1.0", "person", "yes", "4 0 2"],
+        ["'@bob", "check", "given", "5", "1", "2 3", "7.25", "person", "no", "3 1 0 4 2"],
+        ["ann", "anchored", "skipped", "", "1", "", "1.0", "person", "yes", "1 2 3"],
+        ["program", "triplet", "given", "", "", "", "", "model", "no", "2 1 0"],
+    ]
+    assert [rows[0][f"item_{position}"] for position in range(1, 6)] == ["f", "'=1+1", "c, or d", "", ""]
+    assert (study.workdir / "answers.csv").read_text(encoding="utf-8").startswith("\ufeffperson")
+    assert datetime.datetime.fromisoformat(rows[0]["time"]).tzinfo == datetime.UTC
+    assert table(study, "program") == [{k: v for k, v in rows[3].items() if k not in ("item_4", "item_5")}]
+
+
+def test_an_undone_answer_is_left_out_and_a_repeat_says_what_it_is_for(study):
+    assert table(study) == []
+    put(study, "ann", [0, 1, 3], [0])
+    study.loop.undo("ann", "odd_one_out", 1)
+    first = put(study, "ann", [0, 1, 2], [0])
+    for person in ("ann", "bob"):
+        put(study, person, [2, 0, 1], [0], repeats=first)
+    [audit] = study.loop.ledger("bob", "screens").show([Question(Screen("check", (3, 1), 1), audit={})])
+    study.loop.reply_to("bob", "screens", audit.id, [], 1)
+    assert [row["purpose"] for row in table(study)] == ["learning", "consistency", "agreement", "audit"]
