@@ -23,6 +23,9 @@ _EXPORTS = {
     "core.gradients": ["gradient_embeddings"],
     "core.losses": ["dual_triplet_loss", "exponential_loss", "triplet_loss"],
     "core.margins": ["adaptive_margin"],
+    "core.screens.batch": ["ScreenBatch"],
+    "core.screens.likelihood": ["screen_log_likelihood"],
+    "core.screens.participant": ["simulate_answers"],
     "core.selection": ["select_decorrelated"],
     "core.uncertainty": [
         "odd_one_out_entropy",
@@ -62,6 +65,9 @@ if TYPE_CHECKING:
     from hke_jax.core.gradients import gradient_embeddings
     from hke_jax.core.losses import dual_triplet_loss, exponential_loss, triplet_loss
     from hke_jax.core.margins import adaptive_margin
+    from hke_jax.core.screens.batch import ScreenBatch
+    from hke_jax.core.screens.likelihood import screen_log_likelihood
+    from hke_jax.core.screens.participant import simulate_answers
     from hke_jax.core.selection import select_decorrelated
     from hke_jax.core.uncertainty import (
         odd_one_out_entropy,

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from hke_jax.core.geometry import distance
+from hke_jax.core.geometry import distance, widened
 from hke_jax.core.shapes import check_shapes
 
 # For each of an answer's items (a, b, odd), the position in the question that it is matched to.
@@ -65,10 +65,10 @@ def dirichlet_mean(concentration: Float[ArrayLike, "... choices"]) -> Float[Arra
     [0.5, 0.25, 0.25]
     """
     check_shapes(concentration=(concentration, "... choices"))
-    return jnp.divide(concentration, jnp.sum(concentration, axis=-1, keepdims=True))
+    return widened(concentration) / widened(concentration).sum(axis=-1, keepdims=True)
 
 
 def dirichlet_variance(concentration: Float[ArrayLike, "... choices"]) -> Float[Array, "... choices"]:
     """The variance of each answer's probability. It falls as counts grow."""
     mean = dirichlet_mean(concentration)
-    return mean * (1 - mean) / (jnp.sum(concentration, axis=-1, keepdims=True) + 1)
+    return mean * (1 - mean) / (widened(concentration).sum(axis=-1, keepdims=True) + 1)

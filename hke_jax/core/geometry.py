@@ -26,6 +26,7 @@ def distance(
 
 def normalize(vectors: Float[Array, "... dim"]) -> Float[Array, "... dim"]:
     """Unit vectors; zero stays zero."""
+    vectors = widened(vectors)
     length = safe_sqrt(jnp.sum(jnp.square(vectors), axis=-1, keepdims=True))
     return vectors / jnp.where(length > 0, length, 1)
 

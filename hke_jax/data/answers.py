@@ -7,14 +7,16 @@ import numpy as np
 from jaxtyping import Bool, Int
 from numpy.typing import ArrayLike
 
+from hke_jax.core.screens.triplet import ANCHORED_TRIPLET, ODD_ONE_OUT, TripletKind
 from hke_jax.errors import InputError
 
 Kind = Literal["odd_one_out", "anchored"]
 Triplets = Int[np.ndarray, "rows 3"]
 
-# Positions in answer order, by the position chosen.
-_ODD_LAST = np.array([[1, 2, 0], [0, 2, 1], [0, 1, 2]])
-_NEAR_SECOND = np.array([[0, 1, 2], [0, 1, 2], [0, 2, 1]])
+# Both are indexed by the number of anchors.
+_FORCED_KINDS = (ODD_ONE_OUT, ANCHORED_TRIPLET)
+# For each position chosen, the positions with the marked one last.
+_ORDERS = np.stack([kind.marks[np.arange(3) - kind.anchors].argsort(kind="stable") for kind in _FORCED_KINDS])
 
 
 class Answers(NamedTuple):
@@ -64,23 +66,25 @@ class Answers(NamedTuple):
         return type(self)(*(column[rows] for column in self))
 
 
+def forced_kind(kind: Kind) -> TripletKind:
+    for record in _FORCED_KINDS:
+        if kind == record.name:
+            return record
+    raise InputError(f"`kind` must be 'odd_one_out' or 'anchored', not {kind!r}.")
+
+
 def is_anchored(kind: Kind) -> bool:
-    if kind not in ("odd_one_out", "anchored"):
-        raise InputError(f"`kind` must be 'odd_one_out' or 'anchored', not {kind!r}.")
-    return kind == "anchored"
+    return forced_kind(kind) is ANCHORED_TRIPLET
 
 
 def in_answer_order(questions: Triplets, choices: Int[np.ndarray, " rows"], anchored: ArrayLike) -> Triplets:
     """Rows of `a, b, odd` or `anchor, near, far`, from the items as shown and the position chosen."""
-    order = np.where(np.asarray(anchored)[..., None], _NEAR_SECOND[choices], _ODD_LAST[choices])
-    return np.take_along_axis(questions, order, axis=1)
+    return np.take_along_axis(questions, _ORDERS[np.asarray(anchored, int), choices], axis=1)
 
 
 def question_keys(questions: Triplets, anchored: bool) -> Int[np.ndarray, " rows"]:
     """One number for each question, the same in whatever order its options are shown."""
-    rows = np.array(questions, np.int64)
-    rows[:, int(anchored) :].sort(axis=1)
-    return rows[:, 0] << 42 | rows[:, 1] << 21 | rows[:, 2]
+    return _FORCED_KINDS[int(anchored)].keys(questions)
 
 
 def has_three_items(questions: Triplets) -> Bool[np.ndarray, " rows"]:

@@ -2,43 +2,25 @@
 
 import dataclasses
 import numbers
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from hke_jax.core.screens.batch import ALL_KINDS
+from hke_jax.core.screens.check import CHECK
+from hke_jax.core.screens.kind import MOST_EXAMPLES as MOST_EXAMPLES
+from hke_jax.core.screens.kind import MOST_OTHERS as MOST_OTHERS
+from hke_jax.core.screens.kind import WIDTH, ScreenKind
+from hke_jax.core.screens.triplet import TRIPLET
 from hke_jax.data.answers import Answers, in_answer_order
 from hke_jax.errors import InputError
 
-MOST_EXAMPLES = 3
-MOST_OTHERS = 8
-WIDTH = MOST_EXAMPLES + MOST_OTHERS
 # A check's judgements share their examples, so more rows would overstate them.
 _ROWS_PER_CHECK = 4
 
-
-class ScreenKind(NamedTuple):
-    """What a kind of screen costs and allows.
-
-    Attributes:
-        seconds: what a simulated study charges, however full the screen is. These are people's medians on
-            three and on nine photographs (Roads and Mozer).
-        examples: the allowed numbers of examples.
-        others: the allowed numbers of items after the examples.
-        marks: the allowed numbers of positions in an answer.
-    """
-
-    seconds: float
-    examples: range
-    others: range
-    marks: Collection[int]
-
-
-KINDS = {
-    "triplet": ScreenKind(3.06, range(1), range(3, 4), (0, 1, 3)),
-    "check": ScreenKind(8.93, range(1, MOST_EXAMPLES + 1), range(MOST_OTHERS + 1), range(WIDTH + 1)),
-}
+KINDS: dict[str, ScreenKind] = {kind.name: kind for kind in (TRIPLET, CHECK)}
 SECONDS = {name: kind.seconds for name, kind in KINDS.items()}
 
 
@@ -83,7 +65,7 @@ class Screen:
     @property
     def key(self) -> Hashable:
         """The same in whatever order the examples, and the other items, are shown."""
-        return frozenset(self.items[: self.examples]), frozenset(self.items[self.examples :])
+        return ALL_KINDS[self.kind].key(self.items, self.examples)
 
     def fault(self, size: int) -> str | None:
         """Why this is no screen for a study of `size` items, if it is none."""
@@ -91,14 +73,9 @@ class Screen:
             return f"has the kind {self.kind!r}; give {' or '.join(map(repr, KINDS))}"
         if not isinstance(self.items, tuple) or not all(map(_is_whole, self.items)):
             return f"has the items {self.items!r}; give a list of item numbers"
-        kind, count = KINDS[self.kind], len(self.items)
-        if not _is_whole(self.examples) or self.examples not in kind.examples:
-            return f"has {self.examples!r} examples; a {self.kind} has {_span(kind.examples)}"
-        if count - self.examples not in kind.others or count < 2:
-            fewest = max(self.examples + kind.others.start, 2)
-            allowed = _span(range(fewest, self.examples + kind.others.stop))
-            return f"shows {count} items; a {self.kind} with {self.examples} examples shows {allowed}"
-        return _index_fault(self.items, size, "item")
+        return KINDS[self.kind].fault(len(self.items), self.examples) or _index_fault(
+            self.items, size, "item"
+        )
 
     def answer_fault(self, odd: Any) -> str | None:
         """Why these positions are no answer to this screen, if they are none."""
@@ -106,13 +83,9 @@ class Screen:
             return f"is {odd!r}; give a list of the positions that do not belong, such as [2] or []"
         if fault := _index_fault(odd, len(self.items), "position"):
             return fault
-        if len(odd) not in KINDS[self.kind].marks:
+        if not KINDS[self.kind].allows(odd):
             return f"marks two of the three items of a {self.kind}, {list(odd)}; mark one, none or all three"
         return None
-
-
-def _span(allowed: range) -> str:
-    return f"{allowed[0]} to {allowed[-1]}" if len(allowed) > 1 else str(allowed[0])
 
 
 def _index_fault(indices: tuple[int, ...], count: int, what: str) -> str | None:

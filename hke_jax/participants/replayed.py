@@ -4,10 +4,10 @@ import numpy as np
 from jaxtyping import Int
 from numpy.typing import ArrayLike
 
-from hke_jax.data.answers import Kind, Triplets, checked_questions, is_anchored, question_keys
+from hke_jax.data.answers import Kind, Triplets, checked_questions, forced_kind
 from hke_jax.errors import InputError
 
-# `question_keys` has 21 bits for an item.
+# A question's key has 21 bits for an item.
 _MOST_ITEMS = 1 << 21
 
 
@@ -23,21 +23,21 @@ class ReplayedParticipant:
     """
 
     def __init__(self, answers: ArrayLike, kind: Kind = "odd_one_out") -> None:
-        self._anchored = is_anchored(kind)
+        self._kind = forced_kind(kind)
         rows = checked_questions(answers, _MOST_ITEMS)
-        keys = question_keys(rows, self._anchored)
+        keys = self._kind.keys(rows)
         order = np.argsort(keys, kind="stable")
-        self._keys, self._chosen = keys[order], rows[order, 1 if self._anchored else 2]
+        self._keys, self._odd = keys[order], rows[order, 2]
         self.questions: Triplets = rows[np.unique(keys, return_index=True)[1]]
-        self.questions[:, int(self._anchored) :].sort(axis=1)
+        self.questions[:, self._kind.anchors :].sort(axis=1)
 
     def answer(self, questions: ArrayLike, rng: np.random.Generator) -> Int[np.ndarray, " rows"]:
         """The positions chosen, as `Study.tell` takes them."""
         rows = checked_questions(questions, _MOST_ITEMS)
-        keys = question_keys(rows, self._anchored)
+        keys = self._kind.keys(rows)
         start, end = np.searchsorted(self._keys, keys), np.searchsorted(self._keys, keys, "right")
         for row in np.flatnonzero(start == end)[:1]:
             raise InputError(
                 f"The record has no answer to {rows[row].tolist()}; ask with pool=participant.questions."
             )
-        return np.argmax(rows == self._chosen[rng.integers(start, end), None], axis=1)
+        return self._kind.choices(rows == self._odd[rng.integers(start, end), None])

@@ -4,20 +4,20 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 from sklearn.preprocessing import normalize
 
-from hke_jax.data.answers import Kind, Triplets, checked_questions, is_anchored
-from hke_jax.data.screens import Screen, checked_screens
+from hke_jax.core.screens.kind import Seen
+from hke_jax.core.screens.triplet import TRIPLET, check_manner, oddness
+from hke_jax.data.answers import Kind, checked_questions, forced_kind
+from hke_jax.data.screens import KINDS, Screen, checked_screens
 from hke_jax.errors import InputError
 from hke_jax.hierarchy import measures
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.participants.concepts import Concepts, concept_tree
 
-_GRADED_SHARPNESS = 2.0
 _ROWS_AT_ONCE = 4096
-_TRIPLET_ANSWERS = ((0,), (1,), (2,), (), (0, 1, 2))
 
 
 class VirtualParticipant:
@@ -49,14 +49,7 @@ class VirtualParticipant:
         for name, share in (("noise", noise), ("misread", misread)):
             if not 0 <= share <= 1:
                 raise InputError(f"`{name}` must be from 0 to 1, not {share}.")
-        if misread and features is None:
-            raise InputError("A participant who misreads needs features; give some, or set `misread` to 0.")
-        if manner not in ("exact", "appearance", "graded"):
-            raise InputError(f"`manner` must be exact, appearance or graded, not {manner!r}.")
-        if manner == "appearance" and features is None:
-            raise InputError(
-                "A participant who goes by appearance needs features; give some, or another manner."
-            )
+        check_manner(manner, features is not None, misread > 0)
         if features is not None and len(features) != len(classes):
             raise InputError(
                 f"There are {len(features)} rows of features for {len(classes)} items; give one each."
@@ -71,12 +64,10 @@ class VirtualParticipant:
         self, questions: ArrayLike, rng: np.random.Generator, kind: Kind = "odd_one_out"
     ) -> Int[np.ndarray, " rows"]:
         """The positions chosen, as `Study.tell` takes them."""
-        anchored = is_anchored(kind)
-        rows = checked_questions(questions, len(self.tree.node_of_item))
-        appeal, _ = self._appeal(rows, self._read(rows, rng), rng)
-        # The nearer option is the one that is not odd, given that the anchor cannot be.
-        choices = 2 - appeal[:, 1:].argmax(axis=1) if anchored else appeal.argmax(axis=1)
-        return np.where(rng.random(len(rows)) < self._noise, rng.integers(anchored, 3, len(rows)), choices)
+        forced, rows = forced_kind(kind), checked_questions(questions, len(self.tree.node_of_item))
+        odd = forced.answer(self._compared(rows, self._read(rows, rng), rng))
+        is_lapse = rng.random((len(rows), 1)) < self._noise
+        return forced.choices(np.where(is_lapse, forced.guess(rng, rows.shape), odd))
 
     def answer_screens(self, screens: Iterable[Screen], rng: np.random.Generator) -> list[list[int]]:
         """For each screen, the positions that do not belong, as `Study.tell_screens` takes them.
@@ -87,53 +78,28 @@ class VirtualParticipant:
         """
         answers = []
         for screen in checked_screens(screens, len(self.tree.node_of_item)):
-            items = np.array(screen.items)
-            classes, is_lapse = self._read(items, rng), rng.random() < self._noise
-            if screen.kind == "triplet":
-                answers.append(self._answer_triplet(items, classes, is_lapse, rng))
+            kind, items = KINDS[screen.kind], np.array([screen.items])
+            classes = self._read(items, rng)
+            if rng.random() < self._noise:
+                odd = kind.guess(rng, items.shape)
+            elif kind is TRIPLET and np.ptp(classes):
+                odd = kind.answer(self._compared(items, classes, rng))
             else:
-                examples = classes[: screen.examples].tolist()
-                odd = (
-                    rng.random(len(items)) < 1 / 2
-                    if is_lapse
-                    else classes != max(examples, key=examples.count)
-                )
-                answers.append(np.flatnonzero(odd).tolist())
+                odd = kind.answer(Seen(classes, screen.examples))
+            answers.append(np.flatnonzero(odd).tolist())
         return answers
-
-    def _answer_triplet(
-        self,
-        items: Int[np.ndarray, " 3"],
-        classes: Int[np.ndarray, " 3"],
-        is_lapse: bool,
-        rng: np.random.Generator,
-    ) -> list[int]:
-        if is_lapse:
-            return list(_TRIPLET_ANSWERS[rng.integers(len(_TRIPLET_ANSWERS))])
-        if not np.ptp(classes):
-            return []
-        [appeal], [is_tie] = self._appeal(items[None], classes[None], rng)
-        return [0, 1, 2] if is_tie and self._manner != "appearance" else [int(appeal.argmax())]
 
     def _read(self, items: Int[np.ndarray, "..."], rng: np.random.Generator) -> Int[np.ndarray, "..."]:
         """The class that each item is taken for, as its node."""
         slips = rng.random(items.shape) < self._misread if self._misread else False
         return np.where(slips, self._rivals[items], self.tree.node_of_item[items])
 
-    def _appeal(
-        self, rows: Triplets, classes: Int[np.ndarray, "rows 3"], rng: np.random.Generator
-    ) -> tuple[Float[np.ndarray, "rows 3"], Bool[np.ndarray, " rows"]]:
-        """How odd each position seems, and whether the tree leaves that undecided."""
+    def _compared(
+        self, rows: Int[np.ndarray, "rows 3"], classes: Int[np.ndarray, "rows 3"], rng: np.random.Generator
+    ) -> Seen:
         depths = self.tree.node_pair_depths(classes).astype(float)
-        if self._manner == "graded":
-            appeal = _GRADED_SHARPNESS * depths + rng.gumbel(size=depths.shape)
-        elif self._features is not None:
-            points = self._features[rows]
-            gaps = np.linalg.norm(points[:, [1, 0, 0]] - points[:, [2, 2, 1]], axis=2).astype(float)
-            appeal = depths - gaps / (2 * gaps.max(axis=1, keepdims=True) + 1e-30)
-        else:
-            appeal = depths + rng.random(depths.shape) / 2
-        return appeal, np.ptp(depths, axis=1) == 0
+        points = None if self._features is None else self._features[rows]
+        return Seen(classes, 0, depths, oddness(self._manner, depths, points, rng), self._manner)
 
 
 def _rivals(

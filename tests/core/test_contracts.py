@@ -1,5 +1,6 @@
 """What every function of the core promises, whatever it computes."""
 
+import inspect
 from functools import cache, partial
 
 import jax
@@ -10,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import hke_jax as hke
+from tests.core.precision import narrow_arithmetic
 
 # Bytes, whose differences and products wrap around unless they become floats first.
 ITEMS = np.random.default_rng(0).integers(0, 50, (6, 2), np.uint8)
@@ -23,6 +25,12 @@ def on_points(function, **options):
 
 def on_triplets(function, **options):
     return lambda items, rows: function(items[rows], **options)
+
+
+def mixed(rows):
+    """A triplet or a check for each row."""
+    both = hke.ScreenBatch.triplets(rows), hke.ScreenBatch.checks(rows[:, :1], rows[:, 1:])
+    return jax.tree.map(lambda *parts: jnp.stack(parts, axis=1), *both)
 
 
 def on_layer(function, kernel=KERNEL, **options):
@@ -46,15 +54,28 @@ DIFFERENTIABLE = {
     "gradient_distances": on_layer(hke.gradient_distances, KERNEL / 100, squared=False),
     "candidate_entropies": partial(hke.candidate_entropies, squared=False, anchored=False),
     "dirichlet_belief": lambda items, rows: hke.dirichlet_belief(items, np.arange(6) % 3, rows, ROWS),
-    "dirichlet_mean": lambda items, rows: hke.dirichlet_mean(items[rows, 0] + 1),
-    "dirichlet_variance": lambda items, rows: hke.dirichlet_variance(items[rows, 0] + 1),
+    "screen_log_likelihood": lambda items, rows: hke.screen_log_likelihood(
+        items, mixed(rows), mixed(rows).items == 2, parent=np.array([-1, 0])
+    ),
+    "dirichlet_mean": lambda items, rows: hke.dirichlet_mean(items[rows, 0].clip(1)),
+    "dirichlet_variance": lambda items, rows: hke.dirichlet_variance(items[rows, 0].clip(1)),
 }
 CALLS = DIFFERENTIABLE | {
+    "simulate_answers": lambda items, rows: hke.simulate_answers(
+        jax.random.key(0),
+        mixed(rows),
+        1 + np.arange(6) % 3,
+        np.array([-1, 0, 0, 0]),
+        0.1,
+        "appearance",
+        items,
+        0.5,
+    ),
     "farthest_point_sampling": lambda items, rows: hke.farthest_point_sampling(
-        items[rows[:, 0], :1] + items[rows[:, 0], 0], len(rows)
+        jnp.maximum(items[rows[:, 0], :1], items[rows[:, 0], 0]), len(rows)
     ),
     "farthest_point_sampling_by_rows": lambda items, rows: hke.farthest_point_sampling_by_rows(
-        lambda row: jnp.asarray(items, float)[row, 0] + items[:, 0], len(rows)
+        lambda row: jnp.maximum(jnp.asarray(items)[row, 0], items[:, 0]), len(rows)
     ),
     "select_badge": lambda items, rows: hke.select_badge(
         jax.random.key(0), items, KERNEL / 100, rows, len(rows) // 2
@@ -71,7 +92,22 @@ def compiled(name):
 
 
 def test_every_exported_function_of_the_core_is_listed_here():
-    assert set(CALLS) == {name for name in hke.__all__ if ".core." in getattr(hke, name).__module__}
+    functions = {name: value for name in hke.__all__ if inspect.isfunction(value := getattr(hke, name))}
+    assert set(CALLS) == {name for name, function in functions.items() if ".core." in function.__module__}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_half_precision_is_widened_before_any_arithmetic(name):
+    for dtype in (jnp.float16, jnp.bfloat16):
+        assert not narrow_arithmetic(CALLS[name], ITEMS.astype(dtype), ROWS)
+
+
+def test_coordinates_that_overflow_float16_when_squared_give_the_results_of_float32():
+    items = np.random.default_rng(0).normal(0, 40, (6, 64)).astype(np.float16)
+    for name in ("dual_triplet_loss", "triplet_entropy"):
+        found = getattr(hke, name)(*items[ROWS.T], 1.0)
+        assert np.isfinite(found).all() and found.any()
+        assert_allclose(found, getattr(hke, name)(*items.astype(np.float32)[ROWS.T], 1.0))
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -98,7 +134,9 @@ def test_equal_points_give_finite_values_and_gradients(name):
 def test_it_lowers_for_accelerators_with_every_product_in_full_precision(name):
     exported = jax.export.export(compiled(name), platforms=["tpu", "cuda"])(ITEMS.astype(np.float32), ROWS)
     products = [line for line in exported.mlir_module().splitlines() if "stablehlo.dot" in line]
-    assert bool(products) == name.startswith(("gradient", "centroidal", "euclidean", "oriented", "select"))
+    assert bool(products) == name.startswith(
+        ("gradient", "centroidal", "euclidean", "oriented", "select", "screen", "simulate")
+    )
     assert all("precision = [HIGHEST, HIGHEST]" in line for line in products)
 
 
