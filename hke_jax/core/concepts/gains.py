@@ -4,8 +4,10 @@ from typing import Generic, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from hke_jax.core.concepts.beliefs import looked_up
 from hke_jax.core.concepts.merges import change_by_merge
 from hke_jax.core.concepts.splits import change_by_split, repeated_leaf
 from hke_jax.core.concepts.state import State
@@ -19,8 +21,14 @@ from hke_jax.core.concepts.triplets import (
     patterns_by_leaf,
 )
 from hke_jax.core.geometry import matmul
+from hke_jax.core.screens.check import concept_of
+from hke_jax.core.screens.kind import AnyArray
 
+# A check's items that bear on one merge or split are each worth less than the one before.
+ENVOYS = np.array([1, 0.35, 0.12])
 _LISTED = 5
+# The share of a true half's items that are on the wrong side of the cut.
+_MISCUT = 0.15
 
 Values = TypeVar("Values")
 
@@ -91,12 +99,7 @@ def triplet_gains(
 
     now = answers.mean(axis=1)
     first, second = homes[:, FIRST], homes[:, SECOND]
-    chance = jnp.maximum(
-        *(
-            jnp.sum(doubts.merge[a] * (state.merges.partners[a] == b[..., None]), axis=-1)
-            for a, b in ((first, second), (second, first))
-        )
-    )
+    chance = _merge_chance(state, first, second)
     change = answered(change_by_merge(homes, certainty, pattern_probabilities(state.trees, *homes.T)))
     of_merges = _yes_no_gain(chance, jnp.maximum(now[:, None] + change, 0), now[:, None])
     sides = jnp.where(state.splits.origin[shown] == homes, state.splits.second[shown], 0.5)
@@ -104,3 +107,53 @@ def triplet_gains(
     of_split = _yes_no_gain(doubts.split[leaf], jnp.maximum(now + change, 0), now)
     at_stake = _stakes(state, first, second) * ((homes == first) | (homes == second))
     return TripletGains(of_items, of_merges * at_stake, of_split * state.splits.stake[leaf], leaf)
+
+
+def _judgement_gain(probability: AnyArray, if_yes: AnyArray, if_no: AnyArray) -> AnyArray:
+    """`_yes_no_gain` of one item on a check, which is kept with these probabilities. For NumPy or JAX."""
+    kept = probability * if_yes + (1 - probability) * if_no
+    return 2 * (probability * (1 - probability) * (if_yes - if_no)) ** 2 / (kept * (1 - kept))
+
+
+def member_gain(probability: AnyArray, certainty: AnyArray, slip: AnyArray) -> AnyArray:
+    """About whether an item is in a leaf, beside items that are in it with this `certainty`."""
+    return _judgement_gain(probability, certainty * (1 - slip), slip)
+
+
+def merge_gain(probability: AnyArray, certainty: AnyArray, slip: AnyArray) -> AnyArray:
+    """About whether two leaves are one, from an item that is in the other with this `certainty`."""
+    return _judgement_gain(probability, certainty * (1 - slip), slip + (1 - certainty) / 3)
+
+
+def split_gain(probability: AnyArray, certainty: AnyArray, slip: AnyArray) -> AnyArray:
+    """About whether a leaf is two, from an item of the half that the examples are not of."""
+    return _judgement_gain(probability, _MISCUT, certainty * (1 - slip))
+
+
+def _merge_chance(state: State, first: Int[Array, "..."], second: Int[Array, "..."]) -> Float[Array, "..."]:
+    chances, partners = doubts_of(state).merge, state.merges.partners
+    pairs = (first, second), (second, first)
+    return jnp.maximum(*(jnp.sum(chances[a] * (partners[a] == b[..., None]), axis=-1) for a, b in pairs))
+
+
+def check_gains(
+    state: State, shown: Int[Array, "checks positions"], examples: Int[Array, " checks"], lapse: ArrayLike
+) -> Float[Array, "checks positions"]:
+    """What the judgement of each item after the examples gains, about the examples' leaf."""
+    beliefs, slip, positions = state.beliefs.take(shown), lapse / 2, jnp.arange(shown.shape[1])
+    homes, certainty = beliefs.likeliest()
+    leaf, posterior = concept_of(homes, examples), beliefs.posterior
+    is_judged, is_guest = (shown >= 0) & (positions >= examples[:, None]), homes != leaf
+    gains = member_gain(looked_up(beliefs.leaves, posterior, leaf[:, None])[..., 0], 1, slip)
+    half = state.splits.second[shown] > 0.5
+    is_envoy = is_judged & (is_guest | (half != concept_of(half, examples)))
+    is_earlier = (homes[..., None] == homes[:, None]) & is_envoy[:, None] & (positions < positions[:, None])
+    turn = is_earlier.sum(axis=-1)
+    # An example that is alone in its leaf is itself in doubt, and each other leaf is tried for it once.
+    of_stray = member_gain(looked_up(beliefs.leaves[:, 0], posterior[:, 0], homes), certainty, slip)
+    gains += of_stray * (state.sizes[leaf] == 1) * is_guest * (turn == 0)
+
+    of_merge = merge_gain(_merge_chance(state, leaf, homes), certainty, slip) * _stakes(state, leaf, homes)
+    of_split = split_gain(doubts_of(state).split[leaf], certainty, slip) * state.splits.stake[leaf]
+    worth = jnp.asarray(ENVOYS).at[turn].get(mode="fill", fill_value=0)
+    return is_judged * gains + is_envoy * worth * jnp.where(is_guest, of_merge, of_split)

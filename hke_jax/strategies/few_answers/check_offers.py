@@ -5,16 +5,13 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Float, Int
 
+from hke_jax.core.concepts.gains import ENVOYS, member_gain, merge_gain, split_gain
 from hke_jax.data.screens import MOST_EXAMPLES, MOST_OTHERS, Screen
 from hke_jax.strategies.few_answers.agenda import Agenda
 from hke_jax.strategies.few_answers.exemplars import best_by_group, varied_examples
 
 _OFFERS_A_LEAF = 3 * MOST_OTHERS
 _MOST_ITEMS, _MOST_MERGES = 65_536, 4096
-# A merge or a split sends three items, each worth less than the one before.
-_ENVOYS = np.array([1, 0.35, 0.12])
-# The share of a true half's items that are on the wrong side of the cut.
-_MISCUT = 0.15
 
 
 class _Offers(NamedTuple):
@@ -28,17 +25,9 @@ class _Offers(NamedTuple):
         return cls(*(column.ravel() for column in np.broadcast_arrays(*columns)))
 
 
-def _judgement_gain(
-    probability: Float[np.ndarray, "..."], if_yes: np.ndarray | float, if_no: np.ndarray | float
-) -> Float[np.ndarray, "..."]:
-    """The fall in a yes-or-no question's Gini impurity, if an item is kept with these probabilities."""
-    kept = probability * if_yes + (1 - probability) * if_no
-    return 2 * (probability * (1 - probability) * (if_yes - if_no)) ** 2 / (kept * (1 - kept))
-
-
 def _about_items(agenda: Agenda, slip: float) -> _Offers:
     reading = agenda.reading
-    gains = _judgement_gain(reading.doubts.posterior, 1 - slip, slip)
+    gains = member_gain(reading.doubts.posterior, 1, slip)
     worth = (gains * agenda.worth[: reading.size, None]).ravel()
     item, place = np.unravel_index(
         np.argpartition(-worth, min(_MOST_ITEMS, len(worth) - 1))[:_MOST_ITEMS], gains.shape
@@ -52,7 +41,7 @@ def _about_strays(rng: np.random.Generator, agenda: Agenda, slip: float) -> _Off
     strays = np.flatnonzero(reading.sizes[reading.home] == 1)
     own, leaves = reading.home[strays, None], reading.leaves[strays]
     sent = agenda.sure.draw(rng, leaves)[..., 0]
-    gains = _judgement_gain(reading.doubts.posterior[strays], reading.certainty[sent] * (1 - slip), slip)
+    gains = member_gain(reading.doubts.posterior[strays], reading.certainty[sent], slip)
     return _Offers.flat(own, sent, gains * (leaves != own), strays[:, None])
 
 
@@ -62,18 +51,17 @@ def _about_merges(rng: np.random.Generator, agenda: Agenda, slip: float) -> _Off
     pairs = np.c_[likely // reading.partners.shape[1], reading.partners.flat[likely]]
     pairs, first = np.unique(np.r_[pairs, pairs[:, ::-1]], axis=0, return_index=True)
     (host, guest), likely = pairs.T, likely[first % len(likely), None]
-    sent = agenda.sure.draw(rng, guest, len(_ENVOYS))
-    sure = reading.certainty[sent]
-    gains = _judgement_gain(doubts.merge.flat[likely], sure * (1 - slip), slip + (1 - sure) / 3)
-    gains *= doubts.merge_stake.flat[likely] * _ENVOYS
+    sent = agenda.sure.draw(rng, guest, len(ENVOYS))
+    gains = merge_gain(doubts.merge.flat[likely], reading.certainty[sent], slip)
+    gains *= doubts.merge_stake.flat[likely] * ENVOYS
     return _Offers.flat(host[:, None], sent, gains, agenda.merge(host, guest)[:, None])
 
 
 def _about_splits(rng: np.random.Generator, agenda: Agenda, slip: float) -> _Offers:
     reading, leaves = agenda.reading, np.arange(len(agenda.usable))[:, None]
-    sent = agenda.halves.draw(rng, 2 * leaves[:, 0] + 1, len(_ENVOYS))
-    gains = _judgement_gain(reading.doubts.split[leaves], _MISCUT, reading.certainty[sent] * (1 - slip))
-    gains *= np.asarray(reading.state.splits.stake)[leaves] * _ENVOYS
+    sent = agenda.halves.draw(rng, 2 * leaves[:, 0] + 1, len(ENVOYS))
+    gains = split_gain(reading.doubts.split[leaves], reading.certainty[sent], slip)
+    gains *= np.asarray(reading.state.splits.stake)[leaves] * ENVOYS
     return _Offers.flat(leaves, sent, gains, agenda.split(leaves))
 
 
