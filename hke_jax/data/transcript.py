@@ -1,13 +1,14 @@
 """Answers of every kind, in the order told."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from hke_jax.data.answers import Answers, Triplets
-from hke_jax.data.screens import SECONDS, ScreenAnswers
+from hke_jax.data.screens import SECONDS, Screen, ScreenAnswers
 
 
 class Transcript(NamedTuple):
@@ -16,12 +17,14 @@ class Transcript(NamedTuple):
     Attributes:
         is_screen: for each answer in the order told, which of the two holds it.
         names: the people that the participant numbers index, in the order of their first answers.
+        programs: the numbers of those whose answers are all model-labelled.
     """
 
     forced: Answers
     screens: ScreenAnswers
     is_screen: Bool[np.ndarray, " answers"]
     names: Sequence[str]
+    programs: tuple[int, ...] = ()
 
     @classmethod
     def none(cls) -> Self:
@@ -46,9 +49,26 @@ class Transcript(NamedTuple):
         values[~self.is_screen], values[self.is_screen] = of_forced, of_screens
         return values
 
+    def is_by(self, names: Collection[str]) -> Bool[np.ndarray, " answers"]:
+        return np.array([name in names for name in self.names], bool)[self.participant]
+
     def where(self, kept: Bool[np.ndarray, " answers"]) -> Self:
         forced, screens = self.forced.take(kept[~self.is_screen]), self.screens.take(kept[self.is_screen])
         return self._replace(forced=forced, screens=screens, is_screen=self.is_screen[kept])
+
+    def without_superseded(self) -> Self:
+        """Less a program's answer to any question that a person has answered too."""
+        if not self.programs:
+            return self
+        forced = self.forced
+        keys = [
+            *(Screen("triplet", row, int(anchored)).key for row, anchored in zip(*forced[:2], strict=True)),
+            *(screen.key for screen in self.screens.listed()[0]),
+        ]
+        by_program = np.isin(np.r_[forced.participant, self.screens.participant], self.programs)
+        answered = set(itertools.compress(keys, ~by_program))
+        kept = ~by_program | np.array([key not in answered for key in keys], bool)
+        return self.where(self.in_order(kept[: forced.size], kept[forced.size :]))
 
     def with_corrections(self, implied: Triplets) -> Self:
         forced = Answers.joined([self.forced, Answers.of(implied, implied=True)])

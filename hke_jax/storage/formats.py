@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from hke_jax.storage.old_edits import convert_edits
 
-_SCRIPTS = ("schema.sql", "schema_2.sql", "schema_3.sql")
+_SCRIPTS = ("schema.sql", "schema_2.sql", "schema_3.sql", "schema_4.sql")
 # What SQL cannot do, after the script of that format.
 _CONVERSIONS = {3: convert_edits}
 FORMAT = len(_SCRIPTS)

@@ -9,6 +9,7 @@ import numpy as np
 from hke_jax.data.answers import Answers, Kind, Triplets, in_answer_order
 from hke_jax.data.transcript import Transcript
 from hke_jax.storage.database import Database
+from hke_jax.storage.people import PeopleChanges
 from hke_jax.storage.rows import EVERYONE, Rows, Source, last_id
 from hke_jax.storage.screens import ScreenLog
 
@@ -23,16 +24,18 @@ _ANSWER_ROW = np.dtype(
         ("given", bool),
         ("undoes", int),
         ("participant", object),
+        ("by_program", bool),
     ]
 )
 
 
 class Position(NamedTuple):
-    """The last rows of the forced answers, of the screens' answers and of the statements; 0 for none."""
+    """The last rows of the forced answers, screens' answers, statements and changes to people; 0 for none."""
 
     answer: int = 0
     screen_answer: int = 0
     statement: int = 0
+    people: int = 0
 
 
 class Log:
@@ -41,10 +44,11 @@ class Log:
     def __init__(self, database: Database) -> None:
         self._database = database
         self.screens = ScreenLog(database)
+        self.people = PeopleChanges(database)
         self._answers = Rows(
             database,
             "SELECT id, kind = 'anchored', first, second, third, coalesce(choice, -1), state = 'given',"
-            " coalesce(undoes, 0), participant FROM answers WHERE id > ? ORDER BY id",
+            " coalesce(undoes, 0), participant, source = 'model' FROM answers WHERE id > ? ORDER BY id",
             _ANSWER_ROW,
         )
 
@@ -100,12 +104,16 @@ class Log:
     def transcript(self, participant: str, at: Position | None = None) -> Transcript:
         """The answers that stand, or that stood at a position."""
         rows = self._answers.standing(participant, None if at is None else at.answer)
-        screens, screen_people, after = self.screens.standing(
+        screens, screen_rows = self.screens.standing(
             participant, None if at is None else at.screen_answer
         )
+        after = screen_rows["after_answer"]
         is_screen = np.insert(np.zeros(len(rows), bool), np.searchsorted(rows["id"], after, "right"), True)
         forced = Answers.of(in_answer_order(_shown(rows), rows["choice"], rows["anchored"]), rows["anchored"])
-        names = Transcript(forced, screens, is_screen, ()).in_order(rows["participant"], screen_people)
+        names, by_program = (
+            Transcript(forced, screens, is_screen, ()).in_order(rows[column], screen_rows[column])
+            for column in ("participant", "by_program")
+        )
         numbers: dict[str, int] = {}
         people = np.array([numbers.setdefault(name, len(numbers)) for name in names], int)
         return Transcript(
@@ -113,16 +121,22 @@ class Log:
             screens._replace(participant=people[is_screen]),
             is_screen,
             list(numbers),
+            tuple(np.flatnonzero(np.bincount(people, ~by_program) == 0).tolist()),
         )
 
+    def counted(self, participant: str, at: Position | None = None) -> Transcript:
+        """Those that a model learns from: in the common one, none of an excluded person's."""
+        told = self.transcript(participant, at)
+        return told.where(self._is_counted(told, participant, None if at is None else at.people))
+
     def numbered_transcript(self, participant: str) -> tuple[Transcript, np.ndarray, np.ndarray]:
-        """The answers that stand, with the row of each forced one and of each screen's."""
-        at = Position(*self.last_answers(participant))
-        forced_ids = self._answers.standing(participant, at.answer)["id"]
+        """The answers that count, with the row of each forced one and of each screen's."""
+        told = self.transcript(participant, at := Position(*self.last_answers(participant)))
+        counts = self._is_counted(told, participant, None)
         return (
-            self.transcript(participant, at),
-            forced_ids,
-            self.screens.standing_ids(participant, at.screen_answer),
+            told.where(counts),
+            self._answers.standing(participant, at.answer)["id"][counts[~told.is_screen]],
+            self.screens.standing_ids(participant, at.screen_answer)[counts[told.is_screen]],
         )
 
     def shown_items(self) -> np.ndarray:
@@ -146,6 +160,9 @@ class Log:
     def sources(self) -> set[Source]:
         rows = self._database.query("SELECT source FROM answers UNION SELECT source FROM screen_answers")
         return {source for (source,) in rows}
+
+    def _is_counted(self, told: Transcript, participant: str, last: int | None) -> np.ndarray:
+        return ~told.is_by(self.people.excluded(last) if participant == EVERYONE else ())
 
 
 def _shown(rows: np.ndarray) -> Triplets:

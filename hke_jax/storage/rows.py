@@ -7,7 +7,7 @@ import numpy as np
 
 from hke_jax.storage.database import Database
 
-Source = Literal["person", "simulated", "imported"]
+Source = Literal["person", "simulated", "imported", "model"]
 
 # As a participant's name: nobody in particular when writing, and everyone when reading.
 EVERYONE = ""

@@ -25,6 +25,7 @@ _ANSWER_FIELDS: list[Any] = [
     ("given", bool),
     ("undoes", int),
     ("after_answer", int),
+    ("by_program", bool),
 ]
 
 
@@ -50,7 +51,7 @@ class ScreenLog:
         )
         self._answers = Rows(
             database,
-            f"SELECT {_SHOWN}, odd, coalesce(undoes, 0), after_answer"
+            f"SELECT {_SHOWN}, odd, coalesce(undoes, 0), after_answer, source = 'model'"
             " FROM screen_answers WHERE id > ? ORDER BY id",
             np.dtype(_SCREEN_FIELDS + _ANSWER_FIELDS),
             _parsed_answer,
@@ -115,12 +116,12 @@ class ScreenLog:
     def last_answer(self, participant: str) -> int:
         return last_id(self._answers.of(participant))
 
-    def standing(self, participant: str, last: int | None) -> tuple[ScreenAnswers, np.ndarray, np.ndarray]:
-        """The answers that stood after row `last`, each one's person by name, and its `after_answer`."""
+    def standing(self, participant: str, last: int | None) -> tuple[ScreenAnswers, np.ndarray]:
+        """The answers that stood after row `last`, and their records."""
         rows = self._answers.standing(participant, last)
         items, examples, marked = (rows[column].copy() for column in ("items", "examples", "marked"))
         answers = ScreenAnswers(items, examples, marked, np.zeros(len(rows), int))
-        return answers, rows["participant"], rows["after_answer"]
+        return answers, rows
 
 
 def _parsed_screen(row: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -130,7 +131,7 @@ def _parsed_screen(row: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def _parsed_answer(row: tuple[Any, ...]) -> tuple[Any, ...]:
-    *shown, odd, undoes, after_answer = row
+    *shown, odd, undoes, after_answer, by_program = row
     positions = json.loads(odd or "[]")
     marked = [position in positions for position in range(WIDTH)]
-    return *_parsed_screen(tuple(shown)), marked, odd is not None, undoes, after_answer
+    return *_parsed_screen(tuple(shown)), marked, odd is not None, undoes, after_answer, by_program

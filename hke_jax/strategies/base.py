@@ -33,6 +33,7 @@ class Evidence(NamedTuple):
         crowd: there only when `predict` speaks of one person, and others have answered too.
         screens: the answers to screens, in full.
         stated: the groups that people have named or made, and the items that they have put in them.
+        programs: the participant numbers whose answers are model-labelled.
     """
 
     items: Any
@@ -40,6 +41,7 @@ class Evidence(NamedTuple):
     crowd: Crowd | None = None
     screens: ScreenAnswers = ScreenAnswers.none()
     stated: Stated = Stated.none()
+    programs: tuple[int, ...] = ()
 
 
 class Request(NamedTuple):
@@ -85,6 +87,7 @@ class ScreenRequest(NamedTuple):
         seen: `question_keys` of the triplets that must not come again.
         pending: screens that are out, and not yet answered.
         seconds: what each kind of screen takes the person who is asked.
+        participant: that person's number in the evidence, or -1 before their first answer.
     """
 
     size: int
@@ -93,6 +96,7 @@ class ScreenRequest(NamedTuple):
     seen: Int[np.ndarray, " seen"]
     pending: list[Screen]
     seconds: Mapping[str, float] = SECONDS
+    participant: int = -1
 
 
 class Placement(NamedTuple):
@@ -140,6 +144,8 @@ class Strategy(NamedTuple):
             the tree's leaves.
         reads_stated: whether it learns from `evidence.stated`. Then `update` is also called for statements
             alone; otherwise they come as implied rows of `evidence.answers`. They hold either way.
+        lapse_fits: `(state, evidence) -> [participants, rates]`, each one's log-likelihood at each lapse rate
+            of `core.lapses.RATES`. By default, reliability is found from `predict` on held-out answers.
     """
 
     init: Callable[[PRNGKeyArray, Any], State]
@@ -154,6 +160,7 @@ class Strategy(NamedTuple):
     prepare: Callable[[PRNGKeyArray, Inputs], Any] = lambda key, inputs: inputs
     propose_screens: Callable[[PRNGKeyArray, State, Evidence, ScreenRequest], list[Screen]] | None = None
     reads_stated: bool = False
+    lapse_fits: Callable[[State, Evidence], Float[np.ndarray, "participants rates"]] | None = None
 
 
 def by_position(

@@ -71,7 +71,8 @@ def accuracy(log: Log, participant: str, statements: Sequence[Statement], size: 
     # While one person answers, the common tree is theirs.
     trees = {participant, *told.names} if participant == EVERYONE and len(told.names) == 1 else {participant}
     every = log.screens.audit_answers()
-    answers = [each for each in every if each.audit["tree"] in trees]
+    counted = set(screen_ids.tolist()) if participant == EVERYONE else {each.id for each in every}
+    answers = [each for each in every if each.audit["tree"] in trees and each.id in counted]
     if not answers:
         return Accuracy()
     is_ordinary, last = ~np.isin(screen_ids, [each.id for each in every]), answers[-1]

@@ -65,7 +65,7 @@ def _needed_axes(model: Model, rng: np.random.Generator) -> int:
 
 def held_out_trial(study: Study, strategy: Strategy) -> Trial | None:
     """A new model learns nine tenths of the questions, and is tested on the rest. None for too few."""
-    told, rng = study.log.transcript(EVERYONE), np.random.default_rng(study.seed)
+    told, rng = study.log.counted(EVERYONE), np.random.default_rng(study.seed)
     is_test = _held_out_rows(told, rng)
     tests = told.where(is_test).triplets(from_checks=True)
     if not tests.size:

@@ -42,7 +42,7 @@ def _digest(parts: Iterable[object]) -> str:
 def _evidence_digest(model: Model) -> str:
     evidence = model.evidence
     return _digest(
-        [*evidence.answers, *evidence.screens, *(evidence.stated if model.strategy.reads_stated else ())]
+        [*evidence.answers, *evidence.screens, evidence.programs, *(evidence.stated if model.strategy.reads_stated else ())]
     )
 
 
@@ -173,6 +173,11 @@ class Learner:
             found = self._checkpoints.restore(_digest([participant, "ahead"]), model.state)
             if found and found[0] == self._origin(kept, evidence):
                 return dataclasses.replace(model, state=found[1])
+        before, now = (self._lessons.excluded(participant, each.position) for each in (kept.model, model))
+        if before != now:
+            # Leaves that an excluded person's answers made would outlast those answers.
+            kept = self._blank
+            model = dataclasses.replace(model, state=kept.model.state)
         answers = model.transcript.size
         with bars.learning(answers, answers - kept.model.transcript.size, is_first=not kept.steps):
             model = model.updated(self._seed, kept.steps)

@@ -10,6 +10,7 @@ from jaxtyping import Float
 from hke_jax.data.stated import Stated
 from hke_jax.errors import InputError
 from hke_jax.storage.log import Log, Position
+from hke_jax.storage.rows import EVERYONE
 from hke_jax.storage.statements import Statement
 from hke_jax.study.curation import Curation
 from hke_jax.study.implied import implied_triplets
@@ -24,7 +25,7 @@ class Lessons:
 
     def latest(self, participant: str) -> Position:
         last = max((each.id for each in self._statements(participant)), default=0)
-        return Position(*self._log.last_answers(participant), last)
+        return Position(*self._log.last_answers(participant), last, self._log.people.last())
 
     def answer_count(self, participant: str) -> int:
         return self._log.transcript(participant).size
@@ -42,11 +43,14 @@ class Lessons:
             is_unlearned = each.action in ("withdraw", "release") and each.detail["statement"] <= last
             if is_followed or is_unlearned or each.action == "labels":
                 last = max(last, each.id)
-        return Position(answer, screen_answer, last)
+        return Position(answer, screen_answer, last, self._log.people.last())
+
+    def excluded(self, participant: str, position: Position) -> list[str]:
+        return self._log.people.excluded(position.people) if participant == EVERYONE else []
 
     def given(self, model: Model, participant: str, position: Position) -> Model:
         """The model with the evidence as it stood then, which it has not yet learned."""
-        transcript, stated = self._log.transcript(participant, position), None
+        transcript, stated = self._log.counted(participant, position).without_superseded(), None
         if position.statement:
             groups = self._curation.stated(participant, position.statement)
             left_out = self._curation.left_out(len(groups.home), position.statement)

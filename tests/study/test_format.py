@@ -81,8 +81,8 @@ def test_migration_keeps_every_row(released):
     statements = after.pop("statements")
     after["settings"].remove(("first_format", "1"))
     assert (version, after) == (
-        3,
-        before | {"lessons": lessons, "screens": [], "screen_answers": [], "trees": []},
+        database.FORMAT,
+        {table: [] for table in after} | before | {"lessons": lessons},
     )
     assert [(row[0], row[-1]) for row in statements] == [(row[0], row[-1]) for row in before["edits"]]
 

@@ -15,25 +15,26 @@ EXAMPLES = 3
 
 
 class Checks(NamedTuple):
-    """Answered checks. `items` has the examples first, and is -1 on padding."""
+    """Answered checks. `items` has the examples first, and is -1 on padding; `person` says who answered."""
 
     items: Int[Array, "checks positions"]
     examples: Int[Array, " checks"]
     marked: Bool[Array, "checks positions"]
+    person: Int[Array, " checks"]
 
     @property
     def is_example(self) -> Bool[Array, "checks positions"]:
         return jnp.arange(self.items.shape[1]) < self.examples[:, None]
 
 
-def member_odds(checks: Checks, lapse: ArrayLike) -> Float[Array, "checks positions"]:
+def member_odds(checks: Checks, lapse: Float[ArrayLike, " #checks"]) -> Float[Array, "checks positions"]:
     """The likelihood of each judgement if the item is of the check's concept, over that if it is not."""
-    odds = 2 / lapse - 1
+    odds = 2 / jnp.asarray(lapse)[..., None] - 1
     return jnp.where(checks.items < 0, 1, jnp.where(checks.marked, 1 / odds, odds))
 
 
 def check_messages(
-    checks: Checks, cavities: Beliefs, lapse: ArrayLike
+    checks: Checks, cavities: Beliefs, lapse: Float[ArrayLike, " #checks"]
 ) -> tuple[Messages, Float[Array, "checks positions"]]:
     """The messages to the items, and each item's probability of being of the concept, by all else.
 

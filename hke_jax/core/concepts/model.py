@@ -1,4 +1,4 @@
-"""The model of concepts: items in leaves, leaves in a tree, and a participant who sometimes lapses.
+"""The model of concepts: items in leaves, leaves in a tree, and people who sometimes lapse.
 
 Every function has fixed shapes, and the caller applies `jit`. A step costs in proportion to the items, the
 answers and the square of the slots.
@@ -17,14 +17,20 @@ from hke_jax.core.concepts.splits import Splits
 from hke_jax.core.concepts.state import Data, Info, Params, State
 from hke_jax.core.concepts.structure import GRAINS, restructured, weighed
 from hke_jax.core.concepts.triplets import ALIKE, answer_table, patterns_by_leaf
+from hke_jax.core.lapses import RATES
 
 _FIRST_DOUBT = 0.1
+# What a program's triplet counts for in the tree, against a person's.
+_PROGRAMS_SAY = 0.25
 
 
 def init(
-    key: PRNGKeyArray, items: Items, groups: Int[Array, " items"], capacity: int, params: Params
+    key: PRNGKeyArray, items: Items, groups: Int[Array, " items"], capacity: int, params: Params, people: int = 1
 ) -> State:
-    """Before any answer, with `capacity` slots. `groups` are the items' first leaves, or -1 for none."""
+    """Before any answer, with slots for `capacity` leaves and for `people`.
+
+    `groups` are the items' first leaves, or -1 for none.
+    """
     count = len(groups)
     leaves, doubt = (groups[:, None] + jnp.arange(SHORTLIST)) % capacity, jnp.full(count, _FIRST_DOUBT, float)
     prior = jnp.zeros((count, SHORTLIST)).at[:, 0].set(jnp.where(groups >= 0, 1 - _FIRST_DOUBT, 1e-3))
@@ -40,6 +46,8 @@ def init(
         votes.sizes,
         first_weights(params.novelty),
         jnp.zeros(()) + params.lapse,
+        jnp.zeros(people) + params.lapse,
+        jnp.zeros((people, len(RATES))),
         jnp.zeros(()),
         jnp.zeros(capacity),
         jnp.zeros((capacity, len(GRAINS))),
@@ -54,6 +62,7 @@ def _revised(key: PRNGKeyArray, state: State, flow: Flow, data: Data, params: Pa
     # A triplet speaks of its items' leaves only if they are in them.
     sure = flow.certainty.prod(axis=1, keepdims=True)
     rows = jnp.log(sure * likelihoods + (1 - sure) * likelihoods.mean(axis=1, keepdims=True))
+    rows *= jnp.where(data.answerers.gives_way[data.triplets.person], _PROGRAMS_SAY, 1)[:, None]
     votes = votes_of(data.items, state.beliefs, len(host))
     trees = tree_model.place_beside(state.trees, host != jnp.arange(len(host)), host)
     trees = tree_model.step(key, trees, flow.homes, rows, votes.centres, votes.sizes > 0, params.tree)

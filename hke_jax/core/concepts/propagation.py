@@ -9,18 +9,19 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from hke_jax.core.concepts.answerers import check_fits, person_fits, programs_share, triplet_fits
 from hke_jax.core.concepts.beliefs import SHORTLIST, Beliefs, Messages
 from hke_jax.core.concepts.checks import EXAMPLES, check_messages
 from hke_jax.core.concepts.prior import refitted, shortlisted, votes_of
 from hke_jax.core.concepts.state import Data, Params, State
 from hke_jax.core.concepts.triplets import PATTERNS, pattern_likelihoods, triplet_messages
 from hke_jax.core.geometry import matmul
+from hke_jax.core.lapses import estimate_lapses
 
 # Renewing a shortlist scores every leaf, so a pass renews only the oldest. To favour the doubtful
 # would bias the features' weights, which are fitted on the same rows.
 _ROWS_A_PASS = 8192
 _CHUNK = 128
-_LAPSES = np.geomspace(0.003, 0.9, 32, dtype=np.float32)
 _SHARES = np.linspace(0, 1, 21, dtype=np.float32)
 # The prior log odds of a share of 0, against each other on the grid.
 _NEVER_BY_LOOKS = 6.0
@@ -84,10 +85,9 @@ def _cavities(beliefs: Beliefs, shown: Int[Array, "rows positions"], messages: M
 def _sweep(state: State, flow: Flow, data: Data, params: Params) -> tuple[State, Flow]:
     """Every answer sends its messages anew."""
     beliefs, checks, triplets = state.beliefs, data.checks, data.triplets
-    lapse = jnp.maximum(state.lapse, params.least_lapse)
     on_checks = _cavities(beliefs, checks.items, flow.checks)
     from_checks, member = _on_rows_in_use(
-        functools.partial(check_messages, lapse=lapse), checks.items, checks, on_checks
+        check_messages, checks.items, checks, on_checks, state.lapse_of(checks.person, params)
     )
     on_triplets = _cavities(beliefs, triplets.items, flow.triplets)
     from_triplets, patterns = _on_rows_in_use(
@@ -96,8 +96,17 @@ def _sweep(state: State, flow: Flow, data: Data, params: Params) -> tuple[State,
         state.likelihoods(triplets, params),
         on_triplets,
     )
-    evidence = jnp.zeros_like(beliefs.prior).at[checks.items].add(from_checks.on(on_checks.leaves))
-    evidence = evidence.at[triplets.items].add(from_triplets.on(on_triplets.leaves))
+    # People's evidence is summed in the first layer, and that of programs in the second.
+    layers, sent = jnp.zeros((2, *beliefs.prior.shape)), ((checks, from_checks), (triplets, from_triplets))
+    gives_way = [data.answerers.gives_way[answers.person][:, None] for answers, _ in sent]
+    for (answers, messages), layer in zip(sent, gives_way, strict=True):
+        layers = layers.at[1 * layer, answers.items].add(messages.on(beliefs.leaves[answers.items]))
+    share = programs_share(beliefs, *layers)
+    from_checks, from_triplets = (
+        messages._replace(values=messages.values * jnp.where(layer, share[answers.items], 1)[..., None])
+        for (answers, messages), layer in zip(sent, gives_way, strict=True)
+    )
+    evidence = layers[0] + share[:, None] * layers[1]
     flow = Flow(from_checks, from_triplets, *on_triplets.likeliest(), patterns, member, on_checks.confirmed)
     return state._replace(beliefs=beliefs._replace(evidence=evidence)), flow
 
@@ -107,7 +116,7 @@ def _foretold(flow: Flow, data: Data, lapse: ArrayLike, by_looks: ArrayLike) -> 
     return jnp.sum(flow.patterns * pattern_likelihoods(data.triplets, lapse, by_looks), axis=1)
 
 
-def _by_looks(flow: Flow, data: Data, lapse: ArrayLike) -> Float[Array, ""]:
+def _by_looks(flow: Flow, data: Data, lapse: Float[Array, " triplets"]) -> Float[Array, ""]:
     """The posterior mean, on a grid. A participant is first taken never to go by looks."""
     never, always = (_foretold(flow, data, lapse, share) for share in (0.0, 1.0))
     fits = jnp.log(never + _SHARES[:, None] * (always - never) + 1e-9)
@@ -115,24 +124,22 @@ def _by_looks(flow: Flow, data: Data, lapse: ArrayLike) -> Float[Array, ""]:
     return jnp.sum(jax.nn.softmax(total) * _SHARES)
 
 
-def _lapse(flow: Flow, data: Data, by_looks: ArrayLike, prior_mean: ArrayLike) -> Float[Array, ""]:
-    """The posterior mean, on a grid, by how well all else foretells each answer."""
-
-    def fit(exact: Array, guess: ArrayLike, weights: Array) -> Float[Array, " lapses"]:
-        return matmul(jnp.log(exact + _LAPSES[:, None] * (guess - exact) + 1e-9), weights)
-
-    checks, triplets = data.checks, data.triplets
-    agrees = jnp.where(checks.marked, 1 - flow.member, flow.member)
-    # A surprise about an item that only the features have placed is their mistake as likely as a lapse.
-    total = fit(agrees.ravel(), 0.5, (flow.confirmed * (checks.items >= 0)).ravel())
+def _lapse_fits(flow: Flow, data: Data, by_looks: ArrayLike) -> Float[Array, "people rates"]:
+    """By how well all else foretells each answer."""
+    checks, triplets, people = data.checks, data.triplets, len(data.answerers.outlier)
+    of_checks, unread = _on_rows_in_use(check_fits, checks.items, checks, flow.member, flow.confirmed)
     exact, guess = (_foretold(flow, data, lapse, by_looks) for lapse in (0.0, 1.0))
-    total += fit(exact, guess, 1.0 * (triplets.items[:, 0] >= 0))
-    return jnp.sum(jax.nn.softmax(total + jnp.log(_LAPSES) + jnp.log1p(-_LAPSES) / prior_mean) * _LAPSES)
+    of_triplets = triplet_fits(exact, guess) * (triplets.items[:, :1] >= 0)
+    return person_fits(
+        jax.ops.segment_sum(of_checks, checks.person, people),
+        jax.ops.segment_sum(unread, checks.person, people),
+        jax.ops.segment_sum(of_triplets, triplets.person, people),
+    )
 
 
 def _renewed(state: State, flow: Flow, data: Data, params: Params) -> State:
-    """With new priors and shortlists, and the features' weights and the participant's habits fitted again."""
-    items, checks, triplets, placements = data
+    """With new priors and shortlists, and the features' weights and people's habits fitted again."""
+    items, checks, triplets, placements, answerers = data
     count, capacity = len(items.present), len(state.sizes)
     votes, rows = votes_of(items, state.beliefs, capacity), jnp.arange(count)
     if count > _ROWS_A_PASS:
@@ -144,11 +151,15 @@ def _renewed(state: State, flow: Flow, data: Data, params: Params) -> State:
             messages.values, mode="drop"
         )
     fresh, gradients = shortlisted(items, votes, placements, rows, evidence, state.weights)
+    fits = _lapse_fits(flow, data, state.by_looks)
+    lapses = estimate_lapses(fits, params.lapse, answerers.outlier)
     return state._replace(
         beliefs=jax.tree.map(lambda old, new: old.at[rows].set(new), state.beliefs, fresh),
         weights=(state.weights + refitted(state.weights, fresh, gradients, params.novelty)) / 2,
-        lapse=_lapse(flow, data, state.by_looks, params.lapse),
-        by_looks=_by_looks(flow, data, state.lapse),
+        lapse=lapses.shared,
+        lapses=lapses.personal,
+        lapse_fits=fits,
+        by_looks=_by_looks(flow, data, state.lapses[triplets.person]),
         age=(state.age + 1).at[rows].set(1),
     )
 

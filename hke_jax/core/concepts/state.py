@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from hke_jax.core.concepts.answerers import Answerers
 from hke_jax.core.concepts.beliefs import Beliefs
 from hke_jax.core.concepts.checks import Checks
 from hke_jax.core.concepts.merges import Merges
@@ -45,6 +46,7 @@ class Data(NamedTuple):
     checks: Checks
     triplets: Triplets
     placements: Placements
+    answerers: Answerers
 
 
 class State(NamedTuple):
@@ -56,7 +58,8 @@ class State(NamedTuple):
         merges, splits: the changes to the leaves that are being weighed.
         centres, sizes: each leaf's mean direction, and its number of items.
         weights: of the features' scores for a leaf.
-        lapse: the estimated share of answers that are given at random.
+        lapse: the estimated share of answers that most people give at random.
+        lapses, lapse_fits: each person's share, and their log-likelihood at each of `RATES`.
         by_looks: the estimated share of ties that the participant breaks by the items' looks.
         grain: how much coarser each leaf's concept is than the features suggest, in log odds.
         grain_record: each grain's log-likelihood, by the merges that made the leaf.
@@ -71,14 +74,19 @@ class State(NamedTuple):
     sizes: Float[Array, " leaves"]
     weights: Float[Array, " 5"]
     lapse: Float[Array, ""]
+    lapses: Float[Array, " people"]
+    lapse_fits: Float[Array, "people rates"]
     by_looks: Float[Array, ""]
     grain: Float[Array, " leaves"]
     grain_record: Float[Array, "leaves grains"]
     age: Float[Array, " items"]
 
+    def lapse_of(self, person: Int[Array, " rows"], params: Params) -> Float[Array, " rows"]:
+        return jnp.maximum(self.lapses[person], params.least_lapse)
+
     def likelihoods(self, triplets: Triplets, params: Params) -> Float[Array, "triplets 5"]:
-        """The probability of each answer under each pattern, as the participant is thought to answer."""
-        return pattern_likelihoods(triplets, jnp.maximum(self.lapse, params.least_lapse), self.by_looks)
+        """The probability of each answer under each pattern, as its person is thought to answer."""
+        return pattern_likelihoods(triplets, self.lapse_of(triplets.person, params), self.by_looks)
 
 
 class Info(NamedTuple):

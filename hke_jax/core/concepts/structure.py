@@ -53,7 +53,7 @@ def _grains(fit: Float[Array, "leaves grains"], spread: ArrayLike) -> Float[Arra
 
 def weighed(key: PRNGKeyArray, state: State, flow: Flow, data: Data, params: Params) -> State:
     """With the odds of merges and splits, and the grain that they show."""
-    (items, checks, triplets, placements), beliefs, capacity = data, state.beliefs, len(state.sizes)
+    (items, checks, triplets, placements, _), beliefs, capacity = data, state.beliefs, len(state.sizes)
     votes, of_checks = votes_of(items, beliefs, capacity), flow.checks.on(beliefs.leaves[checks.items])
     likelihoods = state.likelihoods(triplets, params)
     foretold = jnp.sum(likelihoods * flow.patterns, axis=1, keepdims=True).clip(1e-4)

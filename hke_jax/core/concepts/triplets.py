@@ -36,6 +36,7 @@ class Triplets(NamedTuple):
         answer: the odd position, `TIED` or `ALIKE`.
         looks: the position that the features make the odd one, or -1.
         certain: true for a row that stands for a correction, and so is no lapse.
+        person: who answered.
     """
 
     items: Int[Array, "triplets 3"]
@@ -43,6 +44,7 @@ class Triplets(NamedTuple):
     answer: Int[Array, " triplets"]
     looks: Int[Array, " triplets"]
     certain: Bool[Array, " triplets"]
+    person: Int[Array, " triplets"]
 
 
 def answer_table(

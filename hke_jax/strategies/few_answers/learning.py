@@ -1,5 +1,6 @@
 """The host's side of the model of concepts: padding, growth, and learning many answers in stages."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import jax
@@ -7,12 +8,14 @@ import numpy as np
 from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
 from hke_jax.core.concepts import model
+from hke_jax.core.concepts.answerers import Answerers
 from hke_jax.core.concepts.checks import Checks
 from hke_jax.core.concepts.placements import Placements
 from hke_jax.core.concepts.state import Data, Params, State
 from hke_jax.core.concepts.structure import reseated
 from hke_jax.core.concepts.trees import widened
 from hke_jax.core.concepts.triplets import ALIKE, ANCHORED, FORCED, FREE, TIED, Triplets
+from hke_jax.core.lapses import RATES
 from hke_jax.data.answers import Answers
 from hke_jax.data.screens import ScreenAnswers
 from hke_jax.data.stated import NO_GROUP, Stated
@@ -23,15 +26,16 @@ from hke_jax.strategies.few_answers.features import MOST_LEAVES, Prepared
 from hke_jax.strategies.few_answers.reading import Reading
 from hke_jax.strategies.few_answers.smooth import shared_rows
 from hke_jax.strategies.progress import report_progress
-from hke_jax.training.padding import fine_bucket, padded
+from hke_jax.training.padding import bucket, fine_bucket, padded
 
 MOST_FORCED = 16_384
 _LEAST_STAGE = 100
 # A small study takes as many steps as add up to this work, in items times slots.
 _CHEAP_WORK, _MOST_STEPS = 300_000, 4
 _FORECASTS_AT_ONCE = 1024
+_LEAST_PEOPLE = 512
 
-_init = compiled(model.init, static_argnames="capacity")
+_init = compiled(model.init, static_argnames=("capacity", "people"))
 _step = compiled(model.step)
 _reseat = compiled(reseated)
 _predict = compiled(model.predict_answers)
@@ -73,7 +77,7 @@ class _Said(NamedTuple):
         return cls(Placements.none(len(items.groups)), np.zeros((0, 3), int))
 
 
-def _data(items: Prepared, answers: Answers, screens: ScreenAnswers, said: _Said) -> Data:
+def _data(items: Prepared, answers: Answers, screens: ScreenAnswers, said: _Said, programs: Sequence[int] = ()) -> Data:
     checks, free = screens.take(screens.examples > 0), screens.take(screens.examples == 0)
     forced, marks = answers.take(slice(-MOST_FORCED, None)), free.marked.sum(axis=1)
     given, stated = (
@@ -87,9 +91,16 @@ def _data(items: Prepared, answers: Answers, screens: ScreenAnswers, said: _Said
     certain = np.r_[np.ones(stated, bool), forced.implied, np.zeros(free.size, bool)]
     looks = np.where(certain, -1, items.odd_by_looks(rows, kinds == ANCHORED))
     given = np.r_[np.full(stated + forced.size, 2), given]
-    triplets = _with_room(items.inputs.size, rows, kinds, given, looks, certain)
-    of_checks = _with_room(items.inputs.size, checks.items, checks.examples, checks.marked)
-    return Data(items.items, Checks(*of_checks), Triplets(*triplets), said.placements)
+    # Slot 0 is nobody's, for statements and padding.
+    person = np.r_[np.zeros(stated, int), forced.participant + 1, free.participant + 1]
+    counts = np.bincount(np.r_[person[~certain], checks.participant + 1])
+    answered = padded(counts > 0, bucket(max(len(counts), person.max(initial=0) + 1), least=_LEAST_PEOPLE))
+    answerers = Answerers.of(answered, np.isin(np.arange(len(answered)) - 1, programs))
+    triplets = _with_room(items.inputs.size, rows, kinds, given, looks, certain, person)
+    of_checks = _with_room(
+        items.inputs.size, checks.items, checks.examples, checks.marked, checks.participant + 1
+    )
+    return Data(items.items, Checks(*of_checks), Triplets(*triplets), said.placements, answerers)
 
 
 def _capacity(leaves: int) -> int:
@@ -138,6 +149,11 @@ def _obeying(concepts: Concepts, items: Prepared, stated: Stated) -> tuple[Conce
 
 def _stepped(key: PRNGKeyArray, state: State, data: Data, params: Params, wanted: int) -> State:
     """At least half of the steps wanted, and the rest while leaves still merge, split or are founded."""
+    if len(state.lapses) != (people := len(data.answerers.outlier)):
+        state = state._replace(
+            lapses=jax.device_put(np.full(people, state.lapse, np.float32)),
+            lapse_fits=jax.device_put(np.zeros((people, len(RATES)), np.float32)),
+        )
     most = min(max(wanted, _CHEAP_WORK // (len(state.age) * len(state.sizes))), _MOST_STEPS)
     for number in range(1, most + 1):
         state, info = _step(jax.random.fold_in(key, number), _grown(state), data, params)
@@ -149,7 +165,7 @@ def _stepped(key: PRNGKeyArray, state: State, data: Data, params: Params, wanted
 def first_concepts(key: PRNGKeyArray, items: Prepared, params: Params) -> Concepts:
     """From the features alone."""
     none = Answers.of([])
-    state = _init(key, items.items, items.groups, _capacity(int(items.groups.max()) + 1), params)
+    state = _init(key, items.items, items.groups, _capacity(int(items.groups.max()) + 1), params, _LEAST_PEOPLE)
     data = _data(items, none, ScreenAnswers.none(), _Said.nothing(items))
     unpinned = np.full(items.inputs.size, NO_GROUP)
     return Concepts(_stepped(key, state, data, params, 2), none.triplets, np.zeros(0), 0, unpinned)
@@ -190,7 +206,7 @@ def learn(
         )
         new = answers.take(slice(known, end))
         forecasts = np.r_[concepts.forecasts[:known], forecast(concepts, new.triplets, new.anchored)]
-        data = _data(items, answers.take(slice(end)), screens.take(slice(last)), said)
+        data = _data(items, answers.take(slice(end)), screens.take(slice(last)), said, evidence.programs)
         steps = 1 + (new.size + 2 * (last - told)) // 64
         moves = np.clip(12.0 * (new.size + np.sum(screens.examples[told:last] == 0)), 12, params.tree.moves)
         if concepts.model is not before:

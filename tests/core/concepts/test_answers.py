@@ -32,7 +32,7 @@ def last_item_s_odds(in_first_leaf, marked, lapse=0.1):
     first, count = jnp.array([in_first_leaf]), len(in_first_leaf)
     leaves, nothing = jnp.broadcast_to(jnp.arange(2), (1, count, 2)), jnp.zeros((1, count))
     cavities = Beliefs(leaves, jnp.stack([first, 1 - first], axis=-1), nothing, nothing, 0.0 * leaves)
-    checks = Checks(jnp.arange(count)[None], jnp.array([count - 1]), jnp.array([marked]))
+    checks = Checks(jnp.arange(count)[None], jnp.array([count - 1]), jnp.array([marked]), jnp.zeros(1, int))
     values = check_messages(checks, cavities, lapse)[0].on(leaves)[0, -1]
     return float(jnp.exp(values[0] - values[1]))
 

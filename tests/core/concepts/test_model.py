@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import pytest
 
 from hke_jax.core.concepts import gains, model
+from hke_jax.core.concepts.answerers import Answerers
 from hke_jax.core.concepts.checks import Checks
 from hke_jax.core.concepts.placements import Placements
 from hke_jax.core.concepts.prior import Items
@@ -27,9 +28,10 @@ def test_the_model_lowers_for_accelerators_with_products_in_full_precision(platf
     numbers, flags = jnp.zeros(16, int), jnp.zeros(16, bool)
     data = Data(
         Items(jnp.zeros((16, 4)), jnp.zeros((16, 8), int), jnp.zeros((16, 8)), flags),
-        Checks(jnp.zeros((16, 11), int), numbers, jnp.zeros((16, 11), bool)),
-        Triplets(jnp.zeros((16, 3), int), numbers, numbers, numbers, flags),
+        Checks(jnp.zeros((16, 11), int), numbers, jnp.zeros((16, 11), bool), numbers),
+        Triplets(jnp.zeros((16, 3), int), numbers, numbers, numbers, flags, numbers),
         Placements.none(16),
+        Answerers.alone(),
     )
     exported = jax.export.export(jax.jit(whole_round), platforms=[platform])(jax.random.key(0), data, numbers)
     products = [

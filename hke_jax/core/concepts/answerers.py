@@ -1,0 +1,89 @@
+"""Who gave the answers: how well each person's fit the rest, and how a program's give way to people's."""
+
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from hke_jax.core.concepts.beliefs import Beliefs, pick
+from hke_jax.core.concepts.checks import Checks
+from hke_jax.core.lapses import OUTLIERS, RATES
+
+# Where only the features have placed an item, their mistakes look like a lapse rate of up to this.
+_FEATURES_LAPSE = 0.3
+# Prior log odds that someone confirms every check unread, and the log probability of a mark if they do.
+_NEVER_MARKS, _STRAY_MARK = -10.0, -14.0
+# A program repeats its mistakes, so all its answers about one item count for about one of a person's.
+_MOST_BY_PROGRAMS = 4.0
+
+
+class Answerers(NamedTuple):
+    """A slot for each person who has answered, which `Checks.person` and `Triplets.person` index.
+
+    Attributes:
+        outlier: the prior probability of a lapse rate of their own; 0 for someone who answers alone.
+        gives_way: true for a program, whose answers count only where no person's contradict them.
+    """
+
+    outlier: Float[Array, " people"]
+    gives_way: Bool[Array, " people"]
+
+    @classmethod
+    def alone(cls) -> Self:
+        return cls(jnp.zeros(1), jnp.zeros(1, bool))
+
+    @classmethod
+    def of(cls, answered: Bool[np.ndarray, " people"], is_program: Bool[np.ndarray, " people"]) -> Self:
+        """Until a person has answered, programs stand in for people."""
+        gives_way = is_program & np.any(answered & ~is_program)
+        outlier = np.where(gives_way, 1, OUTLIERS * (np.sum(answered & ~gives_way) > 1))
+        return cls(*jax.device_put((outlier.astype(np.float32), gives_way)))
+
+
+def _fits(exact: Float[Array, "..."], guess: Array | float, rates: np.ndarray) -> Float[Array, "... rates"]:
+    return jnp.log(exact[..., None] + rates * (guess - exact)[..., None] + 1e-9)
+
+
+def check_fits(
+    checks: Checks, member: Float[Array, "checks positions"], confirmed: Float[Array, "checks positions"]
+) -> tuple[Float[Array, "checks rates"], Float[Array, " checks"]]:
+    """Each check's log-likelihood at each lapse rate, and its log odds for someone who never marks.
+
+    `member` is the probability that an item is of the check's concept, by all else, and `confirmed` how far
+    other answers have placed it.
+    """
+    shown, agrees = checks.items >= 0, jnp.where(checks.marked, 1 - member, member)
+    fits, floor = _fits(agrees, 0.5, RATES), np.searchsorted(RATES, _FEATURES_LAPSE)
+    by_features = jnp.where(np.arange(len(RATES)) < floor, fits[..., floor, None], fits)
+    mixed = by_features + confirmed[..., None] * (fits - by_features)
+    unread = _STRAY_MARK * checks.marked - fits[..., floor // 2]
+    return jnp.sum(mixed * shown[..., None], axis=1), jnp.sum(unread * shown, axis=1)
+
+
+def triplet_fits(
+    exact: Float[Array, " triplets"], guess: Float[Array, " triplets"]
+) -> Float[Array, "triplets rates"]:
+    """From each answer's probability, by all else, with no lapses and with nothing but lapses."""
+    return _fits(exact, guess, RATES)
+
+
+def person_fits(
+    of_checks: Float[Array, "people rates"],
+    unread: Float[Array, " people"],
+    of_triplets: Float[Array, "people rates"],
+) -> Float[Array, "people rates"]:
+    """Each person's log-likelihoods. The rate of 1 also stands for confirming every check unread."""
+    careless = jnp.logaddexp(of_checks[:, -1], of_checks.max(axis=1) + unread + _NEVER_MARKS)
+    return of_checks.at[:, -1].set(careless) + of_triplets
+
+
+def programs_share(
+    beliefs: Beliefs, of_people: Float[Array, "items shortlist"], of_programs: Float[Array, "items shortlist"]
+) -> Float[Array, " items"]:
+    """The share of the programs' evidence that counts: none where people refuse the leaf that it favours."""
+    favoured = beliefs._replace(evidence=of_programs).posterior.argmax(axis=1)
+    is_refused = pick(of_people, favoured) < of_people.max(axis=1).clip(0) - 1
+    strength = jnp.abs(of_programs).max(axis=1)
+    return ~is_refused * jax.lax.rsqrt(1 + (strength / _MOST_BY_PROGRAMS) ** 2)
