@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import Any
 
-from hke_jax.data.files import files_at, report_left_out
+from hke_jax.data.files import Files, files_at, report_left_out
 from hke_jax.data.items import Items, load_items, readable_files
 from hke_jax.errors import InputError
 from hke_jax.storage.database import Database
@@ -77,11 +77,13 @@ def first_newcomer(database: Database) -> int | None:
 class Watch:
     """Tells whether a source has changed, and spends little of the study's time on finding out."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, files: Files | None) -> None:
+        """`files` that have been scanned already need no second look."""
         self._source = source
-        self._stamp: Hashable = None
+        self._stamp: Hashable = files.stamp if files else None
         self._due = 0.0
-        self.has_changed()
+        if self._stamp is None:
+            self.has_changed()
 
     def has_changed(self) -> bool:
         """Since the last call that said so."""
@@ -96,10 +98,11 @@ class Watch:
         kind, place, _ = self._source
         assert place is not None
         try:
-            if place.is_file():
+            if kind == "text":
                 return place.stat().st_size, place.stat().st_mtime_ns
             files = files_at(place)
-            return hash(tuple((name, files.entry(name).stamp) for name in files.scan(kind)[1]))
+            files.scan(kind)
+            return files.stamp
         except (OSError, InputError):
             return self._stamp
 
