@@ -37,5 +37,7 @@ def estimate_lapses(
     either = jnp.logaddexp(jnp.log1p(-outlier) + fits, if_outlier)
     posterior = jax.nn.softmax(either.sum(axis=0) + np.log(RATES) + jnp.log1p(-RATES) / prior_mean)
     is_outlier = jnp.exp(if_outlier - either)
-    rates = is_outlier * jnp.sum(jax.nn.softmax(own) * RATES, axis=1, keepdims=True) + (1 - is_outlier) * RATES
+    rates = (
+        is_outlier * jnp.sum(jax.nn.softmax(own) * RATES, axis=1, keepdims=True) + (1 - is_outlier) * RATES
+    )
     return Lapses(jnp.sum(posterior * RATES), jnp.sum(posterior * rates, axis=1))

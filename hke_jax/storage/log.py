@@ -104,9 +104,7 @@ class Log:
     def transcript(self, participant: str, at: Position | None = None) -> Transcript:
         """The answers that stand, or that stood at a position."""
         rows = self._answers.standing(participant, None if at is None else at.answer)
-        screens, screen_rows = self.screens.standing(
-            participant, None if at is None else at.screen_answer
-        )
+        screens, screen_rows = self.screens.standing(participant, None if at is None else at.screen_answer)
         after = screen_rows["after_answer"]
         is_screen = np.insert(np.zeros(len(rows), bool), np.searchsorted(rows["id"], after, "right"), True)
         forced = Answers.of(in_answer_order(_shown(rows), rows["choice"], rows["anchored"]), rows["anchored"])

@@ -1,7 +1,7 @@
 """The seam between a study and a way of asking and learning."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -119,6 +119,25 @@ class Status(NamedTuple):
 
     lapse_rate: float = np.nan
     settled: bool = False
+
+
+class ParticipantStatus(Status):
+    """A `Status`, which still unpacks into its two fields, with a `reliability`.
+
+    That is the share of the answers that are not given at random: from 0, no better than chance, to 1. It is
+    NaN for someone with no answers.
+    """
+
+    reliability: float = np.nan
+
+    @classmethod
+    def of(cls, status: Status, reliability: float) -> Self:
+        own = cls(*status)
+        own.reliability = reliability
+        return own
+
+    def __repr__(self) -> str:
+        return f"Status(lapse_rate={self.lapse_rate}, settled={self.settled}, reliability={self.reliability})"
 
 
 class Strategy(NamedTuple):

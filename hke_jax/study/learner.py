@@ -42,7 +42,12 @@ def _digest(parts: Iterable[object]) -> str:
 def _evidence_digest(model: Model) -> str:
     evidence = model.evidence
     return _digest(
-        [*evidence.answers, *evidence.screens, evidence.programs, *(evidence.stated if model.strategy.reads_stated else ())]
+        [
+            *evidence.answers,
+            *evidence.screens,
+            evidence.programs,
+            *(evidence.stated if model.strategy.reads_stated else ()),
+        ]
     )
 
 

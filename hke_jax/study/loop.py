@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Hashable, Sequence
 
 from hke_jax.storage.database import Database
 from hke_jax.storage.ledgers import Form, Ledger, Question, Reply, ledger
+from hke_jax.storage.people import PeopleChanges
 from hke_jax.storage.rows import EVERYONE, Source
 from hke_jax.study.proposing import Order
 
@@ -26,6 +27,15 @@ class Loop:
         """The person's unanswered questions that could be asked now. An audit's are always drawn afresh."""
         questions = self.ledger(order.person, order.form).waiting()
         return [each for each in questions if each.audit is None and order.can_ask(each.screen)]
+
+    def out_with_anybody(self, order: Order) -> list[Question]:
+        """The unanswered screens of all but excluded people, whose answers would tell the others nothing."""
+        rows = self._database.query(
+            "SELECT DISTINCT participant FROM screens"
+            " WHERE NOT EXISTS (SELECT 1 FROM screen_answers WHERE screen = screens.id)"
+        )
+        people = {person for (person,) in rows} - set(PeopleChanges(self._database).excluded())
+        return [each for person in sorted(people) for each in self.waiting(order._replace(person=person))]
 
     def next(self, order: Order, supply: Supply, again: bool = False) -> list[Question]:
         """Unanswered questions, and then new ones; fewer than ordered only when none are left.

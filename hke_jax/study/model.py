@@ -72,7 +72,9 @@ class Model:
         """With other evidence, in the study's item numbers, and the same state."""
         told = transcript.renumbered(self.row_of_item)
         stated = Stated.none(self.inputs.size) if stated is None else stated.take(self.known)
-        evidence = Evidence(self.evidence.items, told.triplets(from_checks=True), None, told.screens, stated, told.programs)
+        evidence = Evidence(
+            self.evidence.items, told.triplets(from_checks=True), None, told.screens, stated, told.programs
+        )
         return dataclasses.replace(self, evidence=evidence, transcript=told)
 
     def updated(self, seed: int, step: int = 0) -> Self:

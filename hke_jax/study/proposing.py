@@ -14,6 +14,7 @@ from hke_jax.data.screens import SECONDS, Screen
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.storage.ledgers import Form, Question, forced_screen
 from hke_jax.storage.log import Log
+from hke_jax.storage.rows import EVERYONE
 from hke_jax.strategies.base import ScreenRequest, host_rng
 from hke_jax.strategies.screens import leaf_checks
 from hke_jax.study.inferring import Mask
@@ -31,6 +32,7 @@ class Order(NamedTuple):
         kinds: of screens; none for forced triplets.
         pool: the only forced triplets that may be asked; None allows any.
         seconds: what each kind of screen takes this person.
+        together: whether screens that anybody has seen are avoided, and not only this person's.
     """
 
     person: str
@@ -41,6 +43,7 @@ class Order(NamedTuple):
     pool: Triplets | None = None
     is_audit: bool = False
     seconds: Mapping[str, float] = SECONDS
+    together: bool = False
 
     @property
     def anchored(self) -> bool:
@@ -103,8 +106,9 @@ class Proposer(NamedTuple):
 
     def _screens(self, key: PRNGKeyArray, order: Order, pending: list[Screen]) -> list[Screen]:
         triplet_key, shuffle_key = (jax.random.fold_in(key, stream) for stream in (1, 2))
-        rng, seen_triplets = host_rng(shuffle_key), self.log.seen("odd_one_out", order.person)
-        seen: set[Hashable] = self.log.screens.seen_keys(order.person)
+        seers = EVERYONE if order.together else order.person
+        rng, seen_triplets = host_rng(shuffle_key), self.log.seen("odd_one_out", seers)
+        seen: set[Hashable] = self.log.screens.seen_keys(seers)
 
         def first_new(screens: Iterable[Screen], count: int) -> list[Screen]:
             new = []
@@ -142,7 +146,10 @@ class Proposer(NamedTuple):
             return []
         item_of_row, seen = np.flatnonzero(model.known), question_keys(model.rows(seen_triplets), False)
         out = [_renumbered(screen, model.row_of_item) for screen in pending]
-        request = ScreenRequest(order.size, order.kinds, order.askable[model.known], seen, out, order.seconds)
+        number = {name: number for number, name in enumerate(model.transcript.names)}.get(order.person, -1)
+        request = ScreenRequest(
+            order.size, order.kinds, order.askable[model.known], seen, out, order.seconds, number
+        )
         proposed = model.strategy.propose_screens(key, model.state, model.evidence, request)
         sound = [each for each in proposed if isinstance(each, Screen) and not each.fault(len(item_of_row))]
         is_new = np.ones(len(sound), bool)

@@ -1,6 +1,7 @@
 """`Study`: ask, tell, and read what was learned."""
 
 import dataclasses
+import functools
 import logging
 import numbers
 import os
@@ -8,7 +9,7 @@ import threading
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import flax.linen as nn
 import jax
@@ -20,6 +21,7 @@ from hke_jax.config import Config, ConfigLike, load_config
 from hke_jax.data.answers import Kind, Triplets, checked_choices, checked_questions, is_anchored
 from hke_jax.data.inputs import Inputs
 from hke_jax.data.screens import KINDS, Screen, checked_kinds, checked_positions, checked_screens
+from hke_jax.data.transcript import Transcript
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.storage.checkpoints import Checkpoints
@@ -29,7 +31,7 @@ from hke_jax.storage.ledgers import Form, Question, Reply, forced_screen
 from hke_jax.storage.log import Log
 from hke_jax.storage.rows import EVERYONE, Source
 from hke_jax.storage.snapshots import write_snapshot
-from hke_jax.strategies.base import Placement, Status, Strategy, host_rng
+from hke_jax.strategies.base import ParticipantStatus, Placement, Strategy, host_rng
 from hke_jax.strategies.registry import make_strategy
 from hke_jax.study.arguments import checked_index, checked_name
 from hke_jax.study.audit import Accuracy, accuracy, audit_checks
@@ -45,6 +47,7 @@ from hke_jax.study.lessons import Lessons
 from hke_jax.study.loop import Loop
 from hke_jax.study.model import Model
 from hke_jax.study.proposing import Order, Proposer, triplets_of
+from hke_jax.study.reliability import Reliability
 from hke_jax.study.rescan import Watch, first_newcomer
 from hke_jax.study.shown_trees import ShownTrees
 from hke_jax.user_code import names_code
@@ -91,6 +94,7 @@ class Study:
         lessons = Lessons(self.log, self.curation, lambda texts: self.catalogue.text_features(texts))
         self.learner = Learner(self.strategy, self.seed, self._inputs, lessons, checkpoints, identity)
         self._encoder, self._strategy = encoder, strategy
+        self._reliability = Reliability(self.seed, self.config.lapse)
         self._watch = Watch(read_source(self.database), self.catalogue.items.files)
         # The order of locks: this, the learner's, the curation's, then the catalogue's or the database's.
         self._asking = threading.RLock()
@@ -209,7 +213,7 @@ class Study:
         """Records answers to any questions. All are on disk when it returns, or none is.
 
         `odd` is the position of the odd item or, for anchored questions, of the nearer item (1 or 2).
-        `source` is "person", "simulated" or "imported".
+        `source` is "person", "simulated", "imported" or, for a program's answers, "model".
         """
         anchored, name = is_anchored(kind), _name(participant)
         rows = checked_questions(questions, len(self.catalogue))
@@ -235,12 +239,15 @@ class Study:
         kinds: str | Iterable[str] = tuple(KINDS),
         within: int | None = None,
         audit: bool = False,
+        *,
+        together: bool = True,
     ) -> list[Screen]:
         """`count` screens of these `kinds` that were not asked before; fewer only when none are left.
 
         Screens that were still unanswered when the study was last closed come first. With `within`, a node
         of `tree(participant)`, they show only its items. With `audit`, they are checks of items drawn at
-        random, which `accuracy` scores.
+        random, which `accuracy` scores. People share the work: the common model chooses, and no two get the
+        same screen. Without `together`, or for someone who is excluded, the participant's own model does.
         """
         count, name, kinds = _checked_count(count), _name(participant), checked_kinds(kinds)
         if audit and (within is not None or "check" not in kinds):
@@ -252,7 +259,10 @@ class Study:
             askable = self.askable()
             if branch is not None:
                 askable &= np.isin(np.arange(len(askable)), branch)
-            return self._next(Order(name, "screens", count, askable, kinds, is_audit=bool(audit)))
+            together = together and not audit and name not in self.excluded()
+            return self._next(
+                Order(name, "screens", count, askable, kinds, is_audit=bool(audit), together=together)
+            )
 
     def tell_screens(
         self,
@@ -300,14 +310,50 @@ class Study:
         rows, anchored = checked_questions(questions, len(self.catalogue)), is_anchored(kind)
         model = self.model(name := _name(participant))
         if name != EVERYONE:
-            told = self.log.transcript(EVERYONE)
-            is_other = np.array([each != name for each in told.names], bool)[told.participant]
-            model = model.among(told.where(is_other), lambda: self.model(EVERYONE).state)
+            told = self.log.counted(EVERYONE)
+            model = model.among(told.where(~told.is_by([name])), lambda: self.model(EVERYONE).state)
         return model.predict(rows, anchored)
 
-    def status(self, participant: Participant = None) -> Status:
-        """The estimated lapse rate, and whether the tree has settled."""
-        return self.model(_name(participant)).status
+    def status(self, participant: Participant = None) -> ParticipantStatus:
+        """The estimated lapse rate, whether the tree has settled, and the participant's `reliability`."""
+        status = self.model(name := _name(participant)).status
+        if name == EVERYONE:
+            return ParticipantStatus.of(status, 1 - status.lapse_rate)
+        return ParticipantStatus.of(status, self.reliabilities([name]).get(name, np.nan))
+
+    def reliabilities(self, participants: Iterable[Participant] | None = None) -> dict[str, float]:
+        """The `reliability` of each of these who has answered, by name; by default, of all.
+
+        It is quicker than `status` for each, since it learns a person's own model only where in doubt.
+        """
+        common = self.model(EVERYONE)
+        told, excluded = (
+            self.log.transcript(EVERYONE, common.position),
+            self.log.people.excluded(common.position.people),
+        )
+        wanted = set(told.names if participants is None else map(_name, participants)) - {EVERYONE}
+
+        def own(name: str) -> tuple[Model, Transcript]:
+            model = self.model(name)
+            return model, self.log.transcript(name, model.position)
+
+        return {
+            name: self._reliability.with_own(value, functools.partial(own, name))
+            for name, value in self._reliability.by_common(common, told, excluded).items()
+            if name in wanted
+        }
+
+    def exclude(self, participant: str | int) -> None:
+        """The common model learns again without this person. Their answers, and their own tree, stay."""
+        self.log.people.set_excluded(self._known_person(participant), True)
+
+    def include(self, participant: str | int) -> None:
+        """Takes back `exclude`."""
+        self.log.people.set_excluded(self._known_person(participant), False)
+
+    def excluded(self) -> list[str]:
+        """The people who are excluded."""
+        return self.log.people.excluded()
 
     def accuracy(self, participant: Participant = None) -> Accuracy:
         """By the latest audit, the percentage of items that belong with their leaf, and its interval."""
@@ -509,7 +555,7 @@ class Study:
         self.database.store_setting("config", dataclasses.asdict(self.config))
 
     def _next(self, order: Order) -> list[Screen]:
-        name = order.person
+        name = EVERYONE if order.together else order.person
         # An audit is of the labels as they are read.
         model = self.model(name) if order.is_audit else self.learner.advance(name)
 
@@ -519,6 +565,8 @@ class Study:
                 return audit_checks(
                     host_rng(key), self.curation.apply(name, model).confirmed, order.askable, order.size
                 )
+            if order.together:
+                pending = self.loop.out_with_anybody(order)
             return self.proposer(name, model).propose(key, order, pending)
 
         questions = self.loop.next(order._replace(askable=order.askable & model.known), supply)
@@ -526,10 +574,20 @@ class Study:
         return [each.screen for each in questions]
 
     def _reply(self, name: str, form: Form, replies: list[Reply], source: Source) -> None:
-        if source not in ("person", "simulated", "imported"):
-            raise InputError(f"`source` must be 'person', 'simulated' or 'imported', not {source!r}.")
+        if source not in get_args(Source):
+            raise InputError(
+                f"`source` must be one of {', '.join(map(repr, get_args(Source)))}, not {source!r}."
+            )
+        if source == "model" and name == EVERYONE:
+            name = "model"  # Its answers have a reliability of their own.
         self.curation.store_identities()
         self.loop.reply(name, form, replies, source)
+
+    def _known_person(self, participant: Participant) -> str:
+        name = _name(participant)
+        if name == EVERYONE or not (any(self.log.last_answers(name)) or name in self.excluded()):
+            raise InputError(f"Nobody has answered under the name {participant!r}; check its spelling.")
+        return name
 
     def _asking_key(self, form: Form) -> PRNGKeyArray:
         key = jax.random.split(jax.random.key(self.seed))[1]

@@ -24,6 +24,7 @@ from hke_jax.training.padding import bucket, padded
 
 Features = Float[np.ndarray, "items features"]
 Logits = Float[np.ndarray, "rows 3"]
+Weights = Float[np.ndarray, " rows"]
 
 _SAMPLES = 64
 _MOST_STORED = 1 << 24
@@ -84,14 +85,17 @@ def _moving_items(answers: Answers, size: int) -> Int[np.ndarray, " moving"]:
     return np.sort(np.argsort(~asked, kind="stable")[: bucket(int(asked.sum()), least=1024)])
 
 
-def _problem(features: Features, moving: np.ndarray, answers: Answers, base: Logits | None) -> _Problem:
+def _problem(
+    features: Features, moving: np.ndarray, answers: Answers, base: Logits | None, weights: Weights | None
+) -> _Problem:
     a, b, c = (triplets := np.searchsorted(moving, answers.triplets)).T
     # Sorted by their first pair, the rows read the similarities nearly in order.
     ranks = np.unique((np.minimum(a, b) * len(moving) + np.maximum(a, b)) * 2 + (a > b), return_inverse=True)[
         1
     ]
     keys = (ranks * len(moving) + c) * 2 + answers.anchored
-    _, rows, counts = np.unique(keys, return_index=True, return_counts=True)
+    _, rows, distinct = np.unique(keys, return_index=True, return_inverse=True)
+    counts = np.bincount(distinct, weights)
     size = _padded_rows(len(rows))
     return _Problem(
         jnp.asarray(features[moving]),
@@ -183,14 +187,15 @@ def sample_posterior(
     earlier: Posterior | None = None,
     news: int = 0,
     base: Logits | None = None,
+    weights: Weights | None = None,
 ) -> Posterior:
-    """Samples given all `answers`.
+    """Samples given all `answers`, each of which counts once, or as its weight says.
 
     From an `earlier` posterior that had seen all but `news` of them, the chain goes on for a time that suits
     the news, and its samples replace the oldest. `base` holds another model's logits for each row's pairs.
     """
     dimension, moving = _axes_for(answers.size, len(features)), _moving_items(answers, len(features))
-    problem = _problem(features, moving, answers, base)
+    problem = _problem(features, moving, answers, base, weights)
     work = len(problem.counts) + 4 * len(moving) * dimension
     steps = int(min(np.clip(_WORK / work, _LEAST_STEPS, _MOST_STEPS), max(_MOST_WORK / work, _CHAIN_STEPS)))
     count = int(np.clip(_MOST_STORED // (len(features) * dimension), 4, _SAMPLES))

@@ -49,7 +49,7 @@ def test_a_strategy_sees_every_answer_in_the_order_told(create):
     study.tell_screens([TRIPLET, TRIPLET], [[], [2]], "ann")
     study.tell([1, 2, 3], 2, "bo", "anchored")
     study.move_item(23, node_of(study.tree(), range(0, 24, 4)))
-    _, answers, _, screens, _ = study.learner.advance("").evidence
+    _, answers, _, screens, *_ = study.learner.advance("").evidence
     told = answers.take(~(answers.implied & answers.forced))
     assert told.triplets.tolist() == [
         [0, 12, 1],

@@ -68,6 +68,9 @@ class Messages(NamedTuple):
         """The same messages, on the items' shortlists."""
         return looked_up(self.leaves, self.values, shortlists)
 
+    def times(self, shares: Float[Array, "screens positions"]) -> Self:
+        return self._replace(values=self.values * shares[..., None])
+
 
 def pick(values: Array, places: Int[Array, "..."]) -> Array:
     """One entry of each row."""

@@ -25,7 +25,12 @@ _PROGRAMS_SAY = 0.25
 
 
 def init(
-    key: PRNGKeyArray, items: Items, groups: Int[Array, " items"], capacity: int, params: Params, people: int = 1
+    key: PRNGKeyArray,
+    items: Items,
+    groups: Int[Array, " items"],
+    capacity: int,
+    params: Params,
+    people: int = 1,
 ) -> State:
     """Before any answer, with slots for `capacity` leaves and for `people`.
 

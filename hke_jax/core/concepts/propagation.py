@@ -97,15 +97,13 @@ def _sweep(state: State, flow: Flow, data: Data, params: Params) -> tuple[State,
         on_triplets,
     )
     # People's evidence is summed in the first layer, and that of programs in the second.
-    layers, sent = jnp.zeros((2, *beliefs.prior.shape)), ((checks, from_checks), (triplets, from_triplets))
-    gives_way = [data.answerers.gives_way[answers.person][:, None] for answers, _ in sent]
-    for (answers, messages), layer in zip(sent, gives_way, strict=True):
-        layers = layers.at[1 * layer, answers.items].add(messages.on(beliefs.leaves[answers.items]))
+    layers, gives_way = jnp.zeros((2, *beliefs.prior.shape)), data.answerers.gives_way
+    of_checks, of_triplets = gives_way[checks.person, None], gives_way[triplets.person, None]
+    layers = layers.at[1 * of_checks, checks.items].add(from_checks.on(on_checks.leaves))
+    layers = layers.at[1 * of_triplets, triplets.items].add(from_triplets.on(on_triplets.leaves))
     share = programs_share(beliefs, *layers)
-    from_checks, from_triplets = (
-        messages._replace(values=messages.values * jnp.where(layer, share[answers.items], 1)[..., None])
-        for (answers, messages), layer in zip(sent, gives_way, strict=True)
-    )
+    from_checks = from_checks.times(jnp.where(of_checks, share[checks.items], 1))
+    from_triplets = from_triplets.times(jnp.where(of_triplets, share[triplets.items], 1))
     evidence = layers[0] + share[:, None] * layers[1]
     flow = Flow(from_checks, from_triplets, *on_triplets.likeliest(), patterns, member, on_checks.confirmed)
     return state._replace(beliefs=beliefs._replace(evidence=evidence)), flow

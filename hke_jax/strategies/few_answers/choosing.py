@@ -16,6 +16,7 @@ from hke_jax.strategies.few_answers.triplet_offers import TripletOffers
 
 # A triplet's gains are summed over its items, which overstates them.
 _REALISED = {"triplet": 0.8, "check": 1.0}
+_CARELESS = 0.5
 
 
 def _greedy(
@@ -38,8 +39,12 @@ def _agenda(
     evidence: Evidence,
     request: Request | ScreenRequest,
     pending: Iterable[int],
+    participant: int = -1,
 ) -> Agenda:
-    agenda = Agenda(rng, reading, evidence.screens, request.askable)
+    # What careless people or programs have left in doubt is still worth a person's time.
+    told, lapses = evidence.screens, np.asarray(reading.state.lapses)[1:]
+    is_heeded = (lapses[told.participant] < _CARELESS) & ~np.isin(told.participant, evidence.programs)
+    agenda = Agenda(rng, reading, told.take(is_heeded | (told.participant == participant)), request.askable)
     agenda.spend(np.unique(np.fromiter(pending, int)))
     return agenda
 
@@ -69,7 +74,10 @@ def screens(
     rng: np.random.Generator, reading: Reading, evidence: Evidence, request: ScreenRequest, params: Params
 ) -> list[Screen]:
     judged = (item for screen in request.pending for item in screen.items[screen.examples :])
-    agenda, lapse = _agenda(rng, reading, evidence, request, judged), _lapse(reading, params)
+    agenda, lapse = (
+        _agenda(rng, reading, evidence, request, judged, request.participant),
+        _lapse(reading, params),
+    )
     offers: dict[str, TripletOffers | CheckOffers] = {}
     if not agenda.usable.any():
         return []

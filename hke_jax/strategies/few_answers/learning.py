@@ -77,7 +77,9 @@ class _Said(NamedTuple):
         return cls(Placements.none(len(items.groups)), np.zeros((0, 3), int))
 
 
-def _data(items: Prepared, answers: Answers, screens: ScreenAnswers, said: _Said, programs: Sequence[int] = ()) -> Data:
+def _data(
+    items: Prepared, answers: Answers, screens: ScreenAnswers, said: _Said, programs: Sequence[int] = ()
+) -> Data:
     checks, free = screens.take(screens.examples > 0), screens.take(screens.examples == 0)
     forced, marks = answers.take(slice(-MOST_FORCED, None)), free.marked.sum(axis=1)
     given, stated = (
@@ -94,7 +96,9 @@ def _data(items: Prepared, answers: Answers, screens: ScreenAnswers, said: _Said
     # Slot 0 is nobody's, for statements and padding.
     person = np.r_[np.zeros(stated, int), forced.participant + 1, free.participant + 1]
     counts = np.bincount(np.r_[person[~certain], checks.participant + 1])
-    answered = padded(counts > 0, bucket(max(len(counts), person.max(initial=0) + 1), least=_LEAST_PEOPLE))
+    answered = padded(
+        counts > 0, bucket(max(len(counts), int(person.max(initial=0)) + 1), least=_LEAST_PEOPLE)
+    )
     answerers = Answerers.of(answered, np.isin(np.arange(len(answered)) - 1, programs))
     triplets = _with_room(items.inputs.size, rows, kinds, given, looks, certain, person)
     of_checks = _with_room(
@@ -165,10 +169,17 @@ def _stepped(key: PRNGKeyArray, state: State, data: Data, params: Params, wanted
 def first_concepts(key: PRNGKeyArray, items: Prepared, params: Params) -> Concepts:
     """From the features alone."""
     none = Answers.of([])
-    state = _init(key, items.items, items.groups, _capacity(int(items.groups.max()) + 1), params, _LEAST_PEOPLE)
+    state = _init(
+        key, items.items, items.groups, _capacity(int(items.groups.max()) + 1), params, _LEAST_PEOPLE
+    )
     data = _data(items, none, ScreenAnswers.none(), _Said.nothing(items))
     unpinned = np.full(items.inputs.size, NO_GROUP)
     return Concepts(_stepped(key, state, data, params, 2), none.triplets, np.zeros(0), 0, unpinned)
+
+
+def lapse_fits(concepts: Concepts) -> Float[np.ndarray, "people rates"]:
+    """By participant number."""
+    return np.asarray(concepts.model.lapse_fits)[1:]
 
 
 def forecast(

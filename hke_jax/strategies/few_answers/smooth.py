@@ -8,24 +8,42 @@ from sklearn.utils.extmath import randomized_svd
 
 from hke_jax.data.answers import Answers
 from hke_jax.strategies.few_answers.features import Prepared
-from hke_jax.training.posterior import Features, Logits, Posterior, mean_probabilities, sample_posterior
+from hke_jax.strategies.few_answers.smooth_lapses import lapse_fits, person_weights
+from hke_jax.training.posterior import (
+    Features,
+    Logits,
+    Posterior,
+    Weights,
+    mean_probabilities,
+    sample_posterior,
+)
 
 _FEATURES = 48
 # A first fit forecasts the answers after this share, before it learns them.
 _FIRST_SHARE = 0.7
+# The chain goes on at once if new weights of the people change this share of the evidence.
+_REWEIGHED = 0.03
 
 
 class Smooth(NamedTuple):
-    """`forecasts` holds the probability given to each answer before it was learned, or NaN."""
+    """`forecasts` holds the probability given to each answer before it was learned, or NaN.
+
+    `weights` holds what each person's answers counted for in the posterior.
+    """
 
     features: Features
     posterior: Posterior
     learned: Int[np.ndarray, "rows 3"]
     forecasts: Float[np.ndarray, " rows"]
+    weights: Float[np.ndarray, " people"]
 
     @classmethod
     def none(cls) -> Self:
-        return cls(np.zeros((0, 0), np.float32), Posterior.none(), np.zeros((0, 3), int), np.zeros(0))
+        return cls(np.zeros((0, 0), np.float32), Posterior.none(), np.zeros((0, 3), int), *np.zeros((2, 0)))
+
+    def weights_of(self, answers: Answers) -> Weights:
+        """A newcomer's answers count in full."""
+        return np.r_[self.weights, 1][np.minimum(answers.participant, len(self.weights))]
 
 
 def principal_axes(
@@ -69,8 +87,25 @@ def learn(
         later = None if base is None else base[known:]
         forecasts = mean_probabilities(smooth.posterior, new.triplets, new.anchored, later)[:, 0]
     earlier, news = smooth.posterior if known else None, max(new.size, len(smooth.learned) - known)
-    posterior = sample_posterior(rng, smooth.features, answers, earlier, news, base)
-    return Smooth(smooth.features, posterior, answers.triplets, np.r_[smooth.forecasts[:known], forecasts])
+    posterior = sample_posterior(
+        rng, smooth.features, answers, earlier, news, base, smooth.weights_of(answers)
+    )
+    smooth = smooth._replace(
+        posterior=posterior, learned=answers.triplets, forecasts=np.r_[smooth.forecasts[:known], forecasts]
+    )
+    return _reweighed(rng, smooth, answers) if np.ptp(answers.participant) else smooth
+
+
+def _reweighed(rng: np.random.Generator, smooth: Smooth, answers: Answers) -> Smooth:
+    """With each person weighed by how well the others' answers, and their own other ones, foretell theirs."""
+    before = smooth.weights_of(answers)
+    smooth = smooth._replace(weights=person_weights(lapse_fits(smooth.posterior, answers, before)))
+    if np.mean(changes := np.abs(smooth.weights_of(answers) - before)) < _REWEIGHED:
+        return smooth
+    news, weights = int(changes.sum()), smooth.weights_of(answers)
+    return smooth._replace(
+        posterior=sample_posterior(rng, smooth.features, answers, smooth.posterior, news, None, weights)
+    )
 
 
 def coordinates(posterior: Posterior) -> Float[np.ndarray, "items dim"]:

@@ -28,7 +28,7 @@ from hke_jax.strategies.base import (
     by_position,
     host_rng,
 )
-from hke_jax.strategies.few_answers import choosing, contest, smooth_questions
+from hke_jax.strategies.few_answers import choosing, contest, learning, smooth_lapses, smooth_questions
 from hke_jax.strategies.few_answers.contest import State
 from hke_jax.strategies.few_answers.embedding import Blend, Embedding
 from hke_jax.strategies.few_answers.features import Prepared, prepare
@@ -178,6 +178,12 @@ def few_answers_strategy(config: Config, module: nn.Module | None) -> Strategy:
             return Status(float(state.smooth.posterior.samples.lapse.mean()))
         return Status(float(state.concepts.model.lapse), reading(state, evidence).settled)
 
+    def lapse_fits(state: State, evidence: Evidence) -> Float[np.ndarray, "people rates"]:
+        if state.is_graded:
+            answers = contest.forced(evidence)
+            return smooth_lapses.lapse_fits(state.smooth.posterior, answers, state.smooth.weights_of(answers))
+        return learning.lapse_fits(state.concepts)
+
     return Strategy(
         init,
         update,
@@ -191,4 +197,5 @@ def few_answers_strategy(config: Config, module: nn.Module | None) -> Strategy:
         prepare,
         propose_screens,
         reads_stated=True,
+        lapse_fits=lapse_fits,
     )
