@@ -6,7 +6,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, Int32, PRNGKeyArray
 
 from hke_jax.core.geometry import matmul
 from hke_jax.core.gradients import gradient_factors, squared_gradient_lengths
-from hke_jax.core.shapes import check_shapes
+from hke_jax.core.shapes import check_shapes, checked_mask
 
 
 def select_badge(
@@ -30,10 +30,8 @@ def select_badge(
     [0, 1, 2]
     """
     hidden, triplets = jnp.asarray(hidden, float), jnp.asarray(triplets)
-    mask = jnp.ones(triplets.shape[:1], bool) if mask is None else jnp.asarray(mask, bool)
-    check_shapes(triplets=(triplets, "triplets 3"), mask=(mask, "triplets"))
-    if not 0 <= size <= len(triplets):
-        raise ValueError(f"`size` must be between 0 and the number of triplets, {len(triplets)}; got {size}.")
+    check_shapes(triplets=(triplets, "triplets 3"))
+    mask = checked_mask(mask, len(triplets), size, "triplets")
     if size == 0:
         return jnp.zeros(0, jnp.int32)
     inputs, pulls = gradient_factors(hidden, kernel, triplets, 0.0, squared, anchored, False, likeliest=True)

@@ -7,59 +7,38 @@ import jax.numpy as jnp
 from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from hke_jax.core.geometry import safe_sqrt
+from hke_jax.core.geometry import safe_sqrt, widened
 from hke_jax.core.shapes import check_shapes
 from hke_jax.core.uncertainty import anchored_chances, entropy_of, odd_chances
 
-# Past 4,096 numbers, XLA's CPU backend hands a sum to a library, which needs its operand written out. Below
-# that, a gather, its squares and their sum become one vectorised loop, which is six times faster.
-_CPU_ROWS, _CPU_LANES, _MOST_FOLDS = 128, 16, 16
-# One such loop runs on one core, and separate loops run side by side.
-_CPU_LOOPS, _LEAST_FOR_SEVERAL = 4, 1 << 16
-_ACCELERATOR_NUMBERS = 1 << 24
+# A backend that does write out the gathered rows holds this many numbers of each item at a time.
+_NUMBERS_AT_ONCE = 1 << 24
 
 
-def _squared_length(gaps: Float[Array, "rows dim"]) -> Float[Array, " rows"]:
-    folds, rest = divmod(gaps.shape[1], _CPU_LANES)
-    if rest or not 1 < folds <= _MOST_FOLDS:
-        return jnp.sum(gaps**2, axis=1)
-    return jnp.sum(functools.reduce(jnp.add, jnp.split(gaps**2, folds, axis=1)), axis=1)
-
-
-def _in_chunks(
-    table: Float[Array, "items dim"], triplets: Int[Array, "rows 3"], anchored: bool, size: int, loops: int
+def _sides(
+    table: Float[Array, "items dim"], triplets: Int[Array, "rows 3"], anchored: bool
 ) -> list[Float[Array, " rows"]]:
     """The squared distances of items 0 and 1, 0 and 2 and, with no anchor, 1 and 2."""
-
-    def sides(chunk: Int[Array, "size 3"]) -> list[Float[Array, " size"]]:
-        a, b, c = (
-            table.at[chunk[:, slot]].get(mode="clip", wrap_negative_indices=False) for slot in range(3)
-        )
-        return [_squared_length(gaps) for gaps in (a - b, a - c, b - c)[: 2 if anchored else 3]]
-
-    rows = jnp.pad(
-        jnp.where(triplets < 0, triplets + len(table), triplets),
-        [(0, -len(triplets) % (size * loops)), (0, 0)],
-    )
-    parts = [jax.lax.map(sides, part.reshape(-1, size, 3)) for part in jnp.split(rows, loops)]
-    return [jnp.concatenate(side).ravel()[: len(triplets)] for side in zip(*parts, strict=True)]
+    a, b, c = (table.at[triplets[:, slot]].get(mode="clip") for slot in range(3))
+    squares = [gaps**2 for gaps in (a - b, a - c, b - c)[: 2 if anchored else 3]]
+    # One reduction of all sides fuses with the gathers into a loop that reads each item once. XLA's CPU
+    # backend would hand separate sums to a library, which needs their operands written out.
+    zeros = [jnp.zeros_like(each, shape=()) for each in squares]
+    return list(jax.lax.reduce(squares, zeros, lambda sums, terms: list(map(jnp.add, sums, terms)), [1]))
 
 
 def _entropies(
     table: Float[Array, "items dim"], triplets: Int[Array, "rows 3"], mu: float, squared: bool, anchored: bool
 ) -> Float[Array, " rows"]:
-    count, dim = len(triplets), table.shape[1]
-    loops = _CPU_LOOPS if count >= _LEAST_FOR_SEVERAL else 1
-    sides = jax.lax.platform_dependent(
-        cpu=lambda: _in_chunks(
-            jnp.pad(table, [(0, 0), (0, -dim % _CPU_LANES)]), triplets, anchored, _CPU_ROWS, loops
-        ),
-        default=lambda: _in_chunks(
-            table, triplets, anchored, min(count, _ACCELERATOR_NUMBERS // (dim + 1) + 1), 1
-        ),
-    )
-    sides = sides if squared else [safe_sqrt(side) for side in sides]
-    return entropy_of(anchored_chances(sides[0], sides[1], mu) if anchored else odd_chances(sides, mu))
+    def of_chunk(chunk: Int[Array, "size 3"]) -> Float[Array, " size"]:
+        sides = _sides(table, chunk, anchored)
+        sides = sides if squared else [safe_sqrt(side) for side in sides]
+        return entropy_of(anchored_chances(sides[0], sides[1], mu) if anchored else odd_chances(sides, mu))
+
+    count = len(triplets)
+    chunks = count * table.shape[1] // _NUMBERS_AT_ONCE + 1
+    rows = jnp.pad(triplets, [(0, -count % chunks), (0, 0)]).reshape(chunks, -1, 3)
+    return jax.lax.map(of_chunk, rows).ravel()[:count]
 
 
 def candidate_entropies(
@@ -78,7 +57,7 @@ def candidate_entropies(
     0.6931
     """
     check_shapes(embeddings=(embeddings, "items dim"), triplets=(triplets, "triplets 3"))
-    table, rows = jnp.asarray(embeddings, float), jnp.asarray(triplets, int)
+    table, rows = widened(embeddings), jnp.asarray(triplets, int)
     score = functools.partial(_entropies, squared=squared, anchored=anchored)
     if not len(rows):
         return jnp.zeros(0)

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, Int32
 
-from hke_jax.core.shapes import check_shapes
+from hke_jax.core.shapes import check_shapes, checked_mask
 
 Row = Callable[[Int[Array, ""]], Float[Array, " points"]]
 
@@ -14,14 +14,6 @@ Row = Callable[[Int[Array, ""]], Float[Array, " points"]]
 _PADDING = float(jnp.finfo(jnp.float32).min)
 _UNDEFINED = _PADDING / 2
 _HOPS = 8
-
-
-def _checked_mask(mask: Bool[ArrayLike, " points"] | None, points: int, size: int) -> Bool[Array, " points"]:
-    mask = jnp.ones(points, bool) if mask is None else jnp.asarray(mask, bool)
-    check_shapes(mask=(mask, str(points)))
-    if not 0 <= size <= points:
-        raise ValueError(f"`size` must be between 0 and the number of points, {points}; got {size}.")
-    return mask
 
 
 def _argmax(values: Float[Array, " points"]) -> Int[Array, ""]:
@@ -53,7 +45,7 @@ def farthest_point_sampling(
     """
     rho = jnp.asarray(rho, float)
     check_shapes(rho=(rho, "points points"))
-    mask = _checked_mask(mask, len(rho), size)
+    mask = checked_mask(mask, len(rho), size, "points")
     if size == 0:
         return jnp.zeros(0, jnp.int32)
     partners = mask & ~jnp.eye(len(rho), dtype=bool)
@@ -76,7 +68,7 @@ def farthest_point_sampling_by_rows(
     like = jax.eval_shape(row, jnp.int32(0))
     if like.ndim != 1:
         raise ValueError(f"`row` must return the shape [points]; got {like.shape}.")
-    usable = _checked_mask(mask, len(like), size)
+    usable = checked_mask(mask, len(like), size, "points")
     if size == 0:
         return jnp.zeros(0, jnp.int32)
 

@@ -11,7 +11,7 @@ from hke_jax.core import distances
 from hke_jax.core.candidates import candidate_entropies
 from hke_jax.core.fps import farthest_point_sampling, farthest_point_sampling_by_rows
 from hke_jax.core.geometry import matmul
-from hke_jax.core.shapes import check_shapes
+from hke_jax.core.shapes import check_shapes, checked_mask
 
 TripletDistance = Literal["gradient", "centroidal", "euclidean", "oriented"]
 
@@ -45,40 +45,49 @@ def select_decorrelated(
     [0, 1, 2]
     """
     triplets = jnp.asarray(triplets)
-    mask = jnp.ones(triplets.shape[:1], bool) if mask is None else jnp.asarray(mask, bool)
     check_shapes(
-        hidden=(hidden, "items hidden"),
-        kernel=(kernel, "hidden dim"),
-        triplets=(triplets, "triplets 3"),
-        mask=(mask, "triplets"),
+        hidden=(hidden, "items hidden"), kernel=(kernel, "hidden dim"), triplets=(triplets, "triplets 3")
     )
-    if not 0 <= size <= len(triplets):
-        raise ValueError(f"`size` must be between 0 and the number of triplets, {len(triplets)}; got {size}.")
+    mask = checked_mask(mask, len(triplets), size, "triplets")
     if shortlist is not None and shortlist < size:
         raise ValueError(f"`shortlist` must be at least `size`, {size}; got {shortlist}.")
-    embeddings = matmul(hidden, kernel)
-    entropies = jnp.where(mask, candidate_entropies(embeddings, triplets, mu, squared, anchored, mesh), -1)
-    entropies, rows = jax.lax.top_k(
-        entropies, min(2 * size if shortlist is None else shortlist, len(triplets))
-    )
-    kept = triplets[rows]
+    entropies = candidate_entropies(matmul(hidden, kernel), triplets, mu, squared, anchored, mesh)
+    length = min(2 * size if shortlist is None else shortlist, len(triplets))
+    entropies, rows = jax.lax.top_k(jnp.where(mask, entropies, -1), length)
+    return rows[
+        decorrelate(
+            hidden, kernel, triplets[rows], entropies, mask[rows], size, distance, mu, squared, anchored
+        )
+    ]
+
+
+def decorrelate(
+    hidden: Float[ArrayLike, "items hidden"],
+    kernel: Float[ArrayLike, "hidden dim"],
+    shortlist: Int[Array, "kept 3"],
+    entropies: Float[Array, " kept"],
+    mask: Bool[Array, " kept"],
+    size: int,
+    distance: TripletDistance,
+    mu: float,
+    squared: bool,
+    anchored: bool,
+) -> Int32[Array, " size"]:
+    """The second half of `select_decorrelated`: rows of a shortlist whose entropies are known."""
+    points = matmul(hidden, kernel)[shortlist]
     match distance:
         case "gradient":
-            metric = distances.gradient_metric(hidden, kernel, kept, mu, squared, anchored)
+            metric = distances.gradient_metric(hidden, kernel, shortlist, mu, squared, anchored)
         case "centroidal":
-            metric = distances.centroidal_metric(embeddings[kept])
+            metric = distances.centroidal_metric(points)
         case "euclidean":
-            metric = distances.euclidean_metric(embeddings[kept], anchored)
+            metric = distances.euclidean_metric(points, anchored)
         case "oriented":
-            metric = distances.oriented_metric(embeddings[kept], anchored)
+            metric = distances.oriented_metric(points, anchored)
         case _:
             raise ValueError(
                 f"`distance` must be gradient, centroidal, euclidean or oriented; got {distance!r}."
             )
-    if len(rows) <= _ALL_PAIRS:
-        return rows[
-            farthest_point_sampling(entropies[:, None] * entropies * metric.all_pairs(), size, mask[rows])
-        ]
-    return rows[
-        farthest_point_sampling_by_rows(lambda t: entropies[t] * entropies * metric.row(t), size, mask[rows])
-    ]
+    if len(shortlist) <= _ALL_PAIRS:
+        return farthest_point_sampling(entropies[:, None] * entropies * metric.all_pairs(), size, mask)
+    return farthest_point_sampling_by_rows(lambda t: entropies[t] * entropies * metric.row(t), size, mask)

@@ -1,7 +1,7 @@
 """Checks of static shapes. They run while tracing, and cost nothing afterwards."""
 
 import jax.numpy as jnp
-from jaxtyping import ArrayLike
+from jaxtyping import Array, ArrayLike, Bool
 
 
 def check_shapes(**arrays: tuple[ArrayLike, str]) -> None:
@@ -33,3 +33,14 @@ def check_shapes(**arrays: tuple[ArrayLike, str]) -> None:
 def check_points(**points: ArrayLike) -> None:
     """Checks that embeddings share their last axis and broadcast over the others."""
     check_shapes(**{name: (array, "... dim") for name, array in points.items()})
+
+
+def checked_mask(
+    mask: Bool[ArrayLike, " count"] | None, count: int, size: int, noun: str
+) -> Bool[Array, " count"]:
+    """For choosing `size` among `count` things, which a message calls `noun`. No mask allows all."""
+    mask = jnp.ones(count, bool) if mask is None else jnp.asarray(mask, bool)
+    check_shapes(mask=(mask, str(count)))
+    if not 0 <= size <= count:
+        raise ValueError(f"`size` must be between 0 and the number of {noun}, {count}; got {size}.")
+    return mask

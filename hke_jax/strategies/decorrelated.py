@@ -9,7 +9,7 @@ from hke_jax import devices
 from hke_jax.config import Config
 from hke_jax.core.badge import select_badge
 from hke_jax.core.candidates import candidate_entropies
-from hke_jax.core.selection import select_decorrelated
+from hke_jax.core.selection import decorrelate
 from hke_jax.data.answers import Triplets
 from hke_jax.strategies.base import Evidence, Request, Strategy, host_rng
 from hke_jax.strategies.metric_learning import MetricState, metric_learning
@@ -21,9 +21,7 @@ from hke_jax.training.padding import bucket, padded
 _PROPOSALS_A_QUESTION = 3
 
 _entropies = jax.jit(candidate_entropies, static_argnames=("squared", "anchored", "mesh"))
-_decorrelated = jax.jit(
-    select_decorrelated, static_argnames=("size", "shortlist", "distance", "squared", "anchored")
-)
+_decorrelate = jax.jit(decorrelate, static_argnames=("size", "distance", "squared", "anchored"))
 _badge = jax.jit(select_badge, static_argnames=("size", "squared", "anchored"))
 
 
@@ -60,19 +58,19 @@ def select(
         ]
     entropies = _entropies(state.embeddings, rows, config.mu, mesh=devices.mesh(), **options)
     entropies = np.asarray(entropies)[: len(candidates)]
-    ranked = candidates[np.argsort(-entropies, kind="stable")]
+    ranked = np.argsort(-entropies, kind="stable")
     if config.selection == "uncertainty":
-        return ranked[:size]
-    kept = min(round(config.shortlist * size), len(ranked))
-    rows = padded(ranked[:kept], bucket(kept, least=16))
-    order = _decorrelated(
+        return candidates[ranked[:size]]
+    kept = ranked[: round(config.shortlist * size)]
+    rows, entropies = (padded(each[kept], bucket(len(kept), least=16)) for each in (candidates, entropies))
+    order = _decorrelate(
         *_last_layer(config, state, evidence),
         rows,
+        entropies,
+        np.arange(len(rows)) < len(kept),
         min(bucket(size, least=8), len(rows)),
-        shortlist=len(rows),
-        distance=config.selection,
-        mask=np.arange(len(rows)) < kept,
-        mu=config.mu,
+        config.selection,
+        config.mu,
         **options,
     )
     return rows[np.asarray(order)[:size]]

@@ -78,8 +78,9 @@ def test_a_long_shortlist_follows_the_same_rule_without_all_its_pairs(distance, 
     assert all(chosen[count] == rho[chosen[:count]].min(axis=0).argmax() for count in range(1, 8))
 
 
-def test_candidates_are_scored_across_chunks():
+def test_candidates_are_scored_across_chunks(monkeypatch):
     triplets = np.tile(TRIPLETS, (60, 1))
+    monkeypatch.setattr("hke_jax.core.candidates._NUMBERS_AT_ONCE", len(triplets) * HIDDEN.shape[1] // 6)
     expected = [reference.triplet_entropy(*points, True) for points in HIDDEN[TRIPLETS]] * 60
     assert_allclose(hke_jax.candidate_entropies(HIDDEN, triplets), expected, rtol=1e-5)
 
