@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from benchmarks.measure import Timing, alone, table
+from benchmarks.measure import Timing, alone
+from hke_jax.experiments.tables import markdown_table
 
 if TYPE_CHECKING:
     from hke_jax.data.answers import Answers
@@ -76,4 +77,6 @@ def run(data: str | None) -> str:
             accuracy = f"{np.mean(accuracies):.1f} ± {np.std(accuracies, ddof=1):.1f}"
             rows.append([f"{size:,}", name, str(timing), ratio, f"{timing.first:.1f} s", accuracy])
     answers = "zappos85 answers" if data else "simulated answers"
-    return table([answers, "by", "median (range)", "t-STE over it", "first call", "held-out accuracy"], rows)
+    return markdown_table(
+        [answers, "by", "median (range)", "t-STE over it", "first call", "held-out accuracy"], rows
+    )

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from benchmarks.cases import CASES
-from benchmarks.measure import Timing, alone, peak_megabytes, table, timed
+from benchmarks.measure import Timing, alone, peak_megabytes, timed
+from hke_jax.experiments.tables import markdown_table
 
 
 def _measure(name: str, contender: str) -> tuple[Timing, float, np.ndarray]:
@@ -37,4 +38,4 @@ def run(names: Sequence[str]) -> tuple[str, bool]:
             ratio, verdict = f"{other.median / own.median:.1f}", figure if agrees else f"DISAGREES: {figure}"
             rows.append(["", baseline, str(other), ratio, f"{other.first:.2f} s", f"{peak:.0f} MB", verdict])
     header = ["work", "by", "median (range)", "over ours", "first call", "peak memory", "agreement"]
-    return table(header, rows), all(verdicts)
+    return markdown_table(header, rows), all(verdicts)

@@ -51,7 +51,3 @@ def alone(function: Callable[..., Result], *arguments: Any) -> Result:
     # A process inherits its parent's peak memory, so it is forked from a small server.
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         return pool.submit(function, *arguments).result()
-
-
-def table(header: list[str], rows: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))

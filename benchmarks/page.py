@@ -23,11 +23,11 @@ from PIL import Image
 from playwright.sync_api import Locator, Page, sync_playwright
 
 from benchmarks.answering import server, summary
-from benchmarks.measure import table
 from benchmarks.messages import Messages, messages, serve_true_tree
 from hke_jax import Screen, VirtualParticipant
 from hke_jax.data.shapes import draw_shapes
 from hke_jax.data.writing import write_csv
+from hke_jax.experiments.tables import markdown_table
 
 _PATIENCE_MS = 600_000
 _CHECK_KEYS = "qwe", "12345678"
@@ -166,7 +166,7 @@ def tree(page: Page, folder: Path, count: int | None, *pace: float) -> None:
         with step("download the labels"), page.expect_download():
             button("labels.csv").click()
         page.keyboard.press("Escape")
-        print(table([f"{len(own.texts):,} items", ""], rows), flush=True)
+        print(markdown_table([f"{len(own.texts):,} items", ""], rows), flush=True)
         button("Questions").click()
         participant = VirtualParticipant(np.unique(own.classes).tolist(), own.classes)
         print(f"From a key press to the next screen: {answer(page, participant, *pace)}")

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.measure import alone, peak_megabytes, table
+from benchmarks.measure import alone, peak_megabytes
+from hke_jax.experiments.tables import markdown_table
 
 _CLASSES, _FEATURES, _ROUND = 10, 384, 20
 SIZES = {"small": [(1000, 1000)], "scale": [(10_000, 2000), (100_000, 2000)]}
@@ -79,4 +80,4 @@ def run(sizes: list[tuple[int, int]]) -> str:
         "whole study",
         "a round of 20: median / 95th percentile / most",
     ]
-    return table([*header, "peak memory", "hierarchy / class purity / node F1"], rows)
+    return markdown_table([*header, "peak memory", "hierarchy / class purity / node F1"], rows)

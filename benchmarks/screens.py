@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.measure import Timing, alone, peak_megabytes, table, timed
+from benchmarks.measure import Timing, alone, peak_megabytes, timed
+from hke_jax.experiments.tables import markdown_table
 
 _ROUND, _FEATURES, _LATENT, _SIBLINGS = 20, 384, 32, 15
 
@@ -107,4 +108,4 @@ def run(size: Size, data: str | None = None) -> str:
         "peak memory": f"{cost.megabytes:,.0f} MB",
         **{name.replace("_", " "): f"{score:,.5g}" for name, score in cost.scores.items()},
     }
-    return table(["a study of screens", ""], [list(row) for row in cells.items()])
+    return markdown_table(["a study of screens", ""], [list(row) for row in cells.items()])

@@ -3,7 +3,8 @@
 import subprocess
 import sys
 
-from benchmarks.measure import table, timed
+from benchmarks.measure import timed
+from hke_jax.experiments.tables import markdown_table
 
 _COMMANDS = {
     "import jax": ["-c", "import jax"],
@@ -25,4 +26,4 @@ def run() -> str:
         [f"`{name}`", str(own), f"{own.median / timings['import jax'].median:.2f}"]
         for name, own in timings.items()
     ]
-    return table(["in a new process", "median (range)", "over `import jax`"], rows)
+    return markdown_table(["in a new process", "median (range)", "over `import jax`"], rows)

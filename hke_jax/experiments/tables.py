@@ -3,15 +3,17 @@
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from hke_jax.data.writing import replacing, write_json
 from hke_jax.errors import InputError
+
+if TYPE_CHECKING:  # The benchmarks write tables, and Matplotlib would add to the memory that they measure.
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _QUICK_CAVEAT = "This is the quick form: it checks that everything runs, and its figures mean little."
 
@@ -67,7 +69,7 @@ def write_tables(workdir: Path, sections: Iterable[str], quick: bool) -> str:
     return text
 
 
-def draw_curve(panel: Axes, budgets: ArrayLike, runs: ArrayLike, label: str) -> None:
+def draw_curve(panel: "Axes", budgets: ArrayLike, runs: ArrayLike, label: str) -> None:
     """The mean of the runs, in a band from the least to the greatest."""
     values = np.asarray(runs)
     [line] = panel.plot(budgets, values.mean(axis=0), label=label)
@@ -76,6 +78,6 @@ def draw_curve(panel: Axes, budgets: ArrayLike, runs: ArrayLike, label: str) -> 
     )
 
 
-def write_figure(path: Path, figure: Figure) -> None:
+def write_figure(path: Path, figure: "Figure") -> None:
     with replacing(path) as draft:
         figure.savefig(draft, dpi=90)
