@@ -1,7 +1,7 @@
 """The seam between a study and a way of asking and learning."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -33,6 +33,7 @@ class Evidence(NamedTuple):
         crowd: there only when `predict` speaks of one person, and others have answered too.
         screens: the answers to screens, in full.
         stated: the groups that people have named or made, and the items that they have put in them.
+        programs: the participant numbers whose answers are model-labelled.
     """
 
     items: Any
@@ -40,6 +41,7 @@ class Evidence(NamedTuple):
     crowd: Crowd | None = None
     screens: ScreenAnswers = ScreenAnswers.none()
     stated: Stated = Stated.none()
+    programs: tuple[int, ...] = ()
 
 
 class Request(NamedTuple):
@@ -85,6 +87,7 @@ class ScreenRequest(NamedTuple):
         seen: `question_keys` of the triplets that must not come again.
         pending: screens that are out, and not yet answered.
         seconds: what each kind of screen takes the person who is asked.
+        participant: that person's number in the evidence, or -1 before their first answer.
     """
 
     size: int
@@ -93,6 +96,7 @@ class ScreenRequest(NamedTuple):
     seen: Int[np.ndarray, " seen"]
     pending: list[Screen]
     seconds: Mapping[str, float] = SECONDS
+    participant: int = -1
 
 
 class Placement(NamedTuple):
@@ -115,6 +119,25 @@ class Status(NamedTuple):
 
     lapse_rate: float = np.nan
     settled: bool = False
+
+
+class ParticipantStatus(Status):
+    """A `Status`, which still unpacks into its two fields, with a `reliability`.
+
+    That is the share of the answers that are not given at random: from 0, no better than chance, to 1. It is
+    NaN for someone with no answers.
+    """
+
+    reliability: float = np.nan
+
+    @classmethod
+    def of(cls, status: Status, reliability: float) -> Self:
+        own = cls(*status)
+        own.reliability = reliability
+        return own
+
+    def __repr__(self) -> str:
+        return f"Status(lapse_rate={self.lapse_rate}, settled={self.settled}, reliability={self.reliability})"
 
 
 class Strategy(NamedTuple):
@@ -140,6 +163,8 @@ class Strategy(NamedTuple):
             the tree's leaves.
         reads_stated: whether it learns from `evidence.stated`. Then `update` is also called for statements
             alone; otherwise they come as implied rows of `evidence.answers`. They hold either way.
+        lapse_fits: `(state, evidence) -> [participants, rates]`, each one's log-likelihood at each lapse rate
+            of `core.lapses.RATES`. By default, reliability is found from `predict` on held-out answers.
     """
 
     init: Callable[[PRNGKeyArray, Any], State]
@@ -154,6 +179,7 @@ class Strategy(NamedTuple):
     prepare: Callable[[PRNGKeyArray, Inputs], Any] = lambda key, inputs: inputs
     propose_screens: Callable[[PRNGKeyArray, State, Evidence, ScreenRequest], list[Screen]] | None = None
     reads_stated: bool = False
+    lapse_fits: Callable[[State, Evidence], Float[np.ndarray, "participants rates"]] | None = None
 
 
 def by_position(
