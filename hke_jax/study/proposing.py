@@ -81,7 +81,7 @@ class Proposer(NamedTuple):
             [each.screen for each in pending],
         )
         if order.form == "screens":
-            return list(map(Question, self._screens(key, order, out)))
+            return [Question(each, forecast=[]) for each in self._screens(key, order, out)]
         seen = self.log.seen("anchored" if order.anchored else "odd_one_out", order.person)
         rng = host_rng(jax.random.fold_in(key, 2))
         first = triplets_of(_shuffled(rng, each) for each in self._welcoming(rng, order, order.form))
