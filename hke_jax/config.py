@@ -38,7 +38,9 @@ class Config:
         f"Where pictures get their features: a DINOv2 model's hub name or folder, or '{PIXELS}'.",
     )
     text_backbone: str = _setting(
-        "sentence-transformers/all-MiniLM-L6-v2", "A BERT sentence encoder's hub name or folder."
+        "sentence-transformers/all-MiniLM-L6-v2",
+        "A BERT sentence encoder's hub name or folder. The default is English; for other languages, give"
+        " sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2.",
     )
     image_size: int = _setting(32, "The side at which picture files are read as pixels.", least=4, most=512)
     dimension: int = _setting(16, "The embedding's number of coordinates.", least=1, most=4096)

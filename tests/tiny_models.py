@@ -51,6 +51,23 @@ def write_bert(folder):
     return _write(folder, shapes, model_type="bert", **sizes)
 
 
+def write_pooling(folder, *modes, dense=False):
+    """The files that `sentence-transformers` adds to a BERT."""
+    switches = {"pooling_mode_mean_tokens": False} | {f"pooling_mode_{mode}": True for mode in modes}
+    configs = {"1_Pooling": {"word_embedding_dimension": WIDTH, **switches}}
+    if dense:
+        sizes = {"in_features": WIDTH, "out_features": 4, "bias": True}
+        configs["2_Dense"] = sizes | {"activation_function": "torch.nn.modules.activation.Tanh"}
+    modules = [{"name": "0", "path": "", "type": "sentence_transformers.models.Transformer"}]
+    for path, config in configs.items():
+        (folder / path).mkdir(exist_ok=True)
+        if path == "2_Dense":
+            _write(folder / path, _layer("linear", 4, WIDTH))
+        (folder / path / "config.json").write_text(json.dumps(config))
+        modules.append({"name": path[0], "path": path, "type": f"sentence_transformers.models.{path[2:]}"})
+    (folder / "modules.json").write_text(json.dumps(modules))
+
+
 def patterns(side=224):
     """Two pictures with structure in every direction and channel."""
     y, x, channel = np.mgrid[:side, :side, :3]

@@ -1,5 +1,7 @@
 """Image sets known by name: `digits`, `shapes` and `tfds:NAME`."""
 
+import importlib
+import importlib.util
 from typing import Any
 
 import numpy as np
@@ -41,19 +43,33 @@ def _digits() -> Dataset:
     return np.rint(digits.images[..., None] * (255 / 16)).astype(np.uint8), digits.target.astype(str)
 
 
+def _import_tfds() -> Any:
+    # TFDS would print this one's traceback, and go on with nothing in its own module.
+    try:
+        importlib.import_module("tensorflow_metadata.proto.v0.schema_pb2")
+    except Exception as error:  # protobuf refuses code that a later release of it generated, as on Colab.
+        cause = str(error).partition(". ")[0]
+        raise InputError(
+            f"TFDS cannot start, since tensorflow-metadata fails to import ({cause});"
+            " run `pip install 'tensorflow-metadata<1.18'`, and restart any notebook's kernel."
+        ) from error
+    return importlib.import_module("tensorflow_datasets")
+
+
 def _tfds(name: str) -> Dataset:
     """The training split, or else the first. Images that are large or differ in size become small squares."""
-    import tensorflow_datasets as tfds
-
+    tfds = _import_tfds()
+    # array_record is not built for every system.
+    file_format = "array_record" if importlib.util.find_spec("array_record") else "parquet"
     try:
-        splits = tfds.data_source(name)
+        splits = tfds.data_source(name, builder_kwargs={"file_format": file_format})
     except Exception as error:  # Each data set's own code prepares it, and may fail in any way.
         cause = (str(error).strip() or type(error).__name__).splitlines()[
             -1 if isinstance(error, ImportError) else 0
         ]
         raise InputError(
             f"TFDS cannot load '{name}' ({cause}); check the name and the network, or, if the set needs "
-            f"TensorFlow, prepare it once with `tfds build {name} --file_format=array_record`."
+            f"TensorFlow, prepare it once with `tfds build {name} --file_format={file_format}`."
         ) from error
     examples = splits["train" if "train" in splits else next(iter(splits))]
     features = examples.dataset_info.features

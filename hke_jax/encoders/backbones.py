@@ -1,5 +1,7 @@
 """Fixed ways to turn an item into an array: a pretrained network, or its pixels."""
 
+import json
+import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +11,8 @@ from PIL import Image
 
 from hke_jax.data.items import Items
 
+_CHECKED_TEXTS, _CHECKED_LETTERS = 500, 500
+
 
 class Backbone(NamedTuple):
     # Names the computation in caches, so it must change whenever the results would.
@@ -17,6 +21,8 @@ class Backbone(NamedTuple):
     # Takes up to `batch_size` prepared items. A network is loaded only when this is first called.
     encode: Callable[[Sequence[Any]], np.ndarray]
     batch_size: int
+    # Gives a notice, once, if the backbone does not suit these items.
+    check: Callable[[Items, Sequence[int]], None] = lambda items, rows: None
 
 
 def pixel_backbone(height: int, width: int, channels: int) -> Backbone:
@@ -41,12 +47,30 @@ def picture_backbone(model: str) -> Backbone:
 
 def text_backbone(model: str) -> Backbone:
     from hke_jax.encoders import sentence
+    from hke_jax.encoders.pooling import Pooling
+
+    # Features that are cached need no model, so a hub that cannot be reached is no error yet.
+    own = sentence.pooling_of(model)
+    pooling = own or Pooling()
+
+    has_warned = False
+
+    def check(items: Items, rows: Sequence[int]) -> None:
+        nonlocal has_warned
+        if has_warned:
+            return
+        texts = [items.text(row)[:_CHECKED_LETTERS] for row in rows[:_CHECKED_TEXTS]]
+        unknown = f"The hub cannot be reached to say how {model} pools its tokens, so their mean is taken."
+        for notice in filter(None, [sentence.language_notice(model, texts), own is None and unknown]):
+            logging.getLogger("hke_jax").warning(notice)
+            has_warned = True
 
     return Backbone(
-        f"sentence/1/{_identity(model)}",
+        f"sentence/1/{_identity(model)}" + ("" if pooling == Pooling() else f"/{json.dumps(pooling)}"),
         Items.text,
-        lambda texts: sentence.encode(model, texts),
+        lambda texts: sentence.encode(model, texts, pooling),
         sentence.batch_size(),
+        check,
     )
 
 

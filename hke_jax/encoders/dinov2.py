@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt8
 
-from hke_jax.encoders.pretrained import Attention, Checkpoint, FeedForward, Params, Weights, batched
+from hke_jax.encoders.hub import ModelFiles
+from hke_jax.encoders.pretrained import Attention, FeedForward, Params, Weights, batched, read_model
 
 SIDE = 224
 _REMEDY = "name a DINOv2 model's folder with --config.backbone, or use --config.backbone=pixels"
@@ -60,7 +61,7 @@ def _compiled(model: str) -> Callable[..., np.ndarray]:
 
 def load(model: str) -> tuple[Dinov2, Params]:
     """The network and its parameters, for pictures of `SIDE` pixels."""
-    with Checkpoint(model, _REMEDY).read("dinov2") as (config, weights):
+    with read_model(ModelFiles(model, _REMEDY), "dinov2") as (config, weights):
         module = Dinov2(
             width=config["hidden_size"],
             depth=config["num_hidden_layers"],

@@ -1,6 +1,7 @@
 """Running a backbone over many items: in the background, through the caches, and resumably."""
 
 import atexit
+import contextlib
 import io
 import threading
 from collections.abc import Callable, Sequence
@@ -13,6 +14,7 @@ from hke_jax import devices
 from hke_jax.data.cache import Cache
 from hke_jax.data.items import Items, UnreadableItemError
 from hke_jax.encoders.backbones import Backbone
+from hke_jax.errors import InputError
 
 FIRST_SUBSET = 32
 
@@ -33,9 +35,13 @@ class Encoding:
     ) -> None:
         self._backbone, self._items, self._digests = backbone, items, digests
         self._caches, self._on_unreadable = caches, on_unreadable
-        self._results = self._cached()
         # In random order, so that an early subset stands for the whole.
         order = np.random.default_rng(0).permutation(np.flatnonzero(wanted)).tolist()
+        nearest = caches[0].get(backbone.recipe, set(digests))
+        if new := [item for item in order if digests[item] not in nearest]:
+            with contextlib.suppress(InputError):  # If the model is needed, encoding says what is wrong.
+                backbone.check(items, new)
+        self._results = self._cached(nearest)
         # Hosts encode each batch together, whatever their own caches hold.
         missing = devices.on_any_host(np.array([digest not in self._results for digest in digests], bool))
         self._queue = list({digests[item]: item for item in order if missing[item]}.values())
@@ -71,9 +77,9 @@ class Encoding:
         if self._thread.is_alive():
             self._thread.join()
 
-    def _cached(self) -> dict[str, np.ndarray]:
-        found: dict[str, bytes] = {}
-        for position, cache in enumerate(self._caches):
+    def _cached(self, found: dict[str, bytes]) -> dict[str, np.ndarray]:
+        """What was `found` in the first cache, and what the others add."""
+        for position, cache in enumerate(self._caches[1:], start=1):
             more = cache.get(self._backbone.recipe, set(self._digests) - found.keys())
             for nearer in self._caches[:position]:
                 nearer.put(self._backbone.recipe, more)

@@ -1,79 +1,50 @@
-"""What the pretrained transformers share: their files, their attention, and running them on batches."""
+"""What the pretrained transformers share: their weights, their attention, and running them on batches."""
 
 import contextlib
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import safetensors.flax
-from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 from jaxtyping import Array, Bool, Float
 
 from hke_jax import devices
+from hke_jax.encoders.hub import ModelFiles
 from hke_jax.errors import InputError
 
 Params = dict[str, Any]
 
 
-class Checkpoint(NamedTuple):
-    """A model in the layout that `transformers` saves, by hub name or folder."""
+@contextlib.contextmanager
+def read_model(files: ModelFiles, model_type: str) -> Iterator[tuple[dict[str, Any], "Weights"]]:
+    """The config and the weights, in the layout that `transformers` saves.
 
-    model: str
-    remedy: str  # What else the user can do if it cannot be had.
-
-    def file(self, name: str) -> Path:
-        folder = Path(self.model).expanduser()
-        if folder.is_dir():
-            if not (folder / name).is_file():
-                raise InputError(f"The model folder {folder} has no {name}; {self.remedy}.")
-            return folder / name
-        try:
-            # A file that is already here needs no network, and keeps features the same from run to run.
-            if isinstance(cached := try_to_load_from_cache(self.model, name), str):
-                return Path(cached)
-            # With no network this fails at once, where a download would retry for half a minute.
-            get_hf_file_metadata(hf_hub_url(self.model, name))
-            return Path(hf_hub_download(self.model, name))
-        except (errors.HFValidationError, errors.RepositoryNotFoundError) as error:
-            raise InputError(
-                f"'{self.model}' is no folder and no model on the hub; {self.remedy}."
-            ) from error
-        except Exception as error:  # The hub's releases fail with the errors of different HTTP clients.
-            raise InputError(
-                f"Cannot download {name} of {self.model} ({type(error).__name__}); "
-                f"connect to the network, {self.remedy}."
-            ) from error
-
-    @contextlib.contextmanager
-    def read(self, model_type: str) -> Iterator[tuple[dict[str, Any], "Weights"]]:
-        """The config and the weights. Whatever the block finds missing in them is the user's to mend."""
-        config_path = self.file("config.json")
-        try:
-            config = json.loads(config_path.read_bytes())
-            if config.get("model_type") != model_type or config.get("hidden_act", "gelu") != "gelu":
-                raise InputError(f"{self.model} is not a plain {model_type} model; {self.remedy}.")
-            tensors = safetensors.flax.load_file(self.file("model.safetensors"))
-            # A model saved with a task's head has its type before every name.
-            yield (
-                config,
-                Weights({name.removeprefix(f"{model_type}."): each for name, each in tensors.items()}),
-            )
-        except (KeyError, json.JSONDecodeError, safetensors.SafetensorError) as error:
-            raise InputError(
-                f"Cannot read {self.model} as {model_type} ({error!r}); {self.remedy}."
-            ) from error
+    Whatever the block finds missing in them is the user's to mend.
+    """
+    try:
+        config = json.loads(files.file("config.json").read_bytes())
+        if config.get("model_type") != model_type or config.get("hidden_act", "gelu") != "gelu":
+            raise InputError(f"{files.model} is not a plain {model_type} model; {files.remedy}.")
+        yield config, Weights(files.file("model.safetensors"), prefix=f"{model_type}.")
+    except (KeyError, json.JSONDecodeError, safetensors.SafetensorError) as error:
+        raise InputError(f"Cannot read {files.model} as {model_type} ({error!r}); {files.remedy}.") from error
 
 
 class Weights:
     """PyTorch's tensors as the parameters of Flax's layers."""
 
-    def __init__(self, tensors: dict[str, Array]) -> None:
-        self._tensors = tensors
+    def __init__(self, path: Path, prefix: str = "") -> None:
+        """A model saved with a task's head has the `prefix` before every name."""
+        tensors = safetensors.flax.load_file(path)
+        self._tensors = {name.removeprefix(prefix): each for name, each in tensors.items()}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._tensors
 
     def __getitem__(self, name: str) -> np.ndarray:
         return np.asarray(self._tensors[name], np.float32)
@@ -82,7 +53,9 @@ class Weights:
         return {"kernel": self[f"{name}.weight"].T, "bias": self[f"{name}.bias"]}
 
     def norm(self, name: str) -> Params:
-        return {"scale": self[f"{name}.weight"], "bias": self[f"{name}.bias"]}
+        # The first BERT models keep TensorFlow's names.
+        scale, bias = ("gamma", "beta") if f"{name}.gamma" in self else ("weight", "bias")
+        return {"scale": self[f"{name}.{scale}"], "bias": self[f"{name}.{bias}"]}
 
     def attention(self, name: str, output: str) -> Params:
         inputs = {part: self.dense(f"{name}.{part}") for part in ("query", "key", "value")}

@@ -1,20 +1,20 @@
-"""Sentence-BERT (Reimers and Gurevych, 2019): the mean of a BERT's tokens describes a short text."""
+"""Sentence-BERT (Reimers and Gurevych, 2019): a BERT's tokens, pooled, describe a short text."""
 
 import functools
-import json
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
-from tokenizers import Tokenizer
 
-from hke_jax.encoders.pretrained import Attention, Checkpoint, FeedForward, Params, Weights, batched
-from hke_jax.errors import InputError
+from hke_jax.encoders.hub import ModelFiles
+from hke_jax.encoders.pooling import Pooling, read_pooling
+from hke_jax.encoders.pretrained import Attention, FeedForward, Params, Weights, batched, read_model
+from hke_jax.encoders.vocabulary import Vocabulary
 
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MAX_TOKENS = 256
 _REMEDY = "name a BERT sentence encoder's folder with --config.text_backbone, or give --features"
 
@@ -27,6 +27,8 @@ class SentenceBert(nn.Module):
     heads: int
     hidden: int
     epsilon: float
+    pooling: Pooling
+    pooled_widths: tuple[int, ...]
 
     @nn.compact
     def __call__(
@@ -40,18 +42,40 @@ class SentenceBert(nn.Module):
             x = nn.LayerNorm(self.epsilon, name=f"attention_norm{layer}")(x)
             x += FeedForward(self.hidden, name=f"mlp{layer}")(x)
             x = nn.LayerNorm(self.epsilon, name=f"mlp_norm{layer}")(x)
-        total = x.sum(axis=1, where=mask[..., None])
-        return total / jnp.linalg.norm(total, axis=1, keepdims=True).clip(min=1e-12)
+        x = self.pooling(x, mask)
+        for layer, (dense, width) in enumerate(zip(self.pooling.layers, self.pooled_widths, strict=True)):
+            x = nn.Dense(width, name=f"pooled{layer}")(x)
+            x = jnp.tanh(x) if dense.has_tanh else x
+        return x / jnp.linalg.norm(x, axis=1, keepdims=True).clip(min=1e-12)
 
 
 def batch_size() -> int:
     return (16 if jax.default_backend() == "cpu" else 128) * jax.device_count()
 
 
-def encode(model: str, texts: Sequence[str]) -> Float[np.ndarray, "items width"]:
+def pooling_of(model: str) -> Pooling | None:
+    """None if the hub cannot be reached to say."""
+    return read_pooling(ModelFiles(model, _REMEDY))
+
+
+def language_notice(model: str, texts: Sequence[str]) -> str | None:
+    """What to say if much of the text is outside the model's vocabulary."""
+    share = _vocabulary(model, MAX_TOKENS).foreign_share(texts)
+    if share is None:
+        return None
+    remedy = f"start a study with --config.text_backbone={MULTILINGUAL}"
+    return (
+        f"{share:.0%} of the text is outside the vocabulary of {model}. If it is in another language,"
+        f" {'give --features' if model == MULTILINGUAL else remedy}."
+    )
+
+
+def encode(
+    model: str, texts: Sequence[str], pooling: Pooling | None = None
+) -> Float[np.ndarray, "items width"]:
     """Unit vectors from each text's first `MAX_TOKENS` tokens. `model` is a hub name or a folder."""
-    tokenizer, network, max_tokens = _compiled(model)
-    ids = [tokenizer.encode(text).ids for text in texts]
+    vocabulary, network, max_tokens = _compiled(model, pooling)
+    ids = [vocabulary.ids(text) for text in texts]
     lengths = np.array([len(each) for each in ids])
     # Few lengths, so few compilations.
     padded = next(size for size in (16, 64, MAX_TOKENS) if size >= lengths.max())
@@ -62,25 +86,22 @@ def encode(model: str, texts: Sequence[str]) -> Float[np.ndarray, "items width"]
 
 
 @functools.lru_cache(maxsize=1)
-def _compiled(model: str) -> tuple[Any, Callable[..., np.ndarray], int]:
-    module, params = load(model)
-    return _tokenizer(model, module.max_tokens), batched(module, params, batch_size()), module.max_tokens
+def _compiled(model: str, pooling: Pooling | None) -> tuple[Vocabulary, Callable[..., np.ndarray], int]:
+    module, params = load(model, pooling)
+    return _vocabulary(model, module.max_tokens), batched(module, params, batch_size()), module.max_tokens
 
 
-def _tokenizer(model: str, max_tokens: int) -> Any:
-    """Set up through its JSON, which `tokenizers` reads alike before and after its release 1.0."""
-    path = Checkpoint(model, _REMEDY).file("tokenizer.json")
-    truncation = {"direction": "Right", "max_length": max_tokens, "strategy": "LongestFirst", "stride": 0}
-    try:
-        settings = json.loads(path.read_bytes()) | {"padding": None, "truncation": truncation}
-        tokenizer = Tokenizer.from_str(json.dumps(settings))
-        return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
-    except Exception as error:  # Before 1.0 the library raises no narrower type.
-        raise InputError(f"Cannot read {path} ({error}); {_REMEDY}.") from error
+@functools.lru_cache(maxsize=1)
+def _vocabulary(model: str, max_tokens: int) -> Vocabulary:
+    return Vocabulary(ModelFiles(model, _REMEDY), max_tokens)
 
 
-def load(model: str) -> tuple[SentenceBert, Params]:
-    with Checkpoint(model, _REMEDY).read("bert") as (config, weights):
+def load(model: str, pooling: Pooling | None = None) -> tuple[SentenceBert, Params]:
+    """By default with the model's own pooling."""
+    files = ModelFiles(model, _REMEDY)
+    with read_model(files, "bert") as (config, weights):
+        pooling = pooling or pooling_of(model) or Pooling()
+        layers = [_pooled_layer(files, dense.folder) for dense in pooling.layers]
         module = SentenceBert(
             vocabulary=config["vocab_size"],
             max_tokens=min(config["max_position_embeddings"], MAX_TOKENS),
@@ -89,8 +110,16 @@ def load(model: str) -> tuple[SentenceBert, Params]:
             heads=config["num_attention_heads"],
             hidden=config["intermediate_size"],
             epsilon=config["layer_norm_eps"],
+            pooling=pooling,
+            pooled_widths=tuple(len(layer["bias"]) for layer in layers),
         )
-        return module, _params(weights, module)
+        return module, _params(weights, module) | {f"pooled{n}": layer for n, layer in enumerate(layers)}
+
+
+def _pooled_layer(files: ModelFiles, folder: str) -> Params:
+    weights = Weights(files.file(f"{folder}/model.safetensors"), prefix="linear.")
+    kernel = weights["weight"].T
+    return {"kernel": kernel, "bias": weights["bias"] if "bias" in weights else np.zeros_like(kernel[0])}
 
 
 def _params(weights: Weights, module: SentenceBert) -> Params:

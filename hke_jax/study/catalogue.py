@@ -51,6 +51,7 @@ class Catalogue:
         self._image_shape = (side, side, 3) if items.images is None else items.images.shape[1:]
         self._lock = threading.Lock()
         self._encodings: dict[str, Encoding] = {}
+        self._backbones: dict[str, backbones.Backbone] = {}
         self._given = {
             field: (np.arange(len(items)), array)
             for field, array in (("features", items.features), ("images", items.images))
@@ -153,7 +154,7 @@ class Catalogue:
             )
         items = self._like_own(load_items(new_items), fields)
         unseen = Catalogue(items, items.digests(), np.ones(len(items), bool), self._config, self._workdir)
-        unseen._image_shape = self._image_shape
+        unseen._image_shape, unseen._backbones = self._image_shape, self._backbones
         try:
             parts = {field: unseen._part(field) for field in fields}
         finally:
@@ -216,15 +217,18 @@ class Catalogue:
         return self._encodings[field].result(wait)
 
     def _start_encoding(self, field: str) -> Encoding:
-        caches = [self._cache, Cache(user_cache_folder())]
-        if field == "images":
-            backbone, caches = backbones.pixel_backbone(*self._image_shape), [self._cache]
-        elif self.items.kind == "text":
-            backbone = backbones.text_backbone(self._config.text_backbone)
-        else:
-            backbone = backbones.picture_backbone(self._config.backbone)
+        if field not in self._backbones:
+            self._backbones[field] = self._backbone(field)
+        caches = [self._cache] if field == "images" else [self._cache, Cache(user_cache_folder())]
         wanted = self.present & self._is_reachable()
-        return Encoding(backbone, self.items, self._digests, wanted, caches, self._lose)
+        return Encoding(self._backbones[field], self.items, self._digests, wanted, caches, self._lose)
+
+    def _backbone(self, field: str) -> backbones.Backbone:
+        if field == "images":
+            return backbones.pixel_backbone(*self._image_shape)
+        if self.items.kind == "text":
+            return backbones.text_backbone(self._config.text_backbone)
+        return backbones.picture_backbone(self._config.backbone)
 
     def _like_own(self, new: Items, fields: tuple[str, ...]) -> Items:
         """New items in the form of the study's own, or an error that says how they differ."""

@@ -4,6 +4,7 @@ import hashlib
 import http.server
 import io
 import struct
+import sys
 import tarfile
 import threading
 
@@ -70,9 +71,24 @@ def test_a_damaged_or_missing_download_says_where_to_save_the_file(publish):
         load_labelled("tfds:cifar10")
 
 
-@pytest.mark.parametrize(("side", "loaded_side"), [(6, 6), (None, 128)])
-def test_any_other_set_comes_through_tfds(tmp_path, monkeypatch, side, loaded_side):
-    pytest.importorskip("array_record")
+def test_a_tfds_that_cannot_start_says_what_to_install(tmp_path, monkeypatch):
+    refusal = "raise Exception('Detected incompatible Protobuf versions. See the guarantees.')"
+    (tmp_path / "tensorflow_metadata.py").write_text(refusal)
+    monkeypatch.syspath_prepend(tmp_path)
+    for name in [name for name in sys.modules if name.startswith("tensorflow_metadata")]:
+        monkeypatch.delitem(sys.modules, name)
+    with pytest.raises(InputError, match=r"\(Detected incompatible Protobuf versions\); run `pip install"):
+        load_labelled("tfds:mnist")
+
+
+@pytest.mark.parametrize(
+    ("side", "loaded_side", "file_format"), [(6, 6, "array_record"), (None, 128, "parquet")]
+)
+def test_any_other_set_comes_through_tfds(tmp_path, monkeypatch, side, loaded_side, file_format):
+    if file_format == "array_record":
+        pytest.importorskip("array_record")
+    else:
+        monkeypatch.setitem(sys.modules, "array_record", None)
     import tensorflow_datasets as tfds
 
     def info(self):
@@ -95,6 +111,7 @@ def test_any_other_set_comes_through_tfds(tmp_path, monkeypatch, side, loaded_si
     monkeypatch.setattr(tfds.core.constants, "DATA_DIR", str(tmp_path))
     monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)
     items, classes, _ = load_labelled(f"tfds:{builder.name}")
+    assert list(tmp_path.rglob(f"*.{file_format}-*"))
     assert items.images.shape == (4, loaded_side, loaded_side, 3)
     assert (
         sorted(zip(classes, items.images[:, 0, 0, 0], strict=True))

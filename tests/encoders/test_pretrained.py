@@ -1,8 +1,10 @@
-"""The expected values are those of Dinov2Model and BertModel in `transformers` 5.27, under PyTorch."""
+"""The expected values are those of Dinov2Model and BertModel in `transformers` 5.27, under PyTorch, and
+of `sentence-transformers` 6.3.
+"""
 
-import huggingface_hub
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 
 from hke_jax.config import Config
 from hke_jax.encoders import dinov2, sentence
@@ -48,11 +50,70 @@ def test_minilm_agrees_with_the_reference():
     )
 
 
-def test_with_no_network_one_line_names_the_setting_that_needs_none(tmp_path, monkeypatch):
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
-    with pytest.raises(InputError, match=r"^Cannot download .* network.*--config.backbone=pixels\.$"):
-        dinov2.load(Config().backbone)
+def test_the_multilingual_model_agrees_with_the_reference_and_joins_languages():
+    texts = ["Ich habe meine Karte verloren.", "我的卡丢了。", "Где мой возврат?"]
+    english = ["I lost my card.", "Where is my refund?"]
+    features = from_the_hub(sentence.encode, sentence.MULTILINGUAL, texts + english)
+    expected = [[0.03, 0.0202, -0.0102], [0.027, 0.0401, -0.0296], [0.0488, -0.0349, 0.0685]]
+    np.testing.assert_allclose(features[:3, :3], expected, atol=1e-3)
+    assert (features[:3] @ features[3:].T).argmax(axis=1).tolist() == [0, 0, 1]
+    assert [sentence.language_notice(sentence.MULTILINGUAL, [text] * 9) for text in texts] == [None] * 3
+
+
+@pytest.mark.parametrize(
+    ("text", "is_foreign"),
+    [
+        ("My card has not arrived, and the transfer of 1,250.00 EUR was declined twice.", False),
+        ("Ma carte n'est pas arrivée, et le virement a été refusé deux fois hier soir.", True),
+        ("Meine Karte ist nicht angekommen, und die Überweisung wurde abgelehnt.", True),
+        ("Моя карта не пришла, а перевод был отклонён дважды подряд.", True),
+        ("我的卡丢了", True),
+        ("Kitchenware", False),
+    ],
+)
+def test_the_english_model_names_the_multilingual_one_for_other_languages(text, is_foreign):
+    notice = from_the_hub(sentence.language_notice, Config().text_backbone, [text])
+    assert (f"--config.text_backbone={sentence.MULTILINGUAL}" in (notice or "")) == is_foreign
+
+
+@pytest.mark.parametrize(
+    ("modes", "dense", "expected"),
+    [
+        (["cls_token"], False, [0.4999, 0.0578, 0.1141]),
+        (["max_tokens"], False, [0.4586, 0.061, 0.1949]),
+        (["weightedmean_tokens"], False, [0.3374, 0.0432, 0.123]),
+        (["lasttoken"], False, [0.2243, 0.0601, 0.0582]),
+        (["mean_sqrt_len_tokens", "cls_token"], False, [0.256, 0.0296, 0.0584]),
+        (["cls_token"], True, [-0.4481, -0.6228, 0.6382]),
+    ],
+)
+def test_a_model_pools_as_its_files_say(tmp_path, modes, dense, expected):
+    model = tiny_models.write_bert(tmp_path)
+    tiny_models.write_pooling(tmp_path, *modes, dense=dense)
+    np.testing.assert_allclose(sentence.encode(model, ["a red cat"])[0, :3], expected, atol=1e-3)
+
+
+def test_pooling_is_read_in_its_newer_form_and_refused_if_unknown(tmp_path):
+    tiny_models.write_pooling(tmp_path)
+    (tmp_path / "modules.json").unlink()
+    (tmp_path / "1_Pooling/config.json").write_text('{"pooling_mode": "cls"}')
+    assert sentence.pooling_of(str(tmp_path)).modes == ("cls",)
+    (tmp_path / "1_Pooling/config.json").write_text('{"pooling_mode": "median"}')
+    with pytest.raises(InputError, match=r"Cannot follow how .* pools its tokens .*median"):
+        sentence.pooling_of(str(tmp_path))
+    (tmp_path / "modules.json").write_text('[{"type": "models.LSTM", "path": "1_LSTM"}]')
+    with pytest.raises(InputError, match="LSTM"):
+        sentence.pooling_of(str(tmp_path))
+
+
+def test_the_weight_names_of_the_first_bert_models_are_read(tmp_path):
+    def older(name):
+        return "bert." + name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta")
+
+    model, weights = tiny_models.write_bert(tmp_path), tmp_path / "model.safetensors"
+    save_file({older(name): tensor.copy() for name, tensor in load_file(weights).items()}, weights)
+    features = sentence.encode(model, ["a red cat"])
+    np.testing.assert_allclose(features[0, :3], [0.3887, 0.0428, 0.1345], atol=1e-3)
 
 
 def test_a_wrong_model_folder_is_named(tmp_path):

@@ -18,7 +18,7 @@ from hke_jax import Study, VirtualParticipant, load_config
 from hke_jax.cli.main import main
 from hke_jax.data.items import load_items
 from hke_jax.data.shapes import draw_shapes
-from hke_jax.encoders.pretrained import Checkpoint
+from hke_jax.encoders.hub import ModelFiles
 from hke_jax.strategies.sampling import draw_triplets
 from tests.tiny_models import write_bert, write_dinov2
 
@@ -45,11 +45,12 @@ def user_folder(tmp_path, monkeypatch):
     for folder in ("dinov2", "bert", "photos/birds", "data"):
         Path(folder).mkdir(parents=True)
     write_dinov2(tmp_path / "dinov2"), write_bert(tmp_path / "bert")
-    monkeypatch.setattr(
-        Checkpoint,
-        "file",
-        lambda self, name: tmp_path / ("dinov2" if "dinov2" in self.model else "bert") / name,
-    )
+
+    def tiny_file(self, name):
+        path = tmp_path / ("dinov2" if "dinov2" in self.model else "bert") / name
+        return path if path.exists() else None
+
+    monkeypatch.setattr(ModelFiles, "optional_file", tiny_file)
     monkeypatch.setattr("hke_jax.cli.runtime.start_jax", lambda: None)
     monkeypatch.setattr("hke_jax.cli.runtime.jax.distributed.initialize", lambda *_, **__: None)
     # A server would run for ever; tests/cli/test_ask.py drives a real one.

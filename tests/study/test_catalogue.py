@@ -244,6 +244,15 @@ def test_a_new_study_scans_its_items_once(workdir, folder, monkeypatch, caplog):
     assert ["broken.png" in line for line in caplog.messages] == [True]
 
 
+def test_texts_outside_the_vocabulary_get_one_notice_in_each_study(tmp_path, pretrained, caplog):
+    create(tmp_path / "english", ["a cat", "a dog", "a red car"], pretrained).inputs()
+    assert not caplog.messages
+    for name in ("first", "second"):
+        catalogue = create(tmp_path / name, ["eine Katze", "ein Hund", "a car"], pretrained)
+        catalogue.inputs(), catalogue.text_features(["Tiere"]), reopen(tmp_path / name, pretrained).inputs()
+    assert [line[:26] for line in caplog.messages] == ["80% of the text is outside"] * 2
+
+
 def deep_folder(folder, *values):
     return write_folder(folder, {f"{value}.tif": deep(value) for value in values})
 
@@ -278,13 +287,9 @@ def test_new_arrays_are_on_the_studys_scale(tmp_path):
 
 
 def test_cached_features_are_not_shared_between_scales(tmp_path, pretrained):
-    def first_features(name, *values):
-        return create(tmp_path / name, deep_folder(tmp_path / f"{name} items", *values), pretrained).inputs()[
-            1
-        ]
-
-    dim, bright = first_features("dim", 1000, 2000, 3000), first_features("bright", 1000, 20000, 30000)
-    assert np.abs(dim.features[0] - bright.features[0]).max() > 1e-3
+    dim = create(tmp_path / "a", deep_folder(tmp_path / "dim", 1000, 2000, 3000), pretrained)
+    bright = create(tmp_path / "b", deep_folder(tmp_path / "bright", 1000, 20000, 30000), pretrained)
+    assert np.abs(dim.inputs()[1].features[0] - bright.inputs()[1].features[0]).max() > 1e-3
 
 
 def test_a_study_without_a_scale_gets_one_and_drops_its_old_thumbnails(tmp_path, workdir):

@@ -1,0 +1,105 @@
+"""Models by name, from a hub on loopback."""
+
+import hashlib
+import http.server
+import threading
+import uuid
+
+import huggingface_hub
+import pytest
+
+from hke_jax.config import Config
+from hke_jax.encoders import dinov2, hub, sentence
+from hke_jax.encoders.backbones import text_backbone
+from hke_jax.errors import InputError
+from tests import tiny_models
+
+
+class Hub(http.server.BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        path = self.server.folder / self.path.split("/", 5)[-1]
+        missing = (404, "EntryNotFound") if not path.is_file() else (200, "")
+        status, code = self.server.refusal or missing
+        content = path.read_bytes() if status == 200 else b""
+        self.send_response(status)
+        etag = hashlib.sha1(content).hexdigest()
+        headers = {"X-Repo-Commit": "a" * 40, "ETag": etag, "Content-Length": len(content)}
+        for name, value in (headers | ({"X-Error-Code": code} if code else {})).items():
+            self.send_header(name, value)
+        self.end_headers()
+        return content
+
+    def do_GET(self):
+        self.wfile.write(self.do_HEAD())
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def served(tmp_path, monkeypatch):
+    """It has one tiny BERT under every name."""
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        server.folder, server.refusal, server.model = tmp_path, None, f"lab/{uuid.uuid4().hex}"
+        tiny_models.write_bert(tmp_path)
+        address = f"http://127.0.0.1:{server.server_port}"
+        template = address + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", address)
+        monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("refusal", "words"),
+    [
+        ((429, ""), "429, too many requests.*wait"),
+        ((503, ""), "answers 503.*later"),
+        ((403, ""), "refuses with 403"),
+        ((403, "GatedRepo"), "is gated"),
+        ((404, "RepoNotFound"), "no model on the hub"),
+        ((404, ""), r"has no config\.json"),
+    ],
+)
+def test_a_refusal_of_the_hub_is_named(served, refusal, words):
+    served.refusal = refusal
+    with pytest.raises(InputError, match=words) as raised:
+        sentence.load(served.model)
+    assert "network" not in str(raised.value)
+
+
+def test_weights_in_another_format_are_named(served):
+    (served.folder / "model.safetensors").rename(served.folder / "pytorch_model.bin")
+    for model in (served.model, str(served.folder)):
+        with pytest.raises(InputError, match=r"has no model\.safetensors.*save_pretrained"):
+            sentence.load(model)
+
+
+@pytest.mark.parametrize("modes", [(), ("cls_token",)])
+def test_a_model_that_was_downloaded_once_needs_no_hub(served, modes):
+    if modes:
+        tiny_models.write_pooling(served.folder, *modes)
+    pooling = sentence.load(served.model)[0].pooling
+    assert pooling.modes == (("cls",) if modes else ("mean",))
+    served.refusal = 429, ""
+    hub._exists.cache_clear()
+    assert sentence.pooling_of(served.model) == sentence.load(served.model)[0].pooling == pooling
+
+
+def test_features_of_another_pooling_are_cached_apart(served):
+    served.refusal = 429, ""
+    assumed = text_backbone(served.model).recipe
+    served.refusal = None
+    tiny_models.write_pooling(served.folder, "cls_token")
+    assert assumed == f"sentence/1/{served.model}" != text_backbone(served.model).recipe
+
+
+def test_with_no_network_one_line_names_the_setting_that_needs_none(tmp_path, monkeypatch):
+    hub._exists.cache_clear()
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    with pytest.raises(InputError, match=r"^Cannot download .* network.*--config.backbone=pixels\.$"):
+        dinov2.load(Config().backbone)
