@@ -39,8 +39,10 @@ _EXPORTS = {
     "participants.replayed": ["ReplayedParticipant"],
     "participants.virtual": ["VirtualParticipant"],
     "report.export": ["export_study"],
-    "strategies.base": ["Strategy"],
+    "strategies.base": ["Placement", "Status", "Strategy"],
+    "strategies.progress": ["report_progress"],
     "strategies.registry": ["make_strategy"],
+    "study.programs": ["ask_program"],
     "study.study": ["Study"],
     "ui.notebook": ["answer_widget"],
 }
@@ -78,8 +80,10 @@ if TYPE_CHECKING:
     from hke_jax.participants.replayed import ReplayedParticipant
     from hke_jax.participants.virtual import VirtualParticipant
     from hke_jax.report.export import export_study
-    from hke_jax.strategies.base import Strategy
+    from hke_jax.strategies.base import Placement, Status, Strategy
+    from hke_jax.strategies.progress import report_progress
     from hke_jax.strategies.registry import make_strategy
+    from hke_jax.study.programs import ask_program
     from hke_jax.study.study import Study
     from hke_jax.ui.notebook import answer_widget
 

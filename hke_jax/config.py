@@ -60,7 +60,9 @@ class Config:
     misread: float = _setting(
         0.0, "The share of items shown that are taken for a rival class.", least=0, most=1
     )
-    budget: int = _setting(1000, "The number of answers to collect.", least=1)
+    budget: int = _setting(
+        1000, "The number of answers to collect, or of screens to give a program.", least=1
+    )
     minutes: float = _setting(
         0.0, "The minutes of screens to simulate, in place of a budget of forced triplets.", least=0, most=1e6
     )

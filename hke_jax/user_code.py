@@ -32,6 +32,14 @@ def load_code(reference: str) -> Any:
         raise InputError(f"There is no '{name}' in {place}; check the names in {reference}.") from None
 
 
+def name_of(function: Any) -> str:
+    """`my_module:my_function`, for a function and for either way to name one."""
+    if isinstance(function, str):
+        return re.sub(r"(?:.*[/\\])?(.*)\.py:", r"\1:", function)
+    named = function if hasattr(function, "__qualname__") else type(function)
+    return f"{named.__module__}:{named.__qualname__}"
+
+
 def source_of(reference: str) -> bytes:
     """The content of its module's file."""
     file = getattr(_module(reference), "__file__", None)

@@ -13,7 +13,8 @@ from hke_jax.errors import InputError
 # Each is a module here with `define_flags(values)` and `main(values, arguments)`. A module imports
 # JAX only inside `main`, so that help is quick.
 COMMANDS = {
-    "run": "Elicit a tree from a virtual participant.",
+    "run": "Elicit a tree from a virtual participant, or from a program of yours.",
+    "race": "Race strategies over seeds, and draw accuracy against minutes.",
     "ask": "Ask a person in the browser.",
     "fit": "Learn from answers collected elsewhere.",
     "report": "Write the tree, a map and how well the model did, as one HTML file.",

@@ -1,4 +1,7 @@
-"""Elicit a tree from a virtual participant. With no flags, it runs the `digits` config."""
+"""Elicit a tree from a virtual participant. With no flags, it runs the `digits` config.
+
+With --participant=my_module:my_function a program answers instead, in a new study or in any that exists.
+"""
 
 import contextlib
 import functools
@@ -8,13 +11,16 @@ from typing import Any
 
 from absl import flags
 
-from hke_jax.cli.known import define_known_flags, read_known_flags
-from hke_jax.cli.settings import chosen_config, define_config_flags, overrides
+from hke_jax.cli.known import define_known_flags, read_known_flags, state_known
+from hke_jax.cli.opening import open_or_start
+from hke_jax.cli.settings import chosen_config, define_config_flags, define_program_flags, overrides
 from hke_jax.config import Config
 from hke_jax.errors import InputError
 from hke_jax.user_code import names_code
 
 _SHORTCUTS = ("items", "labels", "features", "participant", "budget", "minutes", "noise", "misread")
+# These may differ from one run of a program to the next.
+_CHANGEABLE = ("items", "labels", "participant", "budget", "minutes")
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -28,6 +34,8 @@ def define_flags(values: flags.FlagValues) -> None:
     )
     flags.DEFINE_integer("hosts", None, "The number of hosts that run this command.", lower_bound=1, **own)
     flags.DEFINE_integer("host_index", None, "This host's number, from 0.", lower_bound=0, **own)
+    flags.DEFINE_string("name", None, "A program participant's name; by default its function's.", **own)
+    define_program_flags(values)
     define_known_flags(values)
     define_config_flags(values, _SHORTCUTS)
 
@@ -57,16 +65,48 @@ def _check_code_is_named(workdir: Path, config: Config) -> None:
 
 
 def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
-    fallback = "default" if "items" in overrides(values) else "digits"
+    is_program = names_code(chosen_config(values).participant)
+    fallback = "default" if is_program or "items" in overrides(values) else "digits"
     config = _with_length(chosen_config(values, fallback), overrides(values))
+    workdir = Path(values.workdir or f"runs/{Path(values.config or fallback).stem}").expanduser()
+    _check_code_is_named(workdir, config)
+    print((_run_program if is_program else _simulate)(values, workdir, config))
+
+
+def _simulate(values: flags.FlagValues, workdir: Path, config: Config) -> str:
     if not config.items:
         raise InputError(f"The config '{values.config}' names no items; give --items.")
-    workdir = Path(values.workdir or f"runs/{Path(values.config or fallback).stem}").expanduser()
+    if unused := [name for name in ("name", "workers", "retries") if values[name].present]:
+        raise InputError(f"--{unused[0]} is for a program; give --participant=my_module:my_function.")
 
     from hke_jax.cli.runtime import join_hosts, start_jax
     from hke_jax.experiments.run import run_experiment
 
-    _check_code_is_named(workdir, config)
     join_hosts(values.coordinator, values.hosts, values.host_index)
     start_jax()
-    print(run_experiment(workdir, config, values.seed, functools.partial(read_known_flags, values)))
+    return run_experiment(workdir, config, values.seed, functools.partial(read_known_flags, values))
+
+
+def _run_program(values: flags.FlagValues, workdir: Path, config: Config) -> str:
+    simulated = [
+        name for name in ("noise", "misread", "manner") if getattr(config, name) != getattr(Config, name)
+    ]
+    if unused := simulated + [
+        name for name in ("coordinator", "hosts", "host_index") if values[name].present
+    ]:
+        raise InputError(f"'{unused[0]}' is for a virtual participant, and not for a program; leave it out.")
+
+    from hke_jax.cli.runtime import start_jax
+    from hke_jax.experiments.program_run import class_tree, run_program
+    from hke_jax.experiments.simulation import configured_items
+    from hke_jax.participants.program import Program
+
+    if config.labels and not config.items:
+        raise InputError("--labels belong to items; give --items too, or leave them out.")
+    program = Program.of(config.participant, values.name, values.workers, values.retries)
+    labelled = configured_items(config, values.seed) if config.items else None
+    start_jax()
+    study, known = open_or_start(values, workdir, _CHANGEABLE)
+    with study:
+        state_known(study, known)
+        return run_program(study, program, config, class_tree(study, labelled))

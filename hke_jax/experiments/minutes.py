@@ -1,20 +1,22 @@
 """A simulated study of screens, each charged its seconds."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-import numpy as np
+from tqdm.auto import tqdm
 
-from hke_jax.data.screens import SECONDS, Screen
+from hke_jax.data.screens import SECONDS
 from hke_jax.experiments.simulation import PARTICIPANT, Simulation
 from hke_jax.hierarchy import matching, measures
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.storage.rows import EVERYONE
-from hke_jax.study.rounds import round_size
+from hke_jax.study.rounds import fits, fitting, round_size
+from hke_jax.study.study import Study
 
 # A round ends at each of these minutes, and then at each whole hour, so that all curves share their points.
 _MARKS = (0, 2, 5, 10, 15, 20, 30, 45, 60, 90)
+_MINUTES_BAR = "{l_bar}{bar}| {n:.1f}/{total:g} simulated minutes [{elapsed}<{remaining}]"
 
 
 class Moment(NamedTuple):
@@ -46,13 +48,13 @@ def screen_rounds(simulation: Simulation) -> Iterator[Moment]:
     unanswered = len(study.loop.ledger(EVERYONE, "screens").waiting())
     waiting = study.ask_screens(unanswered) if unanswered else []
     for mark in marks(config.minutes):
-        if not _fits(sum(seconds), mark):
+        if not fits(sum(seconds), mark):
             continue
-        while _fits(sum(seconds) + (waiting[0].seconds if waiting else min(SECONDS.values())), mark):
+        while fits(sum(seconds) + (waiting[0].seconds if waiting else min(SECONDS.values())), mark):
             size = round_size(config, len(seconds), of_screens=True)
             if (missing := size - len(waiting)) > 0:
                 waiting += study.ask_screens(missing)
-            if not (screens := _fitting(waiting, sum(seconds), mark)):
+            if not (screens := fitting(waiting, sum(seconds), mark)):
                 break
             odd = participant.answer_screens(screens, simulation.answer_rng(len(seconds)))
             study.tell_screens(screens, odd, PARTICIPANT, source="simulated")
@@ -62,10 +64,16 @@ def screen_rounds(simulation: Simulation) -> Iterator[Moment]:
         yield Moment(sum(seconds) / 60, len(seconds), mark)
 
 
-def _fits(seconds: float, minutes: float) -> bool:
-    return round(seconds, 6) <= round(60 * minutes, 6)
-
-
-def _fitting(screens: list[Screen], spent: float, minutes: float) -> list[Screen]:
-    ends = spent + np.cumsum([screen.seconds for screen in screens])
-    return [screen for screen, end in zip(screens, ends, strict=True) if _fits(end, minutes)]
+def scored_curve(
+    study: Study, truth: Tree, moments: Iterable[Moment], minutes: float, key: str = "curve"
+) -> list[dict[str, float]]:
+    """The scores at each mark. The study keeps them under `key`, since a resumed run has no earlier trees."""
+    curve = study.database.setting(key, [])
+    with tqdm(total=minutes, unit="minute", bar_format=_MINUTES_BAR, leave=None) as bar:
+        for moment in moments:
+            bar.update(min(moment.minutes, minutes) - bar.n)
+            if moment.mark is not None and not (curve and moment.mark <= curve[-1]["minutes"]):
+                scores = all_scores(study.tree(), truth)
+                curve.append({"minutes": moment.mark, "screens": moment.screens, **scores})
+                study.database.store_setting(key, curve)
+    return curve

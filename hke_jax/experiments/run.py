@@ -13,7 +13,7 @@ from tqdm.auto import tqdm
 from hke_jax import devices
 from hke_jax.config import Config
 from hke_jax.data.screens import SECONDS
-from hke_jax.experiments.minutes import all_scores, screen_rounds
+from hke_jax.experiments.minutes import all_scores, scored_curve, screen_rounds
 from hke_jax.experiments.simulation import ReadKnown, Simulation, open_simulation
 from hke_jax.hierarchy import matching, measures
 from hke_jax.hierarchy.tree import Tree
@@ -25,7 +25,6 @@ from hke_jax.study.results import write_results
 
 _MOST_NODES_SHOWN = 80
 _LARGEST_SHOWN = 30
-_MINUTES_BAR = "{l_bar}{bar}| {n:.1f}/{total:g} simulated minutes [{elapsed}<{remaining}]"
 _WORDS = {
     "label_accuracy": "label accuracy {:.2f}",
     "leaves": "leaves {}",
@@ -50,7 +49,7 @@ def outline(tree: Tree, participant: VirtualParticipant) -> str:
     return shown.text(notes) + (f"\n({hidden.sum()} more nodes are in tree.json)" if hidden.any() else "")
 
 
-def _in_words(scores: Mapping[str, float]) -> str:
+def in_words(scores: Mapping[str, float]) -> str:
     return ", ".join(words.format(scores[name]) for name, words in _WORDS.items() if name in scores)
 
 
@@ -109,35 +108,22 @@ def _run_triplets(simulation: Simulation) -> tuple[dict[str, Any], list[str]]:
     told, lines = len(study.answers()), []
     if told < config.budget:
         lines.append(f"No questions are left: these {len(tree.node_of_item)} items allow only {told}.")
-    lines.append(f"With no answers: {_in_words(baseline)}")
-    lines.append(f"After {told} simulated answers: {_in_words(scores)}")
-    lines.append(f"As labels: {_in_words(matching.label_scores(tree, participant.tree))}")
+    lines.append(f"With no answers: {in_words(baseline)}")
+    lines.append(f"After {told} simulated answers: {in_words(scores)}")
+    lines.append(f"As labels: {in_words(matching.label_scores(tree, participant.tree))}")
     return {**scores, "features_alone": baseline}, lines
-
-
-def _scored_curve(simulation: Simulation) -> list[dict[str, float]]:
-    """The scores at each mark. The study keeps them, since a resumed run has no earlier trees."""
-    study, participant, config = simulation
-    curve = study.database.setting("curve", [])
-    with tqdm(total=config.minutes, unit="minute", bar_format=_MINUTES_BAR) as bar:
-        for moment in screen_rounds(simulation):
-            bar.update(min(moment.minutes, config.minutes) - bar.n)
-            if moment.mark is not None and not (curve and moment.mark <= curve[-1]["minutes"]):
-                scores = all_scores(study.tree(), participant.tree)
-                curve.append({"minutes": moment.mark, "screens": moment.screens, **scores})
-                study.database.store_setting("curve", curve)
-    return curve
 
 
 def _run_screens(simulation: Simulation) -> tuple[dict[str, Any], list[str]]:
     study, participant, config = simulation
-    curve, screens = _scored_curve(simulation), study.log.transcript(EVERYONE).screens
+    curve = scored_curve(study, participant.tree, screen_rounds(simulation), config.minutes)
+    screens = study.log.transcript(EVERYONE).screens
     scores, seconds = all_scores(study.tree(), participant.tree), float(screens.seconds.sum())
     start, checks = {name: curve[0][name] for name in scores}, int(np.sum(screens.examples > 0))
     points = ", ".join(f"{point['minutes']:g}: {point['label_accuracy']:.1f}" for point in curve)
     lines = [
-        f"With no answers: {_in_words(start)}",
-        f"After {seconds / 60:.1f} simulated minutes: {_in_words(scores)}",
+        f"With no answers: {in_words(start)}",
+        f"After {seconds / 60:.1f} simulated minutes: {in_words(scores)}",
         f"Label accuracy by minutes: {points}",
         f"The minutes are {screens.size - checks} triplets at an assumed {SECONDS['triplet']} s each, and"
         f" {checks} checks at {SECONDS['check']} s.",

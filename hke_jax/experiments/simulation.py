@@ -11,8 +11,9 @@ from hke_jax.config import Config
 from hke_jax.data.files import digest
 from hke_jax.data.items import Items
 from hke_jax.data.known import Known
-from hke_jax.data.labels import Labelled, load_labelled
+from hke_jax.data.labels import Classes, Labelled, load_labelled
 from hke_jax.errors import InputError
+from hke_jax.hierarchy.tree import Tree
 from hke_jax.participants.concepts import Concepts
 from hke_jax.participants.virtual import VirtualParticipant
 from hke_jax.storage.database import FILE_NAME
@@ -54,6 +55,27 @@ class Simulation(NamedTuple):
             yield told + len(questions)
 
 
+def configured_items(config: Config, seed: int) -> Labelled:
+    return load_labelled(
+        config.items, config.labels or None, config.items_per_class, seed, config.features or None
+    )
+
+
+def concepts_of(participant: str, classes: Classes) -> Concepts:
+    """Without a participant's tree, all classes are siblings."""
+    return participant or np.unique(classes).tolist()
+
+
+def contents_of(labelled: Labelled, truth: Tree) -> dict[str, str]:
+    """Digests, since a file may change while its path, and so the config, stays the same."""
+    items, _, features = labelled
+    return {
+        "items": digest(repr([*zip(items.names, items.digests(), strict=True)]).encode()),
+        "features": "" if features is None else digest(features.tobytes()),
+        "classes or concepts": digest(repr([truth.parent.tolist(), truth.node_of_item.tolist()]).encode()),
+    }
+
+
 def open_simulation(
     workdir: Path,
     config: Config,
@@ -62,21 +84,15 @@ def open_simulation(
     read_known: ReadKnown | None = None,
 ) -> Simulation:
     """Starts the config's experiment in `workdir`, or resumes it there. `labelled` replaces its items."""
-    items, classes, features = labelled or load_labelled(
-        config.items, config.labels or None, config.items_per_class, seed, config.features or None
-    )
+    labelled = labelled or configured_items(config, seed)
+    items, classes, features = labelled
     if classes is None:
         raise InputError(f"{config.items} has no classes for a virtual participant to go by; give --labels.")
-    concepts = config.participant or np.unique(classes).tolist()
+    concepts = concepts_of(config.participant, classes)
     truth = VirtualParticipant(concepts, classes).tree  # Refuses a misfit before anything is written.
     known = read_known(items) if read_known else Known({}, [])
-    # A file may change while its path, and so the config, stays the same.
-    contents = {
-        "items": digest(repr([*zip(items.names, items.digests(), strict=True)]).encode()),
-        "features": "" if features is None else digest(features.tobytes()),
-        "classes or concepts": digest(repr([truth.parent.tolist(), truth.node_of_item.tolist()]).encode()),
-        "known labels": digest(repr(known).encode()) if any(known) else "",
-    }
+    contents = contents_of(labelled, truth)
+    contents["known labels"] = digest(repr(known).encode()) if any(known) else ""
     if (workdir / FILE_NAME).exists():
         study = Study.open(workdir, strategy=config.strategy)
         _check_resumable(study, config, seed, contents)
@@ -119,8 +135,9 @@ def _check_resumable(study: Study, config: Config, seed: int, contents: dict[str
     changed = [name for name in stored if not _same_setting(stored[name], wanted[name])]
     started_with = study.database.setting("simulation", {})
     replaced = [name for name in contents if started_with.get(name, "") != contents[name]]
-    if study.log.sources() - {"simulated"}:
-        cause = "holds a person's answers, and simulated ones must not join them"
+    if others := study.log.sources() - {"simulated"}:
+        whose = "model-labelled" if others == {"model"} else "a person's"
+        cause = f"holds {whose} answers, and simulated ones must not join them"
     elif not started_with:
         cause = "was not started as a simulation"
     elif changed:

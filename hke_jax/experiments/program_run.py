@@ -1,0 +1,75 @@
+"""A program answers a study, as `hke run --participant=my_module:my_function` has it do."""
+
+import logging
+import shlex
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from hke_jax.config import Config
+from hke_jax.data.labels import Labelled
+from hke_jax.experiments.minutes import Moment, all_scores, marks, scored_curve
+from hke_jax.experiments.run import in_words
+from hke_jax.experiments.simulation import concepts_of
+from hke_jax.hierarchy.tree import Tree
+from hke_jax.participants.concepts import concept_tree
+from hke_jax.participants.program import Program
+from hke_jax.study.programs import ask_program, program_rounds, replies_of
+from hke_jax.study.results import write_results
+from hke_jax.study.rounds import fits
+from hke_jax.study.study import Study
+from hke_jax.user_code import names_code
+
+
+def class_tree(study: Study, labelled: Labelled | None) -> Tree | None:
+    """The classes of the study's items, as siblings, if all are known. They serve the scores alone."""
+    if labelled is None or labelled.classes is None or len(set(labelled.classes)) < 2:
+        return None
+    class_of = dict(zip(labelled.items.names, labelled.classes, strict=True))
+    if not class_of.keys() >= set(study.item_names):
+        logging.getLogger("hke_jax").warning("Some of the study's items have no class, so nothing is scored.")
+        return None
+    classes = np.array([class_of[name] for name in study.item_names])
+    return concept_tree(concepts_of("", classes), classes)[0]
+
+
+def program_curve(study: Study, program: Program, truth: Tree, minutes: float) -> list[dict[str, float]]:
+    """Its scores by the minutes that its screens would take a person."""
+
+    def moments() -> Iterator[Moment]:
+        replies = replies_of(study, program.name)
+        for mark in marks(minutes):
+            if fits(replies.seconds, mark):
+                for replies in program_rounds(study, program, sys.maxsize, mark):
+                    yield Moment(replies.seconds / 60, replies.screens, None)
+                yield Moment(replies.seconds / 60, replies.screens, mark)
+
+    return scored_curve(study, truth, moments(), minutes, f"curve of {program.name}")
+
+
+def run_program(study: Study, program: Program, config: Config, truth: Tree | None) -> str:
+    """Goes on to the config's length, writes the result files, and returns a summary to print."""
+    metrics: dict[str, Any] = {}
+    if truth is not None and config.minutes:
+        metrics["curve"] = program_curve(study, program, truth, config.minutes)
+    else:
+        screens, minutes = (None, config.minutes) if config.minutes else (config.budget, None)
+        function, name, workers, retries = program
+        ask_program(study, function, screens, minutes=minutes, name=name, workers=workers, retries=retries)
+    replies, tree = replies_of(study, program.name), study.tree()
+    lines = [
+        f"{program.name} has given {replies.answered:,} model-labelled answers; {replies.skipped:,} more"
+        " screens were skipped.",
+        f"The tree has {tree.is_leaf.sum():,} leaves.",
+    ]
+    if truth is not None:
+        metrics |= (scores := all_scores(tree, truth))
+        lines.append(f"Against the items' classes: {in_words(scores)}")
+    write_results(study, {"skipped": replies.skipped, "minutes": round(replies.seconds / 60, 6), **metrics})
+    again = ["hke", "ask", f"--workdir={study.workdir}"]
+    again += [f"--config.strategy={config.strategy}"] * names_code(config.strategy)
+    return "\n".join(
+        [*lines, f"Results are in {study.workdir}", f"A person goes on with: {shlex.join(again)}"]
+    )
