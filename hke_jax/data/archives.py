@@ -3,10 +3,9 @@
 import gzip
 import hashlib
 import http.client
-import shutil
 import tarfile
 import urllib.request
-import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from jaxtyping import Shaped, UInt8
 from tqdm.auto import tqdm
 
 from hke_jax.data.cache import user_cache_folder
+from hke_jax.data.writing import replacing
 from hke_jax.errors import InputError
 
 
@@ -87,18 +87,18 @@ def _is_intact(path: Path, archive: Archive) -> bool:
 
 
 def _download(url: str, path: Path) -> None:
-    draft = path.with_name(f".{uuid.uuid4().hex}")
+    with replacing(path) as draft, draft.open("wb") as file:
+        for chunk in _chunks(url, path):
+            file.write(chunk)
+
+
+def _chunks(url: str, path: Path) -> Iterator[bytes]:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         with (
             urllib.request.urlopen(url, timeout=60) as response,
             tqdm.wrapattr(response, "read", response.length, desc=path.name, delay=2) as source,
-            draft.open("wb") as file,
         ):
-            shutil.copyfileobj(source, file)
-        draft.replace(path)
+            while chunk := source.read(1 << 16):
+                yield chunk
     except (OSError, http.client.HTTPException) as error:
         raise InputError(f"Cannot download {url} ({error}); connect, or save it as {path}.") from error
-    finally:
-        if draft.exists():
-            draft.unlink()

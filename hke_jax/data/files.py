@@ -42,6 +42,8 @@ class Files(abc.ABC):
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        # Changes when the files that the last `scan` chose do; None before any.
+        self.stamp: int | None = None
         self._digests: dict[tuple[str, Entry], str] = {}
 
     @abc.abstractmethod
@@ -80,7 +82,9 @@ class Files(abc.ABC):
         kinds = {name: kind_of(name) if _is_visible(name) else None for name in names}
         counts = collections.Counter(kinds.values())
         kind = kind or max(_SUFFIXES, key=counts.__getitem__)
-        chosen = {name: None for name in names if kinds[name] == kind and self.entry(name).size}
+        entries = {name: self.entry(name) for name in names if kinds[name] == kind}
+        chosen = {name: entry for name, entry in entries.items() if entry.size}
+        self.stamp = hash(tuple(chosen.items()))
         return kind, list(chosen), [name for name in names if name not in chosen]
 
 
@@ -126,7 +130,12 @@ class _Zip(Files):
     def _archive(self) -> zipfile.ZipFile:
         try:
             archive = zipfile.ZipFile(self.root, metadata_encoding="utf-8")
-        except (OSError, zipfile.BadZipFile, UnicodeDecodeError, NotImplementedError) as error:
+        except UnicodeDecodeError as error:
+            raise InputError(
+                f"The names in {self.root} are not UTF-8, and a zip does not say what else they are;"
+                " unpack it on the system that made it, and give the folder."
+            ) from error
+        except (OSError, zipfile.BadZipFile, NotImplementedError) as error:
             raise InputError(f"Cannot read {self.root} ({error}); unpack it and give the folder.") from error
         unpacked = sum(member.file_size for member in archive.infolist())
         if unpacked > max(1 << 30, MAX_ZIP_RATIO * self.root.stat().st_size):
@@ -173,9 +182,12 @@ def kind_of(name: str) -> ItemKind | None:
 
 
 def _is_visible(name: str) -> bool:
-    """False too for a name with bytes that are not text, which no page or table could hold."""
-    hidden = any(part.startswith(".") or part in _SYSTEM_FOLDERS for part in name.split("/"))
-    return not hidden and name.encode(errors="replace").decode() == name
+    return is_text(name) and not any(p.startswith(".") or p in _SYSTEM_FOLDERS for p in name.split("/"))
+
+
+def is_text(name: str) -> bool:
+    """False for a name with bytes that are not UTF-8, which no page or table could hold."""
+    return name.encode(errors="replace").decode() == name
 
 
 def digest(content: bytes) -> str:

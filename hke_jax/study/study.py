@@ -70,7 +70,12 @@ class Study:
     """
 
     def __init__(
-        self, workdir: Path, items: Any, encoder: nn.Module | None, strategy: Strategy | str | None
+        self,
+        workdir: Path,
+        items: Any,
+        encoder: nn.Module | None,
+        strategy: Strategy | str | None,
+        catalogue: Catalogue | None = None,
     ) -> None:
         """Use `Study.create` or `Study.open`."""
         self.workdir = workdir
@@ -78,7 +83,7 @@ class Study:
         self.config = Config().replace(**self.database.setting("config"))
         self.seed: int = self.database.setting("seed")
         self.log = Log(self.database)
-        self.catalogue = Catalogue.open(self.database, self.config, workdir, items)
+        self.catalogue = catalogue or Catalogue.open(self.database, self.config, workdir, items)
         identity, checkpoints = self.database.setting("identity"), workdir / "checkpoints"
         shown = ShownTrees(self.database, Checkpoints(checkpoints, identity))
         self.curation = Curation(self.database, shown, lambda: len(self.catalogue))
@@ -86,7 +91,7 @@ class Study:
         lessons = Lessons(self.log, self.curation, lambda texts: self.catalogue.text_features(texts))
         self.learner = Learner(self.strategy, self.seed, self._inputs, lessons, checkpoints, identity)
         self._encoder, self._strategy = encoder, strategy
-        self._watch = Watch(read_source(self.database))
+        self._watch = Watch(read_source(self.database), self.catalogue.items.files)
         # The order of locks: this, the learner's, the curation's, then the catalogue's or the database's.
         self._asking = threading.RLock()
 
@@ -128,8 +133,8 @@ class Study:
             database.store_setting("config", dataclasses.asdict(config))
             database.store_setting("seed", int(seed))
             database.store_setting("own_parts", own_parts)
-            Catalogue.create(database, items, features, config, folder)
-        return cls(folder, None, encoder, strategy or config.strategy)
+            catalogue = Catalogue.create(database, items, features, config, folder)
+        return cls(folder, None, encoder, strategy or config.strategy, catalogue)
 
     @classmethod
     def open(

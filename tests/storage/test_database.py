@@ -1,4 +1,5 @@
 import contextlib
+import errno
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -78,13 +79,30 @@ def test_a_newer_format_is_refused_and_left_as_it_is(database, tmp_path):
         lambda data: b"a,b,odd" * 99,
         lambda data: data[:5000],
         lambda data: data[:4096].ljust(len(data)),
+        lambda data: data[:-1000],
+        lambda data: data[:-1],
+        lambda data: data[:7000].ljust(8192, b"\0") + data[8192:],
     ],
-    ids=["empty", "foreign", "cut short", "overwritten"],
+    ids=["empty", "foreign", "cut short", "overwritten", "last page cut", "last byte cut", "zeroed inside"],
 )
-def test_a_damaged_file_is_reported(database, tmp_path, damage):
-    database.path.write_bytes(damage(database.path.read_bytes()))
-    with pytest.raises(InputError, match="restore it from a copy"):
-        Database.open(tmp_path).setting("seed")
+def test_a_damaged_file_is_refused_and_left_as_it_is(database, tmp_path, damage):
+    database.path.write_bytes(damaged := damage(database.path.read_bytes()))
+    with pytest.raises(InputError, match=r"damaged.*restore it from a copy" if damaged else "restore it"):
+        Database.open(tmp_path)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [damaged]
+
+
+def test_a_disk_that_fills_during_creation_is_named(tmp_path, monkeypatch):
+    def no_space(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with pytest.raises(InputError, match=r"study\.sqlite.*full"), Database.create(tmp_path) as draft:
+        draft.query("PRAGMA max_page_count = 1")
+        draft.store_setting("seed", "long" * 10_000)
+    monkeypatch.setattr(Path, "rename", no_space)
+    with pytest.raises(InputError, match="No space left"), Database.create(tmp_path):
+        pass
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(

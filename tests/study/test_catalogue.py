@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from hke_jax import Study
 from hke_jax.config import Config
+from hke_jax.data.files import Files
 from hke_jax.data.items import load_items
 from hke_jax.encoders import dinov2, sentence
 from hke_jax.errors import InputError
@@ -228,3 +230,13 @@ def test_thumbnails_are_bounded_and_cached(workdir, folder):
     assert Image.open(io.BytesIO(catalogue.thumbnail(0, 200))).format == "PNG"
     (folder / "e.jpg").unlink()
     assert catalogue.thumbnail(4, 200) == thumbnail
+
+
+def test_a_new_study_scans_its_items_once(workdir, folder, monkeypatch, caplog):
+    write_folder(folder, {"broken.png": b"not a picture"})
+    scans, scan = [], Files.scan
+    monkeypatch.setattr(Files, "scan", lambda *arguments: scans.append(1) or scan(*arguments))
+    with Study.create(workdir, folder, PIXELS.replace(strategy="random")) as study:
+        assert len(scans) == 1
+        study.ask(1)
+    assert ["broken.png" in line for line in caplog.messages] == [True]
