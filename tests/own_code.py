@@ -1,6 +1,7 @@
 """A user's modules in the current folder."""
 
 import contextlib
+import re
 import sys
 from pathlib import Path
 
@@ -32,3 +33,11 @@ def refusal(capsys, *arguments):
         main(arguments)
     assert stop.value.code == 2
     return capsys.readouterr().err.splitlines()[-1]
+
+
+def write_example(name):
+    """Saves the manual's file of this name, and returns its text."""
+    page = (Path(__file__).parents[1] / "docs/extending.md").read_text("utf-8")
+    [code] = re.findall(rf"```python\n(# {name}\n.*?)```", page, re.DOTALL)
+    Path(name).write_text(code)
+    return code
