@@ -60,8 +60,8 @@ def run_program(study: Study, program: Program, config: Config, truth: Tree | No
         ask_program(study, function, screens, minutes=minutes, name=name, workers=workers, retries=retries)
     replies, tree = replies_of(study, program.name), study.tree()
     lines = [
-        f"{program.name} has given {replies.answered:,} model-labelled answers; {replies.skipped:,} more"
-        " screens were skipped.",
+        f"{program.name} has given {replies.answered:,} model-labelled answers and skipped"
+        f" {replies.skipped:,} screens.",
         f"The tree has {tree.is_leaf.sum():,} leaves.",
     ]
     if truth is not None:

@@ -11,7 +11,6 @@ from tqdm.auto import tqdm
 
 from hke_jax.config import Config, load_config
 from hke_jax.data.files import digest
-from hke_jax.data.labels import Labelled
 from hke_jax.errors import InputError
 from hke_jax.experiments import tables
 from hke_jax.experiments.minutes import scored_curve, screen_rounds
@@ -108,7 +107,7 @@ def _course_name(config: Config) -> str:
 def race(
     workdir: Path, entrants: Sequence[Entrant], courses: Sequence[Course], seeds: Sequence[int], **calls: int
 ) -> str:
-    """Runs the trials that have no result, and writes the tables and the figure. `calls` are a `Program`'s."""
+    """Runs the trials that have no result, and writes the tables and the figure. `calls` go to a program."""
     laps = []
     for seed, course, entrant in tqdm(list(itertools.product(seeds, courses, entrants)), unit="trial"):
         config = course.config.replace(**entrant.settings)

@@ -73,7 +73,10 @@ def test_it_tabulates_and_draws_each_strategy_over_seeds(capsys):
 
 def test_it_resumes_and_runs_anew_only_what_has_changed(told, tmp_path, monkeypatch):
     Path("other.py").write_text(IDEAS)
-    race, tell = [*RACE, "--strategies=ideas:quick,other:slow", "--seeds=1", "--noise=0.3"], Study.tell_screens
+    race, tell = (
+        [*RACE, "--strategies=ideas:quick,other:slow", "--seeds=1", "--noise=0.3"],
+        Study.tell_screens,
+    )
     main([*race, "--workdir=unbroken"])
     rounds = len(told)
 
@@ -102,7 +105,10 @@ def test_it_resumes_and_runs_anew_only_what_has_changed(told, tmp_path, monkeypa
 def test_each_participant_meets_the_collections_that_it_knows(capsys):
     np.save("b.npy", np.eye(4)[CLASSES])
     np.save("letters.npy", np.array(list("wxyz"))[CLASSES])
-    Path("numbers.json").write_text("[[0, 1], [2, 3]]"), Path("letters.json").write_text(json.dumps([*"wxyz"]))
+    (
+        Path("numbers.json").write_text("[[0, 1], [2, 3]]"),
+        Path("letters.json").write_text(json.dumps([*"wxyz"])),
+    )
     participants = "--participants=numbers.json,letters.json,ideas:nothing_odd"
     flags = ["--items=b.npy", "--labels=,letters.npy", participants, "--misread=0,0.05", "--minutes=0.3"]
     main([*RACE, "--strategies=ideas:quick", "--seeds=1", *flags])

@@ -20,6 +20,7 @@ from hke_jax.data.items import load_items
 from hke_jax.data.shapes import draw_shapes
 from hke_jax.encoders.pretrained import Checkpoint
 from hke_jax.strategies.sampling import draw_triplets
+from tests.chat_mock import chat_endpoint
 from tests.tiny_models import write_bert, write_dinov2
 
 pytestmark = pytest.mark.manual
@@ -28,6 +29,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SMALL = {
     "run": ["--budget=24", "--config.first_round=12", "--config.steps=2"],
+    "race": ["--minutes=2", "--seeds=1"],
     "reproduce": ["--quick"],
 }
 
@@ -77,7 +79,8 @@ def user_folder(tmp_path, monkeypatch):
     Path("new_messages.csv").write_text("text\nmy card\n")
     known, names = re.findall(r"```text\n(.*?)```", (ROOT / "docs/labels.md").read_text("utf-8"), re.DOTALL)
     Path("known.csv").write_text(known), Path("names.txt").write_text(names)
-    return classes
+    with chat_endpoint(monkeypatch):
+        yield classes
 
 
 def run_command(line, runs):
@@ -107,6 +110,8 @@ def test_the_examples_run(page, user_folder, runs):
             case "sh":
                 for line in code.replace("\\\n", "").splitlines():
                     run_command(line, runs)
+            case "python" if file := re.match(r"# (\w+\.py)\n", code):
+                Path(file[1]).write_text(code)
             case "python":
                 exec(code, names)
             case "sql":

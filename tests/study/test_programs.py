@@ -156,7 +156,9 @@ def test_a_killed_run_goes_on_without_asking_twice(study, monkeypatch):
     killed = subprocess.run([sys.executable, "-c", KILLED, "13"], capture_output=True, text=True, timeout=600)
     assert killed.returncode == 9, killed.stderr
     asked = killed.stdout.splitlines()
-    replies = ask_program(study, lambda screen: asked.append(str(sorted(screen.numbers))) or [], 25, name="bot")
+    replies = ask_program(
+        study, lambda screen: asked.append(str(sorted(screen.numbers))) or [], 25, name="bot"
+    )
     assert len(asked) == len(set(asked)) == replies.answered == study.log.screens.count() == 25
 
 
