@@ -70,43 +70,42 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
     config = _with_length(chosen_config(values, fallback), overrides(values))
     workdir = Path(values.workdir or f"runs/{Path(values.config or fallback).stem}").expanduser()
     _check_code_is_named(workdir, config)
-    print((_run_program if is_program else _simulate)(values, workdir, config))
+    (_run_program if is_program else _simulate)(values, workdir, config)
 
 
-def _simulate(values: flags.FlagValues, workdir: Path, config: Config) -> str:
+def _simulate(values: flags.FlagValues, workdir: Path, config: Config) -> None:
     if not config.items:
         raise InputError(f"The config '{values.config}' names no items; give --items.")
     if unused := [name for name in ("name", "workers", "retries") if values[name].present]:
         raise InputError(f"--{unused[0]} is for a program; give --participant=my_module:my_function.")
 
-    from hke_jax.cli.runtime import join_hosts, start_jax
+    from hke_jax.cli.runtime import among_hosts, start_jax
     from hke_jax.experiments.run import run_experiment
 
-    join_hosts(values.coordinator, values.hosts, values.host_index)
-    start_jax()
-    return run_experiment(workdir, config, values.seed, functools.partial(read_known_flags, values))
+    with among_hosts(values.coordinator, values.hosts, values.host_index):
+        start_jax()
+        print(run_experiment(workdir, config, values.seed, functools.partial(read_known_flags, values)))
 
 
-def _run_program(values: flags.FlagValues, workdir: Path, config: Config) -> str:
-    simulated = [
+def _run_program(values: flags.FlagValues, workdir: Path, config: Config) -> None:
+    unused = [
         name for name in ("noise", "misread", "manner") if getattr(config, name) != getattr(Config, name)
     ]
-    if unused := simulated + [
-        name for name in ("coordinator", "hosts", "host_index") if values[name].present
-    ]:
+    unused += [name for name in ("coordinator", "hosts", "host_index") if values[name].present]
+    if unused:
         raise InputError(f"'{unused[0]}' is for a virtual participant, and not for a program; leave it out.")
+    if config.labels and not config.items:
+        raise InputError("--labels belong to items; give --items too, or leave them out.")
 
     from hke_jax.cli.runtime import start_jax
     from hke_jax.experiments.program_run import class_tree, run_program
     from hke_jax.experiments.simulation import configured_items
     from hke_jax.participants.program import Program
 
-    if config.labels and not config.items:
-        raise InputError("--labels belong to items; give --items too, or leave them out.")
     program = Program.of(config.participant, values.name, values.workers, values.retries)
     labelled = configured_items(config, values.seed) if config.items else None
     start_jax()
     study, known = open_or_start(values, workdir, _CHANGEABLE)
     with study:
         state_known(study, known)
-        return run_program(study, program, config, class_tree(study, labelled))
+        print(run_program(study, program, config, class_tree(study, labelled)))

@@ -92,7 +92,7 @@ def replies_of(study: Study, name: str) -> Replies:
 
 def program_rounds(study: Study, program: Program, screens: int, minutes: float) -> Iterator[Replies]:
     """Yields after each round, until the program has had these screens or minutes, or none is left."""
-    if study.log.sources(program.name) - {"model"}:
+    if (told := study.log.transcript(program.name)).size and not told.programs:
         raise InputError(f"Somebody else has answered as {program.name!r}; give the program another name.")
     had = replies_of(study, program.name)
     while had.screens < screens and fits(had.seconds + min(SECONDS.values()), minutes):
@@ -124,7 +124,7 @@ def _open_screens(study: Study, name: str, size: int) -> list[Screen]:
     """Those that an earlier run left open, and then new ones by the common model."""
     order = Order(name, "screens", size, study.askable(), tuple(KINDS))
     while (missing := size - len(waiting := study.loop.waiting(order))) > 0:
-        if not study.ask_screens(missing, name, together=True):
+        if not study.ask_screens(missing, name):
             break
         order = order._replace(askable=study.askable())
     return [each.screen for each in waiting[:size]]

@@ -65,8 +65,8 @@ def test_it_tabulates_and_draws_each_strategy_over_seeds(capsys):
     assert Path("race/tables.md").read_text("utf-8") in printed
     rows = read_table(Path("race/curves.csv"))
     assert [(row["strategy"], row["seed"], float(row["label_accuracy"])) for row in rows[1::3]] == [
-        ("ideas:quick", "0", 100), ("slower.json", "0", 25), ("ideas:quick", "1", 100), ("slower.json", "1", 25)
-    ]  # fmt: skip
+        (name, seed, score) for seed in "01" for name, score in (("ideas:quick", 100), ("slower.json", 25))
+    ]
     colours = {colour for _, colour in Image.open("race/race.png").convert("RGB").getcolors(10**6)}
     assert {(31, 119, 180), (255, 127, 14)} <= colours
 
@@ -105,10 +105,8 @@ def test_it_resumes_and_runs_anew_only_what_has_changed(told, tmp_path, monkeypa
 def test_each_participant_meets_the_collections_that_it_knows(capsys):
     np.save("b.npy", np.eye(4)[CLASSES])
     np.save("letters.npy", np.array(list("wxyz"))[CLASSES])
-    (
-        Path("numbers.json").write_text("[[0, 1], [2, 3]]"),
-        Path("letters.json").write_text(json.dumps([*"wxyz"])),
-    )
+    Path("numbers.json").write_text("[[0, 1], [2, 3]]")
+    Path("letters.json").write_text(json.dumps([*"wxyz"]))
     participants = "--participants=numbers.json,letters.json,ideas:nothing_odd"
     flags = ["--items=b.npy", "--labels=,letters.npy", participants, "--misread=0,0.05", "--minutes=0.3"]
     main([*RACE, "--strategies=ideas:quick", "--seeds=1", *flags])
