@@ -67,7 +67,7 @@ def courses(
     collections: Sequence[Config], participants: Sequence[str], slips: Sequence[dict[str, float]]
 ) -> list[Course]:
     """Each collection with each participant whose tree has all its classes, and each of their slips."""
-    found, misfits = [], dict[str, InputError]()
+    found, misfits = list[Course](), dict[str, InputError]()
     for collection in collections:
         labelled, before = configured_items(collection.replace(items_per_class=0), 0), len(found)
         if (classes := labelled.classes) is None or len(set(classes)) < 2:
