@@ -71,8 +71,8 @@ class Supply:
         self._progress: dict[str, Json] = {}
         self._rng = np.random.default_rng([study.seed, study.log.question_count(), study.log.screens.count()])
         self._common_kept_at = 0
-        if self._together and asks_screens:
-            background.submit(("open", self), lambda: self._open(_Line(EVERYONE, EVERYTHING), EVERYONE))
+        self._first_model: Model | None = None
+        background.submit(("start", self), lambda: self._start(self._together and asks_screens))
 
     def take(self, order: Order, focus: Focus) -> list[Question]:
         """The question whose pictures the page has fetched, or the best that is ready, or else a random one.
@@ -148,6 +148,11 @@ class Supply:
         new = list(unseen(self._study.log, order, theirs))
         return [repeats.turned(new[self._rng.integers(len(new))])] if new else []
 
+    def _start(self, is_expected: bool) -> None:
+        self._first_model = self._study.learner.kept(EVERYONE, wait=False)
+        if is_expected:
+            self._open(_Line(EVERYONE, EVERYTHING), EVERYONE)
+
     def _open(self, line: _Line, owner: str) -> None:
         """The first stock is of the model as it was kept, which is at hand long before the next one."""
         if line not in self._stocks and not line.focus.audit:
@@ -173,14 +178,14 @@ class Supply:
 
     def _refill(self, line: _Line) -> None:
         """By the stock's own model. Until a line has one, the common model stands in."""
-        stock, common = self._stocks.get(line), self._views.at_hand(EVERYONE)
+        stock, common = self._stocks.get(line), self._background.learned.get(EVERYONE, self._first_model)
         if not self._is_low(line):
             return
         promised = [q for person in self._people(line) for q in self._promise(person, line.focus).questions]
         if stock is not None:
             fresh = self._stocked(line, stock.owner, stock.model, stock.view, promised)
         elif common and not line.focus.audit:
-            fresh = self._stocked(line, EVERYONE, common.model, None)
+            fresh = self._stocked(line, EVERYONE, common, None)
         else:
             return
         if self._stocks.get(line) is stock:

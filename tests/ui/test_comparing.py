@@ -70,6 +70,8 @@ def test_the_view_sorts_by_keyboard_marks_people_and_downloads_their_answers(cre
     timed(study, "quick", 1, 2, 3)
     study.exclude("slow")
     page = visit_page(study)
+    page.get_by_role("textbox", name="Your name").fill("owner")
+    page.keyboard.press("Enter")
     button(page, "People").click()
     names = page.locator("tbody th button")
     expect(page.locator("tbody .marks")).to_have_text(["excluded", "model-labelled", ""])

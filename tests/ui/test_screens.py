@@ -26,7 +26,9 @@ def listening(start, create):
     strategy = in_stages(tree_of(12))._replace(
         propose_screens=lambda key, state, evidence, request: requests.append(request) or []
     )
-    return start(line_up(create(12, strategy), *TRIPLETS, person="ann"), kind="screens"), requests
+    return start(
+        line_up(create(12, strategy), *TRIPLETS, person="ann"), kind="screens", together=False
+    ), requests
 
 
 def test_a_persons_own_times_replace_the_assumed_ones_for_them_alone(listening):

@@ -136,7 +136,9 @@ def test_a_shared_screen_does_not_take_the_place_of_a_consistency_check(start):
 
 @pytest.mark.parametrize("kind", ["screens", "odd_one_out"])
 def test_random_questions_are_shared_only_when_none_are_left_also_after_a_restart(start, kind):
-    first = start(5, kind=kind, together=True)
+    first = start(
+        5, in_stages(tree_of(5))._replace(propose=lambda *arguments: 1 / 0), kind=kind, together=True
+    )
     ann, seen = Tab(first, "ann"), []
     for _ in range(4):
         ann.answer([0])
@@ -177,6 +179,17 @@ def test_an_unsure_item_gets_a_second_opinion_and_no_third(service, chooser):
     eventually(lambda: 1 not in [item["id"] for item in ann.poll()["upcoming"]])
     bob.answer(unsure=[bob.screen.items.index(1)])
     assert not is_askable(2)
+
+
+def test_shared_screens_are_chosen_at_the_pace_of_those_who_are_answering(service, chooser):
+    for tab, seconds in (
+        (Tab(service, "ann"), 20.0),
+        (Tab(service, "bob"), 40.0),
+        (Tab(service, "cy"), 90.0),
+    ):
+        for _ in range(3):
+            tab.answer(seconds=seconds)
+    eventually(lambda: chooser.requests[-1][1].seconds["check"] == pytest.approx(40, abs=10))
 
 
 def test_without_together_each_person_has_their_own_models_screens(start, chooser):
