@@ -25,6 +25,9 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_boolean("unlimited", False, "Lift the study's budget.", **own)
     flags.DEFINE_integer("port", 0, "0 takes the study's last port, or else any free one.", 0, 65535, **own)
     flags.DEFINE_string("host", _LOOPBACK, "Where to listen; 0.0.0.0 serves others on your network.", **own)
+    flags.DEFINE_string(
+        "address", None, "Where people reach a proxy in front, such as https://example.org/hke/.", **own
+    )
     flags.DEFINE_enum(
         "kind",
         None,
@@ -49,15 +52,19 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
         raise InputError("--unlimited lifts the budget; leave out one of the two.")
 
     from hke_jax.cli.runtime import start_jax
+    from hke_jax.ui.address import checked_public, read_address, settled_address
     from hke_jax.ui.asking import resume
     from hke_jax.ui.server import serve
     from hke_jax.ui.service import Service
 
+    public = values.address and checked_public(values.address)
     start_jax()
     study, known = open_or_start(values, Path(values.workdir).expanduser(), _CHANGEABLE)
     with study:
         state_known(study, known)
-        service = Service(study, *resume(study, **_given(values)), needs_name=values.host != _LOOPBACK)
+        address = read_address(study.workdir) if public is None else settled_address(study.workdir, public)
+        is_shared = values.host != _LOOPBACK or bool(address and address.public)
+        service = Service(study, *resume(study, **_given(values)), needs_name=is_shared)
         with contextlib.closing(service):
             serve(service, values.host, values.port)
             print("\nEvery answer is saved; the same command goes on from here.", flush=True)

@@ -20,6 +20,8 @@ from hke_jax.errors import InputError
 COMMANDS = {
     "run": "Elicit a tree from a virtual participant.",
     "ask": "Ask a person in the browser.",
+    "links": "Make and withdraw the links with which people answer.",
+    "people": "List, rename, merge, exclude and include people.",
     "fit": "Learn from answers collected elsewhere.",
     "report": "Write the tree, a map and how well the model did, as one HTML file.",
     "export": "Write the labels, a folder per label, and the tree.",

@@ -29,6 +29,12 @@ def checked_name(text: object) -> str:
     return " ".join(text.encode(errors="replace").decode().replace("\0", "").split())
 
 
+def checked_person(text: object) -> str:
+    if not (name := checked_name(text)):
+        raise InputError("Answers are kept under a name; give one.")
+    return name
+
+
 def checked_label(label: object) -> Label:
     """Names from the root down. A lone text is one name."""
     names = [label] if isinstance(label, str) else label

@@ -1,13 +1,16 @@
 """Putting screens to people, and recording their replies."""
 
 import collections
+import copy
 import math
 from collections.abc import Callable, Sequence
+from typing import Self
 
 from hke_jax.data.screens import Screen, checked_positions
 from hke_jax.errors import InputError
-from hke_jax.storage.ledgers import Form, Question, Reply
-from hke_jax.study.arguments import checked_index, checked_indices, checked_name
+from hke_jax.storage.ledgers import Form, Question, Reply, Tally
+from hke_jax.storage.names import Names
+from hke_jax.study.arguments import checked_index, checked_indices, checked_person
 from hke_jax.study.proposing import Order
 from hke_jax.study.study import Study
 from hke_jax.ui import repeats
@@ -31,6 +34,16 @@ class Answering:
         self._study, self._background, self._views, self._asking = study, background, views, asking
         self._loop, self._orders = study.loop, Orders(study, views, asking.kind)
         self._supply = Supply(study, background, views, self._orders, asking.together)
+        self._is_done: Callable[[], bool] = lambda: False
+
+    def until(self, is_done: Callable[[], bool]) -> Self:
+        """The same screens, which also end once `is_done()`."""
+        limited = copy.copy(self)
+        limited._is_done = is_done
+        return limited
+
+    def is_spent(self, person: str) -> bool:
+        return not self._has_room(self._loop.ledger(person, self._asking.kind).tally())
 
     def screen(self, person: str, focus: Focus = EVERYTHING, wanted: int | None = None) -> Json:
         """The screen that the person has before them, which stays the same until they reply.
@@ -38,7 +51,7 @@ class Answering:
         The question `wanted` comes first, if it still waits.
         """
         if focus.audit:  # What was drawn before may be of a tree that has been edited since.
-            self._supply.forget(_checked_person(person))
+            self._supply.forget(self._present(person))
 
         def find(person: str) -> Question | None:
             waiting = self._loop.ledger(person, self._orders.form(focus)).waiting() if wanted else []
@@ -67,7 +80,7 @@ class Answering:
                 return
             marks = _checked_marks(asked.screen, marked)
             doubts = checked_indices(unsure, len(asked.screen.items), "position")
-            if asked.audit is not None or ledger.tally().answered < self._budget:
+            if asked.audit is not None or self._has_room(ledger.tally()):
                 self._loop.reply_to(person, form, question, marks, seconds, doubts)
             rival, is_same = ledger.standing_reply(
                 Reply(asked.screen, marks, seconds, question).without(doubts)
@@ -82,7 +95,7 @@ class Answering:
 
     def name_examples(self, person: str, examples: list[int], name: str) -> Json:
         """Names the group that a check shows, in the tree that chose it."""
-        if (view := self._supply.view(person := _checked_person(person))) is None:
+        if (view := self._supply.view(person := self._present(person))) is None:
             raise NotYetError("The tree is being read again; wait a moment.")
         owner, model = view.owner, view.model
         view = self._views.of(owner, model)
@@ -93,11 +106,11 @@ class Answering:
         return {"edits": [edit] if edit else []}
 
     def leave_out_item(self, person: str, item: int) -> Json:
-        return {"edits": self._study.editor(_checked_person(person)).leave_out([item])}
+        return {"edits": self._study.editor(self._present(person)).leave_out([item])}
 
     def take_back_edits(self, person: str, edits: list[int]) -> Json:
         """Undoes `name_examples` or `leave_out_item`."""
-        self._study.editor(person := _checked_person(person)).take_back(edits)
+        self._study.editor(person := self._present(person)).take_back(edits)
         if view := self._supply.view(person):
             self._views.of(view.owner, view.model)
         return {}
@@ -106,9 +119,10 @@ class Answering:
         """What changes while the person thinks. `examples` are those of a check whose group is not known."""
         if focus.audit:
             self._views.check_owner(focus.owner)
-        self._supply.restock(person := _checked_person(person), focus)
+        self._supply.restock(person := self._present(person), focus)
         view, catalogue = self._supply.view(person), self._study.catalogue
         return {
+            "person": person,
             "upcoming": describe(catalogue, self._supply.upcoming(person, focus)),
             "group": _group_name(view, checked_indices(examples, len(catalogue), "item")),
             "stocked": self._supply.is_stocked(person, focus),
@@ -119,15 +133,20 @@ class Answering:
             "trouble": self._background.trouble,
         }
 
-    @property
-    def _budget(self) -> float:
-        return self._asking.budget or math.inf
+    def _has_room(self, tally: Tally) -> bool:
+        return tally.answered < (self._asking.budget or math.inf) and not self._is_done()
+
+    def _present(self, person: str) -> str:
+        return Names(self._study.database).current(checked_person(person))
 
     def _after(self, person: str, focus: Focus, change: Callable[[str], Question | None]) -> Json:
         """Makes the change, which may give the screen to show, and otherwise finds the next one."""
-        order = self._orders.order(person := _checked_person(person), focus)
-        ledger, view = self._loop.ledger(person, order.form), self._supply.view(person)
+        order = self._orders.order(person := self._present(person), focus)
+        view = self._supply.view(person)
         with self._study.database.transaction():
+            # Again under the lock, so that no rename comes between the name and the reply.
+            order = order._replace(person=(person := self._present(person)))
+            ledger = self._loop.ledger(person, order.form)
             reopened, tally = change(person), ledger.tally()
 
             def supply(order: Order, pending: list[Question]) -> list[Question]:
@@ -137,7 +156,7 @@ class Answering:
                         return repeated
                 return self._supply.take(order, focus)
 
-            may_ask = order.is_audit or tally.answered < self._budget
+            may_ask = order.is_audit or self._has_room(tally)
             if reopened and order.can_ask(reopened.screen) and (may_ask or reopened.audit is not None):
                 questions = [reopened]
             else:
@@ -186,9 +205,3 @@ def _checked_marks(screen: Screen, marked: list[int] | None) -> list[int] | None
     if checked_index(marked[0], 3, "position") < screen.examples:
         raise InputError("The first item is the anchor; choose position 1 or 2.")
     return marked
-
-
-def _checked_person(person: str) -> str:
-    if not (name := checked_name(person)):
-        raise InputError("Answers are kept under a name; give one.")
-    return name

@@ -1,8 +1,8 @@
-"""The WSGI application: the page, the service's calls and the study's items, all behind a token."""
+"""The WSGI application: the page, the service's calls and the study's items, each behind a token."""
 
 import base64
 import hashlib
-import hmac
+import html
 import string
 from typing import Any
 
@@ -11,8 +11,9 @@ from werkzeug.wsgi import FileWrapper
 
 from hke_jax.errors import InputError
 from hke_jax.ui import assets
+from hke_jax.ui.access import Gate
 from hke_jax.ui.media import open_media
-from hke_jax.ui.protocol import File, Json, refusal
+from hke_jax.ui.protocol import File, ForbiddenError, WithdrawnError
 from hke_jax.ui.service import Service
 
 # Enough to name every item of the largest study in one edit.
@@ -25,12 +26,16 @@ def _hash_source(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
-def create_app(service: Service, token: str) -> flask.Flask:
-    """The token travels in each address. A cookie would go to every other port of the host too."""
-    app = flask.Flask(__name__, static_folder=None)
+def create_app(service: Service, token: str, public: str = "") -> flask.Flask:
+    """A token travels in each address. A cookie would go to every other port of the host too.
+
+    `token` is the owner's, and `public` the address of any proxy in front.
+    """
+    app, gate = flask.Flask(__name__, static_folder=None), Gate(service, token, public)
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
     script, style = assets.script("page.js"), assets.style()
     page = string.Template(assets.static("page.html")).substitute(script=script, style=style)
+    notice = string.Template(assets.static("notice.html"))
     policy = (
         f"default-src 'none'; script-src {_hash_source(script)}; style-src {_hash_source(style)};"
         " img-src 'self' data:; media-src 'self'; connect-src 'self';"
@@ -39,8 +44,9 @@ def create_app(service: Service, token: str) -> flask.Flask:
 
     @app.before_request
     def check_token() -> None:
-        if not hmac.compare_digest(flask.request.args.get("token", "").encode(), token.encode()):
-            flask.abort(403, "Open the whole address that `hke ask` printed, with its token.")
+        flask.g.role = role = gate.role(_token())
+        if role.routes is not None and flask.request.endpoint not in role.routes:
+            raise ForbiddenError
 
     @app.after_request
     def add_headers(response: flask.Response) -> flask.Response:
@@ -51,8 +57,12 @@ def create_app(service: Service, token: str) -> flask.Flask:
         return response
 
     @app.errorhandler(InputError)
-    def explain(error: InputError) -> tuple[Json, int]:
-        return refusal(error), 404 if flask.request.endpoint == "media" else 400
+    def explain(error: InputError) -> tuple[flask.Response | str, int]:
+        endpoint, told = flask.request.endpoint, gate.refusal(_token(), error)
+        status = 403 if isinstance(error, ForbiddenError) else 404 if endpoint == "media" else 400
+        if endpoint == "index":
+            return notice.substitute(style=style, words=html.escape(told["error"])), status
+        return flask.jsonify(told | ({"withdrawn": True} if isinstance(error, WithdrawnError) else {})), status
 
     @app.get("/")
     def index() -> str:
@@ -60,7 +70,7 @@ def create_app(service: Service, token: str) -> flask.Flask:
 
     @app.post("/api/<name>")
     def call(name: str) -> flask.Response:
-        return flask.jsonify(service.call(name, _arguments()))
+        return flask.jsonify(flask.g.role.call(name, _arguments()))
 
     @app.post("/files/<name>")
     def fetch(name: str) -> flask.Response:
@@ -68,6 +78,8 @@ def create_app(service: Service, token: str) -> flask.Flask:
 
     @app.get("/items/<int:item>/<size>")
     def media(item: int, size: str) -> flask.Response:
+        if not flask.g.role.may_see(item):
+            raise ForbiddenError
         catalogue = service.study.catalogue
         response = _response(file := open_media(catalogue, item, size))
         # Only an address that names the content may be kept. A clip is whatever its file now holds.
@@ -79,6 +91,10 @@ def create_app(service: Service, token: str) -> flask.Flask:
         return response
 
     return app
+
+
+def _token() -> str:
+    return flask.request.args.get("token", "")
 
 
 def _arguments() -> object:

@@ -28,6 +28,25 @@ class NotYetError(InputError):
     """Nothing is wrong with the request, which may be sent again."""
 
 
+class ForbiddenError(InputError):
+    """The token does not allow this."""
+
+    words = "This link is only for answering."
+
+    def __init__(self, words: str = "") -> None:
+        super().__init__(words or self.words)
+
+
+class WithdrawnError(ForbiddenError):
+    words = "This link has been withdrawn. The answers given until then are saved."
+
+
+class UnknownTokenError(ForbiddenError, NotYetError):
+    """The page keeps what it could not send, for the tab that has the right token."""
+
+    words = "This address is incomplete or has expired; open the whole one that you were given, with its token."
+
+
 def refusal(error: Exception) -> Json:
     """With `later`, the page keeps the request and goes on sending it."""
     is_passing = isinstance(error, NotYetError) or isinstance(error.__cause__, sqlite3.Error)

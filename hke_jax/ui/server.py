@@ -1,10 +1,7 @@
 """Serving the page at an address that outlasts a restart, so that an open tab carries on."""
 
-import contextlib
 import ipaddress
-import json
 import logging
-import secrets
 import socket
 import sys
 from pathlib import Path
@@ -13,12 +10,11 @@ from typing import Any
 import flask
 import waitress
 
-from hke_jax.data.writing import replacing
 from hke_jax.errors import InputError
+from hke_jax.ui.address import FILE_NAME, Address, new_address, read_address, write_address
 from hke_jax.ui.app import MAX_REQUEST_BYTES, create_app
 from hke_jax.ui.service import Service
 
-_ADDRESS_FILE = "server.json"
 _THREADS = 16
 # A browser opens up to six connections.
 _CONNECTIONS = 600
@@ -26,24 +22,13 @@ _CONNECTIONS = 600
 _SWITCH_SECONDS = 2e-4
 
 
-def _last_address(workdir: Path) -> tuple[int, str]:
-    with contextlib.suppress(OSError, ValueError, RecursionError):
-        match json.loads((workdir / _ADDRESS_FILE).read_bytes()):
-            case {"port": int(port), "token": str(token)} if token and 0 < port < 2**16:
-                return port, token
-    return 0, secrets.token_urlsafe(18)
-
-
-def _keep_address(workdir: Path, port: int, token: str) -> None:
-    """Apart from the database, which people pass around."""
+def _keep_address(workdir: Path, address: Address) -> None:
     try:
-        with replacing(workdir / _ADDRESS_FILE) as draft:
-            draft.touch(0o600)
-            draft.write_text(json.dumps({"port": port, "token": token}))
+        write_address(workdir, address)
     except InputError as error:
         logging.getLogger("hke_jax").warning(
             "Cannot write %s (%s), so the address will change at the next start.",
-            workdir / _ADDRESS_FILE,
+            workdir / FILE_NAME,
             getattr(error.__cause__, "strerror", error),
         )
 
@@ -74,17 +59,22 @@ def make_server(app: flask.Flask, listener: socket.socket) -> Any:
 def serve(service: Service, host: str, port: int) -> None:
     """Prints the address, and serves until interrupted. Port 0 is the study's last, or else any free one."""
     workdir = service.study.workdir
-    last_port, token = _last_address(workdir)
-    with _listen(host, [port] if port else [last_port, 0]) as listener:
+    stored = read_address(workdir)
+    last = stored or new_address()
+    with _listen(host, [port] if port else [last.port, 0]) as listener:
         bound, port = listener.getsockname()[:2]
-        if port != last_port:
-            _keep_address(workdir, port, token)
-        server = make_server(create_app(service, token), listener)
+        bound = ipaddress.ip_address(bound)
+        shown = socket.gethostname() if bound.is_unspecified else f"[{host}]" if ":" in host else host
+        if (address := last._replace(host=shown, port=port)) != stored:
+            _keep_address(workdir, address)
+        server = make_server(create_app(service, address.token, address.public), listener)
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         sys.setswitchinterval(_SWITCH_SECONDS)
-        address = ipaddress.ip_address(bound)
-        if not address.is_loopback:
-            print("Anyone who has this address can answer and edit, and it is not encrypted.")
-        shown = socket.gethostname() if address.is_unspecified else f"[{host}]" if ":" in host else host
-        print(f"Open http://{shown}:{port}/?token={token}", flush=True)
+        if not bound.is_loopback:
+            print("Whatever travels to this port is not encrypted.")
+        if address.public:
+            print(f"The proxy at {address.public} must pass requests on to {address.direct()}")
+        if address.public or not bound.is_loopback:
+            print("This address can do everything. Give others a link from People, or from `hke links`.")
+        print(f"Open {address.url(address.token)}", flush=True)
         server.run()

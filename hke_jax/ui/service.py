@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from hke_jax.data.answers import Kind
 from hke_jax.errors import InputError
 from hke_jax.storage.ledgers import Form
+from hke_jax.storage.names import Names
 from hke_jax.storage.rows import EVERYONE
 from hke_jax.study import people
 from hke_jax.study.study import Study
@@ -21,6 +22,7 @@ from hke_jax.ui.finding import Finding
 from hke_jax.ui.forced import Forced
 from hke_jax.ui.media import open_media
 from hke_jax.ui.protocol import File, Json, checked_arguments
+from hke_jax.ui.roster import Roster
 from hke_jax.ui.trees import Trees
 from hke_jax.ui.views import Views
 from hke_jax.ui.visits import Visits
@@ -49,11 +51,11 @@ class Service:
         self._background = background = Background(study)
         views = Views(study, background)
         forced_kind: Kind = "anchored" if kind == "anchored" else "odd_one_out"
-        answering = Answering(study, background, views, asking)
+        self.answering = answering = Answering(study, background, views, asking)
         forced = Forced(Answering(study, background, views, asking._replace(kind=forced_kind)), forced_kind)
         trees, editing, visits = Trees(study, background, views), Editing(study, views), Visits(study, views)
-        finding = Finding(study, views, visits)
-        self._calls = _by_name(
+        finding, roster = Finding(study, views, visits), Roster(study)
+        self._calls = by_name(
             *(self.about, Comparing(study, background).compare),
             *(answering.screen, answering.reply, answering.take_back, answering.news),
             *(answering.name_examples, answering.leave_out_item, answering.take_back_edits),
@@ -63,17 +65,19 @@ class Service:
             *(editing.name, editing.move_items, editing.move_node, editing.new_group),
             *(editing.split, editing.merge, editing.leave_out_items, editing.bring_back_items),
             *(editing.history, editing.withdraw, editing.release, editing.reaffirm),
+            *(roster.whois, roster.person_details, roster.exclude_person, roster.include_person),
+            *(roster.rename_person, roster.merge_people, roster.separate_person),
             *(study.leave_out, study.bring_back),
         )
-        self._files = _by_name(self.media, Downloads(study, views).download)
+        self._files = by_name(self.media, Downloads(study, views).download)
         background.latest(EVERYONE)
 
     def call(self, name: str, arguments: object) -> Json:
-        return self._run(self._calls, name, arguments) or {}
+        return self.run(self._calls, name, arguments) or {}
 
     def fetch(self, name: str, arguments: object) -> File:
         """A call whose result is a file."""
-        return self._run(self._files, name, arguments)
+        return self.run(self._files, name, arguments)
 
     def about(self) -> Json:
         study, kind = self.study, self._asking.kind
@@ -98,16 +102,24 @@ class Service:
     def close(self) -> None:
         self._background.close()
 
-    def _run(self, calls: Mapping[str, Callable[..., Result]], name: str, arguments: object) -> Result:
+    def run(self, calls: Mapping[str, Callable[..., Result]], name: str, arguments: object) -> Result:
         if name not in calls:
             raise InputError(f"There is no request {reprlib.repr(name)}; reload the page.")
         try:
-            return calls[name](**checked_arguments(calls[name], arguments))
+            return calls[name](**self._with_present_names(checked_arguments(calls[name], arguments)))
         except sqlite3.Error as error:
             raise InputError(
                 f"Not saved, as {self.study.database.path} cannot be used ({error}); mend it and try again."
             ) from error
 
+    def _with_present_names(self, arguments: Json) -> Json:
+        """A tab that was open during a rename or a merge still sends the former name."""
+        current = Names(self.study.database).current
+        present = {key: current(arguments[key]) for key in ("person", "owner", "author") if arguments.get(key)}
+        if focus := arguments.get("focus"):
+            present["focus"] = focus._replace(owner=current(focus.owner))
+        return arguments | present
 
-def _by_name(*calls: Callable[..., Any]) -> dict[str, Callable[..., Any]]:
+
+def by_name(*calls: Callable[..., Any]) -> dict[str, Callable[..., Any]]:
     return {call.__name__: call for call in calls}

@@ -13,7 +13,9 @@ _PAGE = """<!doctype html><meta charset="utf-8"><link rel="icon" href="data:,">
   let listener;
   const bytes = (text) => new DataView(Uint8Array.from(atob(text), (each) => each.charCodeAt()).buffer);
   const model = {
-    get: () => PERSON,
+    get: () => sessionStorage.kernel ?? PERSON,
+    set: (trait, value) => (sessionStorage.kernel = value),
+    save_changes() {},
     on: (event, callback) => (listener = callback),
     // A kernel that has died never replies.
     send: (message) =>

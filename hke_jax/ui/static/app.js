@@ -5,7 +5,7 @@ import { hearKeys, holdFocus } from "./keyboard.js";
 import { memory } from "./memory.js";
 import { notices } from "./notices.js";
 import { peopleView } from "./people.js";
-import { personButton } from "./person.js";
+import { guestLabel, personButton } from "./person.js";
 import { screensView } from "./screens/view.js";
 import { treeView } from "./tree/view.js";
 
@@ -15,13 +15,16 @@ const VIEWS = { Questions: screensView, Tree: treeView, People: peopleView };
 
 /**
  * `link` has `call(name, arguments)`, `file(name, arguments)` and `media(item, size, signal)`.
+ * In a tab it also has its `base` address, and `enter(entrance)` for the open link.
  * `keys` is where key presses are heard: the document in a tab, and the widget's own element in a notebook.
+ * Resolves to nothing if the server turns the page away.
  */
-export async function mount(host, link, { keys, person }) {
+export async function mount(host, link, { keys, person, onperson }) {
   const placeholder = h("p.placeholder", {}, "Connecting…");
   const root = h("div.hke", { tabindex: -1 }, placeholder);
   host.append(root);
   const about = await reach(link, placeholder);
+  if (!about) return;
   const prefix = `hke:${about.identity}:`;
   const server = connect(link, memory("localStorage", `${prefix}unsent:`));
   const [tab, browser] = [memory("sessionStorage", prefix), memory("localStorage", prefix)];
@@ -31,8 +34,10 @@ export async function mount(host, link, { keys, person }) {
   let isRunning = true;
 
   const main = h("main");
-  const tabs = Object.keys(VIEWS).map((name) => h("button.tab", { onclick: () => open(name) }, name));
-  const who = personButton(app, person, () => open("Questions"));
+  const names = about.guest ? [] : Object.keys(VIEWS);
+  const tabs = names.map((name) => h("button.tab", { onclick: () => open(name) }, name));
+  const who = about.guest ? guestLabel(app) : personButton(app, person, onperson, () => open("Questions"));
+  app.follow = who.follow;
   const bar = h("header.bar", {}, h("strong", {}, about.title), h("nav", {}, tabs), who.element);
   fill(root, bar, server.banner, main);
 
@@ -48,7 +53,10 @@ export async function mount(host, link, { keys, person }) {
     try {
       return await action();
     } catch (error) {
-      app.warn(error.message);
+      if (!error.withdrawn) return void app.warn(error.message);
+      stop();
+      view = null;
+      fill(main, h("p.placeholder", { role: "alert" }, error.message));
     }
   }
 
@@ -62,7 +70,7 @@ export async function mount(host, link, { keys, person }) {
       await sleep(POLL_MS);
       // A widget that nobody is using leaves the kernel idle.
       const isWatched = isPage ? !document.hidden : root.matches(":focus-within, :hover");
-      if (isWatched) await attempt(() => view.poll());
+      if (isWatched) await attempt(() => view?.poll());
     }
   }
 
@@ -88,9 +96,12 @@ export async function mount(host, link, { keys, person }) {
 async function reach(link, placeholder) {
   for (;;) {
     try {
-      return await link.call("about", {});
+      const about = await link.call("about", {});
+      if (!about.entrance) return about;
+      await link.enter(about.entrance);
     } catch (error) {
       placeholder.textContent = error.message;
+      if (!error.later) return null;
       await sleep(POLL_MS);
     }
   }

@@ -36,3 +36,18 @@ export function askName(root, { title, text, label, action, value = "", required
     dialog.addEventListener("close", () => resolve(null));
   });
 }
+
+/** Each choice is a label and a value, and the first is the likeliest. Resolves to null if the dialog is closed. */
+export function askWhich(root, { title, text, choices }) {
+  return new Promise((resolve) => {
+    const buttons = choices.map(([label, value], index) =>
+      h(
+        index ? "button" : "button.primary",
+        { autofocus: !index, onclick: () => (dialog.close(), resolve(value)) },
+        label,
+      ),
+    );
+    const dialog = openDialog(root, "small", title, h("p.muted", {}, text), h("div.known", {}, buttons));
+    dialog.addEventListener("close", () => resolve(null));
+  });
+}

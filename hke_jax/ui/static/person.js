@@ -1,33 +1,53 @@
 // Who is answering.
-import { askName } from "./dialogs.js";
+import { askName, askWhich } from "./dialogs.js";
 import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
+import { quoted } from "./words.js";
 
 export const ANONYMOUS = "anonymous";
 
+const label = (name) => [icon("person"), h("small", {}, "Answering as"), h("span", { dir: "auto" }, name)];
+
 /**
  * The button that shows and changes `app.person`. A tab keeps its own name through a reload, and a new tab
- * starts from the last one given. `start` resolves once there is a name.
+ * starts from the last one given. `start` resolves once there is a name, and `follow` takes one that the owner
+ * has changed. `onperson` hears of each name, to put it where `given` came from.
  */
-export function personButton(app, given, onchange) {
-  const { about, root, tab, browser } = app;
-  const element = h("button.person", { title: "Change who is answering", onclick: change });
+export function personButton(app, given, onperson, onchange) {
+  const { about, root, server, tab, browser } = app;
+  const element = h("button.person", { title: "Change who is answering", onclick: () => app.attempt(change) });
 
   function become(name) {
     app.person = name;
-    fill(element, icon("person"), h("span", {}, name === ANONYMOUS ? "Your name" : name));
+    element.ariaLabel = name;
+    fill(element, label(name));
+    if (name !== ANONYMOUS || tab.get("person")) tab.set("person", name);
+    onperson(name);
+  }
+
+  /** The person whom the name means, or null if that was left open. */
+  async function identify(name) {
+    const { person, lookalikes } = await server.call("whois", { name });
+    if (name === tab.get("person")) return person;
+    if (!lookalikes.length) return person;
+    return askWhich(root, {
+      title: "Have you answered before?",
+      text: `${quoted(person)} differs from ${lookalikes.map(quoted).join(" and ")} only in case or spacing.`,
+      choices: [...lookalikes.map((each) => [`I am ${each}`, each]), ["I am someone else", person]],
+    });
   }
 
   async function ask() {
-    const name = await askName(root, {
+    const typed = await askName(root, {
       title: "Who is answering?",
       text: "Your answers are kept under this name. Give the same one to go on where you stopped.",
       label: "Your name",
       action: "Start",
       value: app.person === ANONYMOUS ? "" : app.person,
-      known: about.people,
+      known: (await server.call("about", {})).people,
     });
-    if (name) for (const memory of [tab, browser]) memory.set("person", name);
+    const name = typed && (await identify(typed));
+    if (name) browser.set("person", name);
     return name;
   }
 
@@ -42,10 +62,32 @@ export function personButton(app, given, onchange) {
     const recalled = tab.get("person") ?? browser.get("person");
     if (recalled) tab.set("person", recalled);
     const hasCompany = about.needs_name || about.people.some((name) => name !== ANONYMOUS);
-    let name = given || recalled || (!hasCompany && ANONYMOUS);
-    while (!name) name = await ask();
+    const first = given || recalled;
+    let name = first ? await app.attempt(() => identify(first)) : !hasCompany && ANONYMOUS;
+    while (!name) name = await app.attempt(ask);
     become(name);
   }
 
-  return { element, start };
+  return { element, start, follow: (name) => name === app.person || become(name) };
+}
+
+/** The same for a link, whose person only the server decides. */
+export function guestLabel(app) {
+  const { startAnew } = app.link;
+  const element = startAnew ? h("button.person", { title: "Not you?", onclick: leave }) : h("div.person");
+
+  async function leave() {
+    const isOther = await askWhich(app.root, {
+      title: "Is someone else taking over?",
+      text: `The answers so far stay with ${app.person}, who cannot go on in this browser afterwards.`,
+      choices: [
+        [`Go on as ${app.person}`, false],
+        ["Start as a new person", true],
+      ],
+    });
+    if (isOther) app.server.settled().then(startAnew);
+  }
+
+  const follow = (name) => name === app.person || fill(element, label((app.person = name)));
+  return { element, start: async () => follow(app.about.guest), follow };
 }

@@ -30,8 +30,10 @@ export default {
   render({ model, el }) {
     el.classList.add("hke-widget");
     el.dataset.lmSuppressShortcuts = "true"; // Or JupyterLab takes 1, 2 and 3 to mean a heading.
+    // The kernel outlasts a reload, and must not bring back whoever the widget was made for.
+    const onperson = (name) => model.get("person") && (model.set("person", name), model.save_changes());
     // Not awaited: the kernel replies only once the cell has finished.
-    const mounted = mount(el, linkTo(model), { keys: el, person: model.get("person") });
-    return async () => (await mounted).stop();
+    const mounted = mount(el, linkTo(model), { keys: el, person: model.get("person"), onperson });
+    return async () => (await mounted)?.stop();
   },
 };

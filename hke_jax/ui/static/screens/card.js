@@ -3,7 +3,7 @@ import { h } from "../dom.js";
 import { iconButton } from "../icons.js";
 
 /**
- * `view` is the item as `present` gives it. Without `onpick` the card cannot be chosen.
+ * `view` is the item as `present` gives it. Without `onpick` the card cannot be chosen, nor left out without `onleave`.
  * `tools` are further buttons, before those that every card has.
  */
 export function card({ view, key, label, onpick, onzoom, onleave, tools = [] }) {
@@ -20,7 +20,7 @@ export function card({ view, key, label, onpick, onzoom, onleave, tools = [] }) 
   const buttons = [
     ...tools,
     iconButton("zoom", "Zoom (Z)", onzoom),
-    iconButton("leave", "Leave this item out", (event) => event.detail > 1 || onleave()),
+    onleave && iconButton("leave", "Leave this item out", (event) => event.detail > 1 || onleave()),
   ];
   const element = h(onpick ? "div.card" : "div.card.fixed", {}, stage, choose, h("div.tools", {}, buttons));
   return { element, choose, caption };

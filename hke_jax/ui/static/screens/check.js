@@ -22,7 +22,7 @@ export function checkBoard(app, { items, examples, group }, views, host, marks) 
       label: "Mark",
       onpick: () => toggle(position, "odd"),
       onzoom: () => host.zoom(position),
-      onleave: () => host.leaveOut(position),
+      onleave: host.leaveOut && (() => host.leaveOut(position)),
       tools: [iconButton("unsure", "Unsure (Shift and its key)", () => toggle(position, "unsure"))],
     }),
   );
@@ -77,7 +77,7 @@ export function checkBoard(app, { items, examples, group }, views, host, marks) 
   }
 
   draw();
-  name.show(group);
+  name.show(host.name ? group : null);
   const elements = cards.map(({ element }) => element);
   const heading = h("header", {}, h("h2", {}, examples > 1 ? "Examples" : "Example"), name.element);
   return {

@@ -2,7 +2,7 @@
 import { fill, h, write } from "../dom.js";
 import { auditWords, chance, number, plural } from "../words.js";
 
-export function progressLine({ budget }, isAudit) {
+export function progressLine({ budget, guest }, isAudit) {
   const meter = h("progress", { max: budget, value: 0, hidden: !budget, "aria-label": "Answers given" });
   const [count, minutes, facts] = [h("span.count"), h("span.minutes"), h("span.facts")];
   const remark = h("p.news", { role: "status" });
@@ -22,6 +22,7 @@ export function progressLine({ budget }, isAudit) {
 
     /** What changes with each model. */
     showNews(news) {
+      if (guest) return;
       const [tone, text] = remarkOn(news);
       remark.dataset.tone = tone;
       write(remark, text);

@@ -19,7 +19,7 @@ export function tripletBoard(app, { kind, examples }, views, host) {
       label: position < examples ? "Reference" : "Choose",
       onpick: position < examples ? null : () => pick(position),
       onzoom: () => host.zoom(position),
-      onleave: () => host.leaveOut(position),
+      onleave: host.leaveOut && (() => host.leaveOut(position)),
     }),
   );
   const keys = kind === "triplet" ? { a: () => host.answer([]), d: () => host.answer([0, 1, 2]) } : {};

@@ -1,12 +1,13 @@
 // The view in which a person answers: it shows the server's screens in turn, and sends what is done on them.
 import { playInTurn, releaseClips } from "../clips.js";
-import { fill, h, keyButton, placeholder, write } from "../dom.js";
+import { fill, h, keyButton, write } from "../dom.js";
 import { isClip, shapeOf } from "../items.js";
 import { runKey } from "../keyboard.js";
 import { quoted } from "../words.js";
 import { zoom } from "../zoom.js";
 import { checkBoard } from "./check.js";
 import { editTrail } from "./edits.js";
+import { ending, isSpent } from "./ending.js";
 import { focusLine } from "./focus.js";
 import { pictureStore } from "./pictures.js";
 import { progressLine } from "./progress.js";
@@ -15,7 +16,8 @@ import { takeTurns } from "./turns.js";
 
 /** `focus` narrows the screens to an audit, or to the branch that is called `branch`. */
 export function screensView(app, focus = {}, branch = "") {
-  const { about, person, server } = app;
+  const { about, server } = app;
+  let { person } = app;
   let state = { question: null, last_reply: null };
   let board = null;
   let naming = null;
@@ -42,7 +44,7 @@ export function screensView(app, focus = {}, branch = "") {
     progress.element,
   );
   const [turns, trail, pictures] = [takeTurns(app, element), editTrail(app), pictureStore(app)];
-  const host = { answer, leaveOut, name, zoom: zoomTo, isReady: turns.isReady };
+  const host = { answer, zoom: zoomTo, isReady: turns.isReady, ...(!about.guest && { leaveOut, name }) };
 
   const current = (wanted) => server.settled().then(() => server.call("screen", { person, focus, wanted }));
   const marksOf = ({ items }) => {
@@ -175,6 +177,7 @@ export function screensView(app, focus = {}, branch = "") {
   }
 
   function showNews(news) {
+    app.follow((person = news.person));
     pictures.prefetch(news.upcoming);
     progress.showNews(news);
     narrowing.show(news);
@@ -186,7 +189,7 @@ export function screensView(app, focus = {}, branch = "") {
     // Just after a start, a check may show before the tree has been read.
     const examples = question?.group === null ? question.items.slice(0, question.examples) : [];
     const news = await server.call("news", { person, focus, examples: examples.map(({ id }) => id) });
-    if (asked !== state || !turns.isReady()) return;
+    if (isClosed || asked !== state || !turns.isReady()) return;
     if (examples.length) board.showGroup?.((question.group = news.group));
     showNews(news);
     const mayGoOn =
@@ -201,18 +204,4 @@ export function screensView(app, focus = {}, branch = "") {
 
   change(current);
   return { element, poll, close, keydown: (event) => board?.keydown(event) || runKey(keys, event) };
-}
-
-const isSpent = ({ about: { budget } }, focus, { answered }) => !focus.audit && budget && answered >= budget;
-
-function ending(app, focus, state) {
-  if (!state.stocked && !state.trouble && !isSpent(app, focus, state))
-    return placeholder("One moment", "The model is choosing a screen.");
-  const title = isSpent(app, focus, state) ? "That was the last one. Thank you." : "No questions are left.";
-  return h(
-    "div.ending",
-    {},
-    placeholder(title, "Every answer is saved. Name the groups in the tree to label the items."),
-    h("button.primary", { onclick: () => app.open("Tree", focus.owner) }, "See the tree"),
-  );
 }

@@ -1,0 +1,77 @@
+"""List the people, or: rename NAME NEW, merge NAME INTO, separate NAME, exclude NAME, include NAME."""
+
+import contextlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from absl import flags
+
+from hke_jax.errors import InputError
+
+if TYPE_CHECKING:
+    from hke_jax.storage.database import Database
+
+TAKES_ARGUMENTS = True
+_ACTIONS = {
+    "rename": ("NAME", "NEW"),
+    "merge": ("NAME", "INTO"),
+    "separate": ("NAME",),
+    "exclude": ("NAME",),
+    "include": ("NAME",),
+}
+
+
+def define_flags(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("workdir", None, "The study's folder. `hke ask` may be serving it.", flag_values=values)
+
+
+def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
+    if not values.workdir:
+        raise InputError("People belong to a study; give --workdir.")
+    if arguments and (arguments[0] not in _ACTIONS or len(arguments) != 1 + len(_ACTIONS[arguments[0]])):
+        usages = ", ".join(" ".join([action, *names]) for action, names in _ACTIONS.items())
+        raise InputError(f"Give one of: {usages}. Put a name with spaces in quotes.")
+
+    from hke_jax.storage.database import Database
+
+    with contextlib.closing(Database.open(Path(values.workdir).expanduser())) as database:
+        print(_change(database, *arguments) if arguments else _listing(database))
+
+
+def _change(database: "Database", action: str, name: str, other: str = "") -> str:
+    from hke_jax.storage import renaming
+    from hke_jax.storage.people import PeopleChanges
+    from hke_jax.study.arguments import checked_person
+
+    if action == "rename":
+        renaming.rename(database, name, other := checked_person(other))
+        return f"{name} is now {other}."
+    if action == "merge":
+        renaming.merge(database, name, other)
+        return f"The answers of {name} are now those of {other}; `separate` takes that back."
+    if action == "separate":
+        renaming.separate(database, name)
+        return f"{name} has their own answers again."
+    person = renaming.known_person(database, name)
+    PeopleChanges(database).set_excluded(person, action == "exclude")
+    return f"The answers of {person} {'stay, but do not count' if action == 'exclude' else 'count'} in the common tree."
+
+
+def _listing(database: "Database") -> str:
+    from hke_jax.storage.log import Log
+    from hke_jax.storage.names import Names, known_people, lookalikes
+
+    log, names, people = Log(database), Names(database), known_people(database)
+    excluded, width = log.people.excluded(), max(map(len, people), default=0)
+
+    def line(person: str) -> str:
+        notes = [
+            f"answers: {log.transcript(person).size}",
+            *["excluded"] * (person in excluded),
+            *(f"merged in: {each.name}" for each in names.merges if names.holder(each) == person),
+            *(f"looks like: {each}" for each in lookalikes(person, people)),
+        ]
+        return f"{person:<{width}}  {'; '.join(notes)}"
+
+    return "\n".join(map(line, people)) or "Nobody has answered under a name yet."

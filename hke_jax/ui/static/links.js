@@ -1,0 +1,134 @@
+// The links that the owner gives out.
+import { copyField } from "./copying.js";
+import { askName, askWhich, openDialog } from "./dialogs.js";
+import { fill, h, write } from "./dom.js";
+import { plural, quoted } from "./words.js";
+
+const LOCAL = /^(localhost|127\.[\d.]+|\[::1\])$/;
+const FIELDS = {
+  parameter: ["Id parameter", "The part of the address that holds each visitor’s id, such as PROLIFIC_PID."],
+  screens: ["Screens", "The link ends after so many answers.", { type: "number", min: 1 }],
+  code: ["Completion code", "Shown at the end."],
+  return_to: ["Completion address", "Offered at the end. {id} stands for the person’s id.", { type: "url" }],
+};
+
+/** A notebook has no address to give out, so there it stays hidden. */
+export function linksPanel(app) {
+  const { root, server } = app;
+  const [list, remark] = [h("ul"), h("p.remark", { hidden: true })];
+  const opener = h("button", { onclick: () => editTerms({ person: null, terms: {} }) }, "Make an open link");
+  const element = h(
+    "section.links",
+    { hidden: !app.link.base },
+    h("h2", {}, "Links"),
+    h("p.muted", {}, "A link can answer, undo and see its own count. Your own address does everything: keep it."),
+    remark,
+    list,
+    h("div.buttons", {}, h("button", { onclick: () => app.attempt(invite) }, "Make a personal link"), opener),
+  );
+
+  async function load() {
+    const { links, public: proxy } = await server.call("links", {});
+    const base = proxy || app.link.base;
+    fill(
+      list,
+      links.map((link) => row(link, base)),
+    );
+    opener.hidden = links.some(({ person }) => person === null);
+    remark.hidden = !links.length || !LOCAL.test(new URL(base).hostname);
+    write(remark, "Only this computer can open these. For others, give hke ask --host or --address.");
+  }
+
+  function row(link, base) {
+    const title = link.person ?? "Open link";
+    return h(
+      "li",
+      {},
+      h("div", {}, h("strong", { dir: "auto" }, title), h("span.muted", {}, inWords(link))),
+      copyField(link.person === null ? title : `Link of ${title}`, `${base}?token=${link.token}`),
+      h(
+        "div.buttons",
+        {},
+        h("button", { onclick: () => editTerms(link) }, "Change"),
+        h("button", { onclick: () => app.attempt(() => withdraw(link)) }, "Withdraw"),
+      ),
+    );
+  }
+
+  async function invite() {
+    const typed = await askName(root, {
+      title: "A personal link",
+      text: "Whoever opens it answers under this name.",
+      label: "Their name",
+      action: "Make",
+    });
+    if (!typed) return;
+    const { person, lookalikes } = await server.call("whois", { name: typed });
+    const name = !lookalikes.length
+      ? person
+      : await askWhich(root, {
+          title: "Is this someone you have?",
+          text: `${quoted(person)} differs from ${lookalikes.map(quoted).join(" and ")} only in case or spacing.`,
+          choices: [...lookalikes.map((each) => [`It is ${each}`, each]), ["It is someone else", person]],
+        });
+    if (!name) return;
+    const { links } = await server.call("links", {});
+    if (links.some((link) => link.person === name)) app.notify(`${name} has a link already.`);
+    else await server.call("make_link", { name });
+    await load();
+  }
+
+  function editTerms({ id, person, terms }) {
+    const keys = Object.keys(FIELDS).filter((key) => person === null || key !== "parameter");
+    const field = (key, index) => {
+      const [title, help, traits] = FIELDS[key];
+      const input = h("input", { name: key, value: terms[key], autofocus: !index, ...traits });
+      return h("label", {}, h("span", {}, title), input, h("small.muted", {}, help));
+    };
+
+    async function save() {
+      const given = Object.fromEntries(new FormData(form));
+      await server.call("make_link", { name: person, terms: { ...given, screens: Number(given.screens) || null } });
+      dialog.close();
+      await load();
+    }
+
+    const onsubmit = (event) => (event.preventDefault(), app.attempt(save));
+    const intro = person === null ? "Each visitor becomes a new person. " : "";
+    const form = h(
+      "form.scroll",
+      { onsubmit },
+      h("p.muted", {}, `${intro}Any of these can stay empty, and can change later.`),
+      keys.map(field),
+      h("button.primary", {}, id ? "Save" : "Make"),
+    );
+    const dialog = openDialog(root, "settings", person === null ? "The open link" : `Link of ${person}`, form);
+  }
+
+  async function withdraw({ id, person }) {
+    const isSure = await askWhich(root, {
+      title: "Withdraw this link?",
+      text: `It stops at once and for good, for ${person ?? "all its visitors"}. Their answers stay.`,
+      choices: [
+        ["Withdraw", true],
+        ["Keep it", false],
+      ],
+    });
+    if (!isSure) return;
+    await server.call("withdraw_link", { link: id });
+    await load();
+  }
+
+  const refresh = () => element.hidden || app.attempt(load);
+  refresh();
+  return { element, refresh };
+}
+
+function inWords({ person, answered, visitors, terms: { parameter, screens } }) {
+  const facts = [
+    person === null ? plural(visitors, "visitor") : plural(answered, "answer"),
+    parameter && `id from ${parameter}`,
+    screens && `ends after ${plural(screens, "screen")}`,
+  ];
+  return facts.filter(Boolean).join(" · ");
+}
