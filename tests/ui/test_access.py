@@ -1,0 +1,285 @@
+"""What each kind of token may do, over HTTP."""
+
+import contextlib
+import json
+
+import pytest
+
+from hke_jax import Screen
+from hke_jax.storage.database import Database
+from hke_jax.ui.access import Gate
+from hke_jax.ui.app import create_app
+from hke_jax.ui.guest import Entrance, Guest
+from hke_jax.ui.sharing import Sharing
+from tests.scripted import node_of
+from tests.ui.samples import GROUPS, line_up, write_pictures
+from tests.waiting import eventually
+
+ANSWERERS = {"owner", "personal", "visitor"}
+LIVE = ANSWERERS | {"open"}
+# A new route or call needs its place here.
+ROUTES = {
+    "/": ("GET", "/", LIVE),
+    "/api/<name>": ("POST", "/api/about", LIVE),
+    "/files/<name>": ("POST", "/files/media", {"owner"}),
+    "/items/<int:item>/<size>": ("GET", "/items/0/tile", ANSWERERS),
+}
+SHARED = {"about": LIVE, "join": {"open"}} | dict.fromkeys(["screen", "reply", "take_back", "news"], ANSWERERS)
+OWNER_ONLY = """
+    name_examples leave_out_item take_back_edits question answer undo progress compare
+    tree tree_news typical suggestions visit items item_numbers members leave_out bring_back
+    name move_items move_node new_group split merge leave_out_items bring_back_items
+    history withdraw release reaffirm links make_link withdraw_link whois person_details
+    rename_person merge_people separate_person exclude_person include_person media download
+"""
+CHECK = Screen("check", (0, 1, 2, 8), 2)
+
+
+class Site:
+    def __init__(self, service):
+        self.service, self.study = service, service.study
+        self.app = create_app(service, "secret")
+        self.client = self.app.test_client()
+
+    def post(self, token, call, /, **arguments):
+        return self.client.post(f"/api/{call}", query_string={"token": token}, json=arguments)
+
+    def call(self, token, call, /, **arguments):
+        response = self.post(token, call, **arguments)
+        assert response.status_code == 200, response.json
+        return response.json
+
+    def link(self, name, **terms):
+        return self.call("secret", "make_link", name=name, terms=terms)["token"]
+
+    def join(self, token, visitor):
+        return self.call(token, "join", visitor=visitor)["token"]
+
+    def withdraw(self, name):
+        [link] = [each for each in self.call("secret", "links")["links"] if each["person"] == name]
+        self.call("secret", "withdraw_link", link=link["id"])
+
+    def answer(self, token, count=1, marked=(0,), **arguments):
+        state = self.call(token, "screen", **arguments)
+        for _ in range(count):
+            reply = {"form": state["form"], "question": state["question"]["id"], "marked": marked, "seconds": 1}
+            state = self.call(token, "reply", **reply, **arguments)
+        return state
+
+    def sees(self, token, item):
+        return self.client.get(f"/items/{item}/tile", query_string={"token": token}).status_code == 200
+
+    def counts(self):
+        names = self.service.about()["people"]
+        return {name: self.study.log.transcript(name).size for name in names}
+
+
+@pytest.fixture
+def site(start, grouped, tmp_path):
+    return Site(start(grouped(write_pictures(tmp_path / "pictures")), kind="screens"))
+
+
+@pytest.fixture
+def tokens(site):
+    gone = {"withdrawn personal": site.link("cy"), "withdrawn open": site.link(None)}
+    gone["visitor of a withdrawn link"] = site.join(gone["withdrawn open"], "early")
+    site.withdraw("cy"), site.withdraw(None)
+    live = {"owner": "secret", "personal": site.link("ann"), "open": site.link(None, parameter="id")}
+    live["visitor"], gone["withdrawn visitor"] = (site.join(live["open"], each) for each in ("w1", "w2"))
+    [link] = site.call("secret", "person_details", name="w2")["links"]
+    site.call("secret", "withdraw_link", link=link)
+    for person in ("ann", "w1", "w2", "cy", "visitor 1"):
+        line_up(site.study, CHECK, person=person)
+    salt, other_signature = live["personal"][:12], live["visitor"][12:]
+    return live | gone | {"none": "", "wrong": "猫", "salt alone": salt, "forged": salt + other_signature}
+
+
+def test_every_route_with_every_token(site, tokens):
+    assert {rule.rule for rule in site.app.url_map.iter_rules()} == set(ROUTES)
+    for method, path, allowed in ROUTES.values():
+        body = {"item": 0, "size": "tile"} if path == "/files/media" else {}
+        statuses = {
+            kind: site.client.open(path, method=method, query_string={"token": token}, json=body).status_code
+            for kind, token in tokens.items()
+        }
+        assert statuses == {kind: 200 if kind in allowed else 403 for kind in tokens}, path
+
+
+def test_every_call_with_every_token(site, tokens):
+    decided = SHARED | dict.fromkeys(OWNER_ONLY.split(), frozenset({"owner"}))
+    offered = {*site.service._calls, *site.service._files, *Gate(site.service, "secret").sharing_calls}
+    assert offered | {"join"} == set(decided)
+    changes = site.study.database.changes()
+    for name in {*decided, *dir(Guest), *dir(Entrance), *dir(Sharing)}:
+        folder = "files" if name in site.service._files else "api"
+        for kind, token in tokens.items():
+            # A call that is let through stops at this argument, which none has.
+            response = site.client.post(f"/{folder}/{name}", query_string={"token": token}, json={"x": 1})
+            assert response.status_code == (400 if kind in {"owner", *decided.get(name, ())} else 403), (name, kind)
+    assert site.study.database.changes() == changes
+
+
+def test_a_route_that_is_added_is_refused_to_links(site, tokens):
+    app = create_app(site.service, "secret")
+    app.get("/new")(lambda: "secrets")
+    served = {kind for kind, token in tokens.items() if app.test_client().get(f"/new?token={token}").text == "secrets"}
+    assert served == {"owner"}
+
+
+def test_a_link_answers_and_undoes_as_its_own_person_whatever_it_claims(site):
+    ann, bob = site.link("ann"), site.answer("secret", person="bob")
+    state = site.answer(ann, 2, person="bob")
+    assert (state["person"], state["answered"], site.counts()) == ("ann", 2, {"bob": 1, "ann": 2})
+    theirs = {"person": "bob", "form": "screens"}
+    site.call(ann, "take_back", reply=bob["last_reply"], **theirs)
+    dropped = site.call(ann, "reply", question=bob["question"]["id"], marked=[0], seconds=1, **theirs)["dropped"]
+    assert dropped == {"rival": None}
+    assert site.call(ann, "screen", wanted=bob["question"]["id"])["question"] == state["question"]
+    site.call(ann, "take_back", reply=state["last_reply"], **theirs)
+    assert site.counts() == {"bob": 1, "ann": 1}
+
+
+@pytest.mark.parametrize("focus", [{"audit": True}, {"owner": "bob"}, {"node": 1, "version": "x"}])
+def test_a_link_cannot_audit_or_choose_a_branch(site, focus):
+    ann, state = site.link("ann"), {"form": "screens", "focus": focus}
+    assert site.post(ann, "screen", focus=focus).status_code == 403
+    assert site.post(ann, "news", focus=focus).status_code == 403
+    assert site.post(ann, "take_back", reply=1, **state).status_code == 403
+    assert site.post(ann, "reply", question=1, marked=None, seconds=1, **state).status_code == 403
+
+
+def test_a_link_gets_the_items_of_its_own_screens_and_nothing_of_others_or_the_tree(site):
+    site.answer("secret", 3, person="Bobby")
+    site.study.name_node(node_of(site.study.tree(), GROUPS[0]), "Finches")
+    ann = site.link("ann")
+    line_up(site.study, CHECK, person="ann")
+    assert not site.sees(ann, 23)
+    eventually(lambda: site.call(ann, "news")["stocked"])
+    assert site.call("secret", "screen", person="ann")["question"]["group"] == "Finches"
+    told = [site.call(ann, "about"), site.call(ann, "news", examples=[0, 1]), site.call(ann, "screen")]
+    told.append(site.answer(ann))
+    for secret in ("Bobby", "Finches", "birds", ".png", "groups", site.service.about()["identity"]):
+        assert secret not in json.dumps(told)
+    shown = {item["id"] for state in told[2:] for item in state["question"]["items"]}
+    assert {item for item in [*range(25), 2**70] if site.sees(ann, item)} == shown
+    assert not any(state["upcoming"] for state in told[1:])
+
+
+def test_a_link_is_not_told_the_paths_in_a_failure(site, tmp_path):
+    ann = site.link("ann")
+    line_up(site.study, CHECK, person="ann")
+    site.study.database.query("PRAGMA query_only = ON")
+    reply = {"form": "screens", "question": 1, "marked": [], "seconds": 1, "person": "ann"}
+    assert str(tmp_path) in site.post("secret", "reply", **reply).json["error"]
+    assert site.post(ann, "reply", **reply).json == {"error": "The study cannot take answers just now.", "later": True}
+    site.study.database.query("PRAGMA query_only = OFF")
+
+
+def test_a_visitor_never_becomes_someone_who_exists_and_goes_on_where_they_stopped(site):
+    site.answer("secret", person="ann"), site.answer("secret", person="old"), site.link("invited")
+    site.call("secret", "screen", person="looking"), site.study.rename_person("old", "new")
+    door = site.link(None, parameter="pid")
+    for claimed in ("ann", "ANN", "old", "invited", "looking", "anonymous", "w1"):
+        state = site.answer(site.join(door, claimed))
+        assert (state["person"], state["answered"]) == (claimed, 1)
+    visitors = ["ann (2)", "ANN (3)", "old (2)", "invited (2)", "looking (2)", "anonymous (2)", "w1"]
+    assert site.counts() == dict.fromkeys(["ann", "new", *visitors], 1)
+    assert site.call(site.join(door, " w1 "), "screen") | {"stocked": 0} == {
+        key: value for key, value in state.items() if key != "dropped"
+    } | {"stocked": 0}
+    assert "rename them first" in site.post("secret", "make_link", name="w1").json["error"]
+
+
+@pytest.mark.parametrize("visitor", ["", " ", "{{%PROLIFIC_PID%}}", "${workerId}", "x" * 101, "a\0", "\ud800"])
+def test_a_visitor_without_a_real_id_is_told_so(site, visitor):
+    response = site.post(site.link(None, parameter="pid"), "join", visitor=visitor)
+    assert response.status_code == 400 and "lacks your id (pid=…)" in response.json["error"]
+
+
+def test_without_a_parameter_each_browser_is_a_new_person_and_its_secret_is_not_stored(site, monkeypatch):
+    monkeypatch.setattr("hke_jax.storage.links.MOST_VISITORS", 2)
+    door = site.link(None)
+    for secret in ("first-secret", "second-secret", "first-secret"):
+        site.answer(site.join(door, secret))
+    assert site.counts() == {"visitor 1": 2, "visitor 2": 1}
+    assert b"-secret" not in site.study.database.as_bytes()
+    assert "has had its 2 visitors" in site.post(door, "join", visitor="third").json["error"]
+
+
+def test_the_completion_is_revealed_at_the_end_and_not_before(site):
+    door = site.link(None, parameter="pid", screens=3, code="C0DE", return_to="https://example.org/done?p={id}")
+    own = site.join(door, "a&b")
+    early = [site.call(door, "about"), site.call(own, "about"), site.answer(own, 5, marked=None), site.answer(own, 2)]
+    early += [site.call(own, "take_back", form="screens", reply=early[-1]["last_reply"]), site.answer(own)]
+    early += [site.call(own, "news"), site.client.get(f"/?token={door}").text]
+    assert "C0DE" not in json.dumps(early) and "example.org" not in json.dumps(early)
+    assert early[1]["budget"] == 3
+    ending = {"code": "C0DE", "return_to": "https://example.org/done?p=a%26b"}
+    for state in (site.answer(own), site.call(site.join(door, "a&b"), "screen")):
+        assert (state["question"], state["answered"], state["ending"]) == (None, 3, ending)
+    assert site.post(own, "take_back", form="screens", reply=early[-3]["last_reply"]).status_code == 403
+    [waiting] = line_up(site.study, CHECK, person="a&b").loop.ledger("a&b", "screens").waiting()[-1:]
+    assert site.call(own, "reply", form="screens", question=waiting.id, marked=[], seconds=1)["dropped"]
+    assert site.counts() == {"a&b": 3}
+
+    # In a second batch they are the same person, and earn its code anew.
+    site.withdraw(None)
+    again = site.join(site.link(None, parameter="pid", screens=1, code="NEXT"), "a&b")
+    assert site.call(again, "screen")["ending"] is None
+    assert (site.answer(again)["ending"]["code"], site.counts()) == ("NEXT", {"a&b": 4})
+
+
+@pytest.mark.parametrize("kind", ["screens", "anchored"])
+def test_a_smaller_budget_of_the_study_ends_a_link_on_its_code_too(start, kind):
+    site = Site(start(kind=kind, budget=2))
+    assert site.answer(site.link("ann", screens=9, code="C0DE"), 2, marked=[1])["ending"]["code"] == "C0DE"
+
+
+@pytest.mark.parametrize(
+    ("terms", "words"),
+    [
+        *(
+            ({"screens": 1, "return_to": address}, "no web address")
+            for address in ("javascript:alert(1)", "//example.org", "https://", "example.org", "http://[")
+        ),
+        ({"code": "C0DE"}, "give the number of screens"),
+        ({"screens": 0}, "ends after 1 to"),
+        ({"parameter": "token"}, "cannot be called"),
+        ({"parameter": "a=b"}, "cannot be called"),
+    ],
+)
+def test_unsound_terms_make_no_link(start, terms, words):
+    site = Site(start())
+    assert words in site.post("secret", "make_link", name=None, terms=terms).json["error"]
+    assert site.call("secret", "links")["links"] == []
+
+
+def test_a_link_keeps_its_token_through_new_terms_and_a_restart_but_not_a_withdrawal(site, start):
+    first = site.link("ann")
+    assert site.link("ann", screens=5) == first
+    assert Site(start(site.study)).call(first, "about")["budget"] == 5
+    site.withdraw("ann")
+    assert site.link("ann") != first and site.post(first, "about").json["withdrawn"]
+
+
+def test_a_copy_of_the_study_holds_no_token_and_opens_no_link(site, tokens, tmp_path):
+    site.study.snapshot(tmp_path / "copy")
+    content = (tmp_path / "copy" / "study.sqlite").read_bytes()
+    assert not any(tokens[kind][-32:].encode() in content for kind in LIVE)
+    with contextlib.closing(Database.open(tmp_path / "copy")) as database:
+        theirs = Sharing(database, "another owner").links()["links"]
+    assert [site.post(link["token"], "about").status_code for link in theirs] == [403, 403]
+
+
+def test_links_and_open_tabs_follow_a_rename_a_merge_and_its_undoing(site):
+    ann, tab = site.link("ann"), site.answer("secret", person="bob")
+    site.answer(ann)
+    site.call("secret", "rename_person", name="ann", to="Ann Lee")
+    site.call("secret", "merge_people", name="bob", into="ann")
+    reply = {"form": "screens", "question": tab["question"]["id"], "marked": [0], "seconds": 1}
+    state = site.call("secret", "reply", person="bob", **reply)
+    assert (state["person"], state["dropped"]) == ("Ann Lee", None)
+    assert (site.answer(ann)["person"], site.counts()) == ("Ann Lee", {"Ann Lee": 4})
+    assert site.post("secret", "tree", owner="bob").status_code == 200
+    site.call("secret", "separate_person", name="bob")
+    assert site.counts() == {"bob": 2, "Ann Lee": 2}
