@@ -23,7 +23,9 @@ _ACTIONS = {
 
 
 def define_flags(values: flags.FlagValues) -> None:
-    flags.DEFINE_string("workdir", None, "The study's folder. `hke ask` may be serving it.", flag_values=values)
+    flags.DEFINE_string(
+        "workdir", None, "The study's folder. `hke ask` may be serving it.", flag_values=values
+    )
 
 
 def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
@@ -55,7 +57,8 @@ def _change(database: "Database", action: str, name: str, other: str = "") -> st
         return f"{name} has their own answers again."
     person = renaming.known_person(database, name)
     PeopleChanges(database).set_excluded(person, action == "exclude")
-    return f"The answers of {person} {'stay, but do not count' if action == 'exclude' else 'count'} in the common tree."
+    effect = "stay, but do not count" if action == "exclude" else "count"
+    return f"The answers of {person} {effect} in the common tree."
 
 
 def _listing(database: "Database") -> str:

@@ -108,9 +108,14 @@ class Links:
             f"(SELECT count(*) FROM {table} AS given WHERE participant = links.participant AND id > {after}"
             f" AND state = 'given' AND source = 'person'"
             f" AND id NOT IN (SELECT undoes FROM {table} WHERE undoes IS NOT NULL))"
-            for table, after in (("answers", "links.after_answer"), ("screen_answers", "links.after_screen_answer"))
+            for table, after in (
+                ("answers", "links.after_answer"),
+                ("screen_answers", "links.after_screen_answer"),
+            )
         )
-        return int(self._database.query(f"SELECT {' + '.join(counts)} FROM links WHERE id = ?", [link.id])[0][0])
+        return int(
+            self._database.query(f"SELECT {' + '.join(counts)} FROM links WHERE id = ?", [link.id])[0][0]
+        )
 
     def has_shown(self, link: Link, item: int) -> bool:
         """Whether the item has been on a screen of its person's."""
@@ -141,7 +146,8 @@ class Links:
     def _read(self, condition: str, *parameters: Any) -> list[Link]:
         rows = self._database.query(
             "SELECT own.id, own.salt, own.participant, own.parent, own.visitor,"
-            " coalesce(own.withdrawn, made.withdrawn), made.parameter, made.screens, made.code, made.return_to"
+            " coalesce(own.withdrawn, made.withdrawn),"
+            " made.parameter, made.screens, made.code, made.return_to"
             " FROM links AS own JOIN links AS made ON made.id = coalesce(own.parent, own.id)"
             f" WHERE {condition} ORDER BY own.id",
             parameters,

@@ -9,6 +9,7 @@ import numpy as np
 from hke_jax.data.answers import Answers, Kind, Triplets, in_answer_order
 from hke_jax.data.transcript import Transcript
 from hke_jax.storage.database import Database
+from hke_jax.storage.names import Names
 from hke_jax.storage.people import PeopleChanges
 from hke_jax.storage.rows import EVERYONE, Rows, Source, last_id
 from hke_jax.storage.screens import ScreenLog
@@ -52,6 +53,9 @@ class Log:
             _ANSWER_ROW,
         )
 
+    def names(self) -> Names:
+        return Names(self._database)
+
     def add_imported(self, answers: Answers, participants: Sequence[str]) -> None:
         """Files seldom keep the order shown, so the items stand in the order of `answers`."""
         rows = zip(
@@ -59,6 +63,7 @@ class Log:
         )
         now = time.time()
         with self._database.transaction() as connection:
+            participants = list(map(self.names().current, participants))
             connection.executemany(
                 "INSERT INTO answers (kind, first, second, third, choice, participant, time, state, source)"
                 " VALUES (?, ?, ?, ?, ?, ?, ?, 'given', 'imported')",

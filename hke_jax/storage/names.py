@@ -90,7 +90,12 @@ def names_ever_used(database: Database) -> set[str]:
         "SELECT participant FROM questions UNION SELECT participant FROM screens"
         " UNION SELECT participant FROM links"
     )
-    return {ANONYMOUS, *known_people(database), *Names(database).former(), *(name for (name,) in rows if name)}
+    return {
+        ANONYMOUS,
+        *known_people(database),
+        *Names(database).former(),
+        *(name for (name,) in rows if name),
+    }
 
 
 def folded(name: str) -> str:

@@ -88,7 +88,9 @@ def separate(database: Database, name: str) -> None:
 def _move_all(connection: sqlite3.Connection, person: str, to: str) -> dict[str, list[int]]:
     update = "UPDATE {0} SET {1} = ? WHERE {1} = ? RETURNING id"
     return {
-        f"{table}.{column}": sorted(row for (row,) in connection.execute(update.format(table, column), [to, person]))
+        f"{table}.{column}": sorted(
+            row for (row,) in connection.execute(update.format(table, column), [to, person])
+        )
         for table, column in _COLUMNS
     }
 
@@ -103,11 +105,16 @@ def _move_back(connection: sqlite3.Connection, holder: str, person: str, rows: d
         )
 
     def own(table: str) -> list[int]:
-        return [row for (row,) in connection.execute(f"SELECT id FROM {table} WHERE participant = ?", [person])]
+        return [
+            row for (row,) in connection.execute(f"SELECT id FROM {table} WHERE participant = ?", [person])
+        ]
 
     for table, column in _COLUMNS:
         move(table, column, "id", rows[f"{table}.{column}"])
-    for table, link, questions in (("answers", "question", "questions"), ("screen_answers", "screen", "screens")):
+    for table, link, questions in (
+        ("answers", "question", "questions"),
+        ("screen_answers", "screen", "screens"),
+    ):
         move(table, "participant", link, own(questions))
         move(table, "participant", "undoes", own(table))
     for _ in ("a release or a reaffirmation", "and its withdrawal"):
@@ -140,7 +147,9 @@ def _renumber(connection: sqlite3.Connection, person: str, offset: int) -> None:
 
 
 def _detail(database: Database, merged: Merge) -> dict[str, Any]:
-    return dict(json.loads(database.query("SELECT detail FROM people_changes WHERE id = ?", [merged.change])[0][0]))
+    return dict(
+        json.loads(database.query("SELECT detail FROM people_changes WHERE id = ?", [merged.change])[0][0])
+    )
 
 
 def _record(connection: sqlite3.Connection, action: str, person: str, **detail: Any) -> None:

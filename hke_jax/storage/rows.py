@@ -1,4 +1,4 @@
-"""Tables that are only appended to, kept in memory so that each row is read once."""
+"""Tables that are only appended to, kept in memory so that each row is read once, or again after a rename."""
 
 from collections.abc import Callable
 from typing import Any, Literal
@@ -12,6 +12,14 @@ Source = Literal["person", "simulated", "imported", "model"]
 # As a participant's name: nobody in particular when writing, and everyone when reading.
 EVERYONE = ""
 
+# The rows of `people_changes` that rewrote names in other tables.
+RENAMINGS = "action IN ('rename', 'merge', 'separate')"
+
+
+def last_renaming(database: Database) -> int:
+    """Rows that were read before it are out of date. Read it first, and a race only reads them twice."""
+    return int(database.query(f"SELECT coalesce(max(id), 0) FROM people_changes WHERE {RENAMINGS}")[0][0])
+
 
 class Rows:
     """`query` selects the rows after an id, and `parse` makes each a record with `id` and `participant`."""
@@ -24,16 +32,17 @@ class Rows:
         parse: Callable[[tuple[Any, ...]], tuple[Any, ...]] = tuple,
     ) -> None:
         self._database, self._query, self._parse = database, query, parse
-        self._rows = np.zeros(0, record)
+        self._kept = 0, np.zeros(0, record)
 
     def of(self, participant: str) -> np.ndarray:
         # No lock, which a caller inside a transaction would take in the other order; a race only reads twice.
-        rows = self._rows
+        renaming, (read_at, rows) = last_renaming(self._database), self._kept
+        rows = rows if read_at == renaming else rows[:0]
         newer, may_keep = self._database.query_to_keep(self._query, [last_id(rows)])
         if newer:
             rows = np.concatenate([rows, np.array(list(map(self._parse, newer)), rows.dtype)])
             if may_keep:
-                self._rows = rows
+                self._kept = renaming, rows
         return rows if participant == EVERYONE else rows[rows["participant"] == participant]
 
     def standing(self, participant: str, last: int | None) -> np.ndarray:

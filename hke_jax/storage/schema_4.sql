@@ -50,11 +50,35 @@ ALTER TABLE screen_answers_4 RENAME TO screen_answers;
 CREATE INDEX screen_answers_by_screen ON screen_answers (screen);
 CREATE INDEX screen_answers_by_undoes ON screen_answers (undoes) WHERE undoes IS NOT NULL;
 
--- Only appended to. Of a person's 'exclude' and 'include' rows, the last one holds.
+-- Only appended to, but for the name in a person's 'exclude' and 'include' rows, which follows a rename.
+-- Of those rows, the last one holds.
 CREATE TABLE people_changes (
     id INTEGER PRIMARY KEY,
     action TEXT NOT NULL,
     person TEXT NOT NULL,
     detail TEXT NOT NULL DEFAULT '{}',  -- JSON, which docs/format.md describes.
     time REAL NOT NULL
+);
+
+-- A personal link, the open one, or the link of one of the open one's visitors. No token is stored.
+CREATE TABLE links (
+    id INTEGER PRIMARY KEY,
+    -- Signed with the owner's token, it is the link's.
+    salt TEXT NOT NULL UNIQUE,
+    -- Who answers with it; NULL for an open link.
+    participant TEXT,
+    -- For a visitor, the open link, whose terms hold; and their id, or the digest of their browser's secret.
+    parent INTEGER REFERENCES links,
+    visitor TEXT,
+    -- The terms, each NULL for none.
+    parameter TEXT,
+    screens INTEGER,
+    code TEXT,
+    return_to TEXT,
+    -- The last rows that `answers` and `screen_answers` had then, or 0. Later ones count towards `screens`.
+    after_answer INTEGER NOT NULL,
+    after_screen_answer INTEGER NOT NULL,
+    time REAL NOT NULL,
+    withdrawn REAL,  -- The time, or NULL while it stands.
+    UNIQUE (visitor, parent)
 );

@@ -36,11 +36,11 @@ def _check_earlier(path: Path, database: Database) -> None:
             check_whole(copy, path)
             if copy.execute(_IDENTITY).fetchall() != database.query(_IDENTITY):
                 raise InputError(f"{path.parent} holds another study; choose another folder.")
-            # Rows are only appended, and carry their time, so the last one stands for all.
+            # Rows are only appended, and carry their time, so the last one stands for all. Names can change.
             held = {name for (name,) in copy.execute("SELECT name FROM sqlite_master")}
             for table in sorted(held & {"answers", "edits", "screen_answers", "statements"}):
-                for row in copy.execute(f"SELECT * FROM {table} ORDER BY id DESC LIMIT 1"):
-                    if database.query(f"SELECT * FROM {table} WHERE id = ?", row[:1]) != [row]:
+                for row in copy.execute(f"SELECT id, time FROM {table} ORDER BY id DESC LIMIT 1"):
+                    if database.query(f"SELECT id, time FROM {table} WHERE id = ?", row[:1]) != [row]:
                         raise InputError(
                             f"{path.parent} holds {table.replace('_', ' ')} that this study lacks;"
                             " go on from that copy, or choose another folder."

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.storage.database import Database
+from hke_jax.storage.rows import last_renaming
 
 Action = Literal[
     "name", "move_items", "move_node", "new_group", "split", "merge", "labels", "release",
@@ -31,7 +32,7 @@ class Statements:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._rows: list[Statement] = []
+        self._kept: tuple[int, list[Statement]] = 0, []
 
     def add(self, action: Action, participant: str, author: str, **detail: Any) -> int:
         with self._database.transaction() as connection:
@@ -44,13 +45,14 @@ class Statements:
 
     def all(self) -> list[Statement]:
         """Oldest first."""
-        rows = self._rows
+        renaming, (read_at, rows) = last_renaming(self._database), self._kept
+        rows = rows if read_at == renaming else []
         query = "SELECT * FROM statements WHERE id > ? ORDER BY id"
         newer, may_keep = self._database.query_to_keep(query, [rows[-1].id if rows else 0])
         if newer:
             rows = rows + [Statement(row[0], row[1], json.loads(row[2]), *row[3:]) for row in newer]
             if may_keep:
-                self._rows = rows
+                self._kept = renaming, rows
         return rows
 
     def standing(self, last: int | None = None) -> list[Statement]:

@@ -80,6 +80,8 @@ class Learner:
         self._kept: dict[str, _Learned] = {}
         self._ahead: dict[str, _Learned] = {}
         self._unsaved: set[str] = set()
+        # Checkpoints go by these, so that a model follows a rename, and starts anew after a merge.
+        self._lineages: dict[str, list[object]] = {}
 
     def current(self, participant: str, wait: bool = True) -> Model:
         """For reading. Without `wait`, it knows only the items encoded so far."""
@@ -97,7 +99,7 @@ class Learner:
                 self._ahead.pop(participant, None)
                 self._unsaved.discard(participant)
                 note = [learned.model.position, learned.evidence, learned.steps]
-                self._checkpoints.save(_digest([participant]), note, learned.model.state)
+                self._checkpoints.save(_digest(self._lineages[participant]), note, learned.model.state)
             return learned.model
 
     def close(self) -> None:
@@ -106,7 +108,9 @@ class Learner:
             for participant in self._unsaved:
                 ahead = self._ahead[participant]
                 note = self._origin(self._kept[participant], ahead.evidence)
-                self._checkpoints.save(_digest([participant, "ahead"]), note, ahead.model.state)
+                self._checkpoints.save(
+                    _digest([*self._lineages[participant], "ahead"]), note, ahead.model.state
+                )
             self._unsaved.clear()
 
     @property
@@ -139,12 +143,18 @@ class Learner:
             )
             self._start = _Learned(blank, _evidence_digest(blank), 0), Checkpoints(self._folder, recipe)
             self._kept, self._ahead, self._unsaved = {}, {}, set()
-        if participant not in self._kept:
+        lineage = self._lessons.lineage(participant)
+        if participant not in self._kept or self._lineages[participant] != lineage:
+            self._lineages[participant] = lineage
+            self._ahead.pop(participant, None)
+            self._unsaved.discard(participant)
             self._kept[participant] = self._checkpointed(participant) or self._blank
         return self._kept[participant]
 
     def _checkpointed(self, participant: str) -> _Learned | None:
-        if not (found := self._checkpoints.restore(_digest([participant]), self._blank.model.state)):
+        if not (
+            found := self._checkpoints.restore(_digest(self._lineages[participant]), self._blank.model.state)
+        ):
             return None
         (position, evidence, steps), state = found
         position = Position(*position)
@@ -175,7 +185,7 @@ class Learner:
         if not model.has_evidence:
             return dataclasses.replace(model, state=self._blank.model.state)
         if participant not in self._ahead:
-            found = self._checkpoints.restore(_digest([participant, "ahead"]), model.state)
+            found = self._checkpoints.restore(_digest([*self._lineages[participant], "ahead"]), model.state)
             if found and found[0] == self._origin(kept, evidence):
                 return dataclasses.replace(model, state=found[1])
         before, now = (self._lessons.excluded(participant, each.position) for each in (kept.model, model))

@@ -27,6 +27,9 @@ class Lessons:
         last = max((each.id for each in self._statements(participant)), default=0)
         return Position(*self._log.last_answers(participant), last, self._log.people.last())
 
+    def lineage(self, participant: str) -> list[object]:
+        return self._log.names().lineage(participant)
+
     def answer_count(self, participant: str) -> int:
         return self._log.transcript(participant).size
 

@@ -9,6 +9,7 @@ from hke_jax.errors import InputError
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.storage.checkpoints import Checkpoints
 from hke_jax.storage.database import Database
+from hke_jax.storage.names import Names
 from hke_jax.storage.statements import ShownTree, read_tree, write_tree
 
 
@@ -16,6 +17,7 @@ class ShownTrees:
     """A read keeps its tree in memory, and the next write stores it.
 
     A study that is closed after reads alone leaves its file as it was, so its trees go to `checkpoints`.
+    They are kept under people's first names, so that a rename leaves the identities alone.
     """
 
     def __init__(self, database: Database, checkpoints: Checkpoints) -> None:
@@ -24,13 +26,14 @@ class ShownTrees:
         self._stored: dict[str, ShownTree | None] = {}
 
     def last(self, participant: str) -> ShownTree | None:
+        participant = Names(self._database).first(participant)
         if participant not in self._shown:
             stored = self._stored[participant] = read_tree(self._database, participant)
             self._shown[participant] = self._checkpointed(participant) or stored
         return self._shown[participant]
 
     def show(self, participant: str, shown: ShownTree) -> None:
-        self._shown[participant] = shown
+        self._shown[Names(self._database).first(participant)] = shown
 
     def store(self) -> None:
         for participant, shown in self._unstored():

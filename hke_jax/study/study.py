@@ -24,6 +24,7 @@ from hke_jax.data.screens import KINDS, Screen, checked_kinds, checked_positions
 from hke_jax.data.transcript import Transcript
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.tree import Tree
+from hke_jax.storage import renaming
 from hke_jax.storage.checkpoints import Checkpoints
 from hke_jax.storage.database import Database
 from hke_jax.storage.items import read_source
@@ -33,7 +34,7 @@ from hke_jax.storage.rows import EVERYONE, Source
 from hke_jax.storage.snapshots import write_snapshot
 from hke_jax.strategies.base import ParticipantStatus, Placement, Strategy, host_rng
 from hke_jax.strategies.registry import make_strategy
-from hke_jax.study.arguments import checked_index, checked_name
+from hke_jax.study.arguments import checked_index, checked_name, checked_person
 from hke_jax.study.audit import Accuracy, accuracy, audit_checks
 from hke_jax.study.catalogue import Catalogue
 from hke_jax.study.conflicts import Conflict, conflicts
@@ -194,7 +195,7 @@ class Study:
         Questions that were still unanswered when the study was last closed come first. With `pool`, a
         list of questions, only those are asked.
         """
-        count, name = _checked_count(count), _name(participant)
+        count, name = _checked_count(count), self._name(participant)
         rows = None if pool is None else checked_questions(pool, len(self.catalogue))
         is_anchored(kind)  # Refuses a wrong kind before any learning.
         with self._asking:
@@ -215,7 +216,7 @@ class Study:
         `odd` is the position of the odd item or, for anchored questions, of the nearer item (1 or 2).
         `source` is "person", "simulated", "imported" or, for a program's answers, "model".
         """
-        anchored, name = is_anchored(kind), _name(participant)
+        anchored, name = is_anchored(kind), self._name(participant)
         rows = checked_questions(questions, len(self.catalogue))
         choices = checked_choices(odd, len(rows), anchored)
         replies = [
@@ -229,7 +230,7 @@ class Study:
 
         A triplet screen with one position marked is among the first kind.
         """
-        answers = self.log.transcript(_name(participant)).triplets()
+        answers = self.log.transcript(self._name(participant)).triplets()
         return answers.triplets[answers.anchored == is_anchored(kind)]
 
     def ask_screens(
@@ -249,7 +250,7 @@ class Study:
         random, which `accuracy` scores. People share the work: the common model chooses, and no two get the
         same screen. Without `together`, or for someone who is excluded, the participant's own model does.
         """
-        count, name, kinds = _checked_count(count), _name(participant), checked_kinds(kinds)
+        count, name, kinds = _checked_count(count), self._name(participant), checked_kinds(kinds)
         if audit and (within is not None or "check" not in kinds):
             raise InputError("An audit draws checks from all the items; leave out `within` and `kinds`.")
         with self._asking:
@@ -278,11 +279,11 @@ class Study:
         """
         screens = checked_screens(screens, len(self.catalogue))
         positions = checked_positions(screens, odd)
-        self._reply(_name(participant), "screens", list(map(Reply, screens, positions)), source)
+        self._reply(self._name(participant), "screens", list(map(Reply, screens, positions)), source)
 
     def screen_answers(self, participant: Participant = None) -> tuple[list[Screen], list[list[int]]]:
         """The screens that were answered, oldest first, and their answers, as `tell_screens` takes them."""
-        return self.log.transcript(_name(participant)).screens.listed()
+        return self.log.transcript(self._name(participant)).screens.listed()
 
     def tree(self, participant: Participant = None, suggestions: bool = False) -> Tree:
         """The tree of concepts; with `suggestions`, also the finer groups that only the features propose."""
@@ -290,7 +291,7 @@ class Study:
 
     def embed(self, new_items: Any = None, participant: Participant = None) -> Float[np.ndarray, "items dim"]:
         """The embedding of the study's items, or of unseen ones."""
-        model = self.model(_name(participant))
+        model = self.model(self._name(participant))
         if new_items is None:
             return model.embeddings.copy()
         return model.embed(self.catalogue.encode(new_items, pixels=self._encoder is not None)[1])
@@ -308,7 +309,7 @@ class Study:
         A participant's predictions also draw on other people's answers, as far as those foretell their own.
         """
         rows, anchored = checked_questions(questions, len(self.catalogue)), is_anchored(kind)
-        model = self.model(name := _name(participant))
+        model = self.model(name := self._name(participant))
         if name != EVERYONE:
             told = self.log.counted(EVERYONE)
             model = model.among(told.where(~told.is_by([name])), lambda: self.model(EVERYONE).state)
@@ -316,7 +317,7 @@ class Study:
 
     def status(self, participant: Participant = None) -> ParticipantStatus:
         """The estimated lapse rate, whether the tree has settled, and the participant's `reliability`."""
-        status = self.model(name := _name(participant)).status
+        status = self.model(name := self._name(participant)).status
         if name == EVERYONE:
             return ParticipantStatus.of(status, 1 - status.lapse_rate)
         return ParticipantStatus.of(status, self.reliabilities([name]).get(name, np.nan))
@@ -355,9 +356,24 @@ class Study:
         """The people who are excluded."""
         return self.log.people.excluded()
 
+    def rename_person(self, name: str | int, to: str) -> None:
+        """All that is theirs follows. The former name leads to them, until it is given to someone else."""
+        renaming.rename(self.database, str(name), checked_person(to))
+
+    def merge_people(self, name: str | int, into: str | int) -> None:
+        """Gives the second person all that is the first one's. If either was excluded, the whole is."""
+        self.curation.store_identities()
+        renaming.merge(self.database, str(name), str(into))
+
+    def separate_person(self, name: str | int) -> None:
+        """Takes back `merge_people(name, ...)`. Screens that came after it stay with the other person."""
+        renaming.separate(self.database, str(name))
+
     def accuracy(self, participant: Participant = None) -> Accuracy:
         """By the latest audit, the percentage of items that belong with their leaf, and its interval."""
-        return accuracy(self.log, _name(participant), self.curation.statements.all(), len(self.catalogue))
+        return accuracy(
+            self.log, self._name(participant), self.curation.statements.all(), len(self.catalogue)
+        )
 
     def node_names(self, participant: Participant = None, suggestions: bool = False) -> dict[int, str]:
         """Names by node of `tree(participant, suggestions)`."""
@@ -404,7 +420,7 @@ class Study:
 
         `taxonomy` holds further labels, whose nodes have no items yet.
         """
-        return self.editor(author, participant).label(_name(participant), labels, taxonomy)
+        return self.editor(author, participant).label(self._name(participant), labels, taxonomy)
 
     def move_item(
         self, item: int, node: int, participant: Participant = None, *, author: Participant = None
@@ -472,7 +488,7 @@ class Study:
 
     def statements(self, participant: Participant = None) -> list[Entry]:
         """Every statement about this tree, oldest first, also those that were taken back."""
-        name, record = _name(participant), self.curation.statements
+        name, record = self._name(participant), self.curation.statements
         own = [each for each in record.all() if each.participant == name or each.action == "leave_out"]
         return history(own, record.standing(), self.curation.stated(name))
 
@@ -494,7 +510,7 @@ class Study:
         self.editor(author).reaffirm(statement)
 
     def curated(self, participant: Participant = None, suggestions: bool = False) -> CuratedTree:
-        curated = self.curation.apply(_name(participant), self.model(_name(participant)))
+        curated = self.curation.apply(self._name(participant), self.model(self._name(participant)))
         return curated if suggestions else curated.confirmed
 
     def model(self, name: str) -> Model:
@@ -521,7 +537,7 @@ class Study:
 
     def editor(self, author: Participant = None, participant: Participant = None) -> Editor:
         return Editor(
-            self.database, self.curation, checked_name(_name(participant if author is None else author))
+            self.database, self.curation, checked_name(self._name(participant if author is None else author))
         )
 
     def askable(self) -> Mask:
@@ -581,10 +597,15 @@ class Study:
         if source == "model" and name == EVERYONE:
             name = "model"  # Its answers have a reliability of their own.
         self.curation.store_identities()
-        self.loop.reply(name, form, replies, source)
+        with self.database.transaction():  # No rename comes between the name and the answers.
+            self.loop.reply(self._name(name), form, replies, source)
+
+    def _name(self, participant: Participant) -> str:
+        """A former name leads to its person."""
+        return EVERYONE if participant is None else self.log.names().current(str(participant))
 
     def _known_person(self, participant: Participant) -> str:
-        name = _name(participant)
+        name = self._name(participant)
         if name == EVERYONE or not (any(self.log.last_answers(name)) or name in self.excluded()):
             raise InputError(f"Nobody has answered under the name {participant!r}; check its spelling.")
         return name
@@ -603,10 +624,6 @@ class Study:
         catalogue = self.catalogue
         rows, inputs = catalogue.inputs(wait, pixels=self._encoder is not None)
         return catalogue.row_of_item(rows), inputs
-
-
-def _name(participant: Participant) -> str:
-    return EVERYONE if participant is None else str(participant)
 
 
 def _checked_count(count: int) -> int:

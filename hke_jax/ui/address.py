@@ -1,4 +1,4 @@
-"""Where a study is served, and the owner's token. They lie apart from the database, which people pass around."""
+"""Where a study is served, and the owner's token. Both stay out of the database, which is passed around."""
 
 import contextlib
 import json
@@ -49,7 +49,7 @@ def write_address(workdir: Path, address: Address) -> None:
 
 
 def settled_address(workdir: Path, public: str | None = None) -> Address:
-    """The study's address, with `public` from now on. One that was never served gets the one that it will have."""
+    """The study's address, with any `public` from now on. A study that was never served gets one here."""
     address = stored = read_address(workdir)
     if address is None:
         with socket.create_server((LOOPBACK, 0)) as listener:

@@ -9,7 +9,6 @@ from typing import Self
 from hke_jax.data.screens import Screen, checked_positions
 from hke_jax.errors import InputError
 from hke_jax.storage.ledgers import Form, Question, Reply, Tally
-from hke_jax.storage.names import Names
 from hke_jax.study.arguments import checked_index, checked_indices, checked_person
 from hke_jax.study.proposing import Order
 from hke_jax.study.study import Study
@@ -34,12 +33,12 @@ class Answering:
         self._study, self._background, self._views, self._asking = study, background, views, asking
         self._loop, self._orders = study.loop, Orders(study, views, asking.kind)
         self._supply = Supply(study, background, views, self._orders, asking.together)
-        self._is_done: Callable[[], bool] = lambda: False
+        self.is_done: Callable[[], bool] = lambda: False
 
     def until(self, is_done: Callable[[], bool]) -> Self:
         """The same screens, which also end once `is_done()`."""
         limited = copy.copy(self)
-        limited._is_done = is_done
+        limited.is_done = is_done
         return limited
 
     def is_spent(self, person: str) -> bool:
@@ -134,10 +133,10 @@ class Answering:
         }
 
     def _has_room(self, tally: Tally) -> bool:
-        return tally.answered < (self._asking.budget or math.inf) and not self._is_done()
+        return tally.answered < (self._asking.budget or math.inf) and not self.is_done()
 
     def _present(self, person: str) -> str:
-        return Names(self._study.database).current(checked_person(person))
+        return self._study.log.names().current(checked_person(person))
 
     def _after(self, person: str, focus: Focus, change: Callable[[str], Question | None]) -> Json:
         """Makes the change, which may give the screen to show, and otherwise finds the next one."""

@@ -62,7 +62,9 @@ def create_app(service: Service, token: str, public: str = "") -> flask.Flask:
         status = 403 if isinstance(error, ForbiddenError) else 404 if endpoint == "media" else 400
         if endpoint == "index":
             return notice.substitute(style=style, words=html.escape(told["error"])), status
-        return flask.jsonify(told | ({"withdrawn": True} if isinstance(error, WithdrawnError) else {})), status
+        return flask.jsonify(
+            told | ({"withdrawn": True} if isinstance(error, WithdrawnError) else {})
+        ), status
 
     @app.get("/")
     def index() -> str:

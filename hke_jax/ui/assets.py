@@ -6,7 +6,15 @@ import re
 
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "([\w./-]+)";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export ((?:async )?(?:function|class|const) (\w+))", re.MULTILINE)
-_STYLES = ("base.css", "items.css", "dialogs.css", "screens/screens.css", "tree/tree.css", "people.css", "links.css")
+_STYLES = (
+    "base.css",
+    "items.css",
+    "dialogs.css",
+    "screens/screens.css",
+    "tree/tree.css",
+    "people.css",
+    "links.css",
+)
 
 
 def static(name: str) -> str:

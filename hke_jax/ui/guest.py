@@ -28,11 +28,11 @@ class Entrance:
         return {"entrance": {"identity": self._link.salt, "parameter": self._link.terms.parameter}}
 
     def join(self, visitor: str) -> Json:
-        """`visitor` is the value of the link's parameter or, if it has none, a secret that the browser keeps."""
+        """`visitor` is the value of the link's parameter, or else a secret that the browser keeps."""
         visitor, parameter = " ".join(visitor.split()), self._link.terms.parameter
         if not (_ID.fullmatch(visitor) and visitor.isprintable()):
             raise VisitorError(
-                f"This address lacks your id ({parameter or 'visitor'}=…); open it from where you were invited."
+                f"This address lacks your id ({parameter or 'visitor'}=…); open it from your invitation."
             )
         known_as = visitor if parameter else hashlib.sha256(visitor.encode()).hexdigest()
         if (own := self._sharing.store.admit(self._link, known_as)).is_withdrawn:

@@ -44,7 +44,9 @@ class WithdrawnError(ForbiddenError):
 class UnknownTokenError(ForbiddenError, NotYetError):
     """The page keeps what it could not send, for the tab that has the right token."""
 
-    words = "This address is incomplete or has expired; open the whole one that you were given, with its token."
+    words = (
+        "This address is incomplete or has expired; open the whole one that you were given, with its token."
+    )
 
 
 def refusal(error: Exception) -> Json:

@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 from hke_jax.data.answers import Kind
 from hke_jax.errors import InputError
 from hke_jax.storage.ledgers import Form
-from hke_jax.storage.names import Names
 from hke_jax.storage.rows import EVERYONE
 from hke_jax.study import people
 from hke_jax.study.study import Study
@@ -114,8 +113,10 @@ class Service:
 
     def _with_present_names(self, arguments: Json) -> Json:
         """A tab that was open during a rename or a merge still sends the former name."""
-        current = Names(self.study.database).current
-        present = {key: current(arguments[key]) for key in ("person", "owner", "author") if arguments.get(key)}
+        current = self.study.log.names().current
+        present = {
+            key: current(arguments[key]) for key in ("person", "owner", "author") if arguments.get(key)
+        }
         if focus := arguments.get("focus"):
             present["focus"] = focus._replace(owner=current(focus.owner))
         return arguments | present

@@ -19,7 +19,7 @@ _NO_TERMS = Terms()
 
 
 class Sharing:
-    """A link's token is its salt, signed with the owner's token. So none is stored, and each can be shown again.
+    """A link's token is its salt, signed with the owner's token. None is stored, yet each can be shown.
 
     `public` is where others reach the server, if that is known.
     """

@@ -7,7 +7,6 @@ import numpy as np
 from jaxtyping import Int
 
 from hke_jax.data.cache import Cache
-from hke_jax.storage.names import Names
 from hke_jax.study.inferring import Mask
 from hke_jax.study.study import Study
 from hke_jax.ui.protocol import Json
@@ -29,7 +28,7 @@ class Visits:
 
     def __init__(self, study: Study, views: Views) -> None:
         self._views, self._cache = views, Cache(study.workdir / "cache")
-        self._database, self._identity = study.database, study.database.setting("identity")
+        self._log, self._identity = study.log, study.database.setting("identity")
 
     def visit(self, owner: str, version: str, person: str, visit: float) -> Json:
         """Notes that the person sees this tree, in the visit that began at this time."""
@@ -51,7 +50,7 @@ class Visits:
         return next((dict(np.load(io.BytesIO(data))) for data in found.values()), {})
 
     def _key(self, owner: str, person: str) -> str:
-        return json.dumps([self._identity, *map(Names(self._database).first, (owner, person))])
+        return json.dumps([self._identity, *map(self._log.names().first, (owner, person))])
 
 
 def _groups(view: View) -> Groups:

@@ -56,7 +56,11 @@ def test_links_lead_to_the_address_that_the_study_is_then_served_at(study, hke, 
 
 def test_people_are_listed_merged_renamed_and_excluded(study, hke):
     assert hke("people") == ["Ann  answers: 1; looks like: ann", "ann  answers: 1; looks like: Ann"]
-    hke("people", "merge", "ann", "Ann"), hke("people", "rename", "Ann", "Ann Lee"), hke("people", "exclude", "Ann")
+    (
+        hke("people", "merge", "ann", "Ann"),
+        hke("people", "rename", "Ann", "Ann Lee"),
+        hke("people", "exclude", "Ann"),
+    )
     assert hke("people") == ["Ann Lee  answers: 2; excluded; merged in: ann"]
     assert (len(study.answers("Ann Lee")), study.excluded()) == (2, ["Ann Lee"])
     hke("people", "include", "Ann Lee"), hke("people", "separate", "ann")

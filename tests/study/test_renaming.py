@@ -62,7 +62,11 @@ def test_a_former_name_leads_to_its_person_until_it_is_given_to_another(study):
     study.tell([[0, 1, 2]], [2], "ann")
     assert study.answers("spare").tolist() == study.answers("ann").tolist() == [*anns, [0, 1, 2]]
     study.rename_person("bob", "ann"), study.rename_person("spare", "bob")
-    assert (study.answers("ann").tolist(), study.labels("ann")[0], study.labels("bob")[0]) == (bobs, (), ("low",))
+    assert (study.answers("ann").tolist(), study.labels("ann")[0], study.labels("bob")[0]) == (
+        bobs,
+        (),
+        ("low",),
+    )
     assert Names(study.database).current("spare") == "bob"
 
 
@@ -82,7 +86,11 @@ def test_the_groups_of_merged_trees_stay_distinct(study):
     labels = {person: study.labels(person) for person in ("ann", "bob")}
     study.merge_people("ann", "bob")
     merged = study.labels("bob")
-    assert [merged[item] for item in (0, 5, 11)] == [("small", "zero"), ("five and six",), ("large", "eleven")]
+    assert [merged[item] for item in (0, 5, 11)] == [
+        ("small", "zero"),
+        ("five and six",),
+        ("large", "eleven"),
+    ]
     assert len(np.unique(study.tree("bob").id)) == len(study.tree("bob").id)
     study.separate_person("ann")
     assert {person: study.labels(person) for person in labels} == labels
@@ -119,7 +127,12 @@ def test_a_merged_person_is_excluded_if_either_was(study, excluded):
 
 def test_a_merge_can_be_taken_back_after_its_name_was_used_again(study):
     before = counts(study)
-    study.exclude("bob"), study.exclude("ann"), study.merge_people("ann", "bob"), study.rename_person("bob", "ann")
+    (
+        study.exclude("bob"),
+        study.exclude("ann"),
+        study.merge_people("ann", "bob"),
+        study.rename_person("bob", "ann"),
+    )
     assert study.excluded() == ["ann"]
     with pytest.raises(InputError, match="rename them first"):
         study.separate_person("ann")

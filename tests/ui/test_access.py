@@ -24,7 +24,9 @@ ROUTES = {
     "/files/<name>": ("POST", "/files/media", {"owner"}),
     "/items/<int:item>/<size>": ("GET", "/items/0/tile", ANSWERERS),
 }
-SHARED = {"about": LIVE, "join": {"open"}} | dict.fromkeys(["screen", "reply", "take_back", "news"], ANSWERERS)
+SHARED = {"about": LIVE, "join": {"open"}} | dict.fromkeys(
+    ["screen", "reply", "take_back", "news"], ANSWERERS
+)
 OWNER_ONLY = """
     name_examples leave_out_item take_back_edits question answer undo progress compare
     tree tree_news typical suggestions visit items item_numbers members leave_out bring_back
@@ -62,7 +64,12 @@ class Site:
     def answer(self, token, count=1, marked=(0,), **arguments):
         state = self.call(token, "screen", **arguments)
         for _ in range(count):
-            reply = {"form": state["form"], "question": state["question"]["id"], "marked": marked, "seconds": 1}
+            reply = {
+                "form": state["form"],
+                "question": state["question"]["id"],
+                "marked": marked,
+                "seconds": 1,
+            }
             state = self.call(token, "reply", **reply, **arguments)
         return state
 
@@ -76,7 +83,7 @@ class Site:
 
 @pytest.fixture
 def site(start, grouped, tmp_path):
-    return Site(start(grouped(write_pictures(tmp_path / "pictures")), kind="screens"))
+    return Site(start(grouped(write_pictures(tmp_path / "pictures")), kind="screens", together=True))
 
 
 @pytest.fixture
@@ -115,14 +122,21 @@ def test_every_call_with_every_token(site, tokens):
         for kind, token in tokens.items():
             # A call that is let through stops at this argument, which none has.
             response = site.client.post(f"/{folder}/{name}", query_string={"token": token}, json={"x": 1})
-            assert response.status_code == (400 if kind in {"owner", *decided.get(name, ())} else 403), (name, kind)
+            assert response.status_code == (400 if kind in {"owner", *decided.get(name, ())} else 403), (
+                name,
+                kind,
+            )
     assert site.study.database.changes() == changes
 
 
 def test_a_route_that_is_added_is_refused_to_links(site, tokens):
     app = create_app(site.service, "secret")
     app.get("/new")(lambda: "secrets")
-    served = {kind for kind, token in tokens.items() if app.test_client().get(f"/new?token={token}").text == "secrets"}
+    served = {
+        kind
+        for kind, token in tokens.items()
+        if app.test_client().get(f"/new?token={token}").text == "secrets"
+    }
     assert served == {"owner"}
 
 
@@ -132,7 +146,9 @@ def test_a_link_answers_and_undoes_as_its_own_person_whatever_it_claims(site):
     assert (state["person"], state["answered"], site.counts()) == ("ann", 2, {"bob": 1, "ann": 2})
     theirs = {"person": "bob", "form": "screens"}
     site.call(ann, "take_back", reply=bob["last_reply"], **theirs)
-    dropped = site.call(ann, "reply", question=bob["question"]["id"], marked=[0], seconds=1, **theirs)["dropped"]
+    dropped = site.call(ann, "reply", question=bob["question"]["id"], marked=[0], seconds=1, **theirs)[
+        "dropped"
+    ]
     assert dropped == {"rival": None}
     assert site.call(ann, "screen", wanted=bob["question"]["id"])["question"] == state["question"]
     site.call(ann, "take_back", reply=state["last_reply"], **theirs)
@@ -171,7 +187,10 @@ def test_a_link_is_not_told_the_paths_in_a_failure(site, tmp_path):
     site.study.database.query("PRAGMA query_only = ON")
     reply = {"form": "screens", "question": 1, "marked": [], "seconds": 1, "person": "ann"}
     assert str(tmp_path) in site.post("secret", "reply", **reply).json["error"]
-    assert site.post(ann, "reply", **reply).json == {"error": "The study cannot take answers just now.", "later": True}
+    assert site.post(ann, "reply", **reply).json == {
+        "error": "The study cannot take answers just now.",
+        "later": True,
+    }
     site.study.database.query("PRAGMA query_only = OFF")
 
 
@@ -190,7 +209,9 @@ def test_a_visitor_never_becomes_someone_who_exists_and_goes_on_where_they_stopp
     assert "rename them first" in site.post("secret", "make_link", name="w1").json["error"]
 
 
-@pytest.mark.parametrize("visitor", ["", " ", "{{%PROLIFIC_PID%}}", "${workerId}", "x" * 101, "a\0", "\ud800"])
+@pytest.mark.parametrize(
+    "visitor", ["", " ", "{{%PROLIFIC_PID%}}", "${workerId}", "x" * 101, "a\0", "\ud800"]
+)
 def test_a_visitor_without_a_real_id_is_told_so(site, visitor):
     response = site.post(site.link(None, parameter="pid"), "join", visitor=visitor)
     assert response.status_code == 400 and "lacks your id (pid=…)" in response.json["error"]
@@ -207,9 +228,16 @@ def test_without_a_parameter_each_browser_is_a_new_person_and_its_secret_is_not_
 
 
 def test_the_completion_is_revealed_at_the_end_and_not_before(site):
-    door = site.link(None, parameter="pid", screens=3, code="C0DE", return_to="https://example.org/done?p={id}")
+    door = site.link(
+        None, parameter="pid", screens=3, code="C0DE", return_to="https://example.org/done?p={id}"
+    )
     own = site.join(door, "a&b")
-    early = [site.call(door, "about"), site.call(own, "about"), site.answer(own, 5, marked=None), site.answer(own, 2)]
+    early = [
+        site.call(door, "about"),
+        site.call(own, "about"),
+        site.answer(own, 5, marked=None),
+        site.answer(own, 2),
+    ]
     early += [site.call(own, "take_back", form="screens", reply=early[-1]["last_reply"]), site.answer(own)]
     early += [site.call(own, "news"), site.client.get(f"/?token={door}").text]
     assert "C0DE" not in json.dumps(early) and "example.org" not in json.dumps(early)
