@@ -2,6 +2,7 @@
 
 from hke_jax.storage.links import Links
 from hke_jax.storage.names import Names, known_people, lookalikes
+from hke_jax.storage.renaming import known_person
 from hke_jax.study.arguments import checked_person
 from hke_jax.study.study import Study
 from hke_jax.ui.protocol import Json
@@ -18,7 +19,7 @@ class Roster:
 
     def person_details(self, name: str) -> Json:
         names, known = Names(self._database), known_people(self._database)
-        person = names.current(name)
+        person = known_person(self._database, name)
         return {
             "others": [each for each in known if each != person],
             "lookalikes": lookalikes(person, known),
