@@ -21,6 +21,7 @@ class Roster:
         names, known = Names(self._database), known_people(self._database)
         person = known_person(self._database, name)
         return {
+            "excluded": person in self._study.excluded(),
             "others": [each for each in known if each != person],
             "lookalikes": lookalikes(person, known),
             "merged": [each.name for each in names.merges if names.holder(each) == person],

@@ -1,11 +1,14 @@
 // The view that compares the people who have answered.
 import { fill, h, placeholder } from "./dom.js";
+import { linksPanel } from "./links.js";
+import { personActions } from "./person_actions.js";
 import { percent, plural } from "./words.js";
 import { strip } from "./zoom.js";
 
 export function peopleView(app) {
   const element = h("section.sheet.people");
   const listed = (names) => new Intl.ListFormat("en").format(names);
+  const panel = linksPanel(app);
   let isLearning = false;
   let shown = "";
 
@@ -21,6 +24,7 @@ export function peopleView(app) {
       h("td", {}, answered.toLocaleString("en")),
       h("td", {}, repeated ? `${same} of ${repeated}` : "–"),
       h("td", {}, agreement === null ? "–" : percent(agreement)),
+      h("td", {}, personActions(app, { name }, () => (panel.refresh(), app.attempt(load)))),
     );
 
   function disagreement({ person, lacking, name, size, items }) {
@@ -39,6 +43,7 @@ export function peopleView(app) {
       return fill(
         element,
         placeholder("Nobody has answered yet", "Each person appears here after a first answer."),
+        panel.element,
       );
     const titles = ["Person", "Answers", "Consistency", "Agreement"].map((title) =>
       h("th", { scope: "col" }, title),
@@ -57,6 +62,7 @@ export function peopleView(app) {
         {},
         "Consistency: the same answer to a question asked again. Agreement: random questions that a person’s tree and the common tree answer alike.",
       ),
+      panel.element,
       h("h2", {}, "Where they disagree"),
       disagreements.length
         ? h("ul.disagreements", {}, disagreements.map(disagreement))

@@ -21,15 +21,14 @@ export function personButton(app, given, onperson, onchange) {
     app.person = name;
     element.ariaLabel = name;
     fill(element, label(name));
-    if (name !== ANONYMOUS || tab.get("person")) tab.set("person", name);
+    tab.set("person", name);
     onperson(name);
   }
 
   /** The person whom the name means, or null if that was left open. */
   async function identify(name) {
     const { person, lookalikes } = await server.call("whois", { name });
-    if (name === tab.get("person")) return person;
-    if (!lookalikes.length) return person;
+    if (name === tab.get("person") || !lookalikes.length) return person;
     return askWhich(root, {
       title: "Have you answered before?",
       text: `${quoted(person)} differs from ${lookalikes.map(quoted).join(" and ")} only in case or spacing.`,

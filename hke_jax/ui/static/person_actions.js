@@ -4,11 +4,11 @@ import { h } from "./dom.js";
 import { iconButton } from "./icons.js";
 
 /** A button, whose dialog is made only when it is pressed. `onchange` is called after each change. */
-export function personActions(app, { name, excluded }, onchange) {
+export function personActions(app, { name }, onchange) {
   const { root, server } = app;
 
   async function open() {
-    const { others, lookalikes, merged, links } = await server.call("person_details", { name });
+    const { excluded, others, lookalikes, merged, links } = await server.call("person_details", { name });
 
     /** `action` resolves to what is then said. */
     function part(title, help, controls, label, action) {
