@@ -38,7 +38,9 @@ class Config:
         f"Where pictures get their features: a DINOv2 model's hub name or folder, or '{PIXELS}'.",
     )
     text_backbone: str = _setting(
-        "sentence-transformers/all-MiniLM-L6-v2", "A BERT sentence encoder's hub name or folder."
+        "sentence-transformers/all-MiniLM-L6-v2",
+        "A BERT sentence encoder's hub name or folder. The default is English; for other languages, give"
+        " sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2.",
     )
     image_size: int = _setting(32, "The side at which picture files are read as pixels.", least=4, most=512)
     dimension: int = _setting(16, "The embedding's number of coordinates.", least=1, most=4096)
@@ -60,7 +62,9 @@ class Config:
     misread: float = _setting(
         0.0, "The share of items shown that are taken for a rival class.", least=0, most=1
     )
-    budget: int = _setting(1000, "The number of answers to collect.", least=1)
+    budget: int = _setting(
+        1000, "The number of answers to collect, or of screens to give a program.", least=1
+    )
     minutes: float = _setting(
         0.0, "The minutes of screens to simulate, in place of a budget of forced triplets.", least=0, most=1e6
     )

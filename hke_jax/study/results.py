@@ -32,6 +32,15 @@ def tree_document(tree: Tree, item_names: Sequence[str]) -> dict[str, Any]:
     }
 
 
+def _whose_titles(told: Transcript) -> list[str]:
+    return ["participant", "source"] if told.programs else ["participant"]
+
+
+def _whose(told: Transcript, person: int) -> list[str]:
+    source = "model-labelled" if person in told.programs else ""
+    return [told.names[person], source] if told.programs else [told.names[person]]
+
+
 def _write_screens(path: Path, told: Transcript) -> None:
     rows = (
         [
@@ -39,26 +48,29 @@ def _write_screens(path: Path, told: Transcript) -> None:
             screen.examples,
             " ".join(map(str, screen.items)),
             " ".join(map(str, odd)),
-            told.names[person],
+            *_whose(told, person),
         ]
         for screen, odd, person in zip(*told.screens.listed(), told.screens.participant, strict=True)
     )
-    write_csv(path, ["kind", "examples", "items", "odd", "participant"], rows)
+    write_csv(path, ["kind", "examples", "items", "odd", *_whose_titles(told)], rows)
 
 
 def write_results(study: Study, metrics: Mapping[str, Any]) -> None:
     """Writes the answers, `tree.json`, `embeddings.npy` and `metrics.json`."""
     told = study.log.transcript(EVERYONE)
-    answers, names = told.triplets(), told.names
+    answers = told.triplets()
     for anchored, name, header in (
-        (False, "answers.csv", ["a", "b", "odd", "participant"]),
-        (True, "answers_anchored.csv", ["anchor", "near", "far", "participant"]),
+        (False, "answers.csv", ["a", "b", "odd"]),
+        (True, "answers_anchored.csv", ["anchor", "near", "far"]),
     ):
         own = answers.take(answers.anchored == anchored)
         if own.size or not anchored:
             rows = zip(own.triplets.tolist(), own.participant, strict=True)
-            write_csv(study.workdir / name, header, ([*items, names[person]] for items, person in rows))
+            cells = ([*items, *_whose(told, person)] for items, person in rows)
+            write_csv(study.workdir / name, [*header, *_whose_titles(told)], cells)
     counts = {"answers": told.size}
+    if told.programs:
+        counts["model_labelled"] = int(np.isin(told.participant, told.programs).sum())
     if told.screens.size:
         counts["screens"] = told.screens.size
         _write_screens(study.workdir / "screens.csv", told)
