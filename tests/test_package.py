@@ -8,7 +8,15 @@ def test_the_core_loads_without_the_heavy_packages():
     script = "import sys; from hke_jax import dual_triplet_loss, select_decorrelated; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "jax" in loaded
-    assert not loaded & {"sklearn", "tensorflow_datasets", "orbax", "flax", "flask", "waitress", "anywidget"}
+    assert not loaded & {
+        "sklearn",
+        "tensorflow_datasets",
+        "orbax",
+        "flax",
+        "werkzeug",
+        "waitress",
+        "anywidget",
+    }
 
 
 def test_every_public_name_loads_and_is_documented():

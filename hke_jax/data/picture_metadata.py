@@ -1,4 +1,4 @@
-"""Taking the metadata out of a PNG or a JPEG. Pillow refuses a sound picture over a fault in those."""
+"""Taking the metadata out of a PNG, JPEG or AVIF. Pillow refuses a sound picture over a fault in those."""
 
 import struct
 
@@ -14,6 +14,9 @@ def split_metadata(content: bytes) -> tuple[bytes, bytes]:
     """The file without any metadata, and its EXIF block. Other formats stay as they are."""
     if content.startswith(_PNG):
         return _split_png(content)
+    if content.startswith(b"ftypavi", 4):
+        # An item of an unknown type is passed over, and the rotation is kept outside the EXIF.
+        return content.replace(b"\0\0Exif", b"\0\0none", 1), b""
     return _split_jpeg(content) if content.startswith(_JPEG) else (content, b"")
 
 

@@ -71,7 +71,7 @@ def _read(file: IO[bytes], side: int | None, most_pixels: float = np.inf) -> Ima
         file.seek(0)
         bare, exif = split_metadata(file.read())
         picture = read(io.BytesIO(bare))
-        picture.info["exif"] = exif
+        picture.info.setdefault("exif", exif)
         return picture
 
 

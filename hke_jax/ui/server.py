@@ -6,8 +6,8 @@ import socket
 import sys
 from pathlib import Path
 from typing import Any
+from wsgiref.types import WSGIApplication
 
-import flask
 import waitress
 
 from hke_jax.errors import InputError
@@ -43,7 +43,7 @@ def _listen(host: str, ports: list[int]) -> socket.socket:
     raise InputError(f"Cannot listen on {host}: {cause}; choose another --port or --host.")
 
 
-def make_server(app: flask.Flask, listener: socket.socket) -> Any:
+def make_server(app: WSGIApplication, listener: socket.socket) -> Any:
     return waitress.create_server(
         app,
         sockets=[listener],

@@ -6,7 +6,7 @@ import numpy as np
 import pillow_heif
 import pytest
 import tifffile
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, features
 
 from hke_jax.data.items import load_items
 from tests.picture_files import deep, tones, write_folder
@@ -168,3 +168,11 @@ SIDEWAYS = exif_block(TURNED)
 def test_a_sound_picture_with_damaged_metadata_is_shown(tmp_path, content, is_turned):
     items = load_items(write_folder(tmp_path, {"a.png": content}))
     assert (tones(items), items.picture(0).size) == ([90], (8, 16) if is_turned else (16, 8))
+
+
+@pytest.mark.skipif(not features.check("avif"), reason="this Pillow reads no AVIF")
+def test_an_avif_with_a_damaged_exif_block_is_shown_upright(tmp_path):
+    content = wide("AVIF", exif=exif_block((271, 2, 4, b"abc"), TURNED))
+    damaged = content.replace(b"II*\0", b"????")
+    assert damaged != content
+    assert load_items(write_folder(tmp_path, {"a.avif": damaged})).picture(0).size == (8, 16)

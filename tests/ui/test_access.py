@@ -5,6 +5,8 @@ import itertools
 import json
 
 import pytest
+from werkzeug import Response
+from werkzeug.routing import Rule
 
 from hke_jax import Screen
 from hke_jax.storage.database import Database
@@ -161,7 +163,8 @@ def test_no_argument_of_a_links_call_makes_the_server_fail(site, tokens):
 
 def test_a_route_that_is_added_is_refused_to_links(site, tokens):
     app = create_app(site.service, "secret")
-    app.get("/new")(lambda: "secrets")
+    app.url_map.add(Rule("/new", endpoint="new"))
+    app.new = lambda request, role: Response("secrets")
     served = {
         kind
         for kind, token in tokens.items()

@@ -54,6 +54,15 @@ def test_a_malformed_call_gets_one_line(client, name, body):
     assert response.status_code == 400 and "reload the page" in response.json["error"]
 
 
+def test_a_failure_is_logged_without_the_token_and_tells_the_visitor_nothing(client, monkeypatch, caplog):
+    monkeypatch.setattr("hke_jax.ui.app.open_media", lambda *_: {}["a private path"])
+    response = client.get("/items/1/tile", query_string=TOKEN)
+    assert (response.status_code, response.headers["Cache-Control"]) == (500, "no-store")
+    assert "a private path" not in response.text
+    assert "a private path" in caplog.text and "secret" not in caplog.text
+    assert client.get("/api/about", query_string=TOKEN).status_code == 405
+
+
 def test_no_argument_of_any_call_makes_the_server_fail(start, grouped):
     service = start(grouped(), kind="screens")
     client, calls = create_app(service, "secret").test_client(), service._calls
@@ -110,5 +119,7 @@ def test_clips_are_served_by_range(start, tmp_path, write):
 
 
 def test_importing_the_package_loads_no_web_code():
-    code = "import sys, hke_jax; print({'flask', 'waitress', 'anywidget', 'hke_jax.ui'} & set(sys.modules))"
+    code = (
+        "import sys, hke_jax; print({'werkzeug', 'waitress', 'anywidget', 'hke_jax.ui'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
