@@ -12,7 +12,7 @@ from hke_jax.data import tables
 from hke_jax.data.items import Items
 from hke_jax.data.tables import Table, tidy
 from hke_jax.data.taxonomy import BETWEEN_NAMES, Label, read_taxonomy, tidy_label
-from hke_jax.data.text_tables import NAME_TITLES, TEXT_TITLES
+from hke_jax.data.columns import NAME_TITLES, TEXT_TITLES
 from hke_jax.data.writing import as_written
 from hke_jax.errors import InputError
 

@@ -12,7 +12,7 @@ from jaxtyping import Float, Int, Shaped
 from hke_jax.data import arrays, datasets, tables
 from hke_jax.data.items import Items, load_items
 from hke_jax.data.tables import tidy
-from hke_jax.data.text_tables import NAME_TITLES, TEXT_TITLES
+from hke_jax.data.columns import NAME_TITLES, TEXT_TITLES
 from hke_jax.errors import InputError
 
 Classes = Shaped[np.ndarray, " items"]

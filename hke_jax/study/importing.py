@@ -11,7 +11,7 @@ from hke_jax.data.items import Items, load_items, named_items
 from hke_jax.data.known import Known
 from hke_jax.data.tables import read_columns
 from hke_jax.data.taxonomy import Label
-from hke_jax.data.text_tables import NAME_TITLES, TEXT_TITLES
+from hke_jax.data.columns import NAME_TITLES, TEXT_TITLES
 from hke_jax.errors import InputError
 from hke_jax.storage.rows import EVERYONE
 from hke_jax.study.stated_groups import ROOT

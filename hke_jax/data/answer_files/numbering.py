@@ -3,50 +3,31 @@
 import collections
 import itertools
 import logging
+import re
 import unicodedata
-from collections.abc import Callable, Collection, Sequence
-from pathlib import PurePosixPath
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from hke_jax.data.answer_files.sheet import Sheet, is_missing, is_numeral, refusal, whole_number
+from hke_jax.data.answer_files.sheet import Sheet, each, is_missing, is_numeral, whole_number
 from hke_jax.data.answers import Triplets
-from hke_jax.data.files import MAX_ITEMS, kind_of
+from hke_jax.data.files import MAX_ITEMS
+from hke_jax.data.spellings import SPELLINGS
 from hke_jax.data.tables import tidy
 from hke_jax.errors import InputError
 
-NUMBERINGS = ("auto", "0", "1", "names")
+# The first item's number. "places" says besides that numbers are no names, even where items are named so.
+FIRST_NUMBERS = {"0": 0, "1": 1, "places": 0, "places_from_1": 1}
+NUMBERINGS = ("auto", *FIRST_NUMBERS, "names")
 ABSENT = -1
 
 _logger = logging.getLogger("hke_jax")
 
 
-def _without_folder(name: str) -> str:
-    return PurePosixPath(name).name if kind_of(name) else name
-
-
-def _stem(name: str) -> str:
-    return PurePosixPath(name).stem if kind_of(name) else name
-
-
-def _with_one_folder(name: str) -> str:
-    return "/".join(name.split("/")[-2:])
-
-
-# Tools keep or drop a file's folders and its ending. The strictest spelling that finds an item decides.
-_SPELLINGS: tuple[Callable[[str], str], ...] = (
-    str,
-    _with_one_folder,
-    _without_folder,
-    _stem,
-    lambda name: _stem(name).casefold(),
-)
-
-
 def _matches(words: Collection[str], names: Sequence[str]) -> dict[str, list[int]]:
-    """The items that each word may name."""
+    """The items that each word may name. The strictest spelling that finds any decides."""
     found: dict[str, list[int]] = {}
-    for spelling in _SPELLINGS:
+    for spelling in SPELLINGS:
         if len(found) == len(words):
             break
         items = collections.defaultdict(list)
@@ -60,17 +41,17 @@ def _matches(words: Collection[str], names: Sequence[str]) -> dict[str, list[int
 
 def _words(sheets: Sequence[Sheet]) -> list[str]:
     """In the order of their first use."""
-    return list(dict.fromkeys(cell for sheet in sheets for row in sheet.rows for cell in row))
+    return list(dict.fromkeys(itertools.chain.from_iterable(sheet.rows.flat for sheet in sheets)))
 
 
 def _refusal(sheets: Sequence[Sheet], word: str, cause: str) -> InputError:
-    places = (sheet.place(row) for sheet in sheets for row, cells in enumerate(sheet.rows) if word in cells)
-    return refusal(next(places), word, cause)
+    found = ((sheet, row) for sheet in sheets for row in np.flatnonzero((sheet.rows == word).any(axis=1)))
+    sheet, row = next(found)
+    return sheet.grid.refusal(row, word, cause)
 
 
 def _lookup(sheet: Sheet, item_of_word: dict[str, int]) -> Triplets:
-    cells = itertools.chain.from_iterable(sheet.rows)
-    return np.fromiter((item_of_word.get(cell, ABSENT) for cell in cells), int).reshape(-1, 3)
+    return each(lambda word: item_of_word.get(word, ABSENT), sheet.rows, int)
 
 
 def _report_lookalikes(names: Sequence[str]) -> None:
@@ -132,8 +113,8 @@ def _names_beside_numbers(sheets: Sequence[Sheet], triplets: Sequence[Triplets])
     pairs = {
         (item, tidy(name))
         for sheet, items in zip(sheets, triplets, strict=True)
-        if sheet.names
-        for item, name in zip(items.ravel().tolist(), itertools.chain(*sheet.names), strict=True)
+        if sheet.names is not None
+        for item, name in zip(items.ravel().tolist(), sheet.names.flat, strict=True)
         if item != ABSENT and not is_missing(name)
     }
     name_of = dict(pairs)
@@ -142,13 +123,47 @@ def _names_beside_numbers(sheets: Sequence[Sheet], triplets: Sequence[Triplets])
     return names if len(name_of) == len(pairs) and len(set(names)) == count else None
 
 
+def _check_places(sheet: Sheet, names: Sequence[str], first: int, is_declared: bool) -> None:
+    """Refuses numbers that are the names of some items and the places of others, as 2 is of 2.png and 10.png."""
+    numbers = {word: whole_number(word) for word in _words([sheet]) if not is_missing(word)}
+    found = _matches(numbers, names)
+    if not is_declared and len(names) in numbers.values() and 0 not in numbers.values():
+        first = 1
+    places = {word: number - first for word, number in numbers.items() if number is not None}
+    if len(places) < len(numbers) or not all(0 <= place < len(names) for place in places.values()):
+        return
+    if len(found) < len(numbers):
+        return _report_text_order(names)
+    for word, place in places.items():
+        if place not in found[word]:
+            cause = (
+                f"which as a name is {names[found[word][0]]!r}, and as a place from {first} among the items is"
+                f" {names[place]!r}; give --numbering=names for the first, or"
+                f" --numbering={'places_from_1' if first else 'places'} for the second"
+            )
+            raise _refusal([sheet], word, cause)
+
+
+def _report_text_order(names: Sequence[str]) -> None:
+    """Whoever numbered img1 to img12 hardly thinks of img10 as the second."""
+    if all(before < after for before, after in itertools.pairwise(names)):
+        for before, after in itertools.pairwise(names):
+            if re.sub(r"\d+", "0", before) == re.sub(r"\d+", "0", after) and len(before) > len(after):
+                _logger.warning(
+                    "Numbers are read as places, and the items are in text order, with %r before %r;"
+                    " if yours were in another order, give names in the answers.",
+                    *(before, after),
+                )
+                return
+
+
 def numbered(
     sheets: Sequence[Sheet], names: Sequence[str] | None, numbering: str
 ) -> tuple[list[Triplets], Sequence[str]]:
     """Each sheet's rows as item numbers, `ABSENT` for an empty cell; and the items' names."""
-    named = [sheet._replace(rows=sheet.names or sheet.rows) for sheet in sheets]
+    named = [sheet if sheet.names is None else sheet._replace(rows=sheet.names) for sheet in sheets]
     has_names = names is not None and any(name != str(item) for item, name in enumerate(names))
-    has_both = all(sheet.names for sheet in sheets)
+    has_both = all(sheet.names is not None for sheet in sheets)
     words = [word for word in _words(sheets) if not is_missing(word)]
     if numbering == "names" or 2 * sum(map(is_numeral, words)) < len(words):
         if names is not None and not has_names:
@@ -163,16 +178,14 @@ def numbered(
             _logger.warning(
                 "No item has a name that the answers use, so their numbers are taken as the items'."
             )
-        elif len(found := _matches(words, names)) == len(words):
-            if not all(map(is_numeral, words)):
-                return _by_name(sheets, names)
-            if any(items != [whole_number(word)] for word, items in found.items()):
-                _logger.warning(
-                    "Numbers are read as places, from 0; if they are names, give --numbering=names."
-                )
+        elif not all(map(is_numeral, words)) and len(_matches(words, names)) == len(words):
+            return _by_name(sheets, names)
 
-    count = None if names is None else len(names)
-    firsts = [(sheet.first_number or 0) if numbering == "auto" else int(numbering) for sheet in sheets]
-    triplets = [_by_number(sheet, count, first) for sheet, first in zip(sheets, firsts, strict=True)]
+    count, triplets = None if names is None else len(names), []
+    for sheet in sheets:
+        first = FIRST_NUMBERS.get(numbering, sheet.grid.reading.first_number)
+        if names is not None and has_names and not numbering.startswith("places"):
+            _check_places(sheet, names, first or 0, is_declared=first is not None)
+        triplets.append(_by_number(sheet, count, first or 0))
     names = names or _names_beside_numbers(sheets, triplets)
     return _by_name(named, None) if names is None else (triplets, names)

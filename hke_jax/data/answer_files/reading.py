@@ -1,16 +1,21 @@
 """Reading answer files, from their paths to the rows that a study stores."""
 
+import itertools
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Bool
 
-from hke_jax.data.answer_files.layouts import FORMATS, MAX_ANSWERS, read_sheet
-from hke_jax.data.answer_files.numbering import ABSENT, NUMBERINGS, numbered
-from hke_jax.data.answer_files.sheet import UNANSWERED, Sheet, is_missing
+from hke_jax.data.answer_files.choices import read_choices
+from hke_jax.data.answer_files.grids import read_grid
+from hke_jax.data.answer_files.layouts import FORMATS
+from hke_jax.data.answer_files.numbering import ABSENT, FIRST_NUMBERS, NUMBERINGS, numbered
+from hke_jax.data.answer_files.sheet import Sheet, as_cells, check_count, each, is_missing
 from hke_jax.data.answers import Answers, Triplets, has_three_items
+from hke_jax.data.columns import ANSWER_TITLES, listed, named_titles
 from hke_jax.data.tables import tidy
 from hke_jax.errors import InputError
 
@@ -44,21 +49,25 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def _are_usable(triplets: Triplets) -> Bool[np.ndarray, " rows"]:
+    return np.all(triplets != ABSENT, axis=1) & has_three_items(triplets)
+
+
 def _answers(sheet: Sheet, triplets: Triplets, people: dict[str, int]) -> Answers:
     """One answer for each usable row, or for each of its votes. New participants join `people`."""
-    cells = sheet.participants or [""] * len(triplets)
-    person_of = {
-        cell: people.setdefault("" if is_missing(cell) else tidy(cell), len(people))
-        for cell in dict.fromkeys(cells)
-    }
-    answers = Answers.of(triplets, sheet.anchored, [person_of[cell] for cell in cells])
-    usable = np.all(triplets != ABSENT, axis=1) & has_three_items(triplets)
+    cells = sheet.grid.columns.get("participant", as_cells([""]))
+    persons = each(
+        lambda cell: people.setdefault("" if is_missing(cell) else tidy(cell), len(people)), cells, int
+    )
+    answers, usable = Answers.of(triplets, sheet.anchored, persons), _are_usable(triplets)
     if sheet.votes is None:
         return answers.take(usable)
-    votes = np.array(sheet.votes) * usable[:, None]
-    _check_count(votes.sum())
+    votes = sheet.votes * usable[:, None]
+    check_count(votes.sum())
     _logger.warning(
-        "Each of the %s in %s counts as one answer.", _counted(int(votes.sum()), "vote"), sheet.path
+        "Each of the %s in %s counts as one answer.",
+        _counted(int(votes.sum()), "vote"),
+        sheet.grid.reading.path,
     )
     rows, opposed = np.divmod(np.repeat(np.arange(votes.size), votes.ravel()), 2)
     answers = answers.take(rows)
@@ -67,16 +76,15 @@ def _answers(sheet: Sheet, triplets: Triplets, people: dict[str, int]) -> Answer
     )
 
 
-def _check_count(count: int) -> None:
-    if count > MAX_ANSWERS:
-        raise InputError(f"There are more than {MAX_ANSWERS:,} answers; give a part of them.")
-
-
-def _report_left_out(triplets: Triplets) -> None:
+def _report_left_out(sheets: Sequence[Sheet], triplets: Triplets) -> None:
     unanswered = np.any(triplets == ABSENT, axis=1)
+    strays = [sheet.grid.place(row) for sheet in sheets for row in sheet.not_offered]
     counts = {
         "with an item twice, as in attention checks": int(np.sum(~unanswered & ~has_three_items(triplets))),
-        "with no answer": int(unanswered.sum()),
+        "with no answer": int(unanswered.sum()) - len(strays),
+        f"whose choice was not offered ({''.join(strays[:1])}{' is the first' * (len(strays) > 1)})": len(
+            strays
+        ),
     }
     if reasons := [f"{_counted(count, 'row')} {reason}" for reason, count in counts.items() if count]:
         _logger.warning("Left out: %s.", "; ".join(reasons))
@@ -90,15 +98,54 @@ def _report_unused(answers: Answers, count: int, is_declared: bool) -> None:
         _logger.warning("No answer names %s of the %s.", f"{np.sum(~used):,}", _counted(count, "item"))
 
 
+def _described(sheets: Sequence[Sheet], triplets: Sequence[Triplets], names: Sequence[str]) -> Iterator[str]:
+    """How the files were read, once for all that have the same columns."""
+    alike: dict[str, list[tuple[Sheet, Triplets]]] = {}
+    for sheet, own in zip(sheets, triplets, strict=True):
+        reading = sheet.grid.reading
+        lines = ["  Roles: " + ", ".join(f"{role}={title[:60]!r}" for role, title in reading.titles.items())]
+        if reading.layout == "ranked":
+            lines.append("  A trial gives one answer for each chosen reference and each one after it.")
+        if reading.ignored:
+            lines.append(f"  Ignored: {listed(reading.ignored)}")
+        if reading.ignored and "participant" not in reading.titles:
+            lines.append(
+                "  All count as one person's; if a column names people, give --columns=participant=TITLE."
+            )
+        alike.setdefault("\n".join(lines), []).append((sheet, own))
+    for columns, files in alike.items():
+        more = f" and {_counted(len(files) - 1, 'more file')}" * (len(files) > 1)
+        yield f"Read {files[0][0].grid.reading.path}{more}."
+        yield columns
+        answered = (
+            (sheet, row, own[row]) for sheet, own in files for row in np.flatnonzero(_are_usable(own))
+        )
+        for sheet, row, items in itertools.islice(answered, 1):
+            a, b, c = (
+                f"item {item}" if names[item] == str(item) else repr(names[item][:60]) for item in items
+            )
+            said = (
+                f"{a} is more like {b} than like {c}"
+                if sheet.anchored
+                else f"{c} is the odd one beside {a} and {b}"
+            )
+            yield f"  {sheet.grid.place(row)} says: {said}."
+
+
 def read_answers(
     paths: Sequence[Path],
     item_names: Sequence[str] | None = None,
     answer_format: str = "auto",
     numbering: str = "auto",
+    columns: str = "",
+    keys: Sequence[str] = (),
+    say: Callable[[str], object] = _logger.info,
 ) -> Imported:
     """The answers in these files, or folders of files, in their order.
 
     Without `item_names`, the items are the numbers up to the largest, or the files' names in sorted order.
+    `columns` names roles, as in "a=left,b=middle"; `keys` are the words for the options, in their order.
+    `say` is told how the files were read.
     """
     for flag, value, choices in (
         ("answer_format", answer_format, FORMATS),
@@ -108,18 +155,23 @@ def read_answers(
             raise InputError(f"--{flag} must be one of {', '.join(choices)}, not {value!r}.")
     sheets: list[Sheet] = []
     for file in (file for path in paths for file in _files(path)):
-        sheet = read_sheet(file, answer_format, int(numbering == "1"))
+        grid = read_grid(file, answer_format, named_titles(columns, ANSWER_TITLES))
+        sheets.append(read_choices(grid, FIRST_NUMBERS.get(numbering, 0), keys))
         # A row with an empty cell may be a note, whose words are no items.
-        sheets.append(sheet._replace(rows=[row if all(row) else UNANSWERED for row in sheet.rows]))
-        _check_count(sum(len(sheet.rows) for sheet in sheets))
+        sheets[-1].rows[(sheets[-1].rows == "").any(axis=1)] = ""
+        check_count(sum(len(sheet.rows) for sheet in sheets))
     triplets, names = numbered(sheets, item_names, numbering)
-    _report_left_out(np.concatenate(triplets))
+    for line in _described(sheets, triplets, names):
+        say(line)
+    _report_left_out(sheets, np.concatenate(triplets))
     people: dict[str, int] = {}
     answers = Answers.joined(
         [_answers(sheet, own, people) for sheet, own in zip(sheets, triplets, strict=True)]
     )
     if not answers.size:
         raise InputError(f"There is no answer about three different items in {paths[0]}; check --answers.")
-    _check_count(answers.size)
-    _report_unused(answers, len(names), numbering != "auto" or sheets[0].first_number is not None)
+    check_count(answers.size)
+    _report_unused(
+        answers, len(names), numbering != "auto" or sheets[0].grid.reading.first_number is not None
+    )
     return Imported(answers, list(people), names)

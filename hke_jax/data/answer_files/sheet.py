@@ -2,54 +2,104 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
-from hke_jax.data.tables import tidy
+import numpy as np
+from jaxtyping import Bool, Int
+
 from hke_jax.errors import InputError
 
-Three = tuple[str, str, str]
+MAX_ANSWERS = 5_000_000
 
-UNANSWERED: Three = ("", "", "")
+# Arrays of strings as objects. Equal words are one object, so millions of rows take little room.
+Cells = np.ndarray
+
 _MISSING = frozenset(["", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"])
 _NUMERAL = re.compile(r"[-+]?\d{1,20}([.,]\d+)?(e[-+]?\d{1,2})?", re.IGNORECASE | re.ASCII)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
-class Sheet(NamedTuple):
-    """One file's rows, as `a, b, odd` or, if `anchored`, as `anchor, near, far`.
+class Reading(NamedTuple):
+    """How a file is read.
 
     Attributes:
-        places: where each row stands, in the units of `unit`.
-        names: the same items by name, where the file gives both numbers and names.
-        votes: how many gave each row's answer, and how many the opposite one.
-        first_number: the first item's number, where the layout fixes it.
+        layout: which question its rows answer, and how they give the choice.
+        titles: the title of each role's column.
+        ignored: the other columns' titles.
+        first_number: the first item's number, where the file's format fixes it.
+        unit: what its places count.
     """
 
     path: Path
-    anchored: bool
-    places: Sequence[int]
-    rows: Sequence[Three]
-    participants: Sequence[str] | None = None
-    names: Sequence[Three] | None = None
-    votes: Sequence[tuple[int, int]] | None = None
+    layout: str
+    titles: Mapping[str, str]
+    ignored: Sequence[str] = ()
     first_number: int | None = None
     unit: str = "Line"
 
+
+class Grid(NamedTuple):
+    """Each role's column, and where each row stands in the file."""
+
+    reading: Reading
+    places: Int[np.ndarray, " rows"]
+    columns: Mapping[str, Cells]
+
+    def cells(self, *roles: str) -> Cells:
+        return np.stack([self.columns[role] for role in roles], axis=1)
+
+    def take(self, rows: Any) -> Self:
+        columns = {role: cells[rows] for role, cells in self.columns.items()}
+        return self._replace(places=self.places[rows], columns=columns)
+
+    def refusal(self, row: int, cell: str, cause: str) -> InputError:
+        return InputError(f"{self.place(row)} has {cell[:60]!r}, {cause}.")
+
     def place(self, row: int) -> str:
-        return f"{self.unit} {self.places[row]} of {self.path}"
+        return f"{self.reading.unit} {self.places[row]} of {self.reading.path}"
+
+
+class Sheet(NamedTuple):
+    """One file's rows, as `a, b, odd` or, if `anchored`, as `anchor, near, far`; empty for no answer.
+
+    Attributes:
+        grid: the file's row for each of them.
+        not_offered: the rows that are empty because their choice was none of their options.
+        names: the same items by name, where the file gives both numbers and names.
+        votes: how many gave each row's answer, and how many the opposite one.
+    """
+
+    grid: Grid
+    anchored: bool
+    rows: Cells
+    not_offered: Int[np.ndarray, " few"] = np.zeros(0, int)
+    names: Cells | None = None
+    votes: Int[np.ndarray, "rows 2"] | None = None
+
+
+def as_cells(words: Sequence[Any]) -> Cells:
+    return np.array(words, object)
+
+
+def each(function: Callable[[str], Any], cells: Cells, dtype: type = object) -> np.ndarray:
+    """The function of every cell, computed once for each distinct word."""
+    return np.fromiter(map(functools.cache(function), cells.flat), dtype, cells.size).reshape(cells.shape)
 
 
 def is_missing(cell: str) -> bool:
     return cell.lower() in _MISSING
 
 
+def are_missing(cells: Cells) -> Bool[np.ndarray, "..."]:
+    return each(is_missing, cells, bool)
+
+
 def is_numeral(cell: str) -> bool:
     return bool(_NUMERAL.fullmatch(cell))
 
 
-@functools.lru_cache(maxsize=1 << 16)
 def whole_number(cell: str) -> int | None:
     """Also of 3.0 and 3e+00, but not of 1.000, which may be one or a thousand."""
     if not is_numeral(cell) or _THOUSANDS.fullmatch(cell):
@@ -58,25 +108,6 @@ def whole_number(cell: str) -> int | None:
     return int(value) if value.is_integer() else None
 
 
-def position_among(options: Sequence[str], chosen: str) -> int | None:
-    """The first option that is the item `chosen`, however each is spelt."""
-    if chosen in options:
-        return options.index(chosen)
-    spellings = [
-        tidy(cell) if whole_number(cell) is None else whole_number(cell) for cell in (*options, chosen)
-    ]
-    first = spellings.index(spellings[-1])
-    return first if first < len(options) else None
-
-
-def nearer_second(anchor: str, options: Sequence[str], nearer: int) -> Three:
-    return anchor, options[nearer], options[1 - nearer]
-
-
-def odd_last(shown: Sequence[str], odd: int) -> Three:
-    first, second = (cell for position, cell in enumerate(shown) if position != odd)
-    return first, second, shown[odd]
-
-
-def refusal(place: str, cell: str, cause: str) -> InputError:
-    return InputError(f"{place} has {cell[:60]!r}, {cause}.")
+def check_count(count: int) -> None:
+    if count > MAX_ANSWERS:
+        raise InputError(f"There are more than {MAX_ANSWERS:,} answers; give a part of them.")
