@@ -37,7 +37,7 @@ def define_flags(values: flags.FlagValues) -> None:
         "together", False, "Choose everyone's questions for the common tree, rather than their own.", **own
     )
     define_known_flags(values)
-    define_config_flags(values, shortcuts=("items", "features", "question"))
+    define_config_flags(values, shortcuts=("items", "features", "columns", "question"))
 
 
 def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:

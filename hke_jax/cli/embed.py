@@ -15,6 +15,9 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string(
         "features", None, "Their .npy file of features, if the study has your own.", flag_values=values
     )
+    flags.DEFINE_string(
+        "columns", None, "Their table's roles, as in text=body; by default the study's.", flag_values=values
+    )
     flags.DEFINE_string("out", None, "The folder to write; by default WORKDIR/embedded.", flag_values=values)
 
 
@@ -26,7 +29,12 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
         from hke_jax.data.items import load_items
         from hke_jax.report.new_items import label_new_items
 
-        new, folder = load_items(values.items), out_path(values, study, "embedded")
+        new = (
+            load_items(values.items, values.columns)
+            if values.columns
+            else study.catalogue.load_new(values.items)
+        )
+        folder = out_path(values, study, "embedded")
         if values.features:
             if study.catalogue.items.features is None:
                 raise InputError("This study did not learn from your own features; leave --features out.")

@@ -1,5 +1,6 @@
 """Learn from answers collected elsewhere: CSV, TSV, Salmon, NEXT, jsPsych, tripletTools or THINGS."""
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -39,12 +40,14 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string(
         "numbering",
         "auto",
-        "0 or 1, the first item's number; or names, to read even numbers as names.",
+        "0 or 1, the first item's number; names, to read even numbers as names; or places or places_from_1,"
+        " to read them as places even where the items' names are numbers.",
         **own,
     )
-    flags.DEFINE_boolean("append", False, "Add the answers to those that the study holds.", **own)
+    flags.DEFINE_list("keys", [], "What the column of choices says for each option, as in f,g,h.", **own)
+    flags.DEFINE_boolean("append", False, "Add the answers that the study does not hold yet.", **own)
     define_known_flags(values)
-    define_config_flags(values, shortcuts=("items", "features"))
+    define_config_flags(values, shortcuts=("items", "features", "columns"))
 
 
 def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
@@ -61,9 +64,15 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
         values, [Path(path).expanduser() for path in (*values.answers, *arguments)]
     )
     with study:
-        is_new = import_answers(study, imported, values.append)
-        count = f"{imported.answers.size:,} answers about {len(study.item_names):,} items"
-        print(f"Imported {count}." if is_new else f"The study holds these {count} already.", flush=True)
+        added, count = import_answers(study, imported, values.append), imported.answers.size
+        about = f"answers about {len(study.item_names):,} items"
+        had = f" The study had the other {count - added:,} already." * (added < count)
+        print(
+            f"Imported {added:,} {about}.{had}"
+            if added
+            else f"The study holds these {count:,} {about} already.",
+            flush=True,
+        )
         state_known(study, known)
         start_jax()
         trial = _trial(study, chooses_dimension=not values.config and "dimension" not in overrides(values))
@@ -84,11 +93,14 @@ def _study(values: flags.FlagValues, paths: Sequence[Path]) -> tuple["Study", "I
     from hke_jax.study.study import Study
 
     workdir, config = Path(values.workdir).expanduser(), chosen_config(values)
+
+    def read(names: Sequence[str] | None) -> "Imported":
+        options = values.answer_format, values.numbering, config.columns, values["keys"].value
+        return read_answers(paths, names, *options, say=functools.partial(print, flush=True))
+
     if not (workdir / FILE_NAME).exists():
-        items = answered_items(config.items, config.features)
-        imported = read_answers(
-            paths, None if items is None else items.names, values.answer_format, values.numbering
-        )
+        items = answered_items(config.items, config.features, config.columns)
+        imported = read(None if items is None else items.names)
         items = named_items(imported.item_names) if items is None else items
         known = read_known_flags(values, items)
         return (
@@ -100,7 +112,7 @@ def _study(values: flags.FlagValues, paths: Sequence[Path]) -> tuple["Study", "I
     study = open_study(values, workdir)
     try:
         check_unchanged(study, values)
-        imported = read_answers(paths, study.item_names, values.answer_format, values.numbering)
+        imported = read(study.item_names)
         return study, imported, read_known_flags(values, study.catalogue.items)
     except InputError:
         study.close()

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 from absl import flags
 
+from hke_jax.cli.settings import chosen_config
+
 if TYPE_CHECKING:
     from hke_jax.data.items import Items
     from hke_jax.data.known import Known
@@ -30,7 +32,7 @@ def read_known_flags(values: flags.FlagValues, items: "Items") -> "Known":
     from hke_jax.data.known import read_known
 
     labels, taxonomy = (Path(each).expanduser() if each else None for each in (values.known, values.taxonomy))
-    return read_known(items, labels, taxonomy)
+    return read_known(items, labels, taxonomy, chosen_config(values).columns)
 
 
 def state_known(study: "Study", known: "Known") -> None:

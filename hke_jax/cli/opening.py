@@ -52,10 +52,15 @@ def open_or_start(
         features: Any = config.features or None
         if config.items_per_class:
             items, _, features = load_labelled(
-                config.items, config.labels or None, config.items_per_class, values.seed, features
+                config.items,
+                config.labels or None,
+                config.items_per_class,
+                values.seed,
+                features,
+                config.columns,
             )
         else:
-            items = load_items(config.items)
+            items = load_items(config.items, config.columns)
         known = read_known_flags(values, items)
         return Study.create(workdir, items, config, values.seed, features=features), known
 

@@ -14,7 +14,17 @@ from hke_jax.config import Config
 from hke_jax.errors import InputError
 from hke_jax.user_code import names_code
 
-_SHORTCUTS = ("items", "labels", "features", "participant", "budget", "minutes", "noise", "misread")
+_SHORTCUTS = (
+    "items",
+    "labels",
+    "columns",
+    "features",
+    "participant",
+    "budget",
+    "minutes",
+    "noise",
+    "misread",
+)
 
 
 def define_flags(values: flags.FlagValues) -> None:

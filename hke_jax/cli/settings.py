@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from absl import flags
 
 from hke_jax.config import Config, load_config
+from hke_jax.data.columns import ITEM_ROLES, named_titles
 from hke_jax.errors import InputError
 from hke_jax.user_code import names_code
 
@@ -62,6 +63,10 @@ def check_unchanged(study: "Study", values: flags.FlagValues, changeable: Collec
     given = dataclasses.asdict(chosen_config(values)) if values.config else overrides(values)
     if given_code(values):  # `open_study` has compared it.
         del given["strategy"]
+    # Only the items' columns belong to the study. Each file of answers or labels may have its own.
+    item_titles = named_titles(given.get("columns", ""), ITEM_ROLES)
+    if item_titles.items() <= named_titles(stored["columns"]).items():
+        given.pop("columns", None)
     for name, value in (given | ({"seed": values.seed} if values["seed"].present else {})).items():
         if name not in changeable and value != stored[name]:
             raise InputError(

@@ -37,6 +37,7 @@ ANSWER_TITLES: Titles = {
         "category": "trialcategory",
         "votes_near": "votesnear",
         "votes_far": "votesfar",
+        "source": "source",
         "participant": "participant participantid puid workerid worker subject subjectid person rater"
         " annotator prolificpid prolificid",
     }.items()

@@ -119,11 +119,12 @@ def _cause(error: Exception) -> str:
     return getattr(error, "strerror", None) or " ".join(str(error).split()) or type(error).__name__
 
 
-def load_items(source: Any) -> Items:
+def load_items(source: Any, columns: str = "") -> Items:
     """Items from any source.
 
     That is a path (folder, zip, .npz, .npy, CSV, text file or one picture), images `[N, H, W, C]`, features
     `[N, F]`, a list, array or Series of texts or of paths, a count, 'digits', 'shapes' or 'tfds:NAME'.
+    `columns` names a table's roles, as in "text=body,name=ticket".
     """
     if isinstance(source, Items):
         return source
@@ -134,7 +135,7 @@ def load_items(source: Any) -> Items:
     if isinstance(source, str | os.PathLike):
         if not os.fspath(source):
             raise InputError("No items are given; give a path, 'digits', 'shapes' or 'tfds:NAME'.")
-        return _from_path(Path(source).expanduser())
+        return _from_path(Path(source).expanduser(), columns)
     if (strings := arrays.as_strings(source)) is not None:
         return _from_strings(strings)
     return _from_array(arrays.as_array(source))
@@ -204,7 +205,7 @@ def _distinct(names: Sequence[str]) -> list[str]:
     return distinct
 
 
-def _from_path(path: Path) -> Items:
+def _from_path(path: Path, columns: str) -> Items:
     suffix = path.suffix.lower()
     if not path.exists():
         raise InputError(f"There is no {path}; give a file, a folder, 'digits', 'shapes' or 'tfds:NAME'.")
@@ -213,8 +214,8 @@ def _from_path(path: Path) -> Items:
     if suffix in (".npz", ".npy"):
         return _from_array_file(path)
     if suffix in (".txt", ".csv", ".tsv"):
-        items = _from_texts(tables.read_lines(path)) if suffix == ".txt" else _from_texts(*read_texts(path))
-        return dataclasses.replace(items, origin=path.resolve())
+        texts, names = (tables.read_lines(path), None) if suffix == ".txt" else read_texts(path, columns)
+        return dataclasses.replace(_from_texts(texts, names), origin=path.resolve())
     if kind_of(path.name):
         return _from_strings([str(path)])
     raise InputError(

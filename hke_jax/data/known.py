@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hke_jax.data import tables
+from hke_jax.data.columns import LABEL_TITLES, TEXT_TITLES, listed, named_titles
+from hke_jax.data.item_column import NAMING_TITLES, ItemColumn, item_column
 from hke_jax.data.items import Items
 from hke_jax.data.tables import Table, tidy
 from hke_jax.data.taxonomy import BETWEEN_NAMES, Label, read_taxonomy, tidy_label
-from hke_jax.data.columns import NAME_TITLES, TEXT_TITLES
 from hke_jax.data.writing import as_written
 from hke_jax.errors import InputError
 
 _log = logging.getLogger("hke_jax")
 
-_LABEL_TITLES = ("label", "labels", "class", "class_name", "category", "intent")
-_ITEM_TITLES = tuple(dict.fromkeys(("item", *NAME_TITLES, "image", *TEXT_TITLES)))
+_LABEL_TITLES = (*LABEL_TITLES, "intent")
 _MOST_LISTED = 6
 _LEVEL = re.compile(r"level[ _]?\d+")
 
@@ -31,28 +31,34 @@ class Known(NamedTuple):
     taxonomy: list[Label]
 
 
-def read_known(items: Items, labels: Path | None, taxonomy: Path | None) -> Known:
+def read_known(items: Items, labels: Path | None, taxonomy: Path | None, columns: str = "") -> Known:
     """A label that is just one name of the taxonomy stands for that name's whole path."""
     paths = read_taxonomy(taxonomy) if taxonomy else []
-    known = Known(read_labels(labels, items, paths) if labels else {}, paths)
+    known = Known(read_labels(labels, items, paths, columns) if labels else {}, paths)
     _warn_of_likely_slips(known)
     return known
 
 
-def read_labels(path: Path, items: Items, taxonomy: Sequence[Label] = ()) -> dict[int, Label]:
+def read_labels(
+    path: Path, items: Items, taxonomy: Sequence[Label] = (), columns: str = ""
+) -> dict[int, Label]:
     """From a table of items and labels. A row with no label says nothing."""
-    table = tables.read_table(path, (*_LABEL_TITLES, "level_1", "level 1", "level1")) or _headless(path)
+    titles = (*_LABEL_TITLES, "level_1", "level 1", "level1")
+    table = tables.read_table(path, titles, "label", columns) or _headless(path)
+    whole = tables.position_of(path, table, "label", _LABEL_TITLES, columns)
+    levels = _levels(table) if not any(named_titles(columns).get("label", ())) else []
+    column = _item_column(path, table, items, [*levels, *([] if whole is None else [whole])], columns)
     found: dict[int, tuple[Label, int]] = {}
-    by_name = _item_numbers(items)
-    cells, paths_of_name = _item_column(path, table, by_name), _paths_by_name(taxonomy)
-    for (line, _), cell, label in zip(table.rows, cells, _labels(path, table), strict=True):
+    labels, paths_of_name = _labels(path, table, whole, levels), _paths_by_name(taxonomy)
+    for (line, row), numbers, label in zip(table.rows, column.items, labels, strict=True):
+        cell = row[column.position]
         if not label:
             continue
         if len(meant := paths_of_name.get(label, [label])) > 1:
             raise InputError(
                 f"Line {line} of {path} has {label[0]!r}, which the taxonomy has twice; give its whole path."
             )
-        if not (numbers := _numbers_of(cell, by_name)):
+        if not numbers:
             raise InputError(
                 f"Line {line} of {path} names {cell[:80]!r}, which is none of the study's items; correct it."
             )
@@ -91,45 +97,35 @@ def _listed(labels: Iterable[Label]) -> str:
 def _headless(path: Path) -> Table:
     rows = tables.read_numbered_rows(path)
     if not rows or {len(row) for _, row in rows} != {2}:
-        raise InputError(f"{path} has no column headed 'label'; give it the columns 'item' and 'label'.")
+        raise InputError(
+            f"{path} has no column headed 'label'; give it the columns 'item' and 'label', or name them as in"
+            " --columns=item=TITLE,label=TITLE."
+        )
     return Table(["item", "label"], rows)
 
 
-def _key(name: str) -> str:
-    return tidy(" ".join(name.split()))
+def _item_column(path: Path, table: Table, items: Items, others: list[int], columns: str) -> ItemColumn:
+    if (column := item_column(path, table, items, others, columns)) is None:
+        raise InputError(
+            f"{path} has no column headed 'item', and none that names the items; add one with their names or"
+            f" texts, or give --columns=item=TITLE with one of {listed(table.header)}."
+        )
+    title = table.header[column.position]
+    if title not in (*NAMING_TITLES, *TEXT_TITLES, "number") and "item" not in named_titles(columns):
+        _log.warning("The column %r of %s is taken to name the items.", title, path)
+    return column
 
 
-def _item_numbers(items: Items) -> dict[str, list[int]]:
-    """A name stands for its item, and a text for every item that has it."""
-    by_text = collections.defaultdict[str, list[int]](list)
-    for item, text in enumerate(items.texts or ()):
-        by_text[_key(text)].append(item)
-    by_name = {_key(name): [item] for item, name in enumerate(items.names)}
-    return by_text | by_name | {name: [item] for item, name in enumerate(items.names)}
-
-
-def _numbers_of(cell: str, by_name: dict[str, list[int]]) -> list[int]:
-    return next((by_name[key] for key in (cell, _key(cell), _key(as_written(cell))) if key in by_name), [])
-
-
-def _item_column(path: Path, table: Table, by_name: dict[str, list[int]]) -> list[str]:
-    """Of the columns that may name items, the one that names the most."""
-    columns = [table.column(title) for title in (*_ITEM_TITLES, "number") if title in table.header]
-    if not columns:
-        raise InputError(f"{path} has no column headed 'item'; add one, with the items' names or texts.")
-    # Numbers match any study's numbered items, so they count only where nothing else names the items.
-    named = columns[:-1] if "number" in table.header and len(columns) > 1 else columns
-    return max(named, key=lambda cells: sum(bool(_numbers_of(cell, by_name)) for cell in cells))
-
-
-def _labels(path: Path, table: Table) -> Iterator[Label]:
-    """An export has both a label and its levels, which keep a name with a slash whole."""
+def _levels(table: Table) -> list[int]:
     titles = sorted(filter(_LEVEL.fullmatch, table.header), key=lambda title: int(re.sub(r"\D", "", title)))
-    levels = [table.column(title) for title in titles]
-    whole = next((table.column(title) for title in _LABEL_TITLES if title in table.header), None)
-    for row, (line, _) in enumerate(table.rows):
-        names = [as_written(level[row]) for level in levels if level[row]]
-        cell = as_written(whole[row]) if whole else "/".join(names)
+    return list(map(table.header.index, titles))
+
+
+def _labels(path: Path, table: Table, whole: int | None, levels: Sequence[int]) -> Iterator[Label]:
+    """An export has both a label and its levels, which keep a name with a slash whole."""
+    for line, row in table.rows:
+        names = [as_written(row[level]) for level in levels if row[level]]
+        cell = "/".join(names) if whole is None else as_written(row[whole])
         if names and "/".join(names) != cell:
             raise InputError(
                 f"Line {line} of {path} has the label {cell!r}, and other names in its levels;"

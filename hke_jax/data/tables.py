@@ -42,13 +42,11 @@ class Table(NamedTuple):
     def cells(self, position: int) -> list[str]:
         return [row[position] for _, row in self.rows]
 
-    def column(self, title: str) -> list[str]:
-        return self.cells(self.header.index(title))
-
 
 def read_lines(path: Path) -> list[str]:
-    """The lines that are not blank."""
-    return [line.strip() for line in read_text(path).split("\n") if line.strip()]
+    """The lines that are neither blank nor markup."""
+    lines = map(str.strip, read_text(path).split("\n"))
+    return [line for line in lines if line and not MARKUP.fullmatch(line)]
 
 
 def read_numbered_rows(path: Path, ragged: bool = False) -> list[Row]:

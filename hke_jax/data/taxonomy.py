@@ -21,8 +21,6 @@ MAX_DEPTH = 50
 BETWEEN_NAMES = re.compile(r"/|\s>\s")
 _BULLET = re.compile(r"^([-*•]|#{1,6})\s+")
 _HEADING = re.compile(r"#{1,6}(?=\s)")
-# A Markdown fence, or the line that tells a spreadsheet the separator.
-_NO_NAME = re.compile(r"```\w*|sep=.?")
 _LEVEL_TITLE = re.compile(
     r"(?P<sub>(sub[ _-]?)*)"
     r"(level|category|domain|topic|group|path|(?P<last>label|class|intent|name))[ _]?(?P<number>\d*)"
@@ -100,7 +98,7 @@ def _outline(path: Path, text: str) -> Iterator[Label]:
 
 
 def _has_names(line: str) -> bool:
-    return bool(line.strip()) and not _NO_NAME.fullmatch(line.strip())
+    return bool(line.strip()) and not tables.MARKUP.fullmatch(line.strip())
 
 
 def _indent(line: str) -> float:
@@ -113,7 +111,7 @@ def _indent(line: str) -> float:
 def _rows_of_paths(path: Path) -> Iterator[Label]:
     """A level a column, or a path in one. Empty cells at a row's start repeat the row above."""
     rows = _level_cells(path, tables.read_numbered_rows(path, ragged=True))
-    rows = [(line, row) for line, row in rows if _has_names("".join(row))]
+    rows = [(line, row) for line, row in rows if any(row)]
     _warn_of_titles(path, rows)
     label, is_one_column = Label(), all(not any(row[1:]) for _, row in rows)
     for line, row in rows:

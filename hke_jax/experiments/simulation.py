@@ -63,7 +63,12 @@ def open_simulation(
 ) -> Simulation:
     """Starts the config's experiment in `workdir`, or resumes it there. `labelled` replaces its items."""
     items, classes, features = labelled or load_labelled(
-        config.items, config.labels or None, config.items_per_class, seed, config.features or None
+        config.items,
+        config.labels or None,
+        config.items_per_class,
+        seed,
+        config.features or None,
+        config.columns,
     )
     if classes is None:
         raise InputError(f"{config.items} has no classes for a virtual participant to go by; give --labels.")

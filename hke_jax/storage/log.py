@@ -13,6 +13,7 @@ from hke_jax.storage.people import PeopleChanges
 from hke_jax.storage.rows import EVERYONE, Rows, Source, last_id
 from hke_jax.storage.screens import ScreenLog
 
+_ROWS_AT_ONCE = 100_000
 _ANSWER_ROW = np.dtype(
     [
         ("id", int),
@@ -52,27 +53,45 @@ class Log:
             _ANSWER_ROW,
         )
 
-    def add_imported(self, answers: Answers, participants: Sequence[str]) -> None:
-        """Files seldom keep the order shown, so the items stand in the order of `answers`."""
-        rows = zip(
-            answers.triplets.tolist(), answers.anchored.tolist(), answers.participant.tolist(), strict=True
-        )
-        now = time.time()
+    def add_imported(
+        self, answers: Answers, participants: Sequence[str], sources: Sequence[str] | None = None
+    ) -> None:
+        """Files seldom keep the order shown, so the items stand in the order of `answers`.
+
+        `sources` has one for each participant. All the rows get one time, by which the import is known.
+        """
+        now, sources = time.time(), sources or ["imported"] * len(participants)
         with self._database.transaction() as connection:
-            connection.executemany(
-                "INSERT INTO answers (kind, first, second, third, choice, participant, time, state, source)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?, 'given', 'imported')",
-                (
-                    [
-                        "anchored" if anchored else "odd_one_out",
-                        *items,
-                        2 - anchored,
-                        participants[person],
-                        now,
-                    ]
-                    for items, anchored, person in rows
-                ),
-            )
+            for start in range(0, answers.size, _ROWS_AT_ONCE):
+                part = answers.take(slice(start, start + _ROWS_AT_ONCE))
+                people = part.participant.tolist()
+                connection.executemany(
+                    "INSERT INTO answers"
+                    " (kind, first, second, third, choice, participant, source, time, state)"
+                    " VALUES (iif(?4, 'anchored', 'odd_one_out'), ?1, ?2, ?3, 2 - ?4, ?5, ?6, ?7, 'given')",
+                    zip(
+                        *part.triplets.T.tolist(),
+                        part.anchored.astype(int).tolist(),
+                        map(participants.__getitem__, people),
+                        map(sources.__getitem__, people),
+                        [now] * part.size,
+                        strict=True,
+                    ),
+                )
+
+    def imported(self) -> tuple[Answers, list[str], np.ndarray]:
+        """The answers that may have come from files, their participants' names then, and their times."""
+        rows = self._answers.of(EVERYONE)
+        found = self._database.query(
+            "SELECT min(id), max(id), time FROM answers WHERE source IN ('imported', 'model')"
+            " AND question IS NULL AND state = 'given' GROUP BY time ORDER BY 1"
+        )
+        parts = [rows[slice(*np.searchsorted(rows["id"], [first, last + 1]))] for first, last, _ in found]
+        times = np.repeat([when for *_, when in found], list(map(len, parts)))
+        rows, numbers = np.concatenate([rows[:0], *parts]), dict[str, int]()
+        people = [numbers.setdefault(name, len(numbers)) for name in rows["participant"]]
+        triplets = in_answer_order(_shown(rows), rows["choice"], rows["anchored"])
+        return Answers.of(triplets, rows["anchored"], people), list(numbers), times
 
     def question_count(self) -> int:
         return int(self._database.query("SELECT coalesce(max(id), 0) FROM questions")[0][0])

@@ -14,6 +14,7 @@ from jaxtyping import Bool, Float, Int
 from hke_jax.config import PIXELS, Config
 from hke_jax.data.arrays import as_features
 from hke_jax.data.cache import Cache, user_cache_folder
+from hke_jax.data.columns import NoColumnError
 from hke_jax.data.files import Files, ItemKind, files_at
 from hke_jax.data.inputs import Inputs
 from hke_jax.data.items import Items, UnreadableItemError, load_items
@@ -61,7 +62,7 @@ class Catalogue:
     @classmethod
     def create(cls, database: Database, items: Any, features: Any, config: Config, workdir: Path) -> Self:
         """Checks and stores the items of a new study. Nothing is encoded yet."""
-        items = load_items(items)
+        items = load_items(items, config.columns)
         if len(items) < 3:
             raise InputError(f"A question needs 3 items, and there are only {len(items)}; give more.")
         features = items.features if features is None else as_features(features, len(items))
@@ -80,7 +81,7 @@ class Catalogue:
     def open(cls, database: Database, config: Config, workdir: Path, items: Any = None) -> Self:
         """The items as they are now. `items` is the new place of their folder, zip or text file."""
         has_features = stored.has_array(database, "features")
-        (kind, place, _), records, tones = rescan.refresh(database, items, has_features)
+        (kind, place, _), records, tones = rescan.refresh(database, items, has_features, config.columns)
         files = files_at(place) if place and kind != "text" else None
         return cls._numbered(database, kind, records, files, tones, config, workdir)
 
@@ -144,6 +145,13 @@ class Catalogue:
         places[rows] = np.arange(len(rows))
         return places
 
+    def load_new(self, source: Any) -> Items:
+        """A table is read by the study's own columns if it has them, and else by the usual titles."""
+        try:
+            return load_items(source, self._config.columns)
+        except NoColumnError:
+            return load_items(source)
+
     def encode(self, new_items: Any, pixels: bool = False) -> tuple[Items, Inputs]:
         """Unseen items, without any that cannot be read, and inputs made as the study's own are."""
         fields = self._fields(pixels)
@@ -151,7 +159,7 @@ class Catalogue:
             raise InputError(
                 "This study's items have no features, so it cannot place new ones; add features."
             )
-        items = self._like_own(load_items(new_items), fields)
+        items = self._like_own(self.load_new(new_items), fields)
         unseen = Catalogue(items, items.digests(), np.ones(len(items), bool), self._config, self._workdir)
         unseen._image_shape = self._image_shape
         try:

@@ -3,22 +3,26 @@
 import json
 from pathlib import Path
 
-from hke_jax.data.answer_files.reading import Imported
+import numpy as np
+from jaxtyping import Bool
+
+from hke_jax.data.answer_files.overlap import new_rows
+from hke_jax.data.answer_files.reading import Imported, Program
 from hke_jax.data.answer_files.sheet import whole_number
 from hke_jax.data.arrays import as_features
+from hke_jax.data.columns import NAME_TITLES, TEXT_TITLES
 from hke_jax.data.files import digest
 from hke_jax.data.items import Items, load_items, named_items
 from hke_jax.data.known import Known
 from hke_jax.data.tables import read_columns
 from hke_jax.data.taxonomy import Label
-from hke_jax.data.columns import NAME_TITLES, TEXT_TITLES
 from hke_jax.errors import InputError
 from hke_jax.storage.rows import EVERYONE
 from hke_jax.study.stated_groups import ROOT
 from hke_jax.study.study import Study
 
 
-def answered_items(source: str, features: str) -> Items | None:
+def answered_items(source: str, features: str, columns: str = "") -> Items | None:
     """What `load_items` reads, a count, or a table of names alone. None if the answers must tell."""
     if not source:
         return load_items(len(as_features(features))) if features else None
@@ -26,19 +30,19 @@ def answered_items(source: str, features: str) -> Items | None:
     if source.isdecimal() and not path.exists():
         return load_items(int(source))
     if path.suffix.lower() in (".csv", ".tsv") and path.is_file():
-        columns = read_columns(path, {"name": NAME_TITLES, "text": TEXT_TITLES, "id": ["id"]}) or {}
-        ids = [whole_number(cell) for cell in columns.get("id", ())]
+        found = read_columns(path, {"name": NAME_TITLES, "text": TEXT_TITLES, "id": ["id"]}, columns) or {}
+        ids = [whole_number(cell) for cell in found.get("id", ())]
         if ids and ids[0] is not None and None not in ids and ids != list(range(ids[0], ids[0] + len(ids))):
             raise InputError(
                 f"Items are numbered by their rows, and the ids in {path} are not; sort it, or drop them."
             )
-        if columns and "text" not in columns:
-            return named_items(columns["name"])
-    return load_items(source)
+        if found and "text" not in found:
+            return named_items(found["name"])
+    return load_items(source, columns)
 
 
-def import_answers(study: Study, imported: Imported, append: bool = False) -> bool:
-    """Stores all the answers or none. False if the study has these very answers already."""
+def import_answers(study: Study, imported: Imported, append: bool = False) -> int:
+    """Stores all the answers that are new to the study, or none, and returns their number."""
     answers, database = imported.answers, study.database
     # Studies keep these digests, so what goes into one must never change.
     columns = answers.triplets, answers.anchored, answers.participant, answers.implied
@@ -47,15 +51,31 @@ def import_answers(study: Study, imported: Imported, append: bool = False) -> bo
     )
     with database.transaction():
         if mark in (marks := database.setting("imports", [])):
-            return False
-        if any(study.log.last_answers(EVERYONE)) and not append:
+            return 0
+        answers = answers.take(_new_rows(study, imported))
+        if answers.size and any(study.log.last_answers(EVERYONE)) and not append:
             raise InputError(
                 f"The study in {study.workdir} holds other answers; give --append to add these to them,"
                 " or choose another --workdir."
             )
-        study.log.add_imported(answers, imported.participants)
+        sources = ["model" if isinstance(name, Program) else "imported" for name in imported.participants]
+        study.log.add_imported(answers, imported.participants, sources)
         database.store_setting("imports", [*marks, mark])
-    return True
+    return answers.size
+
+
+def _new_rows(study: Study, imported: Imported) -> Bool[np.ndarray, " rows"]:
+    held, names, times = study.log.imported()
+    if not held.size:
+        return np.ones(imported.answers.size, bool)
+    numbers = {
+        name: number for number, name in enumerate(dict.fromkeys([EVERYONE, *names, *imported.participants]))
+    }
+    given, held = (
+        answers._replace(participant=np.array([numbers[name] for name in own])[answers.participant])
+        for answers, own in ((imported.answers, imported.participants), (held, names))
+    )
+    return new_rows(given, held, times, numbers[EVERYONE])
 
 
 def import_known(study: Study, known: Known) -> Known:

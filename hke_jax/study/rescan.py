@@ -43,19 +43,22 @@ def records_of(items: Items) -> list[ItemRecord]:
     return [ItemRecord(*row) for row in zip(items.names, items.digests(), stamps, texts, strict=True)]
 
 
-def refresh(database: Database, given: Any, has_features: bool) -> tuple[Source, list[ItemRecord], Tones]:
+def refresh(
+    database: Database, given: Any, has_features: bool, columns: str = ""
+) -> tuple[Source, list[ItemRecord], Tones]:
     """The items as their source has them now, or the one `given` in its stead. Changes are stored."""
     source, known = read_source(database), read_items(database)
     stored_tones = read_tones(database)
     tones = stored_tones or Tones()
     if source.place is None:
-        if given is not None and not {record.digest for record in known} <= set(load_items(given).digests()):
+        digests = {record.digest for record in known}
+        if given is not None and not digests <= set(load_items(given, columns).digests()):
             raise InputError("This study holds other items than those given; leave them out, or start anew.")
         return source, known, tones
     place = _place_of(given) or source.place
     is_moved = place != source.place
     try:
-        found, found_tones = _scan(source._replace(place=place), known, has_tones=stored_tones is not None)
+        found, found_tones = _scan(source._replace(place=place), known, stored_tones is not None, columns)
         current, new = _reconcile(known, found)
         # Elsewhere, names alone prove nothing: many folders have a 1.jpg.
         if not any(
@@ -140,11 +143,13 @@ def _place_of(given: Any) -> Path | None:
     return Path(given).expanduser().resolve() if isinstance(given, str | os.PathLike) else None
 
 
-def _scan(source: Source, known: Sequence[ItemRecord], has_tones: bool) -> tuple[list[ItemRecord], Tones]:
+def _scan(
+    source: Source, known: Sequence[ItemRecord], has_tones: bool, columns: str
+) -> tuple[list[ItemRecord], Tones]:
     """What the source holds now, and the tones not yet measured. Known files are not read again."""
     assert source.place is not None
     if source.kind == "text":
-        items = load_items(source.place)
+        items = load_items(source.place, columns)
         return records_of(items) if items.kind == "text" else [], Tones()
     files = files_at(source.place)
     if source.whole:

@@ -105,3 +105,17 @@ def test_a_refusal_leaves_no_study(capsys):
     assert "sort it" in refusal(capsys, *FIT, "--items=i.csv")
     assert "give --answers" in refusal(capsys, "fit", "--workdir=study")
     assert not Path("study").exists()
+
+
+def test_it_says_how_it_read_and_what_was_new(monkeypatch, capsys):
+    use_strategy(monkeypatch)
+    Path("i.csv").write_text("species\n" + "".join(f"n{item}\n" for item in range(9)))
+    Path("answers.csv").write_text("x,y,z,key,rt\n7,0,1,f,1")
+    flags = ["--columns=name=species,a=x,b=y,c=z,odd=key", "--keys=f,g,h", "--items=i.csv"]
+    main([*FIT, *flags])
+    out = capsys.readouterr().out
+    assert "odd='key'" in out and "Ignored: 'rt'" in out and "'n7' is the odd one beside 'n0' and 'n1'" in out
+    Path("answers.csv").write_text(SMALL)
+    main([*FIT, "--append"])
+    assert "Imported 2 answers about 9 items. The study had the other 1 already." in capsys.readouterr().out
+    assert "started with columns=" in refusal(capsys, *FIT, "--columns=name=other")

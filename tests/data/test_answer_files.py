@@ -1,3 +1,4 @@
+import csv
 import gzip
 import json
 
@@ -27,6 +28,26 @@ keys,u1,+,null,,
 keys,u2,img/dog.png,0,validation,"[""img/cat.png"",""img/ant.png""]"
 keys,u2,img/dog.png,null,random,"[""img/bee.png"",""img/ant.png""]"
 keys,u1,img/bee.png,0,random,"[""img/dog.png"",""img/cat.png""]"
+"""
+QUALTRICS = """StartDate,a,b,odd
+Start Date,"First,
+please",Second item,Which differs?
+"{""ImportId"":""startDate""}","{""ImportId"":""QID1""}","{""ImportId"":""QID2""}","{""ImportId"":""QID3""}"
+1 May,ant,bee,cat
+1 May,dog,cat,ant
+2 May,bee,dog,cat
+"""
+THINGS = """image1 image2 image3 choice RT noise_ceiling subject_id
+3 1 2 1 900 0 u1
+4 1 3 2 800 0 u2
+2 4 3 3 700 0 u1
+""".replace(" ", "\t")
+PSYCHOPY = """im1,im2,im3,intro.keys,key_resp.keys,key_resp.rt,participant,
+,,,space,,,u1,
+cat,ant,bee,,left,1.2,u1,
+dog,ant,cat,,['down'],[0.8],u1,
+dog,ant,bee,,None,,u1,
+bee,dog,cat,,right,2.1,u1,
 """
 
 
@@ -61,6 +82,16 @@ def next_query(center, left, right, **answer):
         ("a,b,odd\nant,bee,cat\ndog,cat,ant\nbee,dog,cat", {}),
         ("0 1 2\n3  2 0 \n1 3 2", {"answer_format": "things"}),
         ("3\t1\t2\t1\t7\n4\t1\t3\t2\t7\n2\t4\t3\t3\t8", {"answer_format": "things"}),
+        ("p1,p2,p3,odd\n2,0,1,2\n3,0,2,0\n1,3,2,2", {}),
+        ("```csv\na,b,odd\nant,bee,cat\ndog,cat,ant\nbee,dog,cat\n```", {}),
+        (QUALTRICS, {}),
+        (THINGS, {}),
+        (THINGS, {"answer_format": "things"}),
+        pytest.param(f"a,b,odd,log\n0,1,2,{'x' * 200_000}\n3,2,0,\n1,3,2,", {}, id="long cell"),
+        ("x,y,z,odd\n0,1,2,9\n3,2,0,9\n1,3,2,9", {"columns": "a=x, B=Y,odd=z"}),
+        ("a,b,c,odd\n0,1,7,2\n3,2,7,0\n1,3,7,2", {"columns": "c="}),
+        ('x,y,z,"Which, then?"\n2,0,1,x\n3,0,2,Y\n1,3,2,z', {"columns": "a=x,b=y,choice=Which, then?,c=z"}),
+        (PSYCHOPY, {"columns": "a=im1,b=im2,c=im3,odd=key_resp.keys", "keys": ["left", "down", "right"]}),
         ("My study\nx,y,z\n2,0,1\n0,3,2\n2,1,3", {"answer_format": "odd_first"}),
     ],
 )
@@ -75,6 +106,12 @@ def test_every_spelling_gives_the_clean_file_s_answers(read, text, options):
         ("far,anchor,near\n2,0,1\n0,3,2\n2,1,3", {}),
         ("anchor,left,right,choice\n0,2,1,1\n3,2,0,Left\n1,3,2,3", {}),
         ("0,1,2\n3,2,0\n1,3,2", {"answer_format": "anchored"}),
+        ("anchor,left,right,position\n0,2,1,2\n3,2,0,1\n1,3,2,1", {}),
+        (
+            "top,l,r,key\n0,2,1,J\n3,2,0,f\n1,3,2,f",
+            {"columns": "anchor=top,left=l,right=r,near=key", "keys": "fj"},
+        ),
+        ("head,winner,loser,left,right\n0,1,2,f,j\n3,2,0,f,j\n1,3,2,f,j", {}),
     ],
 )
 def test_anchored_rows_stay_anchored(read, text, options):
@@ -143,11 +180,38 @@ def test_each_vote_is_an_answer(read):
     assert answers.triplets.tolist() == [[0, 1, 2], [0, 1, 2], [0, 2, 1], [1, 0, 2]]
 
 
-def test_numbers_that_may_be_names_or_start_at_one_get_a_notice(read, caplog):
-    files = ["1.png", "10.png", "2.png", "3.png"]
-    assert read("a,b,odd\n1,2,3", files).answers.triplets.tolist() == [[1, 2, 3]]
-    assert "--numbering=names" in caplog.text and "--numbering=1" in caplog.text
-    assert read("a,b,odd\n1,2,10", files, numbering="names").answers.triplets.tolist() == [[0, 2, 1]]
+PICTURES = sorted(f"{number}.png" for number in range(12))
+
+
+@pytest.mark.parametrize(
+    ("names", "row", "numbering", "readings"),
+    [
+        (PICTURES, "0,2,10", "auto", "'2.png'.*'10.png'.*=names.*=places for"),
+        (PICTURES, "0,2,10", "0", "'2.png'.*'10.png'.*=names.*=places for"),
+        (sorted([*PICTURES[1:], "12.png"]), "1,2,12", "auto", "'2.png'.*'10.png'.*=places_from_1"),
+    ],
+)
+def test_numbers_that_are_both_names_and_other_places_are_refused(read, names, row, numbering, readings):
+    with pytest.raises(InputError, match=f"Line 2 .*{readings}"):
+        read(f"a,b,odd\n{row}", names, numbering=numbering)
+
+
+@pytest.mark.parametrize(
+    ("numbering", "items"), [("names", [1, 4, 2]), ("places", [1, 2, 10]), ("places_from_1", [0, 1, 9])]
+)
+def test_each_reading_of_such_numbers_has_its_flag(read, numbering, items):
+    assert read("a,b,odd\n1,2,10", PICTURES, numbering=numbering).answers.triplets.tolist() == [items]
+
+
+def test_places_that_agree_with_the_names_need_no_flag(read):
+    assert read("a,b,odd\n0,2,3", ["0.png", "1.png", "2.png", "3.png"]).answers.triplets.tolist() == [
+        [0, 2, 3]
+    ]
+
+
+def test_places_in_text_order_or_from_one_get_a_notice(read, caplog):
+    read("a,b,odd\n1,2,3", ["img1.png", "img10.png", "img2.png", "img3.png"])
+    assert "'img10.png' before 'img2.png'" in caplog.text and "--numbering=1" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -171,6 +235,15 @@ def test_numbers_that_may_be_names_or_start_at_one_get_a_notice(read, caplog):
         ("a,b,odd\nx,y,z", {"names": ["a/x.png", "b/x.png", "y.png", "z.png"]}, "'a/x.png' or 'b/x.png'"),
         ("a,b,c,odd\n4,5,6,1", {}, "Line 2 .*odd_position"),
         ("anchor,left,right,winner\n0,1,2,3", {}, "Line 2 .*neither option"),
+        ("head,left,right,winner,loser\n" + "0,1,2,3,2\n0,1,2,1,2\n" * 3, {}, "Line 2 .*3 of its 6"),
+        ("a,b,z,odd\n0,1,2,0\n0,1,2,1\n0,1,3,1\n0,1,2,2", {}, "--columns=c=TITLE, with one of 'z'"),
+        ("x,y,z\n0,1,2", {"columns": "a=x,b=y,odd=w"}, "no column 'w' for the role odd.*'x', 'y', 'z'"),
+        ("x,y,z\n0,1,2", {"columns": "a=x,b=y,far=z"}, "make no question"),
+        ("a,b,odd\n0,1,2", {"columns": "who=a"}, "role=title"),
+        ("a,b,c,odd\n0,1,2,f", {"keys": "fj"}, "3 different --keys"),
+        ("a,b,odd\n0,1,2", {"keys": "fgh"}, "--keys"),
+        ("query,ref1,ref2,n_select\n0,1,2,3", {}, "Line 2 .*only 2 references"),
+        ('a\tb\todd\n"ant\tbee\tcat\ndog"\tbee\tcat', {}, "Line 2 .*line 3 closes"),
         ("a,b,odd\n0,1,2,3", {}, "Line 2 .*more cells"),
         ("a,b,odd,odd\n0,1,2,3", {}, "two columns"),
         ("a,b,odd\n", {}, "no answer"),
@@ -220,3 +293,77 @@ def test_a_ranked_trial_gives_the_triplets_that_it_implies(read):
         [0] * 5 + [1],
         ["s1", "s2"],
     )
+
+
+def test_references_beyond_a_trial_s_number_are_padding(read, caplog):
+    text = "query,ref1,ref2,ref3,n_reference,n_select\n1,2,3,0,2,1\n1,,,,2,1"
+    assert read(text).answers.triplets.tolist() == [[1, 2, 3]]
+    assert "1 row with no answer" in caplog.text
+
+
+def test_the_reading_is_described(read):
+    said = []
+    read("rt,odd,who,first,second\n1,1,u,1,2\n2,3,u,0,1", ANIMALS, say=said.append)
+    lines = "\n".join(said).splitlines()
+    assert lines[1:3] == ["  Roles: a='first', b='second', odd='odd'", "  Ignored: 'rt', 'who'"]
+    assert "--columns=participant=" in lines[3]
+    assert lines[4].startswith("  Line 3 of") and "'dog' is the odd one beside 'ant' and 'bee'" in lines[4]
+
+
+@pytest.mark.parametrize(
+    ("title", "columns"), [("PROLIFIC_PID", ""), ("who", "participant=x,participant=who")]
+)
+def test_a_column_of_people(read, title, columns):
+    assert read(f"a,b,odd,{title}\n0,1,2,u1\n0,1,2,u2", columns=columns).participants == ["u1", "u2"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "head,left,right,winner,loser\n0,2,1,1,2\n0,1,2,3,2\n3,2,0,2,0\n1,3,2,3,2",
+        "head,left,right,winner\n0,2,1,1\n0,1,2,3\n3,2,0,2\n1,3,2,3",
+        "a,b,c,odd\n0,1,2,2\n0,1,2,3\n3,2,0,0\n1,3,2,2",
+    ],
+)
+def test_a_few_choices_that_were_not_offered_are_left_out_and_counted(read, caplog, text):
+    assert read(text).answers.triplets.tolist() == ROWS
+    assert "Left out: 1 row whose choice was not offered (first: Line 3" in caplog.text
+
+
+def test_next_s_present_export_has_names(read):
+    def query(*items, **answer):
+        shown = zip(("center", "left", "right"), items, strict=True)
+        targets = [
+            {
+                "target_id": item,
+                "label": label,
+                "primary_description": f"https://example.org/{ANIMALS[item]}.png",
+            }
+            for label, item in shown
+        ]
+        return {"target_indices": targets, **answer}
+
+    people = {
+        "u1": [query(0, 2, 1, target_winner=1), query(0, 3, 1)],
+        "u2": [query(3, 2, 0, target_winner=2), query(1, 3, 2, target_winner=3)],
+    }
+    text = json.dumps({"participant_responses": people})
+    answers, names, _ = read(text, name="next.json")
+    assert (answers.triplets.tolist(), answers.participant.tolist(), names) == (ROWS, [0, 1, 1], ["u1", "u2"])
+    files = [f"{name}.png" for name in reversed(ANIMALS)]
+    assert read(text, files, name="next.json").answers.triplets.tolist() == (3 - np.array(ROWS)).tolist()
+
+
+def test_salmon_s_json_is_read_as_its_csv(read):
+    rows = csv.DictReader(SALMON.splitlines())
+    records = [{key: int(cell) if cell.isdigit() else cell for key, cell in row.items()} for row in rows]
+    answers, people, names = read(json.dumps(records), name="responses.json")
+    assert (answers.triplets.tolist(), answers.anchored.all()) == (ROWS, True)
+    assert (people, names) == (["u1", "u2"], [f"{name}.png" for name in ANIMALS])
+
+
+def test_two_exports_of_one_experiment_get_a_notice(tmp_path, caplog):
+    for name, repeats in (("early.csv", 2), ("late.csv", 3)):
+        (tmp_path / name).write_text("a,b,odd\n" + "0,1,2\n3,2,0\n1,3,2\n" * repeats)
+    assert read_answers([tmp_path]).answers.size == 15
+    assert "begin with the same 6 answers" in caplog.text

@@ -10,6 +10,7 @@ from jaxtyping import Bool, Int
 from hke_jax.data.answer_files.layouts import NAME_ROLES
 from hke_jax.data.answer_files.records import as_word
 from hke_jax.data.answer_files.sheet import (
+    BY_PROGRAM,
     MAX_ANSWERS,
     Cells,
     Grid,
@@ -47,6 +48,8 @@ _NONE_OF_THREE = (
 def read_choices(grid: Grid, first_number: int, keys: Sequence[str]) -> Sheet:
     """`first_number` is also that of the first position. `keys` are the words for each position."""
     layout = grid.reading.layout
+    if not BY_PROGRAM & {*grid.columns.get("source", ())}:
+        grid = _ignoring(grid, "source")
     if keys and layout in ("odd", "anchored", "ranked"):
         raise InputError(
             f"No column of {grid.reading.path} chooses among others; check --columns and --keys."
@@ -134,7 +137,7 @@ def _by_position(grid: Grid, chosen: Cells, count: int, first: int) -> Choices:
 def _odd(grid: Grid) -> Sheet:
     rows = grid.cells("a", "b", "odd")
     repeats = np.flatnonzero((rows[:, :2] == rows[:, 2:]).any(axis=1) & ~are_missing(rows[:, 2]))
-    if grid.reading.ignored and 2 * len(repeats) > np.sum(~are_missing(rows[:, 2])):
+    if grid.reading.ignored and 2 * len(repeats) > max(np.sum(~are_missing(rows[:, 2])), 2):
         raise InputError(
             f"In most rows of {grid.reading.path} the odd item is one of the other two, so a third item's"
             f" column is missing; give --columns=c=TITLE, with one of {listed(grid.reading.ignored)}."

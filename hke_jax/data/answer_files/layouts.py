@@ -14,6 +14,7 @@ HEADERLESS_FORMATS = ("odd_last", "odd_first", "odd_position", "anchored", "thin
 FORMATS = ("auto", *HEADERLESS_FORMATS, "salmon", "next", "jspsych", "triplettools")
 NAME_ROLES = ("anchor_name", "left_name", "right_name", "near_name")
 
+_ALWAYS_OPTIONAL = ("participant", "source")
 _ANCHORED_FORMATS = ("anchored", "salmon", "next", "triplettools")
 
 
@@ -89,7 +90,7 @@ class Header(NamedTuple):
         if any(position is None and all(named[role]) for role, position in found.items()):
             return None
         columns = {role: position for role, position in found.items() if position is not None}
-        given = columns.keys() - {"participant"}
+        given = columns.keys() - {*_ALWAYS_OPTIONAL}
         free = ["" if position in columns.values() else _plain(cell) for position, cell in enumerate(row)]
         first_number = None
         for roles, marks, first in _EXPORTS.values():
@@ -102,7 +103,7 @@ class Header(NamedTuple):
         for name, (needed, optional, _) in _LAYOUTS.items():
             if {*needed} <= columns.keys() and given <= {*needed, *optional}:
                 used = {
-                    role: columns[role] for role in (*needed, *optional, "participant") if role in columns
+                    role: columns[role] for role in (*needed, *optional, *_ALWAYS_OPTIONAL) if role in columns
                 }
                 if name == "ranked":
                     used |= _further_references(row, used["ref1"])
@@ -153,7 +154,7 @@ def no_header(path: Path, likeliest: Sequence[str], named: Titles) -> InputError
             f" Its columns are {listed(likeliest)}."
         )
     return InputError(
-        f"{path} has no header that says what its columns mean, only {listed(likeliest)}. Name their roles, as"
-        " in --columns=a=TITLE,b=TITLE,c=TITLE,odd=TITLE or --columns=anchor=TITLE,near=TITLE,far=TITLE;"
+        f"{path} has no header that says what its columns mean, only {listed(likeliest)}. Name their"
+        " roles, as in --columns=a=TITLE,b=TITLE,c=TITLE,odd=TITLE or anchor=TITLE,near=TITLE,far=TITLE;"
         f" for a file with no header give --answer_format, one of {', '.join(HEADERLESS_FORMATS)}."
     )

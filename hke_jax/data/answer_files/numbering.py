@@ -123,25 +123,27 @@ def _names_beside_numbers(sheets: Sequence[Sheet], triplets: Sequence[Triplets])
     return names if len(name_of) == len(pairs) and len(set(names)) == count else None
 
 
-def _check_places(sheet: Sheet, names: Sequence[str], first: int, is_declared: bool) -> None:
-    """Refuses numbers that are the names of some items and the places of others, as 2 is of 2.png and 10.png."""
-    numbers = {word: whole_number(word) for word in _words([sheet]) if not is_missing(word)}
+def _check_places(sheets: Sequence[Sheet], names: Sequence[str], declared: int | None) -> None:
+    """Refuses numbers that name some items and are the places of others, as 2 is of 2.png and 10.png."""
+    numbers = {word: whole_number(word) for word in _words(sheets) if not is_missing(word)}
     found = _matches(numbers, names)
-    if not is_declared and len(names) in numbers.values() and 0 not in numbers.values():
-        first = 1
+    first = (
+        int(len(names) in numbers.values() and 0 not in numbers.values()) if declared is None else declared
+    )
     places = {word: number - first for word, number in numbers.items() if number is not None}
     if len(places) < len(numbers) or not all(0 <= place < len(names) for place in places.values()):
         return
     if len(found) < len(numbers):
-        return _report_text_order(names)
+        _report_text_order(names)
+        return
     for word, place in places.items():
         if place not in found[word]:
             cause = (
-                f"which as a name is {names[found[word][0]]!r}, and as a place from {first} among the items is"
+                f"which as a name is {names[found[word][0]]!r}, and as a place from {first} is"
                 f" {names[place]!r}; give --numbering=names for the first, or"
                 f" --numbering={'places_from_1' if first else 'places'} for the second"
             )
-            raise _refusal([sheet], word, cause)
+            raise _refusal(sheets, word, cause)
 
 
 def _report_text_order(names: Sequence[str]) -> None:
@@ -181,11 +183,11 @@ def numbered(
         elif not all(map(is_numeral, words)) and len(_matches(words, names)) == len(words):
             return _by_name(sheets, names)
 
-    count, triplets = None if names is None else len(names), []
-    for sheet in sheets:
-        first = FIRST_NUMBERS.get(numbering, sheet.grid.reading.first_number)
-        if names is not None and has_names and not numbering.startswith("places"):
-            _check_places(sheet, names, first or 0, is_declared=first is not None)
-        triplets.append(_by_number(sheet, count, first or 0))
+    firsts = [FIRST_NUMBERS.get(numbering, sheet.grid.reading.first_number) for sheet in sheets]
+    if names is not None and has_names and not numbering.startswith("places"):
+        for first in dict.fromkeys(firsts):
+            _check_places(list(itertools.compress(sheets, [own == first for own in firsts])), names, first)
+    count = None if names is None else len(names)
+    triplets = [_by_number(sheet, count, first or 0) for sheet, first in zip(sheets, firsts, strict=True)]
     names = names or _names_beside_numbers(sheets, triplets)
     return _by_name(named, None) if names is None else (triplets, names)

@@ -1,5 +1,6 @@
 """Reading answer files, from their paths to the rows that a study stores."""
 
+import functools
 import itertools
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -7,21 +8,30 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Int
 
 from hke_jax.data.answer_files.choices import read_choices
 from hke_jax.data.answer_files.grids import read_grid
 from hke_jax.data.answer_files.layouts import FORMATS
 from hke_jax.data.answer_files.numbering import ABSENT, FIRST_NUMBERS, NUMBERINGS, numbered
-from hke_jax.data.answer_files.sheet import Sheet, as_cells, check_count, each, is_missing
+from hke_jax.data.answer_files.sheet import BY_PROGRAM, Sheet, as_cells, check_count, each, is_missing
 from hke_jax.data.answers import Answers, Triplets, has_three_items
 from hke_jax.data.columns import ANSWER_TITLES, listed, named_titles
 from hke_jax.data.tables import tidy
 from hke_jax.errors import InputError
 
+# Each participant's number, by name and by whether it is a program.
+People = dict[tuple[str, bool], int]
+
 _SUFFIXES = (".csv", ".tsv", ".txt", ".json")
 
+_OPENING = 5
+
 _logger = logging.getLogger("hke_jax")
+
+
+class Program(str):
+    """The name of a participant whose answers are model-labelled."""
 
 
 class Imported(NamedTuple):
@@ -53,13 +63,27 @@ def _are_usable(triplets: Triplets) -> Bool[np.ndarray, " rows"]:
     return np.all(triplets != ABSENT, axis=1) & has_three_items(triplets)
 
 
-def _answers(sheet: Sheet, triplets: Triplets, people: dict[str, int]) -> Answers:
-    """One answer for each usable row, or for each of its votes. New participants join `people`."""
-    cells = sheet.grid.columns.get("participant", as_cells([""]))
-    persons = each(
-        lambda cell: people.setdefault("" if is_missing(cell) else tidy(cell), len(people)), cells, int
+def _participants(sheet: Sheet, people: People) -> Int[np.ndarray, " rows"]:
+    """New ones join `people`."""
+
+    def number(is_program: bool, cell: str) -> int:
+        return people.setdefault(("" if is_missing(cell) else tidy(cell), is_program), len(people))
+
+    blank = np.broadcast_to(as_cells([""]), len(sheet.rows))
+    cells, sources = (sheet.grid.columns.get(role, blank) for role in ("participant", "source"))
+    numbers, by_program = np.zeros(len(cells), int), each(BY_PROGRAM.__contains__, sources, bool)
+    for is_program in (False, True):
+        rows = by_program == is_program
+        numbers[rows] = each(functools.partial(number, is_program), cells[rows], int)
+    return numbers
+
+
+def _answers(sheet: Sheet, triplets: Triplets, people: People) -> Answers:
+    """One answer for each usable row, or for each of its votes."""
+    answers, usable = (
+        Answers.of(triplets, sheet.anchored, _participants(sheet, people)),
+        _are_usable(triplets),
     )
-    answers, usable = Answers.of(triplets, sheet.anchored, persons), _are_usable(triplets)
     if sheet.votes is None:
         return answers.take(usable)
     votes = sheet.votes * usable[:, None]
@@ -82,12 +106,24 @@ def _report_left_out(sheets: Sequence[Sheet], triplets: Triplets) -> None:
     counts = {
         "with an item twice, as in attention checks": int(np.sum(~unanswered & ~has_three_items(triplets))),
         "with no answer": int(unanswered.sum()) - len(strays),
-        f"whose choice was not offered ({''.join(strays[:1])}{' is the first' * (len(strays) > 1)})": len(
-            strays
-        ),
+        f"whose choice was not offered (first: {''.join(strays[:1])})": len(strays),
     }
     if reasons := [f"{_counted(count, 'row')} {reason}" for reason, count in counts.items() if count]:
         _logger.warning("Left out: %s.", "; ".join(reasons))
+
+
+def _report_same_start(sheets: Sequence[Sheet], parts: Sequence[Answers]) -> None:
+    """Two exports of one experiment. People who were asked the same questions may also agree."""
+    earlier: dict[bytes, tuple[Path, np.ndarray]] = {}
+    for sheet, part in zip(sheets, parts, strict=True):
+        rows = np.column_stack([part.triplets, part.participant])
+        path, other = earlier.setdefault(rows[:_OPENING].tobytes(), (sheet.grid.reading.path, rows))
+        shared = min(len(rows), len(other))
+        if other is not rows and shared >= _OPENING and np.array_equal(rows[:shared], other[:shared]):
+            _logger.warning(
+                "%s and %s begin with the same %s, which count twice; of two exports, give only the later.",
+                *(path, sheet.grid.reading.path, _counted(shared, "answer")),
+            )
 
 
 def _report_unused(answers: Answers, count: int, is_declared: bool) -> None:
@@ -109,9 +145,7 @@ def _described(sheets: Sequence[Sheet], triplets: Sequence[Triplets], names: Seq
         if reading.ignored:
             lines.append(f"  Ignored: {listed(reading.ignored)}")
         if reading.ignored and "participant" not in reading.titles:
-            lines.append(
-                "  All count as one person's; if a column names people, give --columns=participant=TITLE."
-            )
+            lines.append("  All are one person's, unless you give --columns=participant=TITLE.")
         alike.setdefault("\n".join(lines), []).append((sheet, own))
     for columns, files in alike.items():
         more = f" and {_counted(len(files) - 1, 'more file')}" * (len(files) > 1)
@@ -164,14 +198,14 @@ def read_answers(
     for line in _described(sheets, triplets, names):
         say(line)
     _report_left_out(sheets, np.concatenate(triplets))
-    people: dict[str, int] = {}
-    answers = Answers.joined(
-        [_answers(sheet, own, people) for sheet, own in zip(sheets, triplets, strict=True)]
-    )
+    people: People = {}
+    parts = [_answers(sheet, own, people) for sheet, own in zip(sheets, triplets, strict=True)]
+    _report_same_start(sheets, parts)
+    answers = Answers.joined(parts)
     if not answers.size:
         raise InputError(f"There is no answer about three different items in {paths[0]}; check --answers.")
     check_count(answers.size)
     _report_unused(
         answers, len(names), numbering != "auto" or sheets[0].grid.reading.first_number is not None
     )
-    return Imported(answers, list(people), names)
+    return Imported(answers, [Program(name) if is_program else name for name, is_program in people], names)

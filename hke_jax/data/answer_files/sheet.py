@@ -12,6 +12,8 @@ from jaxtyping import Bool, Int
 from hke_jax.errors import InputError
 
 MAX_ANSWERS = 5_000_000
+# What a column `source` says of a program's answers.
+BY_PROGRAM = frozenset(["model", "model-labelled"])
 
 # Arrays of strings as objects. Equal words are one object, so millions of rows take little room.
 Cells = np.ndarray
