@@ -95,8 +95,8 @@ def _study(values: flags.FlagValues, paths: Sequence[Path]) -> tuple["Study", "I
     workdir, config = Path(values.workdir).expanduser(), chosen_config(values)
 
     def read(names: Sequence[str] | None) -> "Imported":
-        options = values.answer_format, values.numbering, config.columns, values["keys"].value
-        return read_answers(paths, names, *options, say=functools.partial(print, flush=True))
+        keys, say = values["keys"].value or (), functools.partial(print, flush=True)
+        return read_answers(paths, names, values.answer_format, values.numbering, config.columns, keys, say)
 
     if not (workdir / FILE_NAME).exists():
         items = answered_items(config.items, config.features, config.columns)

@@ -65,7 +65,7 @@ def check_unchanged(study: "Study", values: flags.FlagValues, changeable: Collec
         del given["strategy"]
     # Only the items' columns belong to the study. Each file of answers or labels may have its own.
     item_titles = named_titles(given.get("columns", ""), ITEM_ROLES)
-    if item_titles.items() <= named_titles(stored["columns"]).items():
+    if item_titles.items() <= named_titles(study.config.columns).items():
         given.pop("columns", None)
     for name, value in (given | ({"seed": values.seed} if values["seed"].present else {})).items():
         if name not in changeable and value != stored[name]:

@@ -13,6 +13,7 @@ from jaxtyping import Float, UInt8
 from PIL import Image, UnidentifiedImageError
 
 from hke_jax.data import arrays, datasets, pictures, tables
+from hke_jax.data.columns import named_titles
 from hke_jax.data.files import MAX_ITEMS, Files, ItemKind, digest, files_at, is_text, kind_of, report_left_out
 from hke_jax.data.text_tables import read_texts
 from hke_jax.data.tones import Tones, depth_of
@@ -126,6 +127,7 @@ def load_items(source: Any, columns: str = "") -> Items:
     `[N, F]`, a list, array or Series of texts or of paths, a count, 'digits', 'shapes' or 'tfds:NAME'.
     `columns` names a table's roles, as in "text=body,name=ticket".
     """
+    named_titles(columns)  # Refuses a misspelling, which a study would otherwise keep.
     if isinstance(source, Items):
         return source
     if isinstance(source, numbers.Integral):

@@ -56,10 +56,10 @@ class Grid(NamedTuple):
         columns = {role: cells[rows] for role, cells in self.columns.items()}
         return self._replace(places=self.places[rows], columns=columns)
 
-    def refusal(self, row: int, cell: str, cause: str) -> InputError:
+    def refusal(self, row: int | np.integer, cell: str, cause: str) -> InputError:
         return InputError(f"{self.place(row)} has {cell[:60]!r}, {cause}.")
 
-    def place(self, row: int) -> str:
+    def place(self, row: int | np.integer) -> str:
         return f"{self.reading.unit} {self.places[row]} of {self.reading.path}"
 
 
