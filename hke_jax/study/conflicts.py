@@ -90,6 +90,10 @@ def conflicts(curated: CuratedTree, log: Log) -> list[Conflict]:
 def _verdicts(curated: CuratedTree, log: Log, among: Mask, least_witnesses: int) -> _Verdicts:
     """What the answers say of these items and the stated groups. The model's own nodes may be wrong."""
     told, forced_ids, screen_ids = log.numbered_transcript(curated.participant)
+    # A program gives way to a person, so its answers put no statement in doubt.
+    counts = ~np.isin(told.participant, told.programs)
+    forced_ids, screen_ids = forced_ids[counts[~told.is_screen]], screen_ids[counts[told.is_screen]]
+    told = told.where(counts)
     # Answers may have come about items that joined after this tree was made.
     size = max(told.forced.triplets.max(initial=0), told.screens.items.max(initial=0), len(among) - 1) + 1
     shown, among = curated.tree, padded(among, size)
