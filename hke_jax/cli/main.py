@@ -21,6 +21,8 @@ COMMANDS = {
     "run": "Elicit a tree from a virtual participant, or from a program of yours.",
     "race": "Race strategies over seeds, and draw accuracy against minutes.",
     "ask": "Ask a person in the browser.",
+    "links": "Make and withdraw the links with which people answer.",
+    "people": "List, rename, merge, exclude and include people.",
     "fit": "Learn from answers collected elsewhere.",
     "report": "Write the tree, a map and how well the model did, as one HTML file.",
     "export": "Write the labels, a folder per label, and the tree.",

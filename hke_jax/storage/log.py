@@ -9,6 +9,7 @@ import numpy as np
 from hke_jax.data.answers import Answers, Kind, Triplets, in_answer_order
 from hke_jax.data.transcript import Transcript
 from hke_jax.storage.database import Database
+from hke_jax.storage.names import Names
 from hke_jax.storage.people import PeopleChanges
 from hke_jax.storage.rows import EVERYONE, Rows, Source, last_id
 from hke_jax.storage.screens import ScreenLog
@@ -53,6 +54,9 @@ class Log:
             _ANSWER_ROW,
         )
 
+    def names(self) -> Names:
+        return Names(self._database)
+
     def add_imported(
         self, answers: Answers, participants: Sequence[str], sources: Sequence[str] | None = None
     ) -> None:
@@ -62,6 +66,7 @@ class Log:
         """
         now, sources = time.time(), sources or ["imported"] * len(participants)
         with self._database.transaction() as connection:
+            participants = list(map(self.names().current, participants))
             for start in range(0, answers.size, _ROWS_AT_ONCE):
                 part = answers.take(slice(start, start + _ROWS_AT_ONCE))
                 people = part.participant.tolist()
@@ -80,7 +85,7 @@ class Log:
                 )
 
     def imported(self) -> tuple[Answers, list[str], np.ndarray]:
-        """The answers that may have come from files, their participants' names then, and their times."""
+        """The answers that may have come from files, their participants' names, and their times."""
         rows = self._answers.of(EVERYONE)
         found = self._database.query(
             "SELECT min(id), max(id), time FROM answers WHERE source IN ('imported', 'model')"

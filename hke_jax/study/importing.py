@@ -68,12 +68,11 @@ def _new_rows(study: Study, imported: Imported) -> Bool[np.ndarray, " rows"]:
     held, names, times = study.log.imported()
     if not held.size:
         return np.ones(imported.answers.size, bool)
-    numbers = {
-        name: number for number, name in enumerate(dict.fromkeys([EVERYONE, *names, *imported.participants]))
-    }
+    given_names = list(map(study.log.names().current, imported.participants))
+    numbers = {name: number for number, name in enumerate(dict.fromkeys([EVERYONE, *names, *given_names]))}
     given, held = (
         answers._replace(participant=np.array([numbers[name] for name in own])[answers.participant])
-        for answers, own in ((imported.answers, imported.participants), (held, names))
+        for answers, own in ((imported.answers, given_names), (held, names))
     )
     return new_rows(given, held, times, numbers[EVERYONE])
 

@@ -28,7 +28,7 @@ class Visits:
 
     def __init__(self, study: Study, views: Views) -> None:
         self._views, self._cache = views, Cache(study.workdir / "cache")
-        self._identity = study.database.setting("identity")
+        self._log, self._identity = study.log, study.database.setting("identity")
 
     def visit(self, owner: str, version: str, person: str, visit: float) -> Json:
         """Notes that the person sees this tree, in the visit that began at this time."""
@@ -50,7 +50,7 @@ class Visits:
         return next((dict(np.load(io.BytesIO(data))) for data in found.values()), {})
 
     def _key(self, owner: str, person: str) -> str:
-        return json.dumps([self._identity, owner, person])
+        return json.dumps([self._identity, *map(self._log.names().first, (owner, person))])
 
 
 def _groups(view: View) -> Groups:

@@ -4,6 +4,7 @@ import pytest
 
 from hke_jax import InputError, Study
 from hke_jax.data.answer_files.reading import read_answers
+from hke_jax.storage.renaming import rename
 from hke_jax.study.importing import import_answers
 
 # Two people take turns, and the first repeats an answer in rows 4 and 8.
@@ -57,6 +58,12 @@ def test_an_earlier_export_adds_nothing_and_a_later_one_needs_append(study, add)
 def test_a_later_export_may_lack_a_person(add):
     add(ROWS[:6])
     assert add(ROWS[::2]) == 3
+
+
+def test_a_person_who_was_renamed_since_is_still_recognised(study, add):
+    add(ROWS[:6])
+    rename(study.database, "u", "w")
+    assert add(ROWS) == 6
 
 
 def test_another_sitting_or_person_keeps_its_repeats(study, add, caplog):
