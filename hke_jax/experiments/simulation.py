@@ -57,7 +57,12 @@ class Simulation(NamedTuple):
 
 def configured_items(config: Config, seed: int) -> Labelled:
     return load_labelled(
-        config.items, config.labels or None, config.items_per_class, seed, config.features or None
+        config.items,
+        config.labels or None,
+        config.items_per_class,
+        seed,
+        config.features or None,
+        config.columns,
     )
 
 
