@@ -1,7 +1,9 @@
 // The view that compares the people who have answered.
 import { fill, h, placeholder, write } from "./dom.js";
 import { download } from "./download.js";
+import { linksPanel } from "./links.js";
 import { peopleTable } from "./people_table.js";
+import { personActions } from "./person_actions.js";
 import { plural, quoted } from "./words.js";
 import { strip } from "./zoom.js";
 
@@ -11,16 +13,18 @@ const SETTLED_MS = 4000;
 const listed = (names) => new Intl.ListFormat("en").format(names);
 
 export function peopleView(app) {
-  const table = peopleTable(app, (person) => null);
+  const links = linksPanel(app);
+  const onchange = () => (links.refresh(), app.attempt(load));
+  const table = peopleTable(app, (person) => personActions(app, person, onchange));
   const summary = h("p.muted");
   const save = h("button", { onclick: saveAnswers }, "Download the answers");
   const differences = h("div");
   const nobody = placeholder("Nobody has answered yet", "Each person appears here after a first answer.");
-  const records = h("div", {}, table.element);
   const comparison = h("div", {}, h("h2", {}, "Where they disagree"), differences);
   const header = h("header", {}, h("div", {}, h("h1", {}, "People"), summary), save);
-  const element = h("section.sheet.people", { "aria-busy": "true" }, header, nobody, records, comparison);
-  for (const part of [save, nobody, records, comparison]) part.hidden = true;
+  const parts = [header, nobody, table.element, links.element, comparison];
+  const element = h("section.sheet.people", { "aria-busy": "true" }, parts);
+  for (const part of [save, nobody, table.element, comparison]) part.hidden = true;
   let shown = "";
   let due = Infinity;
 
@@ -53,7 +57,7 @@ export function peopleView(app) {
   function show(reply) {
     const { people, learning, trouble } = reply;
     nobody.hidden = people.length > 0;
-    save.hidden = records.hidden = comparison.hidden = !people.length;
+    save.hidden = table.element.hidden = comparison.hidden = !people.length;
     let remark = "Choose a name to see that person’s own tree.";
     if (trouble) remark = `The model cannot learn: ${trouble}`;
     else if (learning && people.some(({ reliability }) => reliability === null))

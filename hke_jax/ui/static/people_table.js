@@ -1,5 +1,5 @@
 // The table of people, which sorts by any column. Rows outlast an update, and so does the focus in them.
-import { arrange, fill, h, write } from "./dom.js";
+import { arrange, h, write } from "./dom.js";
 import { number, percent } from "./words.js";
 
 const CARELESS = 0.25;
@@ -87,11 +87,13 @@ export function peopleTable(app, actions) {
     });
   }
 
-  function newRow({ name }) {
+  function newRow(person) {
+    const { name } = person;
     const open = { title: "See this person’s tree", dir: "auto", onclick: () => app.open("Tree", name) };
-    const [marks, cells, last] = [h("span.marks"), COLUMNS.slice(1).map(() => h("td")), h("td.actions")];
+    const [marks, cells] = [h("span.marks"), COLUMNS.slice(1).map(() => h("td"))];
+    const last = h("td.actions", {}, actions(person));
     const element = h("tr", {}, h("th", { scope: "row" }, h("button.link", open, name), marks), cells, last);
-    return { element, marks, cells, last };
+    return { element, marks, cells };
   }
 
   function updated(person, isShown) {
@@ -105,12 +107,6 @@ export function peopleTable(app, actions) {
       write(row.cells[index], value(person) === null ? "–" : text(value(person), person));
       row.cells[index].hidden = !isShown[index + 1];
     }
-    if (row.excluded !== person.excluded) {
-      const hadFocus = row.last.matches(":focus-within");
-      fill(row.last, actions(person));
-      if (hadFocus) row.last.firstChild.focus();
-    }
-    row.excluded = person.excluded;
     return row.element;
   }
 
