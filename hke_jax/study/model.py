@@ -124,6 +124,11 @@ class Model:
     def status(self) -> Status:
         return self.strategy.status(self.state, self.evidence)
 
+    @functools.cached_property
+    def lapse_fits(self) -> Float[np.ndarray, "participants rates"] | None:
+        fits = self.strategy.lapse_fits
+        return None if fits is None else np.asarray(fits(self.state, self.evidence))
+
     def among(self, others: Transcript, common: Callable[[], State]) -> Self:
         """This person's model, whose predictions may draw on other people's answers."""
         crowd = Crowd(others.renumbered(self.row_of_item).triplets(from_checks=True), common)

@@ -20,8 +20,8 @@ Fits = Float[np.ndarray, "people rates"]
 
 # Below this, a person's own model is consulted.
 _IN_DOUBT = 0.8
-# In nats against chance. A model that has seen only one person's answers finds some order in any.
-_CLEAR_ORDER = 10.0
+# In nats against chance, on held-out answers: a model finds some order in any that it has learned.
+_CLEAR_ORDER = 5.0
 _FOLDS = 2
 
 
@@ -47,7 +47,7 @@ class Reliability:
 
     def __init__(self, seed: int, prior_lapse: float) -> None:
         self._seed, self._prior_lapse = seed, prior_lapse
-        self._fits = weakref.WeakKeyDictionary[Model, Fits]()
+        self._held_out = weakref.WeakKeyDictionary[Model, Fits]()
 
     def by_common(self, common: Model, told: Transcript, excluded: list[str]) -> dict[str, float]:
         """`told` holds everyone's answers as far as the common model went, also those that it left out."""
@@ -60,32 +60,27 @@ class Reliability:
         """`own` gives the person's own model and answers, which are seldom needed."""
         if not by_common < _IN_DOUBT:
             return by_common
-        fits = self._learned_fits(*own())
-        is_orderly = len(fits) and fits.max() - fits[0, -1] >= _CLEAR_ORDER
-        return max(by_common, self._from_fits(fits)[0]) if is_orderly else by_common
+        model, told = own()
+        if not told.size or (by_own := self._from_fits(self._learned_fits(model, told))[0]) <= by_common:
+            return by_common
+        [fits] = self._held_out_fits(model, told)
+        return by_own if fits.max() - fits[-1] >= _CLEAR_ORDER else by_common
 
     def _from_fits(self, fits: Fits) -> list[float]:
         return (1 - personal_lapses(fits, self._prior_lapse)[1]).tolist()
 
     def _learned_fits(self, model: Model, told: Transcript) -> Fits:
-        if model not in self._fits:
-            if not told.size:
-                fits = np.zeros((0, len(RATES)))
-            elif model.strategy.lapse_fits is not None:
-                fits = np.asarray(model.strategy.lapse_fits(model.state, model.evidence))
-            else:
-                fits = self._cross_validated(model, told)
-            self._fits[model] = fits
-        return _for_people(self._fits[model], len(told.names))
+        if not told.size or model.lapse_fits is None:
+            return self._held_out_fits(model, told)
+        return _for_people(model.lapse_fits, len(told.names))
 
-    def _cross_validated(self, model: Model, told: Transcript) -> Fits:
-        fold, blank = (
-            np.random.default_rng(self._seed).permutation(told.size) % _FOLDS,
-            model.forgetting(self._seed),
-        )
-        fits = np.zeros((len(told.names), len(RATES)))
-        for held_out in range(_FOLDS):
-            trained = blank.given(told.where(fold != held_out))
-            if trained.has_evidence:
-                fits += _unlearned_fits(trained.updated(self._seed), told.where(fold == held_out))
-        return fits
+    def _held_out_fits(self, model: Model, told: Transcript) -> Fits:
+        """By cross-validation."""
+        if model not in self._held_out:
+            fold = np.random.default_rng(self._seed).permutation(told.size) % _FOLDS
+            blank, fits = model.forgetting(self._seed), np.zeros((len(told.names), len(RATES)))
+            for number in range(_FOLDS):
+                if (rest := blank.given(told.where(fold != number))).has_evidence:
+                    fits += _unlearned_fits(rest.updated(self._seed), told.where(fold == number))
+            self._held_out[model] = fits
+        return _for_people(self._held_out[model], len(told.names))
