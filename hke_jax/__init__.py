@@ -23,6 +23,9 @@ _EXPORTS = {
     "core.gradients": ["gradient_embeddings"],
     "core.losses": ["dual_triplet_loss", "exponential_loss", "triplet_loss"],
     "core.margins": ["adaptive_margin"],
+    "core.screens.batch": ["ScreenBatch"],
+    "core.screens.likelihood": ["screen_log_likelihood"],
+    "core.screens.participant": ["simulate_answers"],
     "core.selection": ["select_decorrelated"],
     "core.uncertainty": [
         "odd_one_out_entropy",
@@ -39,8 +42,10 @@ _EXPORTS = {
     "participants.replayed": ["ReplayedParticipant"],
     "participants.virtual": ["VirtualParticipant"],
     "report.export": ["export_study"],
-    "strategies.base": ["Strategy"],
+    "strategies.base": ["Placement", "Status", "Strategy"],
+    "strategies.progress": ["report_progress"],
     "strategies.registry": ["make_strategy"],
+    "study.programs": ["ask_program"],
     "study.study": ["Study"],
     "ui.notebook": ["answer_widget"],
 }
@@ -62,6 +67,9 @@ if TYPE_CHECKING:
     from hke_jax.core.gradients import gradient_embeddings
     from hke_jax.core.losses import dual_triplet_loss, exponential_loss, triplet_loss
     from hke_jax.core.margins import adaptive_margin
+    from hke_jax.core.screens.batch import ScreenBatch
+    from hke_jax.core.screens.likelihood import screen_log_likelihood
+    from hke_jax.core.screens.participant import simulate_answers
     from hke_jax.core.selection import select_decorrelated
     from hke_jax.core.uncertainty import (
         odd_one_out_entropy,
@@ -78,8 +86,10 @@ if TYPE_CHECKING:
     from hke_jax.participants.replayed import ReplayedParticipant
     from hke_jax.participants.virtual import VirtualParticipant
     from hke_jax.report.export import export_study
-    from hke_jax.strategies.base import Strategy
+    from hke_jax.strategies.base import Placement, Status, Strategy
+    from hke_jax.strategies.progress import report_progress
     from hke_jax.strategies.registry import make_strategy
+    from hke_jax.study.programs import ask_program
     from hke_jax.study.study import Study
     from hke_jax.ui.notebook import answer_widget
 

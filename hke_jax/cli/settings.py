@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from absl import flags
 
 from hke_jax.config import Config, load_config
+from hke_jax.data.columns import ITEM_ROLES, named_titles
 from hke_jax.errors import InputError
 from hke_jax.user_code import names_code
 
@@ -36,6 +37,12 @@ def define_config_flags(values: flags.FlagValues, shortcuts: Sequence[str] = ())
             define(field.name, None, doc, flag_values=values)
 
 
+def define_program_flags(values: flags.FlagValues) -> None:
+    own: dict[str, Any] = {"upper_bound": 1000, "flag_values": values}
+    flags.DEFINE_integer("workers", 8, "The calls to a program participant that run at once.", 1, **own)
+    flags.DEFINE_integer("retries", 2, "Further tries before a program's screen is skipped.", 0, **own)
+
+
 def overrides(values: flags.FlagValues) -> dict[str, Any]:
     """The settings that were given on the command line."""
     return {
@@ -62,6 +69,10 @@ def check_unchanged(study: "Study", values: flags.FlagValues, changeable: Collec
     given = dataclasses.asdict(chosen_config(values)) if values.config else overrides(values)
     if given_code(values):  # `open_study` has compared it.
         del given["strategy"]
+    # Only the items' columns belong to the study. Each file of answers or labels may have its own.
+    item_titles = named_titles(given.get("columns", ""), ITEM_ROLES)
+    if item_titles.items() <= named_titles(study.config.columns).items():
+        given.pop("columns", None)
     for name, value in (given | ({"seed": values.seed} if values["seed"].present else {})).items():
         if name not in changeable and value != stored[name]:
             raise InputError(

@@ -74,11 +74,11 @@ class ScreenLog:
         return np.r_[self._shown.of(EVERYONE)["items"], self._answers.of(EVERYONE)["items"]].ravel()
 
     def audit_answers(self) -> list[AuditAnswer]:
-        """Those that stand, oldest first."""
+        """Those that stand, oldest first. A program's are left out: its check is no audit."""
         rows = self._database.query(
             "SELECT answer.id, after_answer, answer.examples, json_array_length(answer.items), odd, audit"
             " FROM screen_answers AS answer JOIN screens ON screens.id = screen"
-            " WHERE audit IS NOT NULL AND state = 'given'"
+            " WHERE audit IS NOT NULL AND state = 'given' AND source != 'model'"
             " AND answer.id NOT IN (SELECT undoes FROM screen_answers WHERE undoes IS NOT NULL)"
             " ORDER BY answer.id"
         )
