@@ -11,7 +11,15 @@ from hke_jax.errors import InputError
 TAKES_ARGUMENTS = True
 
 # Each one's default number of seeds or folds.
-_EXPERIMENTS = {"yin": 3, "kumari": 5, "human": 5, "few_answers": 5, "many_concepts": 3, "labelling": 3}
+_EXPERIMENTS = {
+    "yin": 3,
+    "kumari": 5,
+    "human": 5,
+    "few_answers": 5,
+    "many_concepts": 3,
+    "labelling": 3,
+    "team": 3,
+}
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -19,7 +27,7 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string(
         "data",
         None,
-        "A folder of data sets; without it they are downloaded, except for many_concepts and labelling.",
+        "A folder of data sets; without it they are downloaded, except for many_concepts, labelling and team.",
         flag_values=values,
     )
     flags.DEFINE_list(
@@ -28,7 +36,7 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_integer(
         "seeds",
         None,
-        "The number of seeds or folds: 3 for yin, many_concepts and labelling, else 5.",
+        "The number of seeds or folds: 3 for yin, many_concepts, labelling and team, else 5.",
         lower_bound=1,
         flag_values=values,
     )

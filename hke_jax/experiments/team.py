@@ -1,0 +1,81 @@
+"""`hke reproduce team`: sharing the work, telling careless people apart, and a program before a person."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from hke_jax.experiments import tables
+from hke_jax.experiments.team_trials import PROGRAM_SCREENS, UNRELIABLE, Run, run_panel, run_team
+
+Results = Mapping[Run, dict[str, Any]]
+
+_THREE = ("exact",) * 3
+_MANNERS = ("exact", "exact", "otherwise", "coarser", "lapsing", "random", "confirming")
+_PARTS = {
+    "sharing": [
+        Run("banking77", people, minutes, 0)
+        for people, minutes in ((("exact",), 60), (_THREE, 20), ((*_THREE, "random"), 20))
+    ],
+    "program": [Run("banking77", ("exact",), 30, 0, screens) for screens in (0, PROGRAM_SCREENS)],
+    "manners": [Run("clinc150", _MANNERS, 10, 0)],
+    "panel": [Run("things", (), 0, 0)],
+}
+_QUICK = {
+    "program": [Run("generated", ("exact",), 1, 0, 10)],
+    "manners": [Run("generated", _MANNERS, 1, 0)],
+}
+
+
+def _accuracy_rows(results: Results) -> list[list[object]]:
+    rows = []
+    for run in dict.fromkeys(run._replace(seed=0) for run in results):
+        own = [result for each, result in results.items() if each._replace(seed=0) == run]
+        scores = (tables.spread(result[key] for result in own) for key in ("before", "after"))
+        rows.append(
+            [run.collection, run.program_screens, ", ".join(run.people), run.minutes, len(own), *scores]
+        )
+    return rows
+
+
+def _section(part: str, results: Results) -> str:
+    by_seed = [result["reliability"] for result in results.values()]
+    if part == "panel":
+        rows: list[list[object]] = []
+        for run, values in zip(results, by_seed, strict=True):
+            for kind in ("careless", "real"):
+                own = np.array([value for name, value in values.items() if name.startswith(kind)])
+                rows.append([run.seed, kind, len(own), np.sum(own < UNRELIABLE), f"{np.median(own):.2f}"])
+        header = ["seed", "people", "number", f"below {UNRELIABLE}", "median reliability"]
+        return f"## Real people, and simulated careless ones\n\n{tables.markdown_table(header, rows)}"
+    header = [
+        "collection",
+        "a program's screens",
+        "simulated people",
+        "minutes each",
+        "seeds",
+        "before",
+        "after",
+    ]
+    text = (
+        f"## {part.capitalize()}: label accuracy\n\n{tables.markdown_table(header, _accuracy_rows(results))}"
+    )
+    if part != "manners":
+        return text
+    rows = [[name, tables.spread((values[name] for values in by_seed), 2)] for name in by_seed[0]]
+    return f"{text}\n\n{tables.markdown_table(['person', 'reliability'], rows)}"
+
+
+def reproduce(workdir: Path, data: Path | None, only: Collection[str], seeds: int, quick: bool) -> str:
+    """Runs the trials of these parts that have no result yet, then writes tables of all that have one."""
+    plan = {
+        part: [run._replace(seed=seed) for seed in range(1 if quick else seeds) for run in runs]
+        for part, runs in (_QUICK if quick else _PARTS).items()
+    }
+    [parts] = tables.chosen(only, plan)
+    for part, run in tqdm([(part, run) for part in parts for run in plan[part]], unit="trial"):
+        tables.run_once(workdir, run.name, run_panel if part == "panel" else run_team, run, data)
+    finished = tables.finished(workdir, plan)
+    return tables.write_tables(workdir, (_section(*each) for each in finished.items()), quick)

@@ -1,0 +1,115 @@
+"""Several simulated people, or a program and then a person, in one study; and real people among careless ones."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hke_jax.data.answer_files.reading import read_answers
+from hke_jax.data.answers import Answers
+from hke_jax.data.screens import Screen
+from hke_jax.errors import InputError
+from hke_jax.experiments.many_concepts_data import generated_collection, load_collection
+from hke_jax.experiments.tasks import Task
+from hke_jax.experiments.trials import scratch_study
+from hke_jax.hierarchy.matching import label_accuracy
+from hke_jax.participants.virtual import VirtualParticipant
+from hke_jax.storage.rows import Source
+from hke_jax.study.rounds import fitting
+from hke_jax.study.study import Study
+
+Answerer = Callable[[Sequence[Screen], np.random.Generator], list[list[int]]]
+
+PROGRAM_SCREENS, PROGRAM_MISREAD = 800, 0.15
+CARELESS, UNRELIABLE = 20, 0.25
+_ROUND, _PROGRAM_ROUND = 10, 40
+
+
+class Run(NamedTuple):
+    """Each of the `people`, named as in `_answerer`, answers for `minutes`, after a program's screens."""
+
+    collection: str
+    people: tuple[str, ...]
+    minutes: float
+    seed: int
+    program_screens: int = 0
+
+    @property
+    def name(self) -> str:
+        return (
+            f"{self.collection}-{'+'.join(self.people)}-{self.minutes:g}-{self.program_screens}-{self.seed}"
+        )
+
+
+def _answerer(manner: str, task: Task, rng: np.random.Generator) -> Answerer:
+    (features, classes), concepts = task.sample, task.concepts
+    tree = VirtualParticipant(concepts, classes).tree
+    if manner == "confirming":
+        return lambda screens, rng: [[] for _ in screens]
+    if manner == "coarser":
+        classes = tree.parent[tree.node_of_item]
+        concepts = np.unique(classes).tolist()
+    if manner == "otherwise":
+        groups = np.array_split(rng.permutation(np.unique(classes)), len(tree.children[0]))
+        concepts = [group.tolist() for group in groups]
+    noise, misread = {"random": 1, "lapsing": 0.3}.get(manner, 0), PROGRAM_MISREAD * (manner == "program")
+    return VirtualParticipant(concepts, classes, noise, features=features, misread=misread).answer_screens
+
+
+def _answer_side_by_side(
+    study: Study, people: Mapping[str, Answerer], minutes: float, rng: np.random.Generator
+) -> None:
+    """All get a round of screens from the same model before any of them answers."""
+    spent = dict.fromkeys(people, 0.0)
+    while spent:
+        for name, asked in {name: study.ask_screens(_ROUND, name) for name in spent}.items():
+            screens = fitting(asked, spent[name], minutes)
+            _answer(study, name, people[name], screens, rng, "simulated")
+            spent[name] += sum(screen.seconds for screen in screens)
+            if len(screens) < _ROUND:
+                del spent[name]
+
+
+def _answer(
+    study: Study,
+    name: str,
+    answerer: Answerer,
+    screens: list[Screen],
+    rng: np.random.Generator,
+    source: Source,
+) -> None:
+    study.tell_screens(screens, answerer(screens, rng), name, source=source)
+
+
+def run_team(run: Run, data: Path | None) -> dict[str, Any]:
+    """The common tree's label accuracy, and each person's reliability."""
+    is_generated, rng = run.collection == "generated", np.random.default_rng([4, run.seed])
+    task = generated_collection(run.seed) if is_generated else load_collection(run.collection, run.seed, data)
+    people = {f"{manner} {number}": _answerer(manner, task, rng) for number, manner in enumerate(run.people)}
+    with scratch_study(task.sample.features, "default", run.seed) as study:
+        for start in range(0, run.program_screens, _PROGRAM_ROUND):
+            screens = study.ask_screens(min(_PROGRAM_ROUND, run.program_screens - start), "program")
+            _answer(study, "program", _answerer("program", task, rng), screens, rng, "model")
+        before = label_accuracy(study.tree(), task.sample.classes)
+        _answer_side_by_side(study, people, run.minutes, rng)
+        after = label_accuracy(study.tree(), task.sample.classes)
+        return {"before": before, "after": after, "reliability": study.reliabilities()}
+
+
+def _panel(data: Path | None) -> Answers:
+    if data is None or not (path := data / "things" / "panel.csv.gz").is_file():
+        raise InputError("This part needs things/panel.csv.gz in the folder of data sets; give --data.")
+    return read_answers(path).answers
+
+
+def run_panel(run: Run, data: Path | None) -> dict[str, Any]:
+    """Half of the careless people choose at random, and half always the first item of one shuffled order."""
+    real, rng = _panel(data), np.random.default_rng([5, run.seed])
+    questions = rng.permuted(np.unique(np.sort(real.triplets), axis=0), axis=1)
+    with scratch_study(int(real.triplets.max()) + 1, "default", run.seed) as study:
+        study.log.add_imported(real, [f"real {number}" for number in range(real.participant.max() + 1)])
+        for number in range(CARELESS):
+            odd = rng.integers(3, size=len(questions)) * (number % 2)
+            study.tell(questions, odd, f"careless {number}", source="simulated")
+        return {"reliability": study.reliabilities()}
