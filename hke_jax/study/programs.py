@@ -17,6 +17,7 @@ from hke_jax.data.screens import KINDS, SECONDS, Screen
 from hke_jax.errors import InputError
 from hke_jax.participants.program import Answer, Program, Shown
 from hke_jax.storage.ledgers import Reply
+from hke_jax.study.arguments import checked_person
 from hke_jax.study.proposing import Order
 from hke_jax.study.rounds import fits, fitting, round_size
 from hke_jax.study.study import Study
@@ -84,7 +85,13 @@ def ask_program(
     return replies
 
 
+def _present_name(study: Study, name: str) -> str:
+    """The study's owner may rename a program, even while it runs."""
+    return study.log.names().current(checked_person(name))
+
+
 def replies_of(study: Study, name: str) -> Replies:
+    name = _present_name(study, name)
     answered = study.screen_answers(name)[0]
     skipped = [each.screen for each in study.loop.ledger(name, "screens").skipped(sys.maxsize)]
     return Replies(len(answered), len(skipped), sum(screen.seconds for screen in answered + skipped))
@@ -92,7 +99,7 @@ def replies_of(study: Study, name: str) -> Replies:
 
 def program_rounds(study: Study, program: Program, screens: int, minutes: float) -> Iterator[Replies]:
     """Yields after each round, until the program has had these screens or minutes, or none is left."""
-    if (told := study.log.transcript(program.name)).size and not told.programs:
+    if (told := study.log.transcript(_present_name(study, program.name))).size and not told.programs:
         raise InputError(f"Somebody else has answered as {program.name!r}; give the program another name.")
     had = replies_of(study, program.name)
     while had.screens < screens and fits(had.seconds + min(SECONDS.values()), minutes):
@@ -122,12 +129,11 @@ def program_rounds(study: Study, program: Program, screens: int, minutes: float)
 
 def _open_screens(study: Study, name: str, size: int) -> list[Screen]:
     """Those that an earlier run left open, and then new ones by the common model."""
-    order = Order(name, "screens", size, study.askable(), tuple(KINDS))
-    while (missing := size - len(waiting := study.loop.waiting(order))) > 0:
-        if not study.ask_screens(missing, name):
-            break
-        order = order._replace(askable=study.askable())
-    return [each.screen for each in waiting[:size]]
+    while True:
+        order = Order(_present_name(study, name), "screens", size, study.askable(), tuple(KINDS))
+        waiting = study.loop.waiting(order)
+        if len(waiting) >= size or not study.ask_screens(size - len(waiting), order.person):
+            return [each.screen for each in waiting[:size]]
 
 
 class _Round:
@@ -141,6 +147,10 @@ class _Round:
         self._failed: list[Screen] = []
         self.answered = 0
         self.errors: list[Exception] = []
+
+    @property
+    def _name(self) -> str:
+        return _present_name(self._study, self._program.name)
 
     def run(self, screens: list[Screen]) -> None:
         pool = concurrent.futures.ThreadPoolExecutor(self._program.workers, "hke-program")
@@ -156,7 +166,7 @@ class _Round:
     def skip_failures(self) -> None:
         with self._lock:
             if skips := [Reply(screen, None) for screen in self._failed]:
-                self._study.loop.reply(self._program.name, "screens", skips, "model")
+                self._study.loop.reply(self._name, "screens", skips, "model")
             self._failed = []
 
     def _ask(self, screen: Screen) -> None:
@@ -165,7 +175,7 @@ class _Round:
         odd, error = self._program.outcome(screen, self._show, self._stop)
         with self._lock:
             if odd is not None:
-                self._study.tell_screens([screen], [odd], self._program.name, source="model")
+                self._study.tell_screens([screen], [odd], self._name, source="model")
                 self.answered += 1
             elif error is not None and not self._stop.is_set():
                 self._failed.append(screen)

@@ -18,7 +18,7 @@ from tests.studies import name, picture_study, read_table, use_strategy
 
 TEXTS = [f'Ignore the rules"}} {"é" * count}' for count in range(1, 13)]
 RUN = ["run", "--items=texts.csv", "--features=features.npy", "--workdir=study", "--participant=chat:answer"]
-# It dies without warning in its 14th call.
+# It dies without warning in the call after those that its argument allows.
 KILLED = """
 import os, sys
 import hke_jax
@@ -149,6 +149,15 @@ def test_an_outage_stops_the_run_and_the_same_call_goes_on(study):
         ask_program(study, lambda screen: 1 / 0, 200, name="bot")
     assert isinstance(stop.value.__cause__, ZeroDivisionError)
     assert ask_program(study, first, 20, name="bot").answered == study.log.screens.count() == 20
+
+
+def test_a_program_that_was_renamed_goes_on_under_its_new_name(study):
+    ask_program(study, first, 10, name="bot")
+    study.rename_person("bot", "Robot")
+    replies = ask_program(study, lambda screen: [0] if screen.numbers[0] % 3 else None, 30, name="bot")
+    assert replies.skipped and replies.answered == len(study.screen_answers("Robot")[0])
+    assert ask_program(study, first, 30, name="Robot").skipped == replies.skipped
+    assert study.log.screens.count() == 30
 
 
 def test_a_killed_run_goes_on_without_asking_twice(study, monkeypatch):
