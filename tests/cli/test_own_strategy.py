@@ -83,10 +83,10 @@ def test_a_strategy_that_was_handed_over_in_python_can_be_named_to_a_command(cap
     assert "The tree has 2 groups" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("name", ["ideas.new:on_the_default", "ideas/new.py:on_the_default"])
+@pytest.mark.parametrize("name", ["drafts.new:on_the_default", "drafts/new.py:on_the_default"])
 def test_a_function_of_the_config_alone_builds_on_the_default(name):
-    Path("ideas").mkdir()
-    Path("idea.py").rename("ideas/new.py")
+    Path("drafts").mkdir()
+    Path("idea.py").rename("drafts/new.py")
     strategy = make_strategy({"strategy": name})
     assert strategy.propose is print and strategy.reads_stated
 
