@@ -1,7 +1,6 @@
 """Race strategies on the same collections, participants and seeds, and draw accuracy by minutes. It resumes.
 
-A flag that takes several values takes them with commas between, or is given several times.
-"""
+A flag that takes several values takes them with commas between, or is given several times."""
 
 import itertools
 from collections.abc import Sequence
@@ -31,6 +30,7 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string("workdir", "runs/race", "Where results go.", flag_values=values)
     for name, doc in _LISTS.items():
         flags.DEFINE_multi_string(name, None, doc, flag_values=values)
+        values[name].help = doc  # Without absl's remark on repeating it, which the usage makes once.
     flags.DEFINE_alias("participant", "participants", flag_values=values)
     flags.DEFINE_integer("seeds", 3, "The number of seeds, from --seed on.", 1, 10_000, flag_values=values)
     flags.DEFINE_float(

@@ -1,7 +1,6 @@
 """Elicit a tree from a virtual participant. With no flags, it runs the `digits` config.
 
-With --participant=my_module:my_function a program answers instead, in a new study or in any that exists.
-"""
+With --participant=my_module:my_function a program answers instead, in a new study or in any that exists."""
 
 import contextlib
 import functools
