@@ -1,37 +1,32 @@
-"""A tree read off the smooth model: average linkage, less the nodes that would hardly show in an answer."""
+"""A tree read off the smooth model: Ward's linkage, less the nodes that the samples' spread could explain."""
 
-import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import cdist
 
-from hke_jax.core.smooth.similarity import Geometry, all_pairs, bent
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.strategies.few_answers.smooth import coordinates
 from hke_jax.training.posterior import Posterior
 
 Points = Float[np.ndarray, "items dim"]
+Groups = Int[np.ndarray, " items"]
 
 # Linkage needs all pairs, so it sees at most this many items; the others join the nearest leaf.
 _MOST_LINKED = 2000
-_SAMPLES = 16
-# A node stands if a pair inside it is about twice as likely to be kept together as a pair across its edge.
-_LEAST_GAP = 0.7
-# The gap must also be this many standard deviations of one pair's similarity, or noise would make nodes.
-_DOUBTS = 1.0
 _MOST_LEAVES = 250
+_SAMPLES = 16
+_KMEANS_STEPS = 10
+# A node's gap, summed over an item's partners in it, must be this many standard deviations of a similarity.
+_LEAST_DEVIATIONS = 2.0
+# Linkage finds some gap in any cloud of noise, however large, so only so many partners count.
+_MOST_PARTNERS = 12
 
 
-@jax.jit
-def _similarities(geometry: Geometry) -> Float[jax.Array, "items items"]:
-    return bent(all_pairs(geometry), geometry)
-
-
-def _linked(points: Points) -> tuple[Tree, Int[np.ndarray, " items"], Int[np.ndarray, "nodes 3"]]:
+def _ward(points: Points) -> tuple[Tree, Int[np.ndarray, " items"], Int[np.ndarray, "nodes 3"]]:
     """The binary tree, an order of the items, and where in it each node starts, parts and ends."""
     size = len(points)
-    merges = linkage(points, "average", "sqeuclidean")[::-1]
+    merges = linkage(points, "ward")[::-1]
     parent, spans = np.full(size - 1, -1), np.zeros((size - 1, 3), int)
     home, order = np.zeros(size, int), np.zeros(size, int)
     for node, (left, right, _, count) in enumerate(merges.astype(int)):
@@ -46,54 +41,79 @@ def _linked(points: Points) -> tuple[Tree, Int[np.ndarray, " items"], Int[np.nda
     return Tree.of(parent, home), order, spans
 
 
-def _meeting_sums(values: Float[np.ndarray, "items items"], spans: np.ndarray) -> Float[np.ndarray, " nodes"]:
-    """Over the pairs that meet at each node."""
-    return np.array([values[start:middle, middle:end].sum(dtype=float) for start, middle, end in spans])
-
-
-def _sums_and_doubts(
-    samples: list[Geometry], order: np.ndarray, spans: np.ndarray
-) -> tuple[Float[np.ndarray, "nodes samples"], Float[np.ndarray, " nodes"]]:
-    """`_meeting_sums` of each sample's similarities, and of their standard deviations over the samples."""
-    sums, scales, moments = [], [], np.zeros((2, len(order), len(order)), np.float32)
-    for sample in samples:
-        own = np.array(_similarities(sample._replace(points=sample.points[order], own=sample.own[order])))
-        own -= own.mean()  # No answer depends on it.
-        sums.append(_meeting_sums(own, spans))
-        # Answers that never contradict each other leave the overall scale open, but not the tree.
-        scales.append(own.std() + 1e-12)
-        own /= scales[-1]
-        moments[0] += own / len(samples)
-        moments[1] += own**2 / len(samples)
-    doubts = np.mean(scales) * np.sqrt(np.maximum(moments[1] - moments[0] ** 2, 0))
-    return np.stack(sums, axis=1), _meeting_sums(doubts, spans)
+def _deviations(samples: Float[np.ndarray, "samples items dim"]) -> Float[np.ndarray, "items items"]:
+    """The standard deviation of each pair's inner product."""
+    centred = samples - samples.mean(axis=1, keepdims=True)
+    # Answers that never contradict each other leave the overall scale open, but not the tree.
+    scales = np.mean(centred**2, axis=(1, 2)) + 1e-12
+    moments = np.zeros((2, samples.shape[1], samples.shape[1]), np.float32)
+    for points, scale in zip(centred, scales, strict=True):
+        products = points @ points.T / scale
+        moments[0] += products / len(samples)
+        moments[1] += products**2 / len(samples)
+    return scales.mean() * np.sqrt(np.maximum(moments[1] - moments[0] ** 2, 0))
 
 
 def _dissolved(
-    tree: Tree, totals: Float[np.ndarray, "3 nodes"], least_size: int
+    tree: Tree, totals: Float[np.ndarray, "3 nodes"], partners: Float[np.ndarray, " nodes"], kept: np.ndarray
 ) -> Bool[np.ndarray, " nodes"]:
-    """Merges the node that stands out least into its parent, until all that remain stand out.
+    """Merges the node that stands out least into its parent, until all that remain stand out or are `kept`.
 
-    `totals` holds the number of pairs that meet at each node, and their summed similarity and doubt.
+    `totals` holds the number of pairs that meet at each node, and their summed distances and deviations.
     """
     parent, totals, gone = tree.parent.copy(), totals.copy(), np.zeros(len(tree.parent), bool)
     while True:
-        heights, doubts = totals[1:] / totals[0]
-        gaps = (heights - heights[parent]) / np.maximum(_LEAST_GAP, _DOUBTS * doubts[parent])
-        gaps[tree.sizes < least_size] = -np.inf
-        gaps[gone | (parent < 0)] = np.inf
+        distances, deviations = totals[1:] / totals[0]
+        gaps = (distances[parent] - distances) * partners / (deviations[parent] + 1e-12)
+        gaps[partners == 0] = -np.inf
+        gaps[gone | kept | (parent < 0)] = np.inf
         node = len(gaps) - 1 - np.argmin(gaps[::-1])
-        if gaps[node] >= 1:
+        if gaps[node] >= _LEAST_DEVIATIONS:
             return gone
         totals[:, parent[node]] += totals[:, node]
         parent[parent == node], gone[node] = parent[node], True
 
 
-def _nearest_centre(points: Points, groups: Int[np.ndarray, " items"]) -> Int[np.ndarray, " items"]:
+def _pruned_linkage(
+    points: Points,
+    of_pairs: Float[np.ndarray, "2 items items"],
+    least_size: int,
+    leaves: Groups | None = None,
+) -> Tree:
+    """`of_pairs` holds distances and their deviations. Items of the same one of `leaves` must be at one point."""
+    binary, order, spans = _ward(points)
+    sums = [
+        [ordered[start:middle, middle:end].sum(dtype=float) for start, middle, end in spans]
+        for ordered in (each[np.ix_(order, order)] for each in of_pairs)
+    ]
+    partners = np.minimum(binary.sizes - 1, _MOST_PARTNERS) * (binary.sizes >= least_size)
+    is_leaf = np.zeros(len(spans), bool)
+    if leaves is not None:
+        first, last = leaves[order[spans[:, 0]]], leaves[order[spans[:, 2] - 1]]
+        is_leaf = (first == last) & (binary.sizes == np.bincount(leaves)[first])
+        partners[first == last] = 0
+    return binary.without(
+        _dissolved(binary, np.stack([np.diff(spans).prod(axis=1), *sums]), partners, is_leaf)
+    )
+
+
+def _centres(points: Points, groups: Groups) -> Float[np.ndarray, "groups dim"]:
+    """An item whose group is -1 belongs to none. The others' groups are numbered without gaps."""
+    return np.stack([points[groups == group].mean(axis=0) for group in range(groups.max() + 1)])
+
+
+def _nearest_centre(points: Points, groups: Groups) -> Groups:
     """Of the groups' centres. An item whose group is -1 belongs to none."""
-    names = np.unique(groups[groups >= 0])
-    centres = np.stack([points[groups == name].mean(axis=0) for name in names])
-    return names[cdist(points, centres, "sqeuclidean").argmin(axis=1)]
+    names, numbers = np.unique(np.r_[-1, groups], return_inverse=True)
+    return names[1 + cdist(points, _centres(points, numbers[1:] - 1), "sqeuclidean").argmin(axis=1)]
+
+
+def _refined(points: Points, groups: Groups, least_size: int) -> Groups:
+    """K-means mends the early merges that linkage cannot undo. Groups that become too small give way."""
+    for _ in range(_KMEANS_STEPS):
+        sizes = np.bincount(groups)
+        groups = _nearest_centre(points, np.where(sizes[groups] >= min(least_size, sizes.max()), groups, -1))
+    return np.unique(groups, return_inverse=True)[1]
 
 
 def _softened(points: Points) -> Points:
@@ -103,34 +123,36 @@ def _softened(points: Points) -> Points:
     return centred / np.sqrt(squares + squares.mean() + 1e-12)
 
 
+def _with_stability(tree: Tree, samples: Float[np.ndarray, "samples items dim"]) -> Tree:
+    """Each sample puts every item in the leaf with the nearest centre. How far does that move them?"""
+    homes = [_nearest_centre(_softened(points), tree.node_of_item) for points in samples]
+    overlaps = []
+    for home in homes:
+        shared = tree.sum_up(
+            np.bincount(tree.common_node(home, tree.node_of_item), minlength=len(tree.parent))
+        )
+        overlaps.append(shared / (tree.sizes + Tree.of(tree.parent, home).sizes - shared))
+    stays = np.equal(homes, tree.node_of_item)
+    return Tree.of(tree.parent, tree.node_of_item, np.mean(overlaps, axis=0), stays.mean(axis=0))
+
+
 def smooth_tree(posterior: Posterior, asked: Int[np.ndarray, " asked"]) -> Tree:
     """The tree of the items that were `asked` about, with all others in their nearest leaves.
 
-    A node's support is the share of samples in which it has half the least gap. An item's confidence is the
-    share in which its leaf has the nearest centre.
+    A node's support is its mean Jaccard index with itself in the samples. An item's confidence is the share
+    of samples in which its leaf has the nearest centre.
     """
-    points = _softened(coordinates(posterior))
+    plain, samples = coordinates(posterior), posterior.samples.points
+    points, samples = _softened(plain), samples[:: max(len(samples) // _SAMPLES, 1)]
     linked = asked[np.linspace(0, len(asked), min(len(asked), _MOST_LINKED), False, dtype=int)]
-    samples = [Geometry(*each) for each in zip(*posterior.samples, strict=True)]
-    samples = samples[:: max(len(samples) // _SAMPLES, 1)]
-    binary, order, spans = _linked(points[linked])
-    sums, doubts = _sums_and_doubts(samples, linked[order], spans)
-    pairs, least_size = np.diff(spans).prod(axis=1), max(2, len(linked) // _MOST_LEAVES)
-    gone = _dissolved(binary, np.stack([pairs, sums.mean(axis=1), doubts]), least_size)
-    pruned, member = binary.without(gone), binary.renumbering(gone)
-    heights = np.stack([np.bincount(member, each) for each in sums.T]) / np.bincount(member, pairs)
-    support = [1.0, *np.mean(heights - heights[:, pruned.parent] >= _LEAST_GAP / 2, axis=0)[1:]]
+    own, least_size = points[linked], max(2, len(linked) // _MOST_LEAVES)
+    of_pairs = np.stack(
+        [cdist(plain[linked], plain[linked], "sqeuclidean") / 2, _deviations(samples[:, linked])]
+    )
 
-    parent, home = pruned.parent.tolist(), np.full(len(points), -1)
-    for node, children in enumerate(pruned.children):
-        loose = linked[pruned.node_of_item == node]
-        if not children:
-            home[loose] = node
-        elif len(loose) >= least_size:
-            # They share only that they are in none of their siblings, so no sample supports them.
-            home[loose] = len(parent)
-            parent.append(node)
-            support.append(0.0)
+    leaves = _refined(own, _pruned_linkage(own, of_pairs, least_size).node_of_item, least_size)
+    tree = _pruned_linkage(_centres(own, leaves)[leaves], of_pairs, least_size, leaves)
+    home = np.full(len(points), -1)
+    home[linked] = np.where(tree.is_leaf[tree.node_of_item], tree.node_of_item, -1)
     home = np.where(home < 0, _nearest_centre(points, home), home)
-    stays = [_nearest_centre(_softened(np.asarray(sample.points)), home) == home for sample in samples]
-    return Tree.of(parent, home, support, np.mean(stays, axis=0)).compact()
+    return _with_stability(Tree.of(tree.parent, home).compact(), samples)
