@@ -80,6 +80,13 @@ class Config:
     tree_feature_weight: float = _setting(1.5, "The features' say in the tree.", least=0, most=20)
     tree_reach: float = _setting(3.0, "How near in the tree look-alikes are expected.", least=1, most=1000)
     tree_moves: float = _setting(96.0, "The moves for each sampled tree.", least=12, most=512)
+    smooth_axes: int = _setting(0, "The smooth model's most axes; 0 goes by the answers.", least=0, most=256)
+    smooth_features: int = _setting(
+        48, "The features' principal components that it sees.", least=1, most=1024
+    )
+    smooth_samples: int = _setting(64, "The samples that it keeps.", least=4, most=1024)
+    smooth_steps: int = _setting(1500, "The steps of its first fit.", least=100, most=1_000_000)
+    smooth_least_gap: float = _setting(2.0, "How far a node of its tree must stand out.", least=0)
 
     # Training an encoder.
     encoder: str = _setting(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy.special import betaincinv
 
 from hke_jax.data.screens import MOST_EXAMPLES, MOST_OTHERS, Screen
 from hke_jax.storage.ledgers import Question
@@ -106,8 +106,8 @@ def _estimate(answers: list[AuditAnswer]) -> tuple[float, float, float]:
     variance = (np.sum((wrong - wrong.mean()) ** 2) + _UNSEEN_DEVIATION**2) / count**2
     size = np.clip(share * (1 - share) / variance, count, sum(each.size for each in answers))
     right = share * size
-    low = stats.beta.ppf(0.025, right, size - right + 1) if share > 0 else 0
-    high = stats.beta.ppf(0.975, right + 1, size - right) if share < 1 else 1
+    low = betaincinv(right, size - right + 1, 0.025) if share > 0 else 0
+    high = betaincinv(right + 1, size - right, 0.975) if share < 1 else 1
     checkable = np.mean([each.audit["checkable"] for each in answers])
     value, low, high = (float(100 - 100 * checkable * (1 - each)) for each in (share, low, high))
     return value, low, high

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Float
-from sklearn.neighbors import KNeighborsClassifier
 
 from hke_jax.data.inputs import Inputs
 from hke_jax.hierarchy.labels import node_labels
@@ -130,6 +129,8 @@ class CuratedTree:
             homes, rows = self.tree.node_of_item[peers], np.flatnonzero(own == node)
             nodes[rows] = homes[0]
             if np.ptp(homes):
+                from sklearn.neighbors import KNeighborsClassifier
+
                 vote = KNeighborsClassifier(min(_VOTERS, len(peers)), weights="distance")
                 shares = vote.fit(self.model.points[peers], homes).predict_proba(points()[rows])
                 nodes[rows] = vote.classes_[shares.argmax(axis=1)]

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import pairwise_distances_argmin
 
 from hke_jax.data.taxonomy import Label
 from hke_jax.errors import InputError
@@ -249,6 +248,8 @@ def _left(seen: CuratedTree, movers: Sequence[int], target: int = -1) -> dict[in
 
 def _proposed(seen: CuratedTree, members: Members, apart: Sequence[int], staying: Sequence[int]) -> list[int]:
     """The node's other items that go with those apart, by two means that start from the items given."""
+    from sklearn.metrics import pairwise_distances_argmin
+
     points, is_apart = seen.model.points[members], np.isin(members, apart)
     is_free = ~is_apart & ~np.isin(members, staying) & ~seen.is_stated[members]
     goes, stays = is_apart, np.isin(members, staying) if staying else ~is_apart

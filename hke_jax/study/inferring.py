@@ -8,7 +8,6 @@ import collections
 
 import numpy as np
 from jaxtyping import Bool, Int
-from sklearn.metrics import pairwise_distances_argmin
 
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.study.model import Model
@@ -89,6 +88,8 @@ def _shared_out(
     items: Members, claimants: list[int], seen: Int[np.ndarray, " items"], model: Model
 ) -> Members:
     """Where a node holds several groups, each other item joins the nearest of their items."""
+    from sklearn.metrics import pairwise_distances_argmin
+
     if len(claimants) == 1:
         return np.full(len(items), claimants[0])
     is_own = np.isin(seen[items], claimants)

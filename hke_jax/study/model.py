@@ -8,7 +8,6 @@ from typing import Self
 import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int, PRNGKeyArray
-from sklearn.metrics import pairwise_distances_argmin
 
 from hke_jax.core.uncertainty import anchored_probabilities, odd_one_out_probabilities
 from hke_jax.data.answers import Answers, Triplets, question_keys
@@ -135,6 +134,8 @@ class Model:
 
     def place(self, new: Inputs) -> Placement:
         """Nodes of `tree` for unseen items."""
+        from sklearn.metrics import pairwise_distances_argmin
+
         if self.strategy.place is not None:
             return Placement(*map(np.asarray, self.strategy.place(self.state, self.evidence, new)))
         nearest = pairwise_distances_argmin(self.embed(new), self.embeddings[self.known])

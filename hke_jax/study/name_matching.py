@@ -3,7 +3,6 @@
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.optimize import linear_sum_assignment
-from sklearn.metrics.pairwise import cosine_similarity
 
 # Cosines between a name and the mean of a leaf's texts, set on tuning splits of CLINC150 and Banking77.
 _LEAST_LIKENESS = 0.4
@@ -19,6 +18,8 @@ def matched_names(
     allowed: Bool[np.ndarray, "leaves names"],
 ) -> Int[np.ndarray, " leaves"]:
     """Each leaf's name, or -1. One to one first, since close concepts often have the same likest name."""
+    from sklearn.metrics.pairwise import cosine_similarity
+
     likeness = cosine_similarity(centres, names)
     least = np.maximum(likeness.max(axis=1, keepdims=True) - _SECOND_CHOICE, _LEAST_LIKENESS)
     scores = np.where(allowed & (likeness >= least), likeness, 0)

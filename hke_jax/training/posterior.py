@@ -1,5 +1,6 @@
 """Samples of the graded model given answers. Their average predicts better than any one fit."""
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
@@ -7,10 +8,10 @@ from typing import NamedTuple, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.flatten_util import ravel_pytree
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int
 
-from hke_jax.core.smooth import langevin
+from hke_jax.core.smooth import langevin, sampling
+from hke_jax.core.smooth.sampling import Problem
 from hke_jax.core.smooth.similarity import (
     SPARSE_AXES,
     Geometry,
@@ -20,22 +21,36 @@ from hke_jax.core.smooth.similarity import (
     pair_probabilities,
 )
 from hke_jax.data.answers import Answers, Triplets
+from hke_jax.training.compiling import compiled
 from hke_jax.training.padding import bucket, padded
 
 Features = Float[np.ndarray, "items features"]
 Logits = Float[np.ndarray, "rows 3"]
 Weights = Float[np.ndarray, " rows"]
 
-_SAMPLES = 64
 _MOST_STORED = 1 << 24
 _ROWS_AT_ONCE = 2048
-# A step's work is one unit an answer and four a coordinate. A fit from nothing gets this much, within bounds.
-_WORK = 1e8
-_LEAST_STEPS, _MOST_STEPS = 1500, 4000
-_MOST_WORK = 2e9
+# The least work of an update, and the most of a fit. A step's is one unit an answer and four a coordinate.
+_LEAST_WORK, _MOST_WORK = 1.5e7, 2e9
 _CHAIN_STEPS = 500
-# Many of the shared parameters and axes' scales have nearly the same effect, and together would overshoot.
-_PACES = (1.0, 0.7, 0.5, 0.4)
+
+
+class SmoothParams(NamedTuple):
+    """Settings of the smooth model.
+
+    Attributes:
+        axes: the most axes in use, or 0 to go by the number of answers.
+        features: how many of the features' principal components it sees.
+        samples: how many are kept, where memory allows.
+        steps: those of a fit from nothing, where the work allows.
+        least_gap: how far a node of its tree must stand out, in standard deviations of a similarity.
+    """
+
+    axes: int = 0
+    features: int = 48
+    samples: int = 64
+    steps: int = 1500
+    least_gap: float = 2.0
 
 
 class Posterior(NamedTuple):
@@ -54,16 +69,6 @@ class Posterior(NamedTuple):
     @property
     def dimension(self) -> int:
         return self.samples.points.shape[-1]
-
-
-class _Problem(NamedTuple):
-    """Distinct answers with their counts, about the items that the chain moves. Padding counts zero."""
-
-    features: Float[Array, "items features"]
-    triplets: Int[Array, "3 rows"]
-    anchored: Bool[Array, " rows"]
-    counts: Float[Array, " rows"]
-    base: Float[Array, "3 rows"] | None
 
 
 def _axes_for(answers: int, items: int) -> int:
@@ -87,7 +92,7 @@ def _moving_items(answers: Answers, size: int) -> Int[np.ndarray, " moving"]:
 
 def _problem(
     features: Features, moving: np.ndarray, answers: Answers, base: Logits | None, weights: Weights | None
-) -> _Problem:
+) -> Problem:
     a, b, c = (triplets := np.searchsorted(moving, answers.triplets)).T
     # Sorted by their first pair, the rows read the similarities nearly in order.
     ranks = np.unique((np.minimum(a, b) * len(moving) + np.maximum(a, b)) * 2 + (a > b), return_inverse=True)[
@@ -97,7 +102,7 @@ def _problem(
     _, rows, distinct = np.unique(keys, return_index=True, return_inverse=True)
     counts = np.bincount(distinct, weights)
     size = _padded_rows(len(rows))
-    return _Problem(
+    return Problem(
         jnp.asarray(features[moving]),
         jnp.asarray(padded(triplets[rows], size).T),
         jnp.asarray(padded(answers.anchored[rows], size)),
@@ -106,25 +111,7 @@ def _problem(
     )
 
 
-@jax.jit
-def _advance(
-    key: PRNGKeyArray, chain: langevin.Chain, like: Parameters, problem: _Problem, steps: int
-) -> tuple[PRNGKeyArray, langevin.Chain, Parameters, Parameters]:
-    """The next key and chain, with its position and masses as parameters."""
-    unflatten = ravel_pytree(like)[1]
-
-    def energy(position: Float[Array, " size"]) -> Float[Array, ""]:
-        geometry = geometry_of(unflatten(position), problem.features)
-        given = pair_probabilities(geometry, problem.triplets, problem.anchored, problem.base)[0]
-        return jnp.sum(position**2) / 2 - jnp.sum(problem.counts * jnp.log(given))
-
-    key, own_key = jax.random.split(key)
-    pace = ravel_pytree(jax.tree.map(jnp.full_like, like, Parameters._make(_PACES)))[0]
-    chain = langevin.advance(own_key, chain, energy, pace, steps)
-    return key, chain, unflatten(chain.position), unflatten(chain.mass)
-
-
-_geometry_of = jax.jit(geometry_of)
+_advance, _geometry_of = compiled(sampling.advance, optimised=True), compiled(geometry_of)
 
 
 def _start(rng: np.random.Generator, features: Features, dimension: int) -> tuple[Parameters, Parameters]:
@@ -135,7 +122,7 @@ def _start(rng: np.random.Generator, features: Features, dimension: int) -> tupl
         len(Shared._fields),
     )
     zeros = Parameters._make(np.zeros(shape, np.float32) for shape in shapes)
-    items, kernel = (0.3 * rng.standard_normal(shape, np.float32) for shape in shapes[:2])
+    items, kernel = (sampling.FIRST_SPREAD * rng.standard_normal(shape, np.float32) for shape in shapes[:2])
     return Parameters._make([items, kernel, zeros.axes, zeros.shared]), zeros
 
 
@@ -153,7 +140,7 @@ class _Run(NamedTuple):
 
     features: Float[Array, "items features"]
     moving: Int[np.ndarray, " moving"]
-    problem: _Problem
+    problem: Problem
     stride: int
 
     def sample(
@@ -184,6 +171,7 @@ def sample_posterior(
     rng: np.random.Generator,
     features: Features,
     answers: Answers,
+    params: SmoothParams,
     earlier: Posterior | None = None,
     news: int = 0,
     base: Logits | None = None,
@@ -194,23 +182,24 @@ def sample_posterior(
     From an `earlier` posterior that had seen all but `news` of them, the chain goes on for a time that suits
     the news, and its samples replace the oldest. `base` holds another model's logits for each row's pairs.
     """
-    dimension, moving = _axes_for(answers.size, len(features)), _moving_items(answers, len(features))
+    dimension = params.axes or _axes_for(answers.size, len(features))
+    moving = _moving_items(answers, len(features))
     problem = _problem(features, moving, answers, base, weights)
     work = len(problem.counts) + 4 * len(moving) * dimension
-    steps = int(min(np.clip(_WORK / work, _LEAST_STEPS, _MOST_STEPS), max(_MOST_WORK / work, _CHAIN_STEPS)))
-    count = int(np.clip(_MOST_STORED // (len(features) * dimension), 4, _SAMPLES))
+    steps = int(min(params.steps, max(_MOST_WORK / work, _CHAIN_STEPS)))
+    count = int(np.clip(_MOST_STORED // (len(features) * dimension), 4, params.samples))
     run = _Run(jnp.asarray(features), moving, problem, math.ceil(0.75 * steps / count))
     if earlier is not None and earlier.dimension == dimension:
-        share = min(max(5 * news / answers.size, 0.15 * _WORK / work / steps), 1)
+        share = min(max(5 * news / answers.size, _LEAST_WORK / work / steps), 1)
         later = run.sample(rng, earlier.position, earlier.mass, steps, math.ceil(share * count))
         return _latest([earlier, later], count)
     # With sparse axes a chain stays near the properties that it finds first, so several do better than one.
-    chains = steps // _CHAIN_STEPS if dimension == SPARSE_AXES else 1
+    chains = int(np.clip(steps // _CHAIN_STEPS, 1, count)) if dimension >= SPARSE_AXES else 1
     counts = map(len, np.array_split(range(count), chains))
     return _latest([run.sample(rng, *_start(rng, features, dimension), 0, own) for own in counts], count)
 
 
-@jax.jit
+@functools.partial(compiled, optimised=True)
 def _sampled_probabilities(
     samples: Geometry, triplets: Int[Array, "3 rows"], anchored: Bool[Array, " rows"], base: Array | None
 ) -> Float[Array, "samples 3 rows"]:

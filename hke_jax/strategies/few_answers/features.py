@@ -6,9 +6,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Float, Int, PRNGKeyArray
 from scipy.cluster.hierarchy import fcluster, linkage
-from sklearn.metrics import pairwise_distances_argmin
-from sklearn.metrics.pairwise import euclidean_distances
-from sklearn.utils.extmath import randomized_svd
 
 from hke_jax.core.concepts.prior import Items
 from hke_jax.core.concepts.triplets import FIRST, SECOND
@@ -47,6 +44,8 @@ def _softness(sample: Points) -> float:
 
 def _smoothed(points: Points) -> Points:
     """A sample's points, averaged over their neighbours and pulled back towards the unit sphere."""
+    from sklearn.metrics.pairwise import euclidean_distances
+
     count = min(_NEIGHBOURS, max(len(points) // 30, 1))
     near = np.argpartition(euclidean_distances(points, squared=True), count, axis=1)[:, : count + 1]
     once = points[near].mean(axis=1)
@@ -65,6 +64,8 @@ class Scaling(NamedTuple):
 
     @classmethod
     def fit(cls, sample: Points) -> Self:
+        from sklearn.utils.extmath import randomized_svd
+
         mean = sample.mean(axis=0)
         wide = sample.shape[1] > _MOST_FEATURES
         axes = randomized_svd(sample - mean, _MOST_FEATURES // 4, random_state=0)[2].T if wide else None
@@ -140,6 +141,8 @@ class Prepared(NamedTuple):
 
 
 def _nearest_sampled(points: Points, sample: Int[np.ndarray, " sample"]) -> Int[np.ndarray, " items"]:
+    from sklearn.metrics import pairwise_distances_argmin
+
     if len(sample) == len(points):
         return np.arange(len(points))
     return pairwise_distances_argmin(points, points[sample])

@@ -11,8 +11,6 @@ import numpy as np
 import scipy.sparse
 from jaxtyping import Float, Int
 from scipy.special import expit, logit
-from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import normalize
 
 from hke_jax.strategies.few_answers.neighbours import NEIGHBOURS, Neighbours, Points, regression_weights
 
@@ -48,6 +46,8 @@ class FittingIn:
 
     def _held_out(self, items: Int[np.ndarray, " rows"], count: int) -> Float[np.ndarray, "2 rows 3"]:
         """The signs without the item's leaf, and without the item, each by `count` neighbours."""
+        from sklearn.preprocessing import normalize
+
         own, points, rows = self.home[items], self.points[items], np.arange(len(items))
         to_centres, to_items = points @ normalize(self._totals).T, points @ self.points.T
         to_centres[rows, own] = to_items[rows, items] = -np.inf
@@ -63,7 +63,9 @@ class FittingIn:
         return np.stack([strange, signs(np.maximum(to_other, to_own), to_items)])
 
     @functools.cached_property
-    def _regression(self) -> LogisticRegression | None:
+    def _regression(self) -> "LogisticRegression | None":
+        from sklearn.linear_model import LogisticRegression
+
         sizes = np.bincount(self.home)
         if np.sum(sizes > 1) < 2:
             return None
@@ -75,6 +77,8 @@ class FittingIn:
 
     def probability(self, new: Points, near: Neighbours, weights: Weights) -> Float[np.ndarray, " new"]:
         """For unit vectors, each with its nearest items of the study, and their regression weights."""
+        from sklearn.preprocessing import normalize
+
         if self._regression is None:
             return np.ones(len(new))
         signs = self._signs(new, (new @ normalize(self._totals).T).max(axis=1), near, weights)

@@ -21,11 +21,11 @@ from hke_jax.data.screens import ScreenAnswers
 from hke_jax.data.stated import NO_GROUP, Stated
 from hke_jax.strategies.base import Evidence
 from hke_jax.strategies.few_answers import seating
-from hke_jax.strategies.few_answers.compiling import compiled
 from hke_jax.strategies.few_answers.features import MOST_LEAVES, Prepared
+from hke_jax.strategies.few_answers.forecasts import shared_rows
 from hke_jax.strategies.few_answers.reading import Reading
-from hke_jax.strategies.few_answers.smooth import shared_rows
 from hke_jax.strategies.progress import report_progress
+from hke_jax.training.compiling import compiled
 from hke_jax.training.padding import bucket, fine_bucket, padded
 
 MOST_FORCED = 16_384

@@ -2,7 +2,6 @@
 
 import numpy as np
 from jaxtyping import Float, Int
-from sklearn.cluster import MiniBatchKMeans
 
 Points = Float[np.ndarray, "items features"]
 Neighbours = Int[np.ndarray, "items neighbours"]
@@ -29,6 +28,8 @@ def nearest(queries: Points, points: Points, count: int) -> Neighbours:
     """For each unit vector in `queries`, the `count` nearest of `points`, nearest first."""
     if min(len(queries), len(points)) <= _MOST_SEARCHED:
         return _nearest_among(queries, points, count)
+    from sklearn.cluster import MiniBatchKMeans
+
     cells = MiniBatchKMeans(len(points) // _CELL, init="random", max_iter=3, batch_size=4096, random_state=0)
     cell_of_point, cell_of_query = cells.fit_predict(points), cells.predict(queries)
     found = np.zeros((len(queries), count), int)

@@ -3,18 +3,26 @@
 The person's logits are the others', times a trust, plus those of a smooth model of what is the person's own.
 """
 
+import functools
 from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float
 
-from hke_jax.data.answers import Triplets
-from hke_jax.strategies.base import Crowd, Evidence
-from hke_jax.strategies.few_answers import contest, learning, smooth
+from hke_jax.data.answers import Answers, Triplets
+from hke_jax.strategies.base import Crowd, Evidence, Strategy, by_position
+from hke_jax.strategies.few_answers import learning, smooth
 from hke_jax.strategies.few_answers.contest import State
-from hke_jax.strategies.few_answers.embedding import LEAST_ANSWERS, smooth_weight
+from hke_jax.strategies.few_answers.forecasts import (
+    LEAST_ANSWERS,
+    both_forecasts,
+    forced,
+    second_weight,
+    with_forecasts,
+)
 from hke_jax.strategies.few_answers.smooth import Smooth
-from hke_jax.training.posterior import Logits, Posterior, mean_probabilities, sample_posterior
+from hke_jax.strategies.few_answers.views import Remembered
+from hke_jax.training.posterior import Logits, Posterior, SmoothParams, mean_probabilities, sample_posterior
 
 # With this many answers an item, one person's hardly show in everyone's model, which can then be shared.
 _PLENTY = 100
@@ -22,12 +30,12 @@ _PLENTY = 100
 _HALF_SAY = 10
 
 
-def _others(crowd: Crowd, evidence: Evidence, rng: np.random.Generator) -> Posterior:
+def _others(crowd: Crowd, evidence: Evidence, rng: np.random.Generator, params: SmoothParams) -> Posterior:
     if crowd.answers.size >= max(_PLENTY * evidence.items.inputs.size, 5 * evidence.answers.size):
         common: State = crowd.state()
         if common.is_graded:
             return common.smooth.posterior
-    return sample_posterior(rng, smooth.features_of(evidence.items), crowd.answers)
+    return sample_posterior(rng, smooth.features_of(evidence.items, params), crowd.answers, params)
 
 
 def _logits(others: Posterior, triplets: Triplets, anchored: Bool[np.ndarray, " rows"]) -> Logits:
@@ -43,24 +51,29 @@ class Personal(NamedTuple):
     weight: float
 
     @classmethod
-    def fit(cls, state: State, evidence: Evidence) -> Self:
+    def fit(cls, state: State, evidence: Evidence, params: SmoothParams) -> Self:
         assert evidence.crowd is not None
-        rng, answers = np.random.default_rng(0), contest.forced(evidence)
-        others = _others(evidence.crowd, evidence, rng)
+        rng, answers = np.random.default_rng(0), forced(evidence)
+        others = _others(evidence.crowd, evidence, rng, params)
         base = _logits(others, answers.triplets, answers.anchored)
         if evidence.screens.size > answers.size:
             return cls(state, others, None, _HALF_SAY / (evidence.screens.size + _HALF_SAY))
         if answers.size < LEAST_ANSWERS:
             fitted = (
-                smooth_weight(np.stack([state.concepts.forecasts, np.exp(base[:, 0])])) if answers.size else 1
+                second_weight(np.stack([state.concepts.forecasts, np.exp(base[:, 0])])) if answers.size else 1
             )
             return cls(state, others, None, (answers.size * fitted + _HALF_SAY) / (answers.size + _HALF_SAY))
         # People differ mostly in how they weigh the same properties, so the others' axes serve as features.
-        parts = smooth.reduced(smooth.coordinates(others)), smooth.features_of(evidence.items)
-        blank = Smooth.none()._replace(features=smooth.reduced(np.concatenate(parts, axis=1)))
-        own = smooth.learn(rng, blank, answers, state.has_concepts, base)
-        weight = smooth_weight(contest.both_forecasts(state.concepts, own)) if state.has_concepts else 1.0
-        return cls(state, others, own.posterior, weight)
+        parts = smooth.reduced(smooth.coordinates(others), params), smooth.features_of(evidence.items, params)
+        blank = Smooth.none()._replace(features=smooth.reduced(np.concatenate(parts, axis=1), params))
+
+        def learn(before: Smooth, part: Answers) -> Smooth:
+            return smooth.learn(rng, before, part, params, base[: part.size])
+
+        if state.is_decided:
+            return cls(state, others, learn(blank, answers).posterior, 1.0)
+        own = with_forecasts(learn, blank, answers)
+        return cls(state, others, own.posterior, second_weight(both_forecasts(state.concepts, own)))
 
     def forecast(self, triplets: Triplets, anchored: Bool[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
         """The probability of each row as an answer."""
@@ -73,3 +86,17 @@ class Personal(NamedTuple):
         return self.weight * graded + (1 - self.weight) * learning.forecast(
             self.state.concepts, triplets, anchored
         )
+
+
+def personalised(strategy: Strategy, params: SmoothParams) -> Strategy:
+    """A contest whose `predict` draws on the crowd, where there is one."""
+    personal: Remembered[State, Personal] = Remembered(functools.partial(Personal.fit, params=params))
+
+    def predict(
+        state: State, evidence: Evidence, shown: Triplets, anchored: bool
+    ) -> Float[np.ndarray, "rows 3"]:
+        if evidence.crowd is None and strategy.predict:
+            return strategy.predict(state, evidence, shown, anchored)
+        return by_position(personal(state, evidence).forecast, shown, anchored)
+
+    return strategy._replace(predict=predict)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 from jaxtyping import Bool, Float, Int
-from sklearn.preprocessing import normalize
 
 from hke_jax.core.concepts.placements import CERTAIN, NAMED_TOGETHER, Placements
 from hke_jax.data.answers import Triplets
@@ -38,6 +37,8 @@ def _table(
 
 
 def _centres(points: Points, groups: ByItem, count: int) -> Float[np.ndarray, "groups dim"]:
+    from sklearn.preprocessing import normalize
+
     items = np.flatnonzero(groups != NO_GROUP)
     members = scipy.sparse.csr_array(
         (np.ones(len(items), np.float32), (groups[items], items)), (count, len(groups))

@@ -3,24 +3,23 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+import scipy.linalg
 from jaxtyping import Float, Int
-from sklearn.utils.extmath import randomized_svd
 
-from hke_jax.data.answers import Answers
+from hke_jax.data.answers import Answers, Triplets
 from hke_jax.strategies.few_answers.features import Prepared
+from hke_jax.strategies.few_answers.forecasts import shared_rows
 from hke_jax.strategies.few_answers.smooth_lapses import lapse_fits, person_weights
 from hke_jax.training.posterior import (
     Features,
     Logits,
     Posterior,
+    SmoothParams,
     Weights,
     mean_probabilities,
     sample_posterior,
 )
 
-_FEATURES = 48
-# A first fit forecasts the answers after this share, before it learns them.
-_FIRST_SHARE = 0.7
 # The chain goes on at once if new weights of the people change this share of the evidence.
 _REWEIGHED = 0.03
 
@@ -51,52 +50,65 @@ def principal_axes(
 ) -> Float[np.ndarray, "columns count"]:
     """The leading ones; zero beyond the rank."""
     sample = points[:: len(points) // 4096 + 1]
-    axes = randomized_svd(sample - sample.mean(axis=0), count, random_state=0)[2].T
-    return np.pad(axes, [(0, 0), (0, count - axes.shape[1])]).astype(np.float32)
+    sample = sample - sample.mean(axis=0)
+    is_wide, side = len(sample) < sample.shape[1], min(sample.shape)
+    products = sample @ sample.T if is_wide else sample.T @ sample
+    squares, vectors = scipy.linalg.eigh(products, subset_by_index=(max(side - count, 0), side - 1))
+    kept = np.flatnonzero(squares > 1e-6 * squares.max())[::-1]
+    axes = sample.T @ vectors[:, kept] / np.sqrt(squares[kept]) if is_wide else vectors[:, kept]
+    # An eigenvector's sign is arbitrary, and should not change from one round to the next.
+    scores = sample @ axes
+    axes *= np.sign(scores[np.abs(scores).argmax(axis=0), np.arange(len(kept))])
+    return np.pad(axes, [(0, 0), (0, count - len(kept))]).astype(np.float32)
 
 
-def reduced(points: Float[np.ndarray, "items columns"]) -> Features:
+def reduced(points: Float[np.ndarray, "items columns"], params: SmoothParams) -> Features:
     """Principal components, with a mean squared length of one."""
-    components = (points - points.mean(axis=0)) @ principal_axes(points, min(_FEATURES, points.shape[1]))
+    axes = principal_axes(points, min(params.features, points.shape[1]))
+    components = (points - points.mean(axis=0)) @ axes
     return (components / np.sqrt(max(components.var(axis=0).sum(), 1e-12))).astype(np.float32)
 
 
-def features_of(items: Prepared) -> Features:
-    return np.zeros((items.inputs.size, 1), np.float32) if items.points is None else reduced(items.points)
-
-
-def shared_rows(learned: Int[np.ndarray, "rows 3"], answers: Answers) -> int:
-    """How many of the first answers are those learned. Any after one that was undone count as new."""
-    count = min(len(learned), answers.size)
-    return int(np.argmin(np.r_[np.all(learned[:count] == answers.triplets[:count], axis=1), False]))
+def features_of(items: Prepared, params: SmoothParams) -> Features:
+    if items.points is None:
+        return np.zeros((items.inputs.size, 1), np.float32)
+    return reduced(items.points, params)
 
 
 def learn(
-    rng: np.random.Generator, smooth: Smooth, answers: Answers, tested: bool, base: Logits | None = None
+    rng: np.random.Generator,
+    smooth: Smooth,
+    answers: Answers,
+    params: SmoothParams,
+    base: Logits | None = None,
 ) -> Smooth:
-    """`tested` asks for forecasts of the latest answers; a first fit then takes two stages."""
+    """If it has learned some of the answers already, it forecasts the others first."""
     known = shared_rows(smooth.learned, answers)
     if known == answers.size == len(smooth.learned):
         return smooth
-    if tested and not known and (first := int(_FIRST_SHARE * answers.size)):
-        smooth = learn(rng, smooth, answers.take(slice(first)), False, None if base is None else base[:first])
-        known = first
     new = answers.take(slice(known, None))
     forecasts = np.full(new.size, np.nan)
-    if tested and known:
+    if known:
         later = None if base is None else base[known:]
         forecasts = mean_probabilities(smooth.posterior, new.triplets, new.anchored, later)[:, 0]
     earlier, news = smooth.posterior if known else None, max(new.size, len(smooth.learned) - known)
-    posterior = sample_posterior(
-        rng, smooth.features, answers, earlier, news, base, smooth.weights_of(answers)
-    )
+    weights = smooth.weights_of(answers)
     smooth = smooth._replace(
-        posterior=posterior, learned=answers.triplets, forecasts=np.r_[smooth.forecasts[:known], forecasts]
+        posterior=sample_posterior(rng, smooth.features, answers, params, earlier, news, base, weights),
+        learned=answers.triplets,
+        forecasts=np.r_[smooth.forecasts[:known], forecasts],
     )
-    return _reweighed(rng, smooth, answers) if np.ptp(answers.participant) else smooth
+    return _reweighed(rng, smooth, answers, params) if np.ptp(answers.participant) else smooth
 
 
-def _reweighed(rng: np.random.Generator, smooth: Smooth, answers: Answers) -> Smooth:
+def predict(posterior: Posterior, shown: Triplets, anchored: bool) -> Float[np.ndarray, "rows 3"]:
+    """Each position's probability of being chosen: as the odd one, or as the one more like the anchor."""
+    pairs = mean_probabilities(posterior, shown, np.full(len(shown), anchored))
+    chances = pairs[:, [2, 0, 1] if anchored else [2, 1, 0]]
+    return chances / chances.sum(axis=1, keepdims=True)
+
+
+def _reweighed(rng: np.random.Generator, smooth: Smooth, answers: Answers, params: SmoothParams) -> Smooth:
     """With each person weighed by how well the others' answers, and their own other ones, foretell theirs."""
     before = smooth.weights_of(answers)
     smooth = smooth._replace(weights=person_weights(lapse_fits(smooth.posterior, answers, before)))
@@ -104,7 +116,9 @@ def _reweighed(rng: np.random.Generator, smooth: Smooth, answers: Answers) -> Sm
         return smooth
     news, weights = int(changes.sum()), smooth.weights_of(answers)
     return smooth._replace(
-        posterior=sample_posterior(rng, smooth.features, answers, smooth.posterior, news, None, weights)
+        posterior=sample_posterior(
+            rng, smooth.features, answers, params, smooth.posterior, news, None, weights
+        )
     )
 
 

@@ -6,8 +6,6 @@ from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import cdist
 
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.strategies.few_answers.smooth import coordinates
-from hke_jax.training.posterior import Posterior
 
 Points = Float[np.ndarray, "items dim"]
 Groups = Int[np.ndarray, " items"]
@@ -17,8 +15,6 @@ _MOST_LINKED = 2000
 _MOST_LEAVES = 250
 _SAMPLES = 16
 _KMEANS_STEPS = 10
-# A node's gap, summed over an item's partners in it, must be this many standard deviations of a similarity.
-_LEAST_DEVIATIONS = 2.0
 # Linkage finds some gap in any cloud of noise, however large, so only so many partners count.
 _MOST_PARTNERS = 12
 
@@ -55,46 +51,49 @@ def _deviations(samples: Float[np.ndarray, "samples items dim"]) -> Float[np.nda
 
 
 def _dissolved(
-    tree: Tree, totals: Float[np.ndarray, "3 nodes"], partners: Float[np.ndarray, " nodes"], kept: np.ndarray
+    tree: Tree, totals: Float[np.ndarray, "3 nodes"], least_gaps: Float[np.ndarray, " nodes"]
 ) -> Bool[np.ndarray, " nodes"]:
-    """Merges the node that stands out least into its parent, until all that remain stand out or are `kept`.
+    """Merges the node that falls furthest short of its least gap into its parent, until none falls short.
 
-    `totals` holds the number of pairs that meet at each node, and their summed distances and deviations.
+    `totals` holds the number of pairs that meet at each node, and their summed distances and deviations. A
+    node whose least gap is zero stays, and one whose least gap is infinite goes first.
     """
     parent, totals, gone = tree.parent.copy(), totals.copy(), np.zeros(len(tree.parent), bool)
     while True:
         distances, deviations = totals[1:] / totals[0]
-        gaps = (distances[parent] - distances) * partners / (deviations[parent] + 1e-12)
-        gaps[partners == 0] = -np.inf
-        gaps[gone | kept | (parent < 0)] = np.inf
+        gaps = (distances[parent] - distances) / (least_gaps * (deviations[parent] + 1e-12) + 1e-24)
+        gaps[np.isinf(least_gaps)] = -np.inf
+        gaps[gone | (least_gaps == 0) | (parent < 0)] = np.inf
         node = len(gaps) - 1 - np.argmin(gaps[::-1])
-        if gaps[node] >= _LEAST_DEVIATIONS:
+        if gaps[node] >= 1:
             return gone
         totals[:, parent[node]] += totals[:, node]
         parent[parent == node], gone[node] = parent[node], True
 
 
+def _least_size(items: int) -> int:
+    return max(2, items // _MOST_LEAVES)
+
+
 def _pruned_linkage(
     points: Points,
     of_pairs: Float[np.ndarray, "2 items items"],
-    least_size: int,
+    least_gap: float,
     leaves: Groups | None = None,
 ) -> Tree:
-    """`of_pairs` holds distances and their deviations. Items of the same one of `leaves` must be at one point."""
+    """`of_pairs` holds distances and their deviations. Any `leaves` stay, and each must be at one point."""
     binary, order, spans = _ward(points)
     sums = [
         [ordered[start:middle, middle:end].sum(dtype=float) for start, middle, end in spans]
         for ordered in (each[np.ix_(order, order)] for each in of_pairs)
     ]
-    partners = np.minimum(binary.sizes - 1, _MOST_PARTNERS) * (binary.sizes >= least_size)
-    is_leaf = np.zeros(len(spans), bool)
+    least_gaps = least_gap / np.minimum(binary.sizes - 1, _MOST_PARTNERS)
+    least_gaps[binary.sizes < _least_size(len(points))] = np.inf
     if leaves is not None:
         first, last = leaves[order[spans[:, 0]]], leaves[order[spans[:, 2] - 1]]
-        is_leaf = (first == last) & (binary.sizes == np.bincount(leaves)[first])
-        partners[first == last] = 0
-    return binary.without(
-        _dissolved(binary, np.stack([np.diff(spans).prod(axis=1), *sums]), partners, is_leaf)
-    )
+        is_whole = binary.sizes == np.bincount(leaves)[first]
+        least_gaps = np.where(first == last, np.where(is_whole, 0, np.inf), least_gaps)
+    return binary.without(_dissolved(binary, np.stack([np.diff(spans).prod(axis=1), *sums]), least_gaps))
 
 
 def _centres(points: Points, groups: Groups) -> Float[np.ndarray, "groups dim"]:
@@ -108,11 +107,12 @@ def _nearest_centre(points: Points, groups: Groups) -> Groups:
     return names[1 + cdist(points, _centres(points, numbers[1:] - 1), "sqeuclidean").argmin(axis=1)]
 
 
-def _refined(points: Points, groups: Groups, least_size: int) -> Groups:
+def _refined(points: Points, groups: Groups) -> Groups:
     """K-means mends the early merges that linkage cannot undo. Groups that become too small give way."""
     for _ in range(_KMEANS_STEPS):
         sizes = np.bincount(groups)
-        groups = _nearest_centre(points, np.where(sizes[groups] >= min(least_size, sizes.max()), groups, -1))
+        stands = sizes >= min(_least_size(len(points)), sizes.max())
+        groups = _nearest_centre(points, np.where(stands[groups], groups, -1))
     return np.unique(groups, return_inverse=True)[1]
 
 
@@ -136,22 +136,27 @@ def _with_stability(tree: Tree, samples: Float[np.ndarray, "samples items dim"])
     return Tree.of(tree.parent, tree.node_of_item, np.mean(overlaps, axis=0), stays.mean(axis=0))
 
 
-def smooth_tree(posterior: Posterior, asked: Int[np.ndarray, " asked"]) -> Tree:
+def smooth_tree(
+    coordinates: Points,
+    samples: Float[np.ndarray, "samples items dim"],
+    asked: Int[np.ndarray, " asked"],
+    least_gap: float,
+) -> Tree:
     """The tree of the items that were `asked` about, with all others in their nearest leaves.
+
+    A node's gap is how much nearer its pairs are than those across its edge. Summed over an item's partners
+    in the node, it must be `least_gap` standard deviations of a similarity.
 
     A node's support is its mean Jaccard index with itself in the samples. An item's confidence is the share
     of samples in which its leaf has the nearest centre.
     """
-    plain, samples = coordinates(posterior), posterior.samples.points
-    points, samples = _softened(plain), samples[:: max(len(samples) // _SAMPLES, 1)]
+    points, samples = _softened(coordinates), samples[:: max(len(samples) // _SAMPLES, 1)]
     linked = asked[np.linspace(0, len(asked), min(len(asked), _MOST_LINKED), False, dtype=int)]
-    own, least_size = points[linked], max(2, len(linked) // _MOST_LEAVES)
-    of_pairs = np.stack(
-        [cdist(plain[linked], plain[linked], "sqeuclidean") / 2, _deviations(samples[:, linked])]
-    )
+    own, distances = points[linked], cdist(coordinates[linked], coordinates[linked], "sqeuclidean") / 2
+    of_pairs = np.stack([distances, _deviations(samples[:, linked])])
 
-    leaves = _refined(own, _pruned_linkage(own, of_pairs, least_size).node_of_item, least_size)
-    tree = _pruned_linkage(_centres(own, leaves)[leaves], of_pairs, least_size, leaves)
+    leaves = _refined(own, _pruned_linkage(own, of_pairs, least_gap).node_of_item)
+    tree = _pruned_linkage(_centres(own, leaves)[leaves], of_pairs, least_gap, leaves)
     home = np.full(len(points), -1)
     home[linked] = np.where(tree.is_leaf[tree.node_of_item], tree.node_of_item, -1)
     home = np.where(home < 0, _nearest_centre(points, home), home)

@@ -10,11 +10,11 @@ from hke_jax.data.answers import Triplets
 from hke_jax.data.screens import Screen
 from hke_jax.strategies.base import Request
 from hke_jax.strategies.few_answers.agenda import Agenda
-from hke_jax.strategies.few_answers.compiling import compiled
 from hke_jax.strategies.few_answers.exemplars import KEPT, Exemplars, best_by_group
 from hke_jax.strategies.few_answers.features import Prepared
 from hke_jax.strategies.few_answers.tree_questions import tree_questions, triple_information
 from hke_jax.strategies.sampling import draw_candidates
+from hke_jax.training.compiling import compiled
 from hke_jax.training.padding import padded
 
 _CANDIDATES = 2048
