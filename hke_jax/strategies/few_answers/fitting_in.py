@@ -6,6 +6,7 @@ with its whole leaf left out, as one of an unknown concept does. A logistic regr
 
 import dataclasses
 import functools
+from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy.sparse
@@ -13,6 +14,9 @@ from jaxtyping import Float, Int
 from scipy.special import expit, logit
 
 from hke_jax.strategies.few_answers.neighbours import NEIGHBOURS, Neighbours, Points, regression_weights
+
+if TYPE_CHECKING:
+    from sklearn.linear_model import LogisticRegression
 
 # The share of new items that is expected to fit nothing.
 _STRANGERS = 0.15

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from hke_jax import Study, VirtualParticipant, hierarchy_purity, make_strategy, node_f1
+from hke_jax import Screen, Study, VirtualParticipant, hierarchy_purity, make_strategy, node_f1
 from hke_jax.data.answers import Answers, in_answer_order
 from hke_jax.data.inputs import Inputs
 from hke_jax.strategies.base import Evidence
-from hke_jax.strategies.few_answers import learning
+from hke_jax.strategies.few_answers import learning, smooth
 from hke_jax.strategies.sampling import draw_triplets
 
 POINTS = np.random.default_rng(0).normal(size=(16, 2)).astype(np.float32)
@@ -49,6 +49,34 @@ def graded(tmp_path_factory):
 def test_graded_answers_give_the_true_probabilities(graded):
     assert graded.model("").state.is_graded
     assert error(graded) < 0.03
+
+
+def test_plainly_graded_answers_never_start_the_model_of_concepts(tmp_path, monkeypatch):
+    monkeypatch.delattr(learning, "first_concepts")
+    with Study.create(tmp_path, POINTS) as study:
+        tell(study, 1500)
+        embeddings, tree = study.embed(), study.tree()
+        assert len(study.ask(3)) == 3 and tree.is_leaf[study.place(POINTS).node].all()
+    monkeypatch.delattr(smooth, "sample_posterior")
+    with Study.open(tmp_path) as reopened:
+        np.testing.assert_array_equal(reopened.embed(), embeddings)
+
+
+def test_screens_start_the_concepts_late(tmp_path):
+    with Study.create(tmp_path, POINTS) as study:
+        tell(study, 600)
+        study.ask(1)
+        assert not study.model("").state.has_started
+        study.tell_screens([Screen("triplet", (0, 1, 2), 0)], [[2]])
+        state = study.model("").state
+        assert not state.is_graded and len(state.concepts.learned) == 600
+
+
+def test_a_config_sets_the_smooth_model(tmp_path):
+    with Study.create(tmp_path, POINTS, {"smooth_samples": 8, "smooth_least_gap": 1e6}) as study:
+        tell(study, 1500)
+        assert len(study.model("").state.smooth.posterior.samples.lapse) == 8
+        assert len(study.tree().parent) == 1
 
 
 def test_the_embedding_follows_the_answers_also_for_unseen_items(graded):
@@ -92,7 +120,8 @@ def test_crisp_concepts_stay_with_the_tree():
 
 
 def test_forced_picks_inside_a_concept_do_not_part_its_items():
-    assert node_f1(learned(crisp_answers(1500))[1], CRISP.tree) == 100
+    state, tree = learned(crisp_answers(1500))
+    assert not state.is_graded and node_f1(tree, CRISP.tree) == 100
 
 
 def test_too_many_answers_for_the_tree_s_learner_still_give_the_tree(monkeypatch):
