@@ -27,7 +27,7 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string(
         "data",
         None,
-        "A folder of data sets; without it they are downloaded, except for many_concepts, labelling and team.",
+        "A folder of data sets. Without it, yin, kumari and few_answers download theirs.",
         flag_values=values,
     )
     flags.DEFINE_list(

@@ -75,7 +75,7 @@ def reproduce(workdir: Path, data: Path | None, only: Collection[str], seeds: in
         for part, runs in (_QUICK if quick else _PARTS).items()
     }
     [parts] = tables.chosen(only, plan)
-    for part, run in tqdm([(part, run) for part in parts for run in plan[part]], unit="trial"):
-        tables.run_once(workdir, run.name, run_panel if part == "panel" else run_team, run, data)
+    for run in tqdm([run for part in parts for run in plan[part]], unit="trial"):
+        tables.run_once(workdir, run.name, run_team if run.people else run_panel, run, data)
     finished = tables.finished(workdir, plan)
     return tables.write_tables(workdir, (_section(*each) for each in finished.items()), quick)

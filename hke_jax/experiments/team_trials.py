@@ -1,4 +1,4 @@
-"""Several simulated people, or a program and then a person, in one study; and real people among careless ones."""
+"""Several simulated people, or a program and then a person; and real people among careless ones."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -100,7 +100,7 @@ def run_team(run: Run, data: Path | None) -> dict[str, Any]:
 def _panel(data: Path | None) -> Answers:
     if data is None or not (path := data / "things" / "panel.csv.gz").is_file():
         raise InputError("This part needs things/panel.csv.gz in the folder of data sets; give --data.")
-    return read_answers(path).answers
+    return read_answers([path]).answers
 
 
 def run_panel(run: Run, data: Path | None) -> dict[str, Any]:

@@ -332,7 +332,7 @@ class Study:
             self.log.transcript(EVERYONE, common.position),
             self.log.people.excluded(common.position.people),
         )
-        wanted = set(told.names if participants is None else map(_name, participants)) - {EVERYONE}
+        wanted = set(told.names if participants is None else map(self._name, participants)) - {EVERYONE}
 
         def own(name: str) -> tuple[Model, Transcript]:
             model = self.model(name)

@@ -4,9 +4,13 @@ import numpy as np
 
 from hke_jax import Screen, Study, VirtualParticipant
 from hke_jax.strategies.sampling import draw_triplets
-from tests.scripted import scripted
+from tests.scripted import scripted, tree_of
 
 CLASSES = np.arange(30) % 3
+
+
+def flat(evidence):
+    return tree_of(30)
 
 
 def by_votes(state, evidence, questions, anchored):
@@ -19,7 +23,7 @@ def by_votes(state, evidence, questions, anchored):
 
 def test_reliability_needs_only_predictions_and_outlasts_exclusion(tmp_path):
     rng = np.random.default_rng(0)
-    with Study.create(tmp_path, 30, strategy=scripted()._replace(predict=by_votes)) as study:
+    with Study.create(tmp_path, 30, strategy=scripted(flat)._replace(predict=by_votes)) as study:
         for name, noise in {"ann": 0, "bo": 0, "cy": 1}.items():
             questions = draw_triplets(rng, np.arange(30), 200)
             study.tell(questions, VirtualParticipant([0, 1, 2], CLASSES, noise).answer(questions, rng), name)
@@ -28,12 +32,12 @@ def test_reliability_needs_only_predictions_and_outlasts_exclusion(tmp_path):
             assert min(found["ann"], found["bo"]) > 0.9 and found["cy"] < 0.25
             study.exclude("cy"), study.exclude("bo")
         assert study.model("").evidence.answers.size == 200 and len(study.answers()) == 600
-    with Study.open(tmp_path, strategy=scripted()) as study:
+    with Study.open(tmp_path, strategy=scripted(flat)) as study:
         assert study.excluded() == ["bo", "cy"]
 
 
 def test_a_programs_answer_gives_way_to_a_persons_on_the_same_screen(tmp_path):
-    with Study.create(tmp_path, 30, strategy=scripted()) as study:
+    with Study.create(tmp_path, 30, strategy=scripted(flat)) as study:
         study.tell_screens(
             [Screen("triplet", [0, 1, 2]), Screen("triplet", [3, 4, 5])], [[0], [0]], source="model"
         )

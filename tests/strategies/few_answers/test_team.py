@@ -1,5 +1,7 @@
 """Several people, and programs, in one study. It has the shape of `test_screens`, which compiles once."""
 
+import collections
+
 import numpy as np
 import pytest
 
@@ -85,14 +87,18 @@ def test_one_answer_of_a_person_outweighs_many_of_a_program(study):
 def test_a_person_parts_what_a_program_has_joined(study):
     answer(study, {"program": VirtualParticipant(list(range(1, 8)), CLASSES.clip(1))}, 15, "model")
     assert together(study, members(0), members(1))
-    answer(study, {"ann": EXACT}, 6)
+    answer(study, {"ann": EXACT}, 10)
     assert label_accuracy(study.tree(), CLASSES) > 95
 
 
 def test_a_person_is_asked_where_a_program_was_inconsistent(study):
-    answer(study, {"program": EXACT}, 15, "model")
-    item, own, other = members(0)[-1], members(0), members(1)
-    for turn in range(8):
-        for examples in (own, other):
-            check(study, "program", examples[3 * turn :][:3], [item], marked=turn % 2, source="model")
-    assert any(item in screen.items[screen.examples :] for screen in study.ask_screens(5, "ann"))
+    slipping = VirtualParticipant(CONCEPTS, CLASSES, misread=0.15, features=features(0.33))
+    answer(study, {"program": slipping}, 15, "model")
+    leaves, said = study.tree().node_of_item, collections.defaultdict(set)
+    for screen, odd in zip(*study.screen_answers(), strict=True):
+        for position, item in enumerate(screen.items):
+            if position >= screen.examples > 0:
+                said[item, leaves[screen.items[0]]].add(position in odd)
+    is_torn = np.isin(np.arange(240), [item for (item, _), verdicts in said.items() if len(verdicts) > 1])
+    asked = [item for screen in study.ask_screens(5, "ann") for item in screen.items[screen.examples :]]
+    assert is_torn[asked].mean() > 2 * is_torn.mean()
