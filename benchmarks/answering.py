@@ -78,7 +78,7 @@ def collection(folder: Path, data: Path | None) -> tuple[list[str], np.ndarray]:
 
 
 def report_origins(study: Study, table: str, key: str, started: float) -> None:
-    """A question without a forecast is random. A repeat counts as what it repeats."""
+    """No model chose a question without a forecast. A repeat counts as what it repeats."""
     rows = study.database.query(f"SELECT id, participant, repeats, forecast, time, {key} FROM {table}")
     by_id, counts, holders = {row[0]: row for row in rows}, collections.Counter(), collections.Counter()
     for _, person, repeats, forecast, _, kind, items, examples in rows:
@@ -95,7 +95,7 @@ def report_origins(study: Study, table: str, key: str, started: float) -> None:
     print(f"Otherwise asked twice: {sum(count > 1 for count in holders.values())}")
     if random := [row[4] - started for row in rows if row[2] is None and row[3] is None]:
         print(
-            "Random ones came at: first {:.0f} s, median {:.0f} s, last {:.0f} s".format(
+            "The others came at: first {:.0f} s, median {:.0f} s, last {:.0f} s".format(
                 *np.percentile(random, [0, 50, 100])
             )
         )
@@ -133,6 +133,8 @@ def crowd(folder: Path, flags: argparse.Namespace) -> None:
 
     with ThreadPoolExecutor(flags.people) as pool:
         with server(folder, *items, f"--kind={flags.kind}") as url:
+            while flags.ready and not call(url, "news", person="owner")["stocked"]:
+                time.sleep(_POLL_SECONDS)
             started, rngs = time.time(), np.random.default_rng(flags.seed).spawn(flags.people)
             tabs = [pool.submit(answer_all, url, *each) for each in zip(acknowledged, rngs, strict=True)]
             wait(tabs, flags.seconds / 2 if flags.kill else None)
@@ -174,6 +176,7 @@ def main() -> None:
     parser.add_argument(
         "--arrival", type=float, default=5, help="everyone comes within so many seconds of it"
     )
+    parser.add_argument("--ready", action="store_true", help="or of the moment that the first model is ready")
     parser.add_argument("--kill", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
     with tempfile.TemporaryDirectory() as folder:

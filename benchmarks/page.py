@@ -3,6 +3,7 @@
 python -m benchmarks.page texts    screens about 3,000 generated messages, while the model learns
 python -m benchmarks.page photos   the same about 2,000 photos of 12 megapixels, in 5 GB of temporary files
 python -m benchmarks.page tree     the tree view, with 1,000 groups and 100,000 messages
+python -m benchmarks.page people   the People view, with 300 people of 100 answers each
 """
 
 import argparse
@@ -15,7 +16,7 @@ import shutil
 import socket
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -24,12 +25,14 @@ from playwright.sync_api import Locator, Page, sync_playwright
 
 from benchmarks.answering import server, summary
 from benchmarks.messages import Messages, messages, serve_true_tree
-from hke_jax import Screen, VirtualParticipant
+from hke_jax import Screen, Study, VirtualParticipant
 from hke_jax.data.shapes import draw_shapes
 from hke_jax.data.writing import write_csv
 from hke_jax.experiments.tables import markdown_table
+from hke_jax.storage.ledgers import Question, Reply
 
 _PATIENCE_MS = 600_000
+_CROWD = 300
 _CHECK_KEYS = "qwe", "12345678"
 
 # From the key press to the first frame that holds the next screen, with its pictures decoded.
@@ -172,8 +175,45 @@ def tree(page: Page, folder: Path, count: int | None, *pace: float) -> None:
         print(f"From a key press to the next screen: {answer(page, participant, *pace)}")
 
 
+def _write_crowd(workdir: Path, own: Messages) -> None:
+    """Random checks, of which each person has four of their own again and four of the person's before."""
+    rng, earlier = np.random.default_rng(0), []
+    participant = VirtualParticipant(np.unique(own.classes).tolist(), own.classes, noise=0.1)
+    with Study.create(workdir, own.features) as study, study.database.transaction():
+        for person in range(_CROWD):
+            ledger = study.loop.ledger(f"simulated {person}", "screens")
+            drawn = (Screen("check", rng.choice(len(own.texts), 9, replace=False), 1) for _ in range(92))
+            asked = ledger.show(map(Question, drawn))
+            again, earlier = [*asked[:4], *earlier], asked[4:8]
+            asked += ledger.show(Question(each.screen, repeats=each.id) for each in again)
+            marks = participant.answer_screens([each.screen for each in asked], rng)
+            answered = zip(asked, marks, rng.lognormal(2, 0.5, len(asked)), strict=True)
+            ledger.record((Reply(q.screen, odd, seconds, q.id) for q, odd, seconds in answered), "simulated")
+
+
+def people(page: Page, folder: Path, count: int | None, *pace: float) -> None:
+    _write_crowd(folder / "study", messages(count or 3000, 150))
+    last_row = page.locator(f".people tbody tr:nth-child({_CROWD})")
+
+    def report(name: str, button: str, end: Callable[[], object]) -> None:
+        started = time.perf_counter()
+        page.get_by_text(button, exact=True).first.click()
+        end()
+        print(f"{name}: {time.perf_counter() - started:.2f} s", flush=True)
+
+    with server(folder) as url:
+        page.goto(f"{url}&participant=owner")
+        for _ in range(3):
+            page.get_by_text("Questions", exact=True).click()
+            page.locator(".questions[aria-busy=false]").wait_for()
+            page.keyboard.press("s")  # A new reply, so that nothing comes from a cache.
+            report(f"Open the view of {_CROWD} people", "People", last_row.wait_for)
+        report("Sort it", "Speed", page.locator("th[aria-sort]").wait_for)
+        report("Download the answers", "Download the answers", lambda: page.wait_for_event("download"))
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (texts, photos, tree)}
+    parts = {part.__name__: part for part in (texts, photos, tree, people)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--items", type=int)

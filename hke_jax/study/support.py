@@ -15,8 +15,8 @@ from hke_jax.data.screens import WIDTH
 from hke_jax.data.transcript import Transcript
 from hke_jax.hierarchy.tree import Tree
 
-# One answer may be a slip, and so may a minority of many.
-_LEAST_ANSWERS, _MAJORITY = 2, 0.6
+# Among a tree's many edges, some get two slips by chance.
+_LEAST_ANSWERS, _MAJORITY = 3, 0.6
 _PAIRS = np.array(list(itertools.combinations(range(WIDTH), 2)))
 
 
@@ -56,41 +56,36 @@ class Claims(NamedTuple):
                 parts.append((numbers, one, odd, other, np.zeros(answers.size, bool)))
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def take(self, rows: Bool[np.ndarray, " claims"]) -> Self:
-        return type(self)(*(column[rows] for column in self))
-
-    def among(self, other: Self) -> Self:
-        """About the items that the other person has seen too."""
-        return self.take(np.isin([self.first, self.second], other.second).all(axis=0))
-
 
 def contested(nodes: list[int], own: Tree, claims: Claims, theirs: Tree, their_claims: Claims) -> list[int]:
-    """Those of one person's nodes of which their answers draw an edge that the other person's answers cross.
+    """One person's nodes of which their answers draw an edge that the other person's answers cross."""
+    drawn = _agreed(claims, _edges(claims, own, theirs), is_joined=False)
+    crossed = _agreed(their_claims, _edges(their_claims, own, theirs), is_joined=True)
+    found = {node for node, _ in drawn & crossed}
+    return [node for node in nodes if node in found]
 
-    The place of an item that someone never saw is only inferred, so nothing said of it counts against them.
+
+def _edges(claims: Claims, own: Tree, theirs: Tree) -> Int[np.ndarray, "claims 2"]:
+    """The node and the rival that each claim is about, or -1.
+
+    A claim about one child of a node says nothing of the node, so `first` and `third` must meet at it.
     """
-    claims, their_claims = claims.among(their_claims), their_claims.among(claims)
-    return [node for node in nodes if _is_contested(own, node, claims, theirs, their_claims)]
+
+    def meeting(tree: Tree, items: Int[np.ndarray, " claims"]) -> Int[np.ndarray, " claims"]:
+        return tree.common_node(tree.node_of_item[claims.first], tree.node_of_item[items])
+
+    node, rival = meeting(own, claims.third), meeting(theirs, claims.second)
+    is_outside = meeting(own, claims.second) < node
+    # Only a leaf says that its items are one concept.
+    bears = is_outside & (theirs.is_leaf[rival] | (claims.third != claims.first))
+    return np.where(bears[:, None], np.c_[node, rival], -1)
 
 
-def _is_contested(own: Tree, node: int, claims: Claims, theirs: Tree, their_claims: Claims) -> bool:
-    inside = np.zeros(len(own.node_of_item), bool)
-    inside[own.items_under(node)] = True
-    claims, their_claims = (
-        each.take(inside[each.first] & inside[each.third] & ~inside[each.second])
-        for each in (claims, their_claims)
-    )
-    crossing, homes = their_claims.take(their_claims.is_joined), theirs.node_of_item
-    for rival in np.unique(theirs.common_node(homes[crossing.first], homes[crossing.second])):
-        if _mostly(False, claims, theirs, rival) and _mostly(True, their_claims, theirs, rival):
-            return True
-    return False
-
-
-def _mostly(is_joined: bool, claims: Claims, tree: Tree, rival: int) -> bool:
-    """Of the answers about pairs that meet at the rival. Only a leaf says that its items are one concept."""
-    meets = tree.common_node(tree.node_of_item[claims.first], tree.node_of_item[claims.second]) == rival
-    claims = claims.take(meets & (tree.is_leaf[rival] | (claims.third != claims.first)))
-    _, answer = np.unique(claims.answer, return_inverse=True)
-    votes = np.bincount(answer, np.where(claims.is_joined == is_joined, 1, -1))
-    return bool(np.sum(votes > 0) >= max(_LEAST_ANSWERS, _MAJORITY * len(votes)))
+def _agreed(claims: Claims, edges: Int[np.ndarray, "claims 2"], is_joined: bool) -> set[tuple[int, int]]:
+    """The edges across which enough answers join items, or keep them apart. Each answer votes once."""
+    bears = edges[:, 0] >= 0
+    ballots, ballot = np.unique(np.c_[edges, claims.answer][bears], axis=0, return_inverse=True)
+    votes = np.bincount(ballot.ravel(), np.where(claims.is_joined[bears] == is_joined, 1, -1)) > 0
+    asked, edge = np.unique(ballots[:, :2], axis=0, return_inverse=True)
+    needed = np.maximum(_LEAST_ANSWERS, _MAJORITY * np.bincount(edge.ravel()))
+    return set(map(tuple, asked[np.bincount(edge.ravel(), votes) >= needed].tolist()))

@@ -18,7 +18,7 @@ from hke_jax.ui.background import Background
 from hke_jax.ui.focus import EVERYTHING, Focus, Orders
 from hke_jax.ui.protocol import Json
 from hke_jax.ui.stocking import Stock, drawn_audit, stocked
-from hke_jax.ui.unseen import random_triplets, unseen
+from hke_jax.ui.unseen import lookalike_checks, random_triplets, unseen
 from hke_jax.ui.view import View
 from hke_jax.ui.views import Views
 
@@ -72,6 +72,7 @@ class Supply:
         self._rng = np.random.default_rng([study.seed, study.log.question_count(), study.log.screens.count()])
         self._common_kept_at = 0
         self._first_model: Model | None = None
+        self._first_features: tuple[np.ndarray, np.ndarray] | None = None
         background.submit(("start", self), lambda: self._start(self._together and asks_screens))
 
     def take(self, order: Order, focus: Focus) -> list[Question]:
@@ -149,9 +150,15 @@ class Supply:
         return [repeats.turned(new[self._rng.integers(len(new))])] if new else []
 
     def _start(self, is_expected: bool) -> None:
+        """The first model may take half a minute to compile, and the features stand in until then."""
+        catalogue = self._study.catalogue
+        items, inputs = catalogue.inputs(wait=False)
+        if inputs.features is not None and len(items) == catalogue.present.sum():
+            self._first_features = items, inputs.features
         self._first_model = self._study.learner.kept(EVERYONE, wait=False)
         if is_expected:
             self._open(_Line(EVERYONE, EVERYTHING), EVERYONE)
+        self._first_features = None
 
     def _open(self, line: _Line, owner: str) -> None:
         """The first stock is of the model as it was kept, which is at hand long before the next one."""
@@ -223,7 +230,13 @@ class Supply:
         order = order._replace(size=count)
         if order.is_audit:
             return drawn_audit(self._rng, order, self._views.at_hand(focus.owner))
-        return random_triplets(self._rng, self._study.log, order, ready)
+        log, features = self._study.log, self._first_features
+        if features and order.form == "screens":
+            checks = itertools.chain(ready, lookalike_checks(self._rng, order, *features))
+            new = list(itertools.islice(unseen(log, order, checks), len(ready), len(ready) + count))
+            if len(new) == count:
+                return new
+        return random_triplets(self._rng, log, order, ready)
 
     def _line(self, person: str, focus: Focus) -> _Line:
         return _Line(EVERYONE if self._together and not focus.audit else person, focus)

@@ -3,15 +3,18 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
+from sklearn.metrics.pairwise import euclidean_distances
 
 from hke_jax.data.answers import question_keys
-from hke_jax.data.screens import Screen
+from hke_jax.data.screens import MOST_OTHERS, Screen
 from hke_jax.storage.ledgers import Question
 from hke_jax.storage.log import Log
 from hke_jax.strategies.base import Request
 from hke_jax.strategies.sampling import fill_request
 from hke_jax.study.proposing import Order, triplets_of
+
+_DRAWS_PER_CHECK = 5
 
 
 def unseen(log: Log, order: Order, questions: Iterable[Question]) -> Iterator[Question]:
@@ -40,6 +43,21 @@ def random_triplets(
     drawn[:, first:] = rng.permuted(drawn[:, first:], axis=1)
     kind = "triplet" if order.form == "screens" else order.form
     return [Question(Screen(kind, items, first)) for items in drawn]
+
+
+def lookalike_checks(
+    rng: np.random.Generator,
+    order: Order,
+    items: Int[np.ndarray, " rows"],
+    features: Float[np.ndarray, "rows dim"],
+) -> Iterator[Question]:
+    """Random items, each beside its nearest. Among many concepts, a random triplet says next to nothing."""
+    rows = np.flatnonzero(order.askable[items])
+    for row in rng.permutation(rows)[: _DRAWS_PER_CHECK * order.size] if len(rows) > MOST_OTHERS else ():
+        others = rows[rows != row]
+        distances = euclidean_distances(features[[row]], features)[0, others]
+        nearest = others[np.argpartition(distances, MOST_OTHERS - 1)[:MOST_OTHERS]]
+        yield Question(Screen("check", items[[row, *rng.permutation(nearest)]], 1))
 
 
 def _seen_triplets(log: Log, order: Order) -> Int[np.ndarray, " seen"]:

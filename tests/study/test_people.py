@@ -6,7 +6,7 @@ import pytest
 from hke_jax import Screen, Study
 from hke_jax.storage.ledgers import Reply
 from hke_jax.study import people
-from tests.scripted import groups_of, in_stages, scripted, tree_of
+from tests.scripted import groups_of, in_stages, node_of, scripted, tree_of
 from tests.studies import put
 
 HALVES = tree_of(12, range(6), range(6, 12))
@@ -54,28 +54,40 @@ def test_a_record_counts_both_forms_and_neither_breaks_nor_what_was_undone(study
     assert np.isnan([program.minutes, program.seconds_each]).all() and program.sources == ["model"]
 
 
-CHECKS = [Screen("check", (0, 1, 3, 4), 1), Screen("check", (2, 1, 4, 5), 1)]
+CHECKS = [
+    Screen("check", (0, 1, 3, 4), 1),
+    Screen("check", (2, 1, 4, 5), 1),
+    Screen("check", (0, 2, 5, 3), 1),
+]
 ELSEWHERE = [Screen("check", (0, 1, 2, 6), 1), Screen("check", (3, 4, 5, 7), 1)]
-PARTED, JOINED = (CHECKS, [[2, 3]] * 2), (CHECKS, [[], []])
+PARTED, JOINED = (CHECKS, [[2, 3]] * 3), (CHECKS, [[]] * 3)
 
 
 @pytest.mark.parametrize(
     ("ann", "bob", "is_supported"),
     [
         (PARTED, JOINED, True),
-        (PARTED, (ELSEWHERE, [[3], [3]]), False),
-        ((ELSEWHERE, [[3], [3]]), JOINED, False),
+        (PARTED, (ELSEWHERE * 3, [[3]] * 6), False),
+        ((ELSEWHERE * 3, [[3]] * 6), JOINED, False),
         (PARTED, PARTED, False),
-        (PARTED, (CHECKS[:1], [[]]), False),
-        (PARTED, (CHECKS * 3, [[], []] + [[2, 3]] * 4), False),
+        (PARTED, (CHECKS[:2], [[], []]), False),
+        (PARTED, (CHECKS * 3, [[]] * 3 + [[2, 3]] * 6), False),
     ],
-    ids=["both", "bob not asked", "ann not asked", "only the trees differ", "one answer", "slips"],
+    ids=["both", "bob not asked", "ann not asked", "only the trees differ", "too few", "slips"],
 )
 def test_a_finer_group_is_a_difference_only_where_both_peoples_answers_say_so(study, ann, bob, is_supported):
     study.tell_screens(*ann, "ann")
     study.tell_screens(*bob, "bob")
     found = people.disagreements({"ann": FINER, "bob": HALVES}, study)
     assert found == [("ann", 3, ["bob"])] * is_supported
+
+
+def test_a_branch_is_no_difference_when_only_a_leaf_in_it_is(study):
+    branched, flat = tree_of(12, [0, 1, 2, 6, 7], range(3), [6, 7]), tree_of(12, range(6), [6, 7])
+    study.tell_screens(*PARTED, "ann")
+    study.tell_screens(*JOINED, "bob")
+    found = people.disagreements({"ann": branched, "bob": flat}, study)
+    assert found == [("ann", node_of(branched, range(3)), ["bob"])]
 
 
 def test_groups_that_cross_differ_by_forced_triplets_too(study):

@@ -12,7 +12,11 @@ from tests.waiting import eventually
 
 HALVES = tree_of(12, range(6), range(6, 12))
 FINER = tree_of(12, range(6), range(6, 12), range(3))
-CHECKS = [Screen("check", (0, 1, 3, 4), 1), Screen("check", (2, 1, 4, 5), 1)]
+CHECKS = [
+    Screen("check", (0, 1, 3, 4), 1),
+    Screen("check", (2, 1, 4, 5), 1),
+    Screen("check", (0, 2, 5, 3), 1),
+]
 
 
 def compared(service):
@@ -26,15 +30,15 @@ def timed(study, person, *times, source="person"):
 
 def test_a_difference_shows_once_both_were_asked_and_goes_with_an_exclusion(start):
     service = start(strategy=scripted(lambda evidence: FINER if evidence.screens.marked.any() else HALVES))
-    service.study.tell_screens(CHECKS, [[2, 3]] * 2, "ann")
+    service.study.tell_screens(CHECKS, [[2, 3]] * 3, "ann")
     service.study.tell([6, 7, 0], 2, "bob")
     reply = compared(service)
     assert [(row["name"], row["answered"], row["agreement"]) for row in reply["people"]] == [
-        ("ann", 2, 1),
+        ("ann", 3, 1),
         ("bob", 1, 1),
     ]
     assert reply["disagreements"] == []
-    service.study.tell_screens(CHECKS, [[], []], "bob")
+    service.study.tell_screens(CHECKS, [[]] * 3, "bob")
     [difference] = compared(service)["disagreements"]
     assert (difference["person"], difference["lacking"]) == ("ann", ["bob"])
     assert sorted(item["id"] for item in difference["items"]) == [0, 1, 2]

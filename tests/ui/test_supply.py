@@ -4,6 +4,7 @@ import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from hke_jax import Screen
@@ -85,6 +86,23 @@ def test_twenty_newcomers_each_get_a_different_screen_of_the_models_at_once(serv
         tabs = list(pool.map(lambda person: Tab(service, person), CROWD))
     assert len({tab.screen.key for tab in tabs}) == 20
     assert [is_models for _, is_models, _, _ in shown(service.study)] == [True] * 20
+
+
+def test_until_the_first_model_is_ready_checks_set_an_item_beside_its_nearest(start, chooser):
+    def init(key, items):
+        chooser.is_learning.set()
+        return np.zeros(chooser.may_learn.wait())
+
+    chooser.may_learn.clear()
+    service = start(
+        np.arange(SIZE, dtype=float)[:, None], chooser.strategy._replace(init=init), kind="screens"
+    )
+    eventually(chooser.is_learning.is_set)
+    screens = [Tab(service, person).screen for person in CROWD]
+    assert {(each.kind, each.examples, len(each.items), np.ptp(each.items)) for each in screens} == {
+        ("check", 1, 9, 8)
+    }
+    assert not any(is_models for _, is_models, _, _ in shown(service.study))
 
 
 def test_the_stock_is_refilled_while_the_model_is_stuck(service, chooser):
