@@ -4,6 +4,7 @@ import collections
 import json
 import unicodedata
 from collections.abc import Iterable
+from typing import Any
 
 from tokenizers import Tokenizer
 
@@ -26,7 +27,7 @@ class Vocabulary:
         try:
             settings = json.loads(path.read_bytes()) | {"padding": None, "truncation": truncation}
             tokenizer = Tokenizer.from_str(json.dumps(settings))
-            self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+            self._tokenizer: Any = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
             model = settings["model"]
             self._size = len(model["vocab"])
             self._unknown = model["unk_id"] if "unk_id" in model else model["vocab"].get(model["unk_token"])

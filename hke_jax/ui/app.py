@@ -65,10 +65,10 @@ class App:
         try:
             response = self._respond(request)
         except HTTPException as error:
-            response = Response.force_type(error, environ)
+            response = Response.from_app(error, environ)
         except Exception:
             logging.getLogger("hke_jax").exception("%s %r failed.", request.method, request.path)
-            response = Response.force_type(InternalServerError(), environ)
+            response = Response.from_app(InternalServerError(), environ)
         response.headers["Content-Security-Policy"] = self._policy
         response.headers["Referrer-Policy"] = "no-referrer"
         response.headers["X-Content-Type-Options"] = "nosniff"
