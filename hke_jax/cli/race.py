@@ -37,7 +37,7 @@ def define_flags(values: flags.FlagValues) -> None:
         "minutes", None, f"The length of each trial; by default {_MINUTES}.", flag_values=values
     )
     define_program_flags(values)
-    define_config_flags(values)
+    define_config_flags(values, shortcuts=["columns"])
 
 
 def _listed(values: flags.FlagValues, name: str, otherwise: Sequence[Any]) -> list[Any]:

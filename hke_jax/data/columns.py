@@ -72,7 +72,7 @@ def named_titles(columns: str, roles: Collection[str] = _ROLES) -> Titles:
 def listed(titles: Iterable[str]) -> str:
     shown = [repr(title[:60]) for title in titles if title]
     more = f" and {len(shown) - _MOST_LISTED:,} more" if len(shown) > _MOST_LISTED else ""
-    return ", ".join(shown[:_MOST_LISTED]) + more
+    return ", ".join(shown[:_MOST_LISTED]) + more if shown else "none"
 
 
 def no_column(path: Path, role: str, titles: Sequence[str], header: Sequence[str]) -> NoColumnError:

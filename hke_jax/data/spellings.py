@@ -10,7 +10,7 @@ def _without_folder(name: str) -> str:
     return PurePosixPath(name).name if kind_of(name) else name
 
 
-def stem(name: str) -> str:
+def _stem(name: str) -> str:
     return PurePosixPath(name).stem if kind_of(name) else name
 
 
@@ -23,6 +23,6 @@ SPELLINGS: tuple[Callable[[str], str], ...] = (
     str,
     _with_one_folder,
     _without_folder,
-    stem,
-    lambda name: stem(name).casefold(),
+    _stem,
+    lambda name: _stem(name).casefold(),
 )

@@ -301,6 +301,12 @@ def test_references_beyond_a_trial_s_number_are_padding(read, caplog):
     assert "1 row with no answer" in caplog.text
 
 
+def test_the_first_answer_shows_a_shift_of_the_numbers(read):
+    said = []
+    read(THINGS, say=said.append)
+    assert "item 2 (written 3) is the odd one" in said[-1]
+
+
 def test_the_reading_is_described(read):
     said = []
     read("rt,odd,who,first,second\n1,1,u,1,2\n2,3,u,0,1", ANIMALS, say=said.append)

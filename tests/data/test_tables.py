@@ -77,6 +77,11 @@ def test_columns_name_texts_names_and_labels(write):
     assert (items.names[0], items.texts[0], classes[0]) == ("t1", "lost card", "card")
 
 
+def test_a_longer_column_beside_the_texts_is_named(write, caplog):
+    assert load_items(write("title,body\nHi,I lost my card")).texts == ["Hi"]
+    assert "'title', not the longer 'body'" in caplog.text
+
+
 def test_a_study_keeps_its_columns_for_later_rows_and_new_tables(write, tmp_path):
     Study.create(tmp_path / "study", write(TICKETS), {"columns": "text=body,name=ticket"}).close()
     write(TICKETS + "t4,Hi,late,money\n")

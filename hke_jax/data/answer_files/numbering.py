@@ -8,9 +8,10 @@ import unicodedata
 from collections.abc import Collection, Sequence
 
 import numpy as np
+from jaxtyping import Bool
 
 from hke_jax.data.answer_files.sheet import Sheet, each, is_missing, is_numeral, whole_number
-from hke_jax.data.answers import Triplets
+from hke_jax.data.answers import Triplets, has_three_items
 from hke_jax.data.files import MAX_ITEMS
 from hke_jax.data.spellings import SPELLINGS
 from hke_jax.data.tables import tidy
@@ -22,6 +23,10 @@ NUMBERINGS = ("auto", *FIRST_NUMBERS, "names")
 ABSENT = -1
 
 _logger = logging.getLogger("hke_jax")
+
+
+def are_usable(triplets: Triplets) -> Bool[np.ndarray, " rows"]:
+    return np.all(triplets != ABSENT, axis=1) & has_three_items(triplets)
 
 
 def _matches(words: Collection[str], names: Sequence[str]) -> dict[str, list[int]]:

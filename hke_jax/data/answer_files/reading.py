@@ -1,22 +1,22 @@
 """Reading answer files, from their paths to the rows that a study stores."""
 
 import functools
-import itertools
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Int
+from jaxtyping import Int
 
 from hke_jax.data.answer_files.choices import read_choices
+from hke_jax.data.answer_files.describing import counted, described
 from hke_jax.data.answer_files.grids import read_grid
 from hke_jax.data.answer_files.layouts import FORMATS
-from hke_jax.data.answer_files.numbering import ABSENT, FIRST_NUMBERS, NUMBERINGS, numbered
+from hke_jax.data.answer_files.numbering import ABSENT, FIRST_NUMBERS, NUMBERINGS, are_usable, numbered
 from hke_jax.data.answer_files.sheet import BY_PROGRAM, Sheet, as_cells, check_count, each, is_missing
 from hke_jax.data.answers import Answers, Triplets, has_three_items
-from hke_jax.data.columns import ANSWER_TITLES, listed, named_titles
+from hke_jax.data.columns import ANSWER_TITLES, named_titles
 from hke_jax.data.tables import tidy
 from hke_jax.errors import InputError
 
@@ -55,14 +55,6 @@ def _files(path: Path) -> list[Path]:
     return files
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _are_usable(triplets: Triplets) -> Bool[np.ndarray, " rows"]:
-    return np.all(triplets != ABSENT, axis=1) & has_three_items(triplets)
-
-
 def _participants(sheet: Sheet, people: People) -> Int[np.ndarray, " rows"]:
     """New ones join `people`."""
 
@@ -82,7 +74,7 @@ def _answers(sheet: Sheet, triplets: Triplets, people: People) -> Answers:
     """One answer for each usable row, or for each of its votes."""
     answers, usable = (
         Answers.of(triplets, sheet.anchored, _participants(sheet, people)),
-        _are_usable(triplets),
+        are_usable(triplets),
     )
     if sheet.votes is None:
         return answers.take(usable)
@@ -90,7 +82,7 @@ def _answers(sheet: Sheet, triplets: Triplets, people: People) -> Answers:
     check_count(votes.sum())
     _logger.warning(
         "Each of the %s in %s counts as one answer.",
-        _counted(int(votes.sum()), "vote"),
+        counted(int(votes.sum()), "vote"),
         sheet.grid.reading.path,
     )
     rows, opposed = np.divmod(np.repeat(np.arange(votes.size), votes.ravel()), 2)
@@ -108,7 +100,7 @@ def _report_left_out(sheets: Sequence[Sheet], triplets: Triplets) -> None:
         "with no answer": int(unanswered.sum()) - len(strays),
         f"whose choice was not offered (first: {''.join(strays[:1])})": len(strays),
     }
-    if reasons := [f"{_counted(count, 'row')} {reason}" for reason, count in counts.items() if count]:
+    if reasons := [f"{counted(count, 'row')} {reason}" for reason, count in counts.items() if count]:
         _logger.warning("Left out: %s.", "; ".join(reasons))
 
 
@@ -122,7 +114,7 @@ def _report_same_start(sheets: Sequence[Sheet], parts: Sequence[Answers]) -> Non
         if other is not rows and shared >= _OPENING and np.array_equal(rows[:shared], other[:shared]):
             _logger.warning(
                 "%s and %s begin with the same %s, which count twice; of two exports, give only the later.",
-                *(path, sheet.grid.reading.path, _counted(shared, "answer")),
+                *(path, sheet.grid.reading.path, counted(shared, "answer")),
             )
 
 
@@ -131,39 +123,7 @@ def _report_unused(answers: Answers, count: int, is_declared: bool) -> None:
     if not is_declared and not used[0] and used[1:].all():
         _logger.warning("Only item 0 is in no answer; if the numbers start at 1, give --numbering=1.")
     elif not used.all():
-        _logger.warning("No answer names %s of the %s.", f"{np.sum(~used):,}", _counted(count, "item"))
-
-
-def _described(sheets: Sequence[Sheet], triplets: Sequence[Triplets], names: Sequence[str]) -> Iterator[str]:
-    """How the files were read, once for all that have the same columns."""
-    alike: dict[str, list[tuple[Sheet, Triplets]]] = {}
-    for sheet, own in zip(sheets, triplets, strict=True):
-        reading = sheet.grid.reading
-        lines = ["  Roles: " + ", ".join(f"{role}={title[:60]!r}" for role, title in reading.titles.items())]
-        if reading.layout == "ranked":
-            lines.append("  A trial gives one answer for each chosen reference and each one after it.")
-        if reading.ignored:
-            lines.append(f"  Ignored: {listed(reading.ignored)}")
-        if reading.ignored and "participant" not in reading.titles:
-            lines.append("  All are one person's, unless you give --columns=participant=TITLE.")
-        alike.setdefault("\n".join(lines), []).append((sheet, own))
-    for columns, files in alike.items():
-        more = f" and {_counted(len(files) - 1, 'more file')}" * (len(files) > 1)
-        yield f"Read {files[0][0].grid.reading.path}{more}."
-        yield columns
-        answered = (
-            (sheet, row, own[row]) for sheet, own in files for row in np.flatnonzero(_are_usable(own))
-        )
-        for sheet, row, items in itertools.islice(answered, 1):
-            a, b, c = (
-                f"item {item}" if names[item] == str(item) else repr(names[item][:60]) for item in items
-            )
-            said = (
-                f"{a} is more like {b} than like {c}"
-                if sheet.anchored
-                else f"{c} is the odd one beside {a} and {b}"
-            )
-            yield f"  {sheet.grid.place(row)} says: {said}."
+        _logger.warning("No answer names %s of the %s.", f"{np.sum(~used):,}", counted(count, "item"))
 
 
 def read_answers(
@@ -195,7 +155,7 @@ def read_answers(
         sheets[-1].rows[(sheets[-1].rows == "").any(axis=1)] = ""
         check_count(sum(len(sheet.rows) for sheet in sheets))
     triplets, names = numbered(sheets, item_names, numbering)
-    for line in _described(sheets, triplets, names):
+    for line in described(sheets, triplets, names):
         say(line)
     _report_left_out(sheets, np.concatenate(triplets))
     people: People = {}
