@@ -48,9 +48,11 @@ _EXPORTS = {
     "ui.notebook": ["answer_widget"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
-__all__ = list(_MODULE_OF)
+_MODULES = ["concept_model", "smooth_model"]
+__all__ = [*_MODULE_OF, *_MODULES]
 
 if TYPE_CHECKING:
+    from hke_jax import concept_model, smooth_model
     from hke_jax.config import Config, load_config
     from hke_jax.core.badge import select_badge
     from hke_jax.core.candidates import candidate_entropies
@@ -91,6 +93,8 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return importlib.import_module(f"{__name__}.{name}")
     if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)

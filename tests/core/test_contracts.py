@@ -99,7 +99,7 @@ def test_every_exported_function_of_the_core_is_listed_here():
 @pytest.mark.parametrize("name", CALLS)
 def test_half_precision_is_widened_before_any_arithmetic(name):
     for dtype in (jnp.float16, jnp.bfloat16):
-        assert not narrow_arithmetic(CALLS[name], ITEMS.astype(dtype), ROWS)
+        assert not narrow_arithmetic(compiled(name).lower(ITEMS.astype(dtype), ROWS).as_text())
 
 
 def test_coordinates_that_overflow_float16_when_squared_give_the_results_of_float32():
