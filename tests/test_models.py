@@ -1,5 +1,7 @@
 """The two exported models. The concept model's step compiles slowly, so one study under `vmap` serves all."""
 
+import doctest
+
 import jax
 import jax.export
 import jax.numpy as jnp
@@ -83,6 +85,12 @@ def test_predictions_are_distributions_and_gains_fall_as_doubts_do(results):
         assert np.all(gains[:, -1, kind].mean(axis=1) < gains[:, 1, kind].mean(axis=1) / 3)
 
 
+@pytest.mark.parametrize("module", [concept_model, smooth_model], ids=lambda module: module.__name__)
+def test_the_example_runs(module):
+    failed, attempted = doctest.testmod(module)
+    assert attempted and not failed
+
+
 def chain(key, features, screens, odd):
     def sample(state, key):
         state, info = smooth_model.step(key, state, screens, odd)
@@ -100,7 +108,7 @@ def graded():
     """Answers by distance on a line, which the features know nothing of. The last 200 are not told."""
     rng = np.random.default_rng(0)
     items = np.array([rng.permutation(16)[:3] for _ in range(800)])
-    gaps = np.abs(items[:, [1, 0, 0]] - items[:, [2, 2, 1]]) + rng.random((800, 3)) / 2
+    gaps = np.abs(items[:, [1, 0, 0]] - items[:, [2, 2, 1]]) - rng.gumbel(size=(800, 3))
     gaps[::2, 0] = np.inf
     kinds = ScreenBatch.triplets(items, "anchored"), ScreenBatch.triplets(items, "odd_one_out")
     screens = jax.tree.map(lambda a, b: np.where(np.arange(800) % 2 == 0, a.T, b.T).T, *kinds)
@@ -114,7 +122,8 @@ def test_the_smooth_model_foretells_forced_and_anchored_answers(graded):
     assert points.shape == (2, 16, 4) and not predictions[:, :, ::2, 0].any()
     assert_allclose(predictions.sum(axis=-1), 1, atol=1e-5)
     assert_allclose(fits, np.log(predictions[..., range(600), choices[:600]]).mean(axis=-1), atol=1e-4)
-    assert np.all(np.mean(predictions[:, 3:].mean(axis=1).argmax(axis=-1) == choices, 1, where=~odd.any(1)) > 0.85)
+    hits = predictions[:, 3:].mean(axis=1).argmax(axis=-1) == choices
+    assert np.all(hits[:, 600:].mean(axis=1) > 0.75)
 
 
 def test_the_smooth_models_prediction_has_a_gradient_over_the_features():
@@ -144,7 +153,8 @@ def test_the_neighbours_and_their_weights_are_the_hosts():
 
 
 @pytest.mark.parametrize(
-    ("shape", "capacity", "cause"), [((9,), 16, "`features`"), ((2, 4), 16, "3 items"), ((9, 4), 8, "`capacity`")]
+    ("shape", "capacity", "cause"),
+    [((9,), 16, "`features`"), ((2, 4), 16, "3 items"), ((9, 4), 8, "`capacity`")],
 )
 def test_mistakes_are_named(shape, capacity, cause):
     with pytest.raises(ValueError, match=cause):

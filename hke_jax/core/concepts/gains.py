@@ -12,17 +12,11 @@ from hke_jax.core.concepts.merges import change_by_merge
 from hke_jax.core.concepts.splits import change_by_split, repeated_leaf
 from hke_jax.core.concepts.state import State
 from hke_jax.core.concepts.structure import merge_odds, split_odds
-from hke_jax.core.concepts.triplets import (
-    FIRST,
-    PATTERNS,
-    SECOND,
-    answer_table,
-    pattern_probabilities,
-    patterns_by_leaf,
-)
+from hke_jax.core.concepts.triplets import pattern_probabilities, patterns_by_leaf
 from hke_jax.core.geometry import matmul
 from hke_jax.core.screens.check import concept_of
 from hke_jax.core.screens.kind import AnyArray
+from hke_jax.core.screens.triplet import FIRST, PATTERNS, SECOND, answer_table
 
 # A check's items that bear on one merge or split are each worth less than the one before.
 ENVOYS = np.array([1, 0.35, 0.12])

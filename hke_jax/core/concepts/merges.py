@@ -10,8 +10,9 @@ from hke_jax.core.concepts.beliefs import Beliefs, pick
 from hke_jax.core.concepts.prior import Items, Votes
 from hke_jax.core.concepts.tree_layout import concepts_above
 from hke_jax.core.concepts.trees import Trees
-from hke_jax.core.concepts.triplets import ALIKE, FIRST, PATTERNS, SECOND, pattern_probabilities
+from hke_jax.core.concepts.triplets import pattern_probabilities
 from hke_jax.core.geometry import matmul
+from hke_jax.core.screens.triplet import ALIKE, FIRST, PATTERNS, SECOND
 
 PARTNERS = 8
 # Pieces of one concept that look unlike still end up as siblings in the tree: the odds for an only sibling.

@@ -16,8 +16,9 @@ from hke_jax.core.concepts.propagation import Flow, propagate
 from hke_jax.core.concepts.splits import Splits
 from hke_jax.core.concepts.state import Data, Info, Params, State
 from hke_jax.core.concepts.structure import GRAINS, restructured, weighed
-from hke_jax.core.concepts.triplets import ALIKE, answer_table, patterns_by_leaf
+from hke_jax.core.concepts.triplets import patterns_by_leaf
 from hke_jax.core.lapses import RATES
+from hke_jax.core.screens.triplet import ALIKE, answer_table
 
 _FIRST_DOUBT = 0.1
 # What a program's triplet counts for in the tree, against a person's.

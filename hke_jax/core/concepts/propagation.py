@@ -14,9 +14,10 @@ from hke_jax.core.concepts.beliefs import SHORTLIST, Beliefs, Messages
 from hke_jax.core.concepts.checks import EXAMPLES, check_messages
 from hke_jax.core.concepts.prior import refitted, shortlisted, votes_of
 from hke_jax.core.concepts.state import Data, Params, State
-from hke_jax.core.concepts.triplets import PATTERNS, pattern_likelihoods, triplet_messages
+from hke_jax.core.concepts.triplets import pattern_likelihoods, triplet_messages
 from hke_jax.core.geometry import matmul
 from hke_jax.core.lapses import estimate_lapses
+from hke_jax.core.screens.triplet import PATTERNS
 
 # Renewing a shortlist scores every leaf, so a pass renews only the oldest. To favour the doubtful
 # would bias the features' weights, which are fitted on the same rows.

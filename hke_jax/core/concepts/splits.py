@@ -14,8 +14,8 @@ from hke_jax.core.concepts.beliefs import TINY, Beliefs, pick
 from hke_jax.core.concepts.checks import Checks
 from hke_jax.core.concepts.merges import sameness_logit
 from hke_jax.core.concepts.prior import Items, Votes, unheard
-from hke_jax.core.concepts.triplets import ALIKE, FIRST, PATTERNS, SECOND, TIED
 from hke_jax.core.geometry import matmul, normalize
+from hke_jax.core.screens.triplet import ALIKE, FIRST, PATTERNS, SECOND, TIED
 
 # The log odds that a typical item of one half is of that half's concept, if the halves are two.
 _SIDE_ODDS = 2.5

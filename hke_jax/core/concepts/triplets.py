@@ -1,12 +1,7 @@
-"""The likelihood of a triplet, forced or not, and belief propagation through it.
-
-Three items show one of five patterns: position 0, 1 or 2 lies outside the deepest pair; their three leaves
-tie; or they share a leaf. Answers have the same numbers: an odd position, *no two alike* and *all alike*.
-"""
+"""The likelihood of a triplet, forced or not, and belief propagation through it."""
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
@@ -14,14 +9,8 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from hke_jax.core.concepts.beliefs import Beliefs, Messages, first_occurrences
 from hke_jax.core.concepts.trees import Trees, pair_depths
 from hke_jax.core.geometry import matmul
+from hke_jax.core.screens.triplet import ALIKE, FIRST, PATTERNS, SECOND, TIED, answer_table
 
-TIED, ALIKE, PATTERNS = 3, 4, 5
-FREE, FORCED, ANCHORED = range(3)
-# For each position, the other two.
-FIRST, SECOND = np.array([1, 0, 0]), np.array([2, 2, 1])
-
-# For each kind of triplet, the answers on offer. An anchor is first, and is never the odd one.
-_OFFERED = np.array([[1, 1, 1, 1, 1], [1, 1, 1, 0, 0], [0, 1, 1, 0, 0]], np.float32)
 _APART = np.array([1, 1, 1, 1, 0], np.float32) / 4
 # A leaf that is not listed mostly behaves as those that are.
 _LIKE_LISTED = 0.7
@@ -45,25 +34,6 @@ class Triplets(NamedTuple):
     looks: Int[Array, " triplets"]
     certain: Bool[Array, " triplets"]
     person: Int[Array, " triplets"]
-
-
-def answer_table(
-    kind: Int[ArrayLike, "..."],
-    lapse: Float[ArrayLike, "..."],
-    looks: Int[ArrayLike, "..."] = -1,
-    by_looks: Float[ArrayLike, "..."] = 0.0,
-) -> Float[Array, "... 5 5"]:
-    """Each answer's probability, by pattern: the pattern itself if that is on offer, or else a guess.
-
-    A share `by_looks` of those guesses, and of the ties, goes to the position that `looks` odd.
-    """
-    offered = jnp.asarray(_OFFERED)[kind]
-    guess = (offered / offered.sum(axis=-1, keepdims=True))[..., None, :]
-    meant = jnp.where(offered[..., None], jnp.eye(PATTERNS), guess)
-    is_torn = ((offered == 0) | (jnp.arange(PATTERNS) == TIED))[..., None]
-    pull = (jnp.asarray(by_looks)[..., None] * jax.nn.one_hot(looks, PATTERNS))[..., None, :]
-    meant += is_torn * (pull - pull.sum(axis=-1, keepdims=True) * meant)
-    return meant + jnp.asarray(lapse)[..., None, None] * (guess - meant)
 
 
 def pattern_likelihoods(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from hke_jax.core.concepts.state import Params
-from hke_jax.core.concepts.triplets import ANCHORED, FORCED, FREE
+from hke_jax.core.screens.triplet import ANCHORED, FORCED, FREE
 from hke_jax.data.answers import Triplets
 from hke_jax.data.screens import SECONDS, Screen
 from hke_jax.strategies.base import Evidence, Request, ScreenRequest

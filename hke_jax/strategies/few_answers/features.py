@@ -11,7 +11,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils.extmath import randomized_svd
 
 from hke_jax.core.concepts.prior import Items
-from hke_jax.core.concepts.triplets import FIRST, SECOND
+from hke_jax.core.screens.triplet import FIRST, SECOND
 from hke_jax.data.inputs import Inputs
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.builders import average_linkage_tree

@@ -14,8 +14,9 @@ from hke_jax.core.concepts.placements import Placements
 from hke_jax.core.concepts.state import Data, Params, State
 from hke_jax.core.concepts.structure import reseated
 from hke_jax.core.concepts.trees import widened
-from hke_jax.core.concepts.triplets import ALIKE, ANCHORED, FORCED, FREE, TIED, Triplets
+from hke_jax.core.concepts.triplets import Triplets
 from hke_jax.core.lapses import RATES
+from hke_jax.core.screens.triplet import ALIKE, ANCHORED, FORCED, FREE, TIED
 from hke_jax.data.answers import Answers
 from hke_jax.data.screens import ScreenAnswers
 from hke_jax.data.stated import NO_GROUP, Stated

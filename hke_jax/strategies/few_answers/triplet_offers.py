@@ -5,7 +5,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from hke_jax.core.concepts import gains
-from hke_jax.core.concepts.triplets import ALIKE, FIRST, SECOND, answer_table
+from hke_jax.core.screens.triplet import ALIKE, FIRST, SECOND, answer_table
 from hke_jax.data.answers import Triplets
 from hke_jax.data.screens import Screen
 from hke_jax.strategies.base import Request

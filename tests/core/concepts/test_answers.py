@@ -9,7 +9,7 @@ from hke_jax.core.concepts import placements
 from hke_jax.core.concepts.beliefs import Beliefs
 from hke_jax.core.concepts.checks import Checks, check_messages
 from hke_jax.core.concepts.placements import CERTAIN, NAMED_TOGETHER, Placements
-from hke_jax.core.concepts.triplets import ALIKE, ANCHORED, FORCED, FREE, TIED, answer_table
+from hke_jax.core.screens.triplet import ALIKE, ANCHORED, FORCED, FREE, TIED, answer_table
 
 
 @pytest.mark.parametrize(

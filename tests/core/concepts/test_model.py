@@ -9,7 +9,8 @@ from hke_jax.core.concepts.checks import Checks
 from hke_jax.core.concepts.placements import Placements
 from hke_jax.core.concepts.prior import Items
 from hke_jax.core.concepts.state import Data, Params
-from hke_jax.core.concepts.triplets import FREE, Triplets
+from hke_jax.core.concepts.triplets import Triplets
+from hke_jax.core.screens.triplet import FREE
 
 
 def whole_round(key, data, groups):
