@@ -38,7 +38,9 @@ class Config:
         f"Where pictures get their features: a DINOv2 model's hub name or folder, or '{PIXELS}'.",
     )
     text_backbone: str = _setting(
-        "sentence-transformers/all-MiniLM-L6-v2", "A BERT sentence encoder's hub name or folder."
+        "sentence-transformers/all-MiniLM-L6-v2",
+        "A BERT sentence encoder's hub name or folder. The default is English; for other languages, give"
+        " sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2.",
     )
     image_size: int = _setting(32, "The side at which picture files are read as pixels.", least=4, most=512)
     dimension: int = _setting(16, "The embedding's number of coordinates.", least=1, most=4096)
@@ -46,6 +48,7 @@ class Config:
     # The experiment.
     items: str = _setting("", "A path, 'digits', 'shapes' or 'tfds:NAME'.")
     labels: str = _setting("", "A file of the items' classes, if their own file has none.")
+    columns: str = _setting("", "The roles of tables' columns, as in text=body,label=topic or a=x,b=y,odd=z.")
     features: str = _setting("", "A .npy file of features, one row an item.")
     items_per_class: int = _setting(0, "The size of a class-balanced subsample; 0 keeps all.", least=0)
     participant: str = _setting(
@@ -60,7 +63,9 @@ class Config:
     misread: float = _setting(
         0.0, "The share of items shown that are taken for a rival class.", least=0, most=1
     )
-    budget: int = _setting(1000, "The number of answers to collect.", least=1)
+    budget: int = _setting(
+        1000, "The number of answers to collect, or of screens to give a program.", least=1
+    )
     minutes: float = _setting(
         0.0, "The minutes of screens to simulate, in place of a budget of forced triplets.", least=0, most=1e6
     )
@@ -80,6 +85,13 @@ class Config:
     tree_feature_weight: float = _setting(1.5, "The features' say in the tree.", least=0, most=20)
     tree_reach: float = _setting(3.0, "How near in the tree look-alikes are expected.", least=1, most=1000)
     tree_moves: float = _setting(96.0, "The moves for each sampled tree.", least=12, most=512)
+    smooth_axes: int = _setting(0, "The smooth model's most axes; 0 goes by the answers.", least=0, most=256)
+    smooth_features: int = _setting(
+        48, "The features' principal components that it sees.", least=1, most=1024
+    )
+    smooth_samples: int = _setting(64, "The samples that it keeps.", least=4, most=1024)
+    smooth_steps: int = _setting(1500, "The steps of its first fit.", least=100, most=1_000_000)
+    smooth_least_gap: float = _setting(2.0, "How far a node of its tree must stand out.", least=0)
 
     # Training an encoder.
     encoder: str = _setting(
