@@ -3,23 +3,21 @@
 Shapes are fixed, and the caller applies `jit`, `vmap` and `lax.scan`. A step is inference, by belief
 propagation and sampling, and has no gradient; to train through the answers, use `screen_log_likelihood`.
 
-Twelve items with no features, of which one check shows that five belong together:
+Twelve items with no features, of which a check, answered twice, shows that five belong together:
 
 >>> from hke_jax import concept_model
 >>> key = jax.random.key(0)
 >>> state = jax.jit(concept_model.init, static_argnums=2)(key, jnp.zeros((12, 1)), 24)
->>> screens = ScreenBatch.checks(jnp.array([[0, 1, 2], [3, 4, 0]]), jnp.array([[3, 4, 5], [1, 2, 6]]))
->>> odd = screens.items > 4
->>> for turn in range(4):
-...     state, info = jax.jit(concept_model.step)(jax.random.fold_in(key, turn), state, screens, odd)
->>> leaves = concept_model.memberships(state).argmax(axis=1)
->>> (leaves == leaves[0]).nonzero()[0].tolist()
-[0, 1, 2, 3, 4]
->>> new = ScreenBatch.triplets(jnp.array([[0, 7, 1], [0, 1, 2]]))
->>> jax.jit(concept_model.predict)(state, new).argmax(axis=1).tolist()
+>>> check = ScreenBatch.checks(examples=jnp.array([[0, 1]]), others=jnp.array([[2, 3, 4, 5]]))
+>>> screens = ScreenBatch.concatenate([check, check, ScreenBatch.empty(62)])
+>>> state, info = jax.jit(concept_model.step)(key, state, screens, screens.items == 5)
+>>> int(info.merges), len(set(concept_model.memberships(state)[:5].argmax(axis=1).tolist()))
+(4, 1)
+>>> new = ScreenBatch.triplets(jnp.array([[0, 5, 1], [0, 1, 2], [0, 7, 1]]))
+>>> jax.jit(concept_model.predict)(state, new)[:2].argmax(axis=1).tolist()
 [1, 4]
->>> int(jax.jit(concept_model.expected_gains)(state, new).argmax())
-0
+>>> int(jax.jit(concept_model.expected_gains)(state, new).argmin())
+1
 """
 
 import dataclasses
@@ -59,6 +57,7 @@ __all__ = [
 ]
 
 _DEFAULTS = Params()
+_NEVER = -50.0
 
 
 @jax.tree_util.register_dataclass
@@ -102,7 +101,10 @@ def init(
     if leaves is None:
         leaves = inputs.first_leaves(leaves_key, items, min(capacity // 2, len(features)))
     check_shapes(features=(features, "items features"), leaves=(leaves, "items"))
-    return State(features, items, model.init(model_key, items, jnp.asarray(leaves, int), capacity, params))
+    believed = model.init(model_key, items, jnp.asarray(leaves, int), capacity, params)
+    # No merge is at issue until a step has found each leaf's partners.
+    merges = believed.merges._replace(prior=believed.merges.prior + _NEVER)
+    return State(features, items, believed._replace(merges=merges))
 
 
 def step(

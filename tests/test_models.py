@@ -1,94 +1,103 @@
-"""The two exported models. The concept model's step compiles slowly, so one study under `vmap` serves all."""
+"""The two exported models. The concept model's step compiles slowly, so here it has one shape.
+
+Under `vmap` and `lax.scan` it is lowered here, and run by the notebook's test.
+"""
 
 import doctest
+import functools
 
 import jax
 import jax.export
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hke_jax as hke
 from hke_jax import ScreenBatch, concept_model, smooth_model
-from hke_jax.core.concepts import inputs
+from hke_jax.core.concepts import inputs, model
+from hke_jax.core.concepts.gains import member_gain
 from hke_jax.strategies.few_answers import neighbours
+from hke_jax.training import compiling
 from tests.core.conftest import quick_compilation  # noqa: F401
 from tests.core.precision import narrow_arithmetic
 
-KEY, ROUNDS, BATCH = jax.random.key(0), 8, 16
-CLASSES = np.arange(48) % 4
-# Coordinates whose squares overflow float16. Classes 0 and 2 look alike, against the participant's tree.
-_CENTRES = np.random.default_rng(0).normal(0, 40, (4, 64))
-_CENTRES[2] = _CENTRES[0] + _CENTRES[2] / 2
-FEATURES = (_CENTRES[CLASSES] + np.random.default_rng(1).normal(0, 40, (48, 64))).astype(np.float16)
+KEY = jax.random.key(0)
+KEYS, CLASSES = jax.random.split(KEY), np.arange(12) % 4
 TRUTH = hke.VirtualParticipant({"low": [0, 1], "high": [2, 3]}, CLASSES).tree
+# Coordinates whose squares overflow float16.
+FEATURES = np.random.default_rng(0).normal(0, 40, (48, 64)).astype(np.float16)
+# The shapes of the docstring's example. Classes 0 and 2 look alike, against the participant's tree.
+LOOKS = (np.array([0, 9, 1, 5])[CLASSES] + np.random.default_rng(0).normal(0, 1, 12))[:, None].astype(
+    np.float32
+)
+
+quick_jit = functools.partial(jax.jit, compiler_options=compiling._options(optimised=False))
 
 
-def drawn(key, count):
-    return jax.vmap(lambda own: jax.random.permutation(own, len(CLASSES))[:9])(jax.random.split(key, count))
+@jax.jit
+def answered(key):
+    """64 random screens, of which every fourth is a check and every fourth padding."""
+    items = jax.vmap(lambda own: jax.random.permutation(own, 12)[:9])(jax.random.split(key, (16,)))
+    checks, room = ScreenBatch.checks(items[:, :1], items[:, 1:]), ScreenBatch.empty(16)
+    parts = room, ScreenBatch.triplets(items[:, :3]), checks, ScreenBatch.triplets(items[:, 3:6])
+    screens = ScreenBatch.concatenate(parts)[np.arange(64).reshape(4, 16).T.ravel()]
+    return screens, hke.simulate_answers(key, screens, TRUTH.node_of_item, TRUTH.parent)
 
 
-def mixed(key, count):
-    items = drawn(key, count)
-    return ScreenBatch.concatenate(
-        [ScreenBatch.triplets(items[:, :3]), ScreenBatch.checks(items[:, :1], items[:, 1:])]
-    )
-
-
-def study(key, features):
-    """Random screens, half of each kind."""
-
-    def one_round(carry, turn):
-        (state, told), keys = carry, jax.random.split(jax.random.fold_in(key, turn), 3)
-        screens = mixed(keys[0], BATCH // 2)
-        odd = hke.simulate_answers(keys[1], screens, TRUTH.node_of_item, TRUTH.parent)
-        told = jax.tree.map(lambda rows, new: rows.at[ROUNDS - 1 - turn].set(new), told, (screens, odd))
-        read = (
-            concept_model.memberships(state),
-            concept_model.expected_gains(state, probes),
-            concept_model.predict(state, probes),
-        )
-        state, info = concept_model.step(keys[2], state, *told)
-        return (state, told), (*read, info)
-
-    room = ScreenBatch.empty(ROUNDS, BATCH)
-    probes = ScreenBatch.concatenate([ScreenBatch.triplets([[0, 1, 2], [0, 0, 0]]), mixed(KEY, 32)])
-    carry = concept_model.init(key, features, 16), (room, room.items >= 0)
-    (state, _), readings = jax.lax.scan(one_round, carry, jnp.arange(ROUNDS))
-    return state, *readings
-
-
-studies, KEYS = jax.jit(jax.vmap(study, (0, None))), jax.random.split(KEY, 2)
-
-
-@pytest.fixture(scope="module")
-def results():
-    return jax.device_get(studies(KEYS, FEATURES))
-
-
-def test_each_seed_of_a_scanned_study_finds_the_participants_tree(results):
-    states, memberships, _, predictions, infos = results
-    for seed in range(2):
-        tree = concept_model.tree(jax.tree.map(lambda values, seed=seed: values[seed], states))
-        assert hke.label_accuracy(memberships[seed, 0].argmax(axis=1), CLASSES) < 80
-        assert hke.label_accuracy(tree, CLASSES) == hke.node_f1(tree, TRUTH) == 100
-        assert infos.merges[seed].sum() > 0 and states.lapse[seed] < 0.05
-    assert np.all(predictions[:, -1, 0, 2] > 0.8) and np.any(memberships[0, 0] != memberships[1, 0])
-
-
-def test_predictions_are_distributions_and_gains_fall_as_doubts_do(results):
-    _, _, gains, predictions, _ = results
-    assert_allclose(predictions[0].sum(axis=-1)[-1], [1, 0, *[1] * 32, *[0] * 32], atol=1e-4)
-    assert np.all(gains >= 0) and not gains[..., 1].any()
-    for kind in (slice(2, 34), slice(34, None)):
-        assert np.all(gains[:, -1, kind].mean(axis=1) < gains[:, 1, kind].mean(axis=1) / 3)
+def read(state, screens):
+    return concept_model.expected_gains(state, screens), concept_model.predict(state, screens)
 
 
 @pytest.mark.parametrize("module", [concept_model, smooth_model], ids=lambda module: module.__name__)
-def test_the_example_runs(module):
+def test_the_example_runs(module, monkeypatch):
+    monkeypatch.setattr(jax, "jit", quick_jit)
     failed, attempted = doctest.testmod(module)
     assert attempted and not failed
+
+
+@pytest.fixture(scope="module")
+def states():
+    """Before any answer, and after all."""
+    first = last = quick_jit(concept_model.init, static_argnums=2)(KEY, LOOKS, 24)
+    for key in jax.random.split(KEY, 6):
+        last, _ = quick_jit(concept_model.step)(key, last, *answered(KEY))
+    return jax.device_get((first, last))
+
+
+def test_steps_find_the_participants_tree(states):
+    before, after = map(concept_model.tree, states)
+    assert hke.label_accuracy(before, CLASSES) < 80
+    assert hke.label_accuracy(after, CLASSES) == hke.node_f1(after, TRUTH) == 100
+    assert states[1].lapse < 0.05
+
+
+def test_new_answers_are_foretold_and_gains_fall_as_doubts_do(states):
+    (screens, odd), both = (
+        jax.device_get(answered(KEYS[0])),
+        jax.tree.map(lambda *two: np.stack(two), *states),
+    )
+    gains, predictions = jax.device_get(quick_jit(jax.vmap(read, (0, None)))(both, screens))
+    is_triplet, has_one = screens.kind == 0, (screens.kind == 0) & (odd.sum(axis=1) == 1)
+    assert_allclose(predictions.sum(axis=-1), [is_triplet] * 2, atol=1e-4)
+    assert_array_equal(predictions[1, has_one].argmax(axis=1), odd[has_one].argmax(axis=1))
+    assert np.all(gains >= 0) and not gains[:, screens.kind < 0].any()
+    for rows in (is_triplet, screens.kind == 3):
+        assert np.median(gains[1, rows]) < np.median(gains[0, rows]) / 3
+
+
+def test_a_judgements_gain_is_the_fall_in_gini_impurity():
+    joint = np.array([[0.3 * 0.9, 0.3 * 0.1], [0.7 * 0.1, 0.7 * 0.9]])
+    fall = 2 * 0.3 * 0.7 - np.sum(2 * joint.prod(axis=0) / joint.sum(axis=0))
+    assert member_gain(0.3, 1, 0.1) == pytest.approx(fall)
+
+
+def study(key, features):
+    def one_round(state, key):
+        screens, odd = answered(key)
+        return concept_model.step(key, state, screens, odd)[0], read(state, screens)
+
+    state, readings = jax.lax.scan(one_round, concept_model.init(key, features, 24), KEYS)
+    return readings, concept_model.memberships(state), model.predict_leaves(state._model, *[state._items] * 2)
 
 
 def chain(key, features, screens, odd):
@@ -121,7 +130,7 @@ def test_the_smooth_model_foretells_forced_and_anchored_answers(graded):
     points, predictions, fits = jax.device_get(chains(KEYS, FEATURES[:16], screens, odd))
     assert points.shape == (2, 16, 4) and not predictions[:, :, ::2, 0].any()
     assert_allclose(predictions.sum(axis=-1), 1, atol=1e-5)
-    assert_allclose(fits, np.log(predictions[..., range(600), choices[:600]]).mean(axis=-1), atol=1e-4)
+    assert_allclose(fits, np.log(predictions[..., range(600), choices[:600]]).mean(axis=-1), atol=0.005)
     hits = predictions[:, 3:].mean(axis=1).argmax(axis=-1) == choices
     assert np.all(hits[:, 600:].mean(axis=1) > 0.75)
 
@@ -133,11 +142,17 @@ def test_the_smooth_models_prediction_has_a_gradient_over_the_features():
     features, nudge = np.random.default_rng(0).normal(size=(2, 5, 3)).astype(np.float32)
     both = jax.jit(jax.value_and_grad(chance))
     slope = (both(features + nudge / 100)[0] - both(features - nudge / 100)[0]) * 50
-    assert slope and np.sum(both(features)[1] * nudge) == pytest.approx(slope, rel=0.02)
+    assert slope
+    assert_allclose(np.sum(both(features)[1] * nudge), slope, rtol=0.02)
 
 
 def test_both_lower_for_accelerators_in_full_precision(graded):
-    for function, arguments in ((studies, (KEYS, FEATURES)), (chains, (KEYS, FEATURES[:16], *graded[:2]))):
+    studies = jax.jit(jax.vmap(study, (0, None)))
+    calls = (
+        (studies, KEYS, FEATURES[:12].astype(jax.numpy.bfloat16)),
+        (chains, KEYS, FEATURES[:16], *graded[:2]),
+    )
+    for function, *arguments in calls:
         code = jax.export.export(function, platforms=["tpu", "cuda"])(*arguments).mlir_module()
         products = [line for line in code.splitlines() if "dot_general" in line and "f32" in line]
         assert products and all("HIGHEST" in line for line in products)

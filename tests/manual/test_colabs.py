@@ -35,7 +35,7 @@ def run(name, folder, parameters, after=()):
 
 def test_every_notebook_is_run_here_and_installs_alike():
     notebooks = {path.stem: nbformat.read(path, 4) for path in COLABS.glob("*.ipynb")}
-    assert set(notebooks) == {"quick_start", "your_pictures", "pure_functions", "papers"}
+    assert set(notebooks) == {"quick_start", "your_pictures", "pure_functions", "study_in_one_scan", "papers"}
     assert len({notebook.cells[1].source.removesuffix(" anywidget") for notebook in notebooks.values()}) == 1
 
 
@@ -59,6 +59,19 @@ def test_pure_functions_compile_once_on_two_devices(tmp_path, monkeypatch):
     check = "assert learn_and_ask._cache_size() == 1 and purity > 60, (learn_and_ask._cache_size(), purity)"
     printed = run("pure_functions", tmp_path, "ROUNDS, CANDIDATES = 3, 2000", [("for told in", check)])
     assert "384 simulated answers" in printed
+
+
+def test_a_study_in_one_scan_learns_and_so_does_its_encoder(tmp_path):
+    quicker = (
+        "import functools; from hke_jax.training.compiling import _options\n"
+        "jax.jit = functools.partial(jax.jit, compiler_options=_options(False))"
+    )
+    checks = [
+        ("def draw", quicker),
+        ("plt.plot", "assert accuracy[:, 0].max() < 80 and accuracy[:, -1].min() > 93, accuracy"),
+        ("def loss", "assert unseen_accuracy(untrained) < 40 and unseen_accuracy(trained) > 70"),
+    ]
+    assert "seed 2: " in run("study_in_one_scan", tmp_path, "", checks)
 
 
 def test_papers(tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int, PRNGKeyArray
 from scipy.cluster.hierarchy import fcluster, linkage
 
+from hke_jax.core.concepts.inputs import LEAST_REACH, LIFT, NEIGHBOURS, REACH_RANK
 from hke_jax.core.concepts.prior import Items
 from hke_jax.core.screens.triplet import FIRST, SECOND
 from hke_jax.data.inputs import Inputs
@@ -16,7 +17,6 @@ from hke_jax.hierarchy.tree import Tree
 from hke_jax.strategies.base import host_rng
 from hke_jax.strategies.few_answers.grouping import first_groups
 from hke_jax.strategies.few_answers.neighbours import (
-    NEIGHBOURS,
     Neighbours,
     Points,
     nearest,
@@ -28,8 +28,6 @@ from hke_jax.training.padding import fine_bucket, padded
 MOST_LEAVES = 10_000
 # With no features, this many items start in leaves of their own, and the others wait for answers.
 _MOST_APART = 160
-_LIFT = 0.2
-_LEAST_REACH = 0.01
 _SAMPLE = 2048
 _NEIGHBOURS = 10
 _MOST_FEATURES = 1024
@@ -154,7 +152,7 @@ def _sample(size: int, rng: np.random.Generator) -> Int[np.ndarray, " sample"]:
 
 def _directions(points: Points) -> Points:
     """Unit vectors. One more coordinate keeps the length, which tells groups apart where features are few."""
-    return unit_rows(np.pad(points, [(0, 0), (0, 1)], constant_values=_LIFT))
+    return unit_rows(np.pad(points, [(0, 0), (0, 1)], constant_values=LIFT))
 
 
 def _padded_items(points: Points, near: Neighbours, weights: Float[np.ndarray, "items neighbours"]) -> Items:
@@ -180,8 +178,8 @@ def prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:
     points = scaling(vectors)
     directions = _directions(points)
     near = nearest_others(directions)
-    gaps = directions[sample] - directions[near[sample, :_NEIGHBOURS][:, -1]]
-    reach = max(float(np.mean(np.sum(gaps**2, axis=1))), _LEAST_REACH)
+    gaps = directions[sample] - directions[near[sample, :REACH_RANK][:, -1]]
+    reach = max(float(np.mean(np.sum(gaps**2, axis=1))), LEAST_REACH)
     items = _padded_items(directions, near, regression_weights(directions, directions, near, reach))
     return Prepared(
         inputs,
