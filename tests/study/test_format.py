@@ -17,10 +17,16 @@ from hke_jax.storage import database, formats
 from hke_jax.storage.items import read_array
 from hke_jax.study.people import people
 from hke_jax.study.results import write_results
+from hke_jax.ui.sharing import Sharing
 from tests.scripted import scripted, tree_of
 
 HERE = Path(__file__).parent
 TRIPLET = Screen("triplet", (0, 1, 4))
+FORMAT_4_TOKENS = [
+    "247ec87be21594fc3da95e6da6ff33a579f9062080ce",
+    "f12cfec427ff50dc8ef07899f60d3fa8d1b1fbef155a",
+    "22bcee766f39d6bf620c01133a7d68b4ba3fdccc36aa",
+]
 
 # Dies when all of the migration but its commit has run.
 KILLED_MIGRATION = """
@@ -197,3 +203,20 @@ def test_a_study_of_format_3_opens_whole(tmp_path):
         assert study.tree().id[study.tree().node_of_item].tolist() == [3, 3, 3, 0, 4, 5, 4, 8, 5, 5, 6, 6]
         assert (study.statements()[0].author, study.accuracy().screens) == ("ann", 3)
         assert [each.action for each in study.statements() if not each.stands] == ["merge"]
+
+
+def test_a_study_of_format_4_opens_whole_and_its_links_work(tmp_path):
+    """It has each kind of link and of change to people, simulated answers, and one of a program's."""
+    shutil.copy(HERE / "format_4.sqlite", tmp_path / "study.sqlite")
+    thirds = scripted(lambda evidence: tree_of(12, range(4), range(4, 8), range(8, 12)))
+    with Study.open(tmp_path, strategy=thirds) as study:
+        assert (people(study), study.excluded()) == (["Ann Ø", "bo", "w1", "program"], ["bo"])
+        assert study.log.sources() == {"simulated", "model"}
+        assert study.labels("Ann Ø")[::4] == [("low",), (), ("high",)]
+        sharing = Sharing(study.database, "the owner's token")
+        personal, door, withdrawn = map(sharing.link_of, FORMAT_4_TOKENS)
+        assert (personal.person, personal.is_withdrawn, withdrawn.is_withdrawn) == ("Ann Ø", False, True)
+        assert door.terms == ("pid", 5, "C0DE", "https://example.org/?p={id}")
+        assert sharing.store.admit(door, "w1").person == "w1"
+        study.separate_person("ANN")
+        assert [study.log.transcript(name).size for name in ("ann", "ANN")] == [1, 2]
