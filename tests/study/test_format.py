@@ -219,4 +219,4 @@ def test_a_study_of_format_4_opens_whole_and_its_links_work(tmp_path):
         assert door.terms == ("pid", 5, "C0DE", "https://example.org/?p={id}")
         assert sharing.store.admit(door, "w1").person == "w1"
         study.separate_person("ANN")
-        assert [study.log.transcript(name).size for name in ("ann", "ANN")] == [1, 2]
+        assert [study.log.transcript(name).size for name in ("Ann Ø", "ANN")] == [1, 2]
