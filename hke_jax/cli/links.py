@@ -35,6 +35,7 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
         raise InputError(f"--withdraw ends a link; leave out --{next(iter(given))}.")
 
     from hke_jax.storage.database import Database
+    from hke_jax.storage.names import known_people, lookalikes
     from hke_jax.ui.address import LOOPBACK, settled_address
     from hke_jax.ui.sharing import Sharing
 
@@ -47,8 +48,14 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
             print("Withdrawn. The answers stay.")
             return
         links = sharing.amend_all(names, **given) if names else sharing.links()["links"]
+        people = known_people(database)
     for link in links:
         print(address.url(link["token"]), _in_words(link), sep="  ")
+    for name, link in zip(values.person, links, strict=False):
+        if link["person"] != " ".join(name.split()):
+            print(f"{name!r} is a former name of {link['person']!r}; give someone else another name.")
+        elif similar := lookalikes(link["person"], people):
+            print(f"Is {name!r} the same person as {similar[0]!r}? Then join them with `hke people merge`.")
     if not links:
         print("There are no links; make one with --person=NAME or --open.")
     elif address.host == LOOPBACK and not address.public:

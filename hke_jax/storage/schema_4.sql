@@ -82,3 +82,8 @@ CREATE TABLE links (
     withdrawn REAL,  -- The time, or NULL while it stands.
     UNIQUE (visitor, parent)
 );
+
+-- Each request of a link reads what is its person's. `answers` has no such index, which would slow imports.
+CREATE INDEX questions_by_participant ON questions (participant);
+CREATE INDEX screens_by_participant ON screens (participant);
+CREATE INDEX screen_answers_by_participant ON screen_answers (participant);

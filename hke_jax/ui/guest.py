@@ -34,7 +34,8 @@ class Entrance:
             raise VisitorError(
                 f"This address lacks your id ({parameter or 'visitor'}=…); open it from your invitation."
             )
-        known_as = visitor if parameter else hashlib.sha256(visitor.encode()).hexdigest()
+        # No id has a "$", so a digest that was read from the file cannot be passed off as one.
+        known_as = visitor if parameter else f"${hashlib.sha256(visitor.encode()).hexdigest()}"
         if (own := self._sharing.store.admit(self._link, known_as)).is_withdrawn:
             raise WithdrawnError
         return {"token": self._sharing.token(own)}
@@ -101,7 +102,8 @@ class Guest:
     def _told(self, state: Json) -> Json:
         """It has no upcoming items: the model may yet replace them, and they would then be nobody's."""
         link, question = self._link, state["question"]
-        is_over = question is None and (state["stocked"] or self._answering.is_spent(self._person))
+        is_exhausted = state["stocked"] or state["trouble"]
+        is_over = question is None and (is_exhausted or self._answering.is_spent(self._person))
         return {key: state[key] for key in _STATE if key in state} | {
             "person": self._name,
             "question": question and self._question(question),

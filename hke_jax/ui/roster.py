@@ -12,10 +12,19 @@ class Roster:
     def __init__(self, study: Study) -> None:
         self._study, self._database = study, study.database
 
+    def present_name(self, name: str) -> Json:
+        return {"person": self._study.log.names().current(checked_person(name))}
+
     def whois(self, name: str) -> Json:
         """Whom the name leads to and, if that is nobody yet, the people who may be meant."""
-        person, known = Names(self._database).current(checked_person(name)), known_people(self._database)
-        return {"person": person, "lookalikes": [] if person in known else lookalikes(person, known)}
+        person, known = self.present_name(name)["person"], known_people(self._database)
+        # The page cannot answer under a name with stray spaces, which only a file or a program can give.
+        meant = [] if person in known else lookalikes(person, known)
+        return {
+            "person": person,
+            "is_former": person != checked_person(name),
+            "lookalikes": [each for each in meant if each == " ".join(each.split())],
+        }
 
     def person_details(self, name: str) -> Json:
         names, known = Names(self._database), known_people(self._database)

@@ -64,7 +64,8 @@ class Service:
             *(editing.name, editing.move_items, editing.move_node, editing.new_group),
             *(editing.split, editing.merge, editing.leave_out_items, editing.bring_back_items),
             *(editing.history, editing.withdraw, editing.release, editing.reaffirm),
-            *(roster.whois, roster.person_details, roster.exclude_person, roster.include_person),
+            *(roster.whois, roster.present_name, roster.person_details),
+            *(roster.exclude_person, roster.include_person),
             *(roster.rename_person, roster.merge_people, roster.separate_person),
             *(study.leave_out, study.bring_back),
         )

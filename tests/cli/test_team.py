@@ -54,6 +54,12 @@ def test_links_lead_to_the_address_that_the_study_is_then_served_at(study, hke, 
     assert hke("links")[0].startswith(url) and [each["needs_name"] for each in about] == [True, True, False]
 
 
+def test_a_link_for_a_doubtful_name_gets_a_remark(hke):
+    assert "Is 'ANN' the same person as" in hke("links", "--person=ANN")[1]
+    hke("people", "rename", "ann", "Ann Lee")
+    assert "'ann' is a former name of 'Ann Lee'" in hke("links", "--person=ann")[1]
+
+
 def test_people_are_listed_merged_renamed_and_excluded(study, hke):
     assert hke("people") == ["Ann  answers: 1; looks like: ann", "ann  answers: 1; looks like: Ann"]
     (

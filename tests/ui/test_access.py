@@ -34,7 +34,7 @@ OWNER_ONLY = """
     name_examples leave_out_item take_back_edits question answer undo progress compare
     tree tree_news typical suggestions visit items item_numbers members leave_out bring_back
     name move_items move_node new_group split merge leave_out_items bring_back_items
-    history withdraw release reaffirm links make_link withdraw_link whois person_details
+    history withdraw release reaffirm links make_link withdraw_link whois present_name person_details
     rename_person merge_people separate_person exclude_person include_person media download
 """
 CHECK = Screen("check", (0, 1, 2, 8), 2)

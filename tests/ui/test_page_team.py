@@ -10,7 +10,7 @@ from hke_jax import Screen
 from hke_jax.study.people import people
 from hke_jax.ui.app import create_app
 from tests.browsing import button, press, serving, shown_question
-from tests.ui.samples import write_pictures
+from tests.ui.samples import line_up, write_pictures
 
 TRIPLET = Screen("triplet", (0, 1, 8))
 
@@ -118,7 +118,7 @@ def test_whoever_takes_a_tab_over_stays_through_a_reload(where, visit_page, visi
     assert counts(study) == {"ann": 1, "bob": 2}
 
 
-def test_a_name_in_another_case_gets_a_question_once(visit_page, create):
+def test_a_name_in_another_case_or_a_former_one_gets_a_question(visit_page, create):
     (study := create()).tell_screens([TRIPLET], [[2]], "Ann Lee")
     page = visit_page(study)
     page.goto(f"{page.url}&participant=annlee")
@@ -129,14 +129,20 @@ def test_a_name_in_another_case_gets_a_question_once(visit_page, create):
     expect(button(page, "ann lee")).to_be_visible()
     page.reload()
     press(page, "1")
-    assert counts(study) == {"Ann Lee": 2, "ann lee": 1}
+    study.rename_person("Ann Lee", "Ann Li")
+    give_name(page, "ann lee", "Ann Lee")
+    button(page, "I am Ann Li").click()
+    expect(button(page, "Ann Li")).to_be_visible()
+    assert counts(study) == {"Ann Li": 2, "ann lee": 1}
 
 
 def test_the_owner_invites_renames_merges_and_excludes_while_tabs_follow(visit_page, create, second_page):
     def act(person, label):
         button(owner, f"Rename, merge or exclude {person}").click()
-        if label == "Rename":
+        if label in ("Rename", "Merge into <i>Bo"):
             owner.get_by_label("New name").fill("<i>Bo")
+        if label == "Merge into <i>Bo":
+            owner.keyboard.press("Enter")
         if label == "Merge":
             owner.get_by_label("Merge into").select_option("<i>Bo")
         button(owner.get_by_role("dialog"), label).click()
@@ -146,12 +152,18 @@ def test_the_owner_invites_renames_merges_and_excludes_while_tabs_follow(visit_p
     button(owner, "People").click()
     button(owner, "Make a personal link").click()
     owner.keyboard.type("bob\n")
-    press(guest := second_page(owner.get_by_label("Link of bob").input_value()), "1")
+    address = owner.get_by_label("Link of bob").input_value()
+    line_up(study, Screen("check", (0, 1, 2, 8), 2), person="bob")
+    shown_question(guest := second_page(address))
+    expect(guest.get_by_role("textbox")).to_have_count(0)
+    press(guest, "n", "2", "Enter")
     owner.reload()
     act("bob", "Rename")
     expect(guest.locator(".person")).to_contain_text("<i>Bo")
     act("anonymous", "Merge")
     expect(owner.locator(".bar .person")).to_contain_text("<i>Bo")
+    act("<i>Bo", "Take the merge back")
+    act("anonymous", "Merge into <i>Bo")
     act("<i>Bo", "Take the merge back")
     act("<i>Bo", "Exclude")
     press(guest, "1")

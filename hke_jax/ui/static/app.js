@@ -30,7 +30,7 @@ export async function mount(host, link, { keys, person, onperson }) {
   const [tab, browser] = [memory("sessionStorage", prefix), memory("localStorage", prefix)];
   const app = { root, link, server, about, tab, browser, ...notices(root), attempt, open, stop };
   const isPage = keys === document;
-  let view;
+  let view, shown;
   let isRunning = true;
 
   const main = h("main");
@@ -45,7 +45,7 @@ export async function mount(host, link, { keys, person, onperson }) {
     view?.close?.();
     for (const each of tabs) each.setAttribute("aria-current", each.textContent === name);
     if (isPage) tab.set("view", [name, ...options]);
-    view = VIEWS[name](app, ...options);
+    [view, shown] = [VIEWS[name](app, ...options), name];
     fill(main, view.element);
   }
 
@@ -71,6 +71,8 @@ export async function mount(host, link, { keys, person, onperson }) {
       // A widget that nobody is using leaves the kernel idle.
       const isWatched = isPage ? !document.hidden : root.matches(":focus-within, :hover");
       if (isWatched) await attempt(() => view?.poll());
+      // Questions hear of a rename with their news.
+      if (isWatched && shown !== "Questions") await attempt(who.catchUp);
     }
   }
 

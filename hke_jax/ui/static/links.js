@@ -2,7 +2,8 @@
 import { copyField } from "./copying.js";
 import { askName, askWhich, openDialog } from "./dialogs.js";
 import { fill, h, write } from "./dom.js";
-import { plural, quoted } from "./words.js";
+import { whoIsMeant } from "./who_is_meant.js";
+import { plural } from "./words.js";
 
 const LOCAL = /^(localhost|127\.[\d.]+|\[::1\])$/;
 const FIELDS = {
@@ -62,15 +63,7 @@ export function linksPanel(app) {
       label: "Their name",
       action: "Make",
     });
-    if (!typed) return;
-    const { person, lookalikes } = await server.call("whois", { name: typed });
-    const name = !lookalikes.length
-      ? person
-      : await askWhich(root, {
-          title: "Is this someone you have?",
-          text: `${quoted(person)} differs from ${lookalikes.map(quoted).join(" and ")} only in case or spacing.`,
-          choices: [...lookalikes.map((each) => [`It is ${each}`, each]), ["It is someone else", person]],
-        });
+    const name = typed && (await whoIsMeant(app, typed, "It is"));
     if (!name) return;
     const { links } = await server.call("links", {});
     if (links.some((link) => link.person === name)) app.notify(`${name} has a link already.`);

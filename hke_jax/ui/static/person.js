@@ -2,7 +2,7 @@
 import { askName, askWhich } from "./dialogs.js";
 import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
-import { quoted } from "./words.js";
+import { whoIsMeant } from "./who_is_meant.js";
 
 export const ANONYMOUS = "anonymous";
 
@@ -11,7 +11,7 @@ const label = (name) => [icon("person"), h("small", {}, "Answering as"), h("span
 /**
  * The button that shows and changes `app.person`. A tab keeps its own name through a reload, and a new tab
  * starts from the last one given. `start` resolves once there is a name, and `follow` takes one that the owner
- * has changed. `onperson` hears of each name, to put it where `given` came from.
+ * has changed, which `catchUp` asks for. `onperson` puts each name where `given` came from.
  */
 export function personButton(app, given, onperson, onchange) {
   const { about, root, server, tab, browser } = app;
@@ -25,15 +25,12 @@ export function personButton(app, given, onperson, onchange) {
     onperson(name);
   }
 
-  /** The person whom the name means, or null if that was left open. */
-  async function identify(name) {
-    const { person, lookalikes } = await server.call("whois", { name });
-    if (name === tab.get("person") || !lookalikes.length) return person;
-    return askWhich(root, {
-      title: "Have you answered before?",
-      text: `${quoted(person)} differs from ${lookalikes.map(quoted).join(" and ")} only in case or spacing.`,
-      choices: [...lookalikes.map((each) => [`I am ${each}`, each]), ["I am someone else", person]],
-    });
+  const follow = (name) => name === app.person || become(name);
+
+  async function catchUp() {
+    const name = app.person;
+    const { person } = await server.call("present_name", { name });
+    if (name === app.person) follow(person);
   }
 
   async function ask() {
@@ -45,7 +42,7 @@ export function personButton(app, given, onperson, onchange) {
       value: app.person === ANONYMOUS ? "" : app.person,
       known: (await server.call("about", {})).people,
     });
-    const name = typed && (await identify(typed));
+    const name = typed && (await whoIsMeant(app, typed, "I am"));
     if (name) browser.set("person", name);
     return name;
   }
@@ -59,15 +56,16 @@ export function personButton(app, given, onperson, onchange) {
 
   async function start() {
     const recalled = tab.get("person") ?? browser.get("person");
-    if (recalled) tab.set("person", recalled);
     const hasCompany = about.needs_name || about.people.some((name) => name !== ANONYMOUS);
-    const first = given || recalled;
-    let name = first ? await app.attempt(() => identify(first)) : !hasCompany && ANONYMOUS;
+    const isNew = given && given !== tab.get("person");
+    let name = isNew
+      ? await app.attempt(() => whoIsMeant(app, given, "I am", { trustsFormer: true }))
+      : recalled || (!hasCompany && ANONYMOUS);
     while (!name) name = await app.attempt(ask);
     become(name);
   }
 
-  return { element, start, follow: (name) => name === app.person || become(name) };
+  return { element, start, follow, catchUp };
 }
 
 /** The same for a link, whose person only the server decides. */

@@ -1,7 +1,8 @@
 // What the owner can do about one person.
-import { openDialog } from "./dialogs.js";
+import { askWhich, openDialog } from "./dialogs.js";
 import { h } from "./dom.js";
 import { iconButton } from "./icons.js";
+import { folded, quoted } from "./words.js";
 
 /** A button, whose dialog is made only when it is pressed. `onchange` is called after each change. */
 export function personActions(app, { name }, onchange) {
@@ -10,13 +11,13 @@ export function personActions(app, { name }, onchange) {
   async function open() {
     const { excluded, others, lookalikes, merged, links } = await server.call("person_details", { name });
 
-    /** `action` resolves to what is then said. */
+    /** `action` resolves to what is then said, or to null if nothing was done. */
     function part(title, help, controls, label, action) {
       async function act() {
         const words = await action();
+        if (!words) return;
         dialog.close();
         app.notify(words);
-        app.follow((await server.call("whois", { name: app.person })).person);
         onchange();
       }
       const onsubmit = (event) => (event.preventDefault(), app.attempt(act));
@@ -29,17 +30,28 @@ export function personActions(app, { name }, onchange) {
     const option = (value) => h("option", { value, selected: value === lookalikes[0] }, value || "Choose…");
     const into = h("select", { required: true, "aria-label": "Merge into" }, ["", ...others].map(option));
 
+    const merge = (other) => call("merge_people", { into: other }, `Merged ${name} into ${other}`);
+
+    async function rename() {
+      const wanted = to.value.trim();
+      const squeezed = (text) => folded(text).replace(/\s/g, "");
+      const twin = others.find((each) => squeezed(each) === squeezed(wanted));
+      const choices = [[`Merge into ${twin}`, true], twin === wanted ? ["Cancel", null] : ["Only rename", false]];
+      const text = `There is someone called ${quoted(twin)} already.`;
+      const isSame = twin !== undefined && (await askWhich(root, { title: "The same person?", text, choices }));
+      if (isSame === null) return null;
+      return isSame ? merge(twin) : call("rename_person", { to: wanted }, `${name} is now ${wanted}`);
+    }
+
     const parts = [
-      part("Name", "Their answers, tree, links and open tabs follow.", to, "Rename", () =>
-        call("rename_person", { to: to.value }, `${name} is now ${to.value.trim()}`),
-      ),
+      part("Name", "Their answers, tree, links and open tabs follow.", to, "Rename", rename),
       others.length > 0 &&
         part(
           "The same person as another",
           "The other gets all that is theirs, and is excluded if either was. It can be taken back here.",
           into,
           "Merge",
-          () => call("merge_people", { into: into.value }, `Merged ${name} into ${into.value}`),
+          () => merge(into.value),
         ),
       ...merged.map((other) =>
         part(`${other} was merged in`, "They get back what they had then.", null, "Take the merge back", () =>
