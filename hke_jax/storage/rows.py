@@ -1,4 +1,4 @@
-"""Tables that are only appended to, kept in memory so that each row is read once, or again after a rename."""
+"""Tables that are only appended to, kept in memory so that each row is read once. Only its name can change."""
 
 from collections.abc import Callable
 from typing import Any, Literal
@@ -37,12 +37,15 @@ class Rows:
     def of(self, participant: str) -> np.ndarray:
         # No lock, which a caller inside a transaction would take in the other order; a race only reads twice.
         renaming, (read_at, rows) = last_renaming(self._database), self._kept
-        rows = rows if read_at == renaming else rows[:0]
+        if is_renamed := read_at != renaming:
+            names = self._database.query(f"SELECT participant FROM ({self._query}) ORDER BY id", [0])
+            rows = rows.copy()
+            rows["participant"] = [name for (name,) in names[: len(rows)]]
         newer, may_keep = self._database.query_to_keep(self._query, [last_id(rows)])
         if newer:
             rows = np.concatenate([rows, np.array(list(map(self._parse, newer)), rows.dtype)])
-            if may_keep:
-                self._kept = renaming, rows
+        if may_keep and (newer or is_renamed):
+            self._kept = renaming, rows
         return rows if participant == EVERYONE else rows[rows["participant"] == participant]
 
     def standing(self, participant: str, last: int | None) -> np.ndarray:
