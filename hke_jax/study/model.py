@@ -8,7 +8,6 @@ from typing import Self
 import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int, PRNGKeyArray
-from sklearn.metrics import pairwise_distances_argmin
 
 from hke_jax.core.uncertainty import anchored_probabilities, odd_one_out_probabilities
 from hke_jax.data.answers import Answers, Triplets, question_keys
@@ -124,6 +123,11 @@ class Model:
     def status(self) -> Status:
         return self.strategy.status(self.state, self.evidence)
 
+    @functools.cached_property
+    def lapse_fits(self) -> Float[np.ndarray, "participants rates"] | None:
+        fits = self.strategy.lapse_fits
+        return None if fits is None else np.asarray(fits(self.state, self.evidence))
+
     def among(self, others: Transcript, common: Callable[[], State]) -> Self:
         """This person's model, whose predictions may draw on other people's answers."""
         crowd = Crowd(others.renumbered(self.row_of_item).triplets(from_checks=True), common)
@@ -135,6 +139,8 @@ class Model:
 
     def place(self, new: Inputs) -> Placement:
         """Nodes of `tree` for unseen items."""
+        from sklearn.metrics import pairwise_distances_argmin
+
         if self.strategy.place is not None:
             return Placement(*map(np.asarray, self.strategy.place(self.state, self.evidence, new)))
         nearest = pairwise_distances_argmin(self.embed(new), self.embeddings[self.known])

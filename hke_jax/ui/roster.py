@@ -1,7 +1,7 @@
 """Who is who, and what the owner does about a person."""
 
 from hke_jax.storage.links import Links
-from hke_jax.storage.names import Names, known_people, lookalikes
+from hke_jax.storage.names import Names, check_no_program, known_people, lookalikes
 from hke_jax.storage.renaming import known_person
 from hke_jax.study.arguments import checked_person
 from hke_jax.study.study import Study
@@ -18,6 +18,7 @@ class Roster:
     def whois(self, name: str) -> Json:
         """Whom the name leads to and, if that is nobody yet, the people who may be meant."""
         person, known = self.present_name(name)["person"], known_people(self._database)
+        check_no_program(self._database, person)
         # The page cannot answer under a name with stray spaces, which only a file or a program can give.
         meant = [] if person in known else lookalikes(person, known)
         return {

@@ -332,6 +332,13 @@ def test_a_copy_of_the_study_holds_no_token_and_opens_no_link(site, tokens, tmp_
     assert [site.post(link["token"], "about").status_code for link in theirs] == [403, 403]
 
 
+def test_a_programs_answers_never_become_a_persons(site):
+    site.study.tell_screens([CHECK], [[]], "bot", source="model"), site.answer("secret", person="ann")
+    refused = [site.post("secret", call, name="bot") for call in ("make_link", "whois")]
+    refused += [site.post("secret", "merge_people", name=a, into=b) for a, b in (("bot", "ann"), ("ann", "bot"))]
+    assert all("program" in each.json["error"] for each in refused)
+
+
 def test_links_and_open_tabs_follow_a_rename_a_merge_and_its_undoing(site):
     ann, tab = site.link("ann"), site.answer("secret", person="bob")
     site.answer(ann)
