@@ -60,7 +60,9 @@ def merge(database: Database, name: str, into: str) -> None:
         if person == other:
             return
         if is_program(database, person) != is_program(database, other):
-            raise InputError(f"One of {name!r} and {into!r} is a program, whose answers stay apart from people's.")
+            raise InputError(
+                f"One of {name!r} and {into!r} is a program, whose answers stay apart from people's."
+            )
         _renumber(connection, person, max(_last_identity(database, each) for each in (person, other)))
         changes = PeopleChanges(database)
         excluded = [each in changes.excluded() for each in (person, other)]

@@ -1,4 +1,4 @@
-"""Tables that are only appended to, kept in memory so that each row is read once. Only its name can change."""
+"""Tables that are only appended to, kept in memory so that each row is parsed once."""
 
 from collections.abc import Callable
 from typing import Any, Literal

@@ -335,7 +335,9 @@ def test_a_copy_of_the_study_holds_no_token_and_opens_no_link(site, tokens, tmp_
 def test_a_programs_answers_never_become_a_persons(site):
     site.study.tell_screens([CHECK], [[]], "bot", source="model"), site.answer("secret", person="ann")
     refused = [site.post("secret", call, name="bot") for call in ("make_link", "whois")]
-    refused += [site.post("secret", "merge_people", name=a, into=b) for a, b in (("bot", "ann"), ("ann", "bot"))]
+    refused += [
+        site.post("secret", "merge_people", name=a, into=b) for a, b in (("bot", "ann"), ("ann", "bot"))
+    ]
     assert all("program" in each.json["error"] for each in refused)
 
 
