@@ -5,18 +5,34 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from benchmarks import screens
+
 ITEMS, DIM, CANDIDATES, SHORTLIST, BATCH, ANSWERS = 10_000, 64, 1_000_000, 2000, 1000, 100_000
 MU, MARGIN = 1e-6, 0.4
-DISTANCES = ("gradient", "centroidal", "euclidean", "oriented")
+SLOTS, SCREENS_OF_A_KIND = 256, 512
+# Each distance's inner products of `DIM` numbers, for a pair of triplets.
+DISTANCES = {"gradient": 8, "centroidal": 1, "euclidean": 3, "oriented": 2}
+
+# Two sides of a candidate: a difference, a square and a sum for each number.
+_SCORING = CANDIDATES * 2 * 3 * DIM
+_GATHERED = CANDIDATES * 3 * DIM * 4
 
 
 class Case(NamedTuple):
-    """`compare(inputs, ours, theirs)` says whether two results agree, and by what figure."""
+    """One piece of work.
+
+    Attributes:
+        compare: `(inputs, ours, theirs)` to whether two results agree, and by what figure.
+        operations: the least that it needs. None counts those of the matrix products in its program.
+        gathered: the bytes that it reads by index, beyond reading each input once.
+    """
 
     title: str
     function: str
     inputs: Callable[[], dict[str, Any]]
-    compare: Callable[[dict[str, Any], np.ndarray, np.ndarray], tuple[bool, str]]
+    compare: Callable[[dict[str, Any], np.ndarray, np.ndarray], tuple[bool, str]] | None = None
+    operations: float | None = None
+    gathered: int = 0
     baselines: tuple[str, ...] = ("numpy", "torch")
 
 
@@ -40,6 +56,22 @@ def _entropy_inputs() -> dict[str, Any]:
 def _loss_inputs() -> dict[str, Any]:
     points = np.random.default_rng(0).standard_normal((3, ANSWERS, DIM), np.float32) / DIM**0.5
     return dict(zip(("pos1", "pos2", "neg"), points, strict=True))
+
+
+def _step_inputs() -> dict[str, Any]:
+    """A triplet shows two items of one concept, and a check nine; the rest are drawn from all."""
+    rng = np.random.default_rng(0)
+    features, classes = screens.generated(screens.SIZES["screens"], rng)
+
+    def shown(alike: int, others: int) -> np.ndarray:
+        is_mate = classes == rng.choice(np.flatnonzero(np.bincount(classes) >= alike))
+        sides = (np.flatnonzero(is_mate), alike), (np.flatnonzero(~is_mate), others)
+        return np.concatenate([rng.choice(items, count, replace=False) for items, count in sides])
+
+    triplets, checks = (
+        np.array([shown(*counts) for _ in range(SCREENS_OF_A_KIND)]) for counts in ((2, 1), (9, 2))
+    )
+    return {"features": features, "triplets": triplets, "checks": checks, "classes": classes}
 
 
 def _tree_classes() -> np.ndarray:
@@ -95,16 +127,23 @@ def _as_pure(inputs: dict[str, Any], ours: np.ndarray, theirs: np.ndarray) -> tu
 
 
 CASES = {
-    "entropy": Case("entropy of 1,000,000 candidates", "entropy", _entropy_inputs, _close),
+    "entropy": Case(
+        "entropy of 1,000,000 candidates", "entropy", _entropy_inputs, _close, _SCORING, _GATHERED
+    ),
     **{
         name: Case(
             f"whole selection, {name}",
             "selection",
             lambda name=name: _candidates() | {"distance": name},
             _as_good,
+            # The distances are symmetric, so half of the pairs would do.
+            2 * ITEMS * DIM**2 + _SCORING + SHORTLIST**2 * products * DIM,
+            _GATHERED,
         )
-        for name in DISTANCES
+        for name, products in DISTANCES.items()
     },
-    "loss": Case("dual-triplet loss and gradient", "loss", _loss_inputs, _close),
-    "tree": Case("divisive tree", "tree", _tree_inputs, _as_pure, ("sklearn",)),
+    # Three distances, and three gradients that each weigh and add two differences.
+    "loss": Case("dual-triplet loss and gradient", "loss", _loss_inputs, _close, ANSWERS * 18 * DIM),
+    "step": Case("the default's step", "step", _step_inputs, baselines=()),
+    "tree": Case("divisive tree", "tree", _tree_inputs, _as_pure, baselines=("sklearn",)),
 }

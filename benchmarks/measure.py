@@ -25,8 +25,17 @@ class Timing(NamedTuple):
     def median(self) -> float:
         return float(np.median(self.later))
 
+    @property
+    def best(self) -> float:
+        return min(self.later)
+
     def __str__(self) -> str:
-        return "{:,.0f} ms ({:,.0f} to {:,.0f})".format(*1000 * np.percentile(self.later, [50, 0, 100]))
+        return "{} ms ({} to {})".format(*map(milliseconds, np.percentile(self.later, [50, 0, 100])))
+
+
+def milliseconds(seconds: float) -> str:
+    """An accelerator's kernels take a fraction of one."""
+    return f"{1000 * seconds:,.0f}" if seconds >= 0.0095 else f"{1000 * seconds:.2g}"
 
 
 def timed(work: Callable[[], Result]) -> tuple[Timing, Result]:

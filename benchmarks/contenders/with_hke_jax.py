@@ -8,16 +8,21 @@ import jax
 import numpy as np
 
 import hke_jax
-from benchmarks.cases import BATCH, MARGIN, SHORTLIST
+from benchmarks.cases import BATCH, MARGIN, SHORTLIST, SLOTS
 
 
-def _on_device(function: Callable[..., Any], *arrays: np.ndarray) -> Callable[[], Any]:
-    compiled, placed = jax.jit(function), jax.device_put(arrays)
-    return lambda: jax.block_until_ready(compiled(*placed))
+class Kernel:
+    """A jitted function with its arguments on the device. A call waits for the result."""
+
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        self.jitted, self.arguments = jax.jit(function), jax.device_put(arguments)
+
+    def __call__(self) -> Any:
+        return jax.block_until_ready(self.jitted(*self.arguments))
 
 
 def entropy(embeddings: np.ndarray, triplets: np.ndarray) -> Callable[[], Any]:
-    return _on_device(hke_jax.candidate_entropies, embeddings, triplets)
+    return Kernel(hke_jax.candidate_entropies, embeddings, triplets)
 
 
 def selection(
@@ -26,7 +31,7 @@ def selection(
     select = functools.partial(
         hke_jax.select_decorrelated, size=BATCH, shortlist=SHORTLIST, distance=distance
     )
-    return _on_device(select, hidden, kernel, triplets)
+    return Kernel(select, hidden, kernel, triplets)
 
 
 def loss(pos1: np.ndarray, pos2: np.ndarray, neg: np.ndarray) -> Callable[[], Any]:
@@ -36,7 +41,22 @@ def loss(pos1: np.ndarray, pos2: np.ndarray, neg: np.ndarray) -> Callable[[], An
         )
         return value / len(pos1), *gradients
 
-    return _on_device(both, pos1, pos2, neg)
+    return Kernel(both, pos1, pos2, neg)
+
+
+def step(
+    features: np.ndarray, triplets: np.ndarray, checks: np.ndarray, classes: np.ndarray
+) -> Callable[[], Any]:
+    model, key = hke_jax.concept_model, jax.random.key(0)
+    shown = [hke_jax.Screen("triplet", row) for row in triplets] + [
+        hke_jax.Screen("check", row, 3) for row in checks
+    ]
+    concepts = (classes[list(screen.items)] for screen in shown)
+    screens, odd = hke_jax.ScreenBatch.from_lists(
+        shown, [np.flatnonzero(each != each[0]) for each in concepts]
+    )
+    state = jax.jit(model.init, static_argnums=2)(key, features, SLOTS)
+    return Kernel(model.step, key, state, screens, odd)
 
 
 def tree(points: np.ndarray) -> Callable[[], Any]:

@@ -1,12 +1,10 @@
-"""Write a label path per item as CSV, a folder per label, and the tree as JSON, Newick and DOT."""
+"""Write a label path per item as CSV, a folder per label, the tree as JSON, Newick and DOT, and the answers."""
 
-import collections
-import itertools
 from collections.abc import Sequence
 
 from absl import flags
 
-from hke_jax.cli.results import define_study_flags, opened, out_path
+from hke_jax.cli.results import define_study_flags, opened, out_path, say_whose
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -16,16 +14,14 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
     with opened(values) as (study, curated):
-        from hke_jax.report.export import export
+        from hke_jax.report.export import export, owner_of
 
-        folder, labels = out_path(values, study, "export"), curated.labels()
-        export(study, curated, folder)
-        basis = collections.Counter(itertools.compress(curated.basis(), labels))
-        audit = study.accuracy(values.participant)
-    print(f"{sum(map(bool, labels)):,} of {len(labels):,} items have a label. The export is in {folder}")
-    if basis:
-        stated, checked, inferred = (basis[each] for each in ("stated", "checked", "inferred"))
-        print(f"Of the labels, {stated:,} are stated, {checked:,} checked and {inferred:,} inferred.")
-    if audit.screens:
-        interval = f"{audit.low:.0f} to {audit.high:.0f}%"
-        print(f"By an audit, {audit.value:.0f}% of the items belong with their leaf ({interval}).")
+        folder = out_path(values, study, "export")
+        earlier = owner_of(folder)
+        provenance = export(study, curated, folder)
+    print(
+        f"{provenance.bases.total():,} of {len(curated.placed):,} items have a label.",
+        *provenance.summary(),
+        sep="\n",
+    )
+    say_whose("export", provenance.owner, earlier, folder)

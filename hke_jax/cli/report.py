@@ -1,10 +1,10 @@
-"""Write one self-contained HTML file: the tree, a map of the embedding, and how well the model did."""
+"""Write one self-contained HTML file: the labels and their accuracy, the tree, the answers and the people."""
 
 from collections.abc import Sequence
 
 from absl import flags
 
-from hke_jax.cli.results import define_study_flags, opened, out_path
+from hke_jax.cli.results import define_study_flags, opened, out_path, say_whose
 from hke_jax.errors import InputError
 
 
@@ -23,8 +23,10 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
     if values.out and not values.out.lower().endswith((".html", ".htm")):
         raise InputError(f"The report is a web page; give --out a name that ends in .html, not {values.out}.")
     with opened(values) as (study, curated):
-        from hke_jax.report.page import write_report
+        from hke_jax.report.page import owner_of, write_report
+        from hke_jax.report.provenance import Owner
 
-        path = out_path(values, study, "report.html")
+        path, owner = out_path(values, study, "report.html"), Owner.of(study, curated)
+        earlier = owner_of(path)
         write_report(study, curated, path, values.curve)
-    print(f"The report is in {path}")
+    say_whose("report", owner, earlier, path)

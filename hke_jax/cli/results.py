@@ -13,6 +13,7 @@ from hke_jax.cli.opening import open_study
 from hke_jax.errors import InputError
 
 if TYPE_CHECKING:
+    from hke_jax.report.provenance import Owner
     from hke_jax.study.curated import CuratedTree
     from hke_jax.study.study import Study
 
@@ -29,6 +30,13 @@ def define_study_flags(values: flags.FlagValues) -> None:
 
 def out_path(values: flags.FlagValues, study: "Study", default: str) -> Path:
     return Path(values.out).expanduser() if values.out else study.workdir / default
+
+
+def say_whose(result: str, owner: "Owner", earlier: "Owner | None", path: Path) -> None:
+    """`earlier` is the owner of the result that was at `path`, if any."""
+    print(f"This is {owner}. The {result} is in {path}")
+    if earlier not in (None, owner):
+        print(f"It replaces the {result} of {earlier}; to keep both, make that again with another --out.")
 
 
 @contextlib.contextmanager

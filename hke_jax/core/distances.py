@@ -21,6 +21,8 @@ Points = Float[ArrayLike, "triplets 3 dim"]
 Pairs = Float[Array, "some triplets"]
 
 _ROUNDING = 1e-6
+# The products of this many rows with all the others are still in the cache when they are combined.
+_CPU_ROWS = 128
 
 
 class Metric(NamedTuple):
@@ -30,7 +32,13 @@ class Metric(NamedTuple):
     between: Callable[[Any, Any], Pairs]
 
     def all_pairs(self) -> Float[Array, "triplets triplets"]:
-        return self.between(self.summary, self.summary)
+        count = len(jax.tree.leaves(self.summary)[0])
+        if count <= _CPU_ROWS:
+            return self.between(self.summary, self.summary)
+        return jax.lax.platform_dependent(
+            cpu=lambda: jax.lax.map(self.row, jnp.arange(count), batch_size=_CPU_ROWS),
+            default=lambda: self.between(self.summary, self.summary),
+        )
 
     def row(self, triplet: Int[Array, ""]) -> Float[Array, " triplets"]:
         return self.between(jax.tree.map(lambda rows: rows[triplet][None], self.summary), self.summary)[0]

@@ -17,6 +17,7 @@ class Transcript(NamedTuple):
     Attributes:
         is_screen: for each answer in the order told, which of the two holds it.
         names: the people that the participant numbers index, in the order of their first answers.
+        by_program: for each answer in the order told, whether it is model-labelled.
         programs: the numbers of those whose answers are all model-labelled.
     """
 
@@ -24,11 +25,12 @@ class Transcript(NamedTuple):
     screens: ScreenAnswers
     is_screen: Bool[np.ndarray, " answers"]
     names: Sequence[str]
+    by_program: Bool[np.ndarray, " answers"]
     programs: tuple[int, ...] = ()
 
     @classmethod
     def none(cls) -> Self:
-        return cls(Answers.of([]), ScreenAnswers.none(), np.zeros(0, bool), ())
+        return cls(Answers.of([]), ScreenAnswers.none(), np.zeros(0, bool), (), np.zeros(0, bool))
 
     @property
     def size(self) -> int:
@@ -54,7 +56,9 @@ class Transcript(NamedTuple):
 
     def where(self, kept: Bool[np.ndarray, " answers"]) -> Self:
         forced, screens = self.forced.take(kept[~self.is_screen]), self.screens.take(kept[self.is_screen])
-        return self._replace(forced=forced, screens=screens, is_screen=self.is_screen[kept])
+        return self._replace(
+            forced=forced, screens=screens, is_screen=self.is_screen[kept], by_program=self.by_program[kept]
+        )
 
     def without_superseded(self) -> Self:
         """Less a program's answer to any question that a person has answered too."""
@@ -72,7 +76,10 @@ class Transcript(NamedTuple):
 
     def with_corrections(self, implied: Triplets) -> Self:
         forced = Answers.joined([self.forced, Answers.of(implied, implied=True)])
-        return self._replace(forced=forced, is_screen=np.r_[self.is_screen, np.zeros(len(implied), bool)])
+        is_screen, by_program = (
+            np.pad(each, (0, len(implied))) for each in (self.is_screen, self.by_program)
+        )
+        return self._replace(forced=forced, is_screen=is_screen, by_program=by_program)
 
     def without_corrections(self) -> Self:
         return self.where(self.in_order(~self.forced.implied, np.ones(self.screens.size, bool)))

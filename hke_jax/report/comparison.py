@@ -1,82 +1,96 @@
-"""Several people's trees, side by side."""
+"""Everyone who has answered, and some of their trees side by side."""
 
+import math
 from typing import NamedTuple
 
-import numpy as np
-
-from hke_jax.report.outline import Branch, outline
+from hke_jax.report.outline import Row, examples, outline
 from hke_jax.report.tree_formats import node_title
-from hke_jax.storage.rows import EVERYONE
 from hke_jax.strategies.base import Status
 from hke_jax.study import people
 from hke_jax.study.curated import CuratedTree
+from hke_jax.study.reliability import IN_DOUBT
 from hke_jax.study.study import Study
 
 # Each person's tree needs a model of its own, and a crowd may have hundreds of people.
-_MOST_PEOPLE = 12
+_MOST_TREES = 12
 _MOST_DIFFERENCES = 8
 _NODES_PER_PERSON = 20
-_ITEMS_PER_NODE = 8
 
 
 class Person(NamedTuple):
+    """With `is_lower_bound`, their own model might show a higher reliability, and was not learned."""
+
     name: str
-    answers: int
-    consistency: people.Consistency
+    record: people.Record
+    reliability: float
+    is_lower_bound: bool
+    is_excluded: bool
+
+
+class OwnTree(NamedTuple):
+    """`rows` has the largest of its `groups`."""
+
+    person: str
     agreement: float
     status: Status
-    tree: Branch
+    rows: list[Row]
+    groups: int
 
 
 class Difference(NamedTuple):
-    """A node of one person's tree, and the people whose trees have nothing like it."""
+    """A node of one person's tree, and the people whose answers go against it."""
 
     person: str
-    lacking: list[str]
+    against: list[str]
     title: str
     size: int
-    typical: list[int]
+    examples: list[int]
 
 
 class Comparison(NamedTuple):
-    """Those who answered most, of `headcount` people, and the largest of `difference_count` differences."""
+    """All people, the trees of those who answered most, and the largest of `difference_count` differences."""
 
     people: list[Person]
-    headcount: int
+    trees: list[OwnTree]
     differences: list[Difference]
     difference_count: int
 
 
 def compare(study: Study, common: CuratedTree) -> Comparison | None:
-    """None unless several people have answered."""
-    told = study.log.transcript(EVERYONE)
-    counts = dict(zip(told.names, np.bincount(told.participant).tolist(), strict=True))
-    counts.pop(EVERYONE, None)
-    if len(counts) < 2:
+    """None unless several people have answered, or somebody is excluded."""
+    records, excluded, items = people.records(study), set(study.excluded()), study.catalogue.items
+    if len(records) < 2 and not excluded.intersection(records):
         return None
-    trees = {
-        name: study.curated(name) for name in sorted(counts, key=lambda name: -counts[name])[:_MOST_PEOPLE]
-    }
-    persons = [
-        Person(
+    names = sorted(records, key=lambda name: (name in excluded, -records[name].answered))
+    modelled = names[:_MOST_TREES]
+    reliabilities = study.least_reliabilities() | study.reliabilities(modelled)
+
+    def person(name: str) -> Person:
+        reliability = reliabilities.get(name, math.nan)
+        is_lower_bound = name not in modelled and reliability < IN_DOUBT
+        return Person(name, records[name], reliability, is_lower_bound, name in excluded)
+
+    compared = [name for name in modelled if name not in excluded]
+    curated = {name: study.curated(name) for name in compared if len(compared) > 1}
+    trees = [
+        OwnTree(
             name,
-            counts[name],
-            people.consistency(study, name),
             people.agreement(own.tree, common.tree),
             own.model.status,
-            outline(own, _NODES_PER_PERSON, _ITEMS_PER_NODE),
+            outline(own, items, _NODES_PER_PERSON),
+            len(own.tree.parent) - 1,
         )
-        for name, own in trees.items()
+        for name, own in curated.items()
     ]
-    found = people.disagreements({name: own.tree for name, own in trees.items()})
+    found = people.disagreements({name: own.tree for name, own in curated.items()}, study)
     differences = [
         Difference(
             name,
-            lacking,
-            node_title(trees[name], node),
-            len(trees[name].members(node)),
-            trees[name].typical_items(node, _ITEMS_PER_NODE).tolist(),
+            against,
+            node_title(curated[name], node),
+            len(curated[name].members(node)),
+            examples(curated[name], node, items),
         )
-        for name, node, lacking in found[:_MOST_DIFFERENCES]
+        for name, node, against in found[:_MOST_DIFFERENCES]
     ]
-    return Comparison(persons, len(counts), differences, len(found))
+    return Comparison(list(map(person, names)), trees, differences, len(found))

@@ -1,6 +1,7 @@
 """Everything that `hke export` writes."""
 
 import functools
+import json
 import os
 import shutil
 from collections.abc import Mapping, Sequence
@@ -15,10 +16,13 @@ from hke_jax.data.writing import write_json
 from hke_jax.errors import InputError
 from hke_jax.report.filenames import Paths
 from hke_jax.report.ownership import replacing_files
+from hke_jax.report.provenance import Owner, Provenance
 from hke_jax.report.tables import write_labels
 from hke_jax.report.tree_formats import dot, newick, node_title
 from hke_jax.storage.database import FILE_NAME
 from hke_jax.storage.items import read_source
+from hke_jax.storage.rows import EVERYONE
+from hke_jax.study.answer_table import write_answers
 from hke_jax.study.curated import CuratedTree
 from hke_jax.study.results import tree_document
 from hke_jax.study.study import Participant, Study
@@ -27,42 +31,76 @@ COPIES = PurePosixPath("by_label")
 
 
 def export_study(study: Study, folder: str | os.PathLike[str], participant: Participant = None) -> None:
-    """Writes the labels, a folder per label and the tree, as `hke export` does."""
+    """Writes the labels, a folder per label, the tree and the answers, as `hke export` does."""
     export(study, study.curated(participant), Path(folder).expanduser())
 
 
-def export(study: Study, curated: CuratedTree, folder: Path) -> None:
+def export(study: Study, curated: CuratedTree, folder: Path) -> Provenance:
     _check_apart_from_items(study, folder.resolve())
+    provenance = Provenance.of(study, curated)
     with replacing_files(folder, "export") as draft:
         copies = _copy_items(study, curated, curated.labels(), draft)
-        export_labels(study, curated, draft / "labels.csv", copies)
-        export_tree(study, curated, draft / "tree.json")
-        (draft / "tree.nwk").write_text(newick(curated, study.item_names), encoding="utf-8")
-        (draft / "tree.dot").write_text(dot(curated), encoding="utf-8")
+        _write_labels(study, curated, provenance, draft / "labels.csv", copies)
+        _write_tree(study, curated, provenance, draft / "tree.json")
+        write_answers(study, draft / "answers.csv", curated.participant)
+        about = [f"This is an export of {provenance.owner}.", *provenance.summary()]
+        for name, text in (
+            ("about.txt", "".join(f"{line}\n" for line in about)),
+            ("tree.nwk", newick(curated, study.item_names)),
+            ("tree.dot", dot(curated, about[0], *(headline for headline, _ in provenance.notices()))),
+        ):
+            (draft / name).write_text(text, encoding="utf-8")
+    return provenance
 
 
-def export_labels(
-    study: Study, curated: CuratedTree, path: Path, copies: Mapping[int, PurePosixPath] | None = None
+def owner_of(folder: Path) -> Owner | None:
+    """None unless there is an export that says whose it is."""
+    try:
+        document = json.loads((folder / "tree.json").read_bytes())
+        return Owner(document["study"], document["participant"] or EVERYONE)
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+
+
+def export_labels(study: Study, curated: CuratedTree, path: Path) -> None:
+    _write_labels(study, curated, Provenance.of(study, curated), path, {})
+
+
+def export_tree(study: Study, curated: CuratedTree, path: Path) -> None:
+    _write_tree(study, curated, Provenance.of(study, curated), path)
+
+
+def _write_labels(
+    study: Study,
+    curated: CuratedTree,
+    provenance: Provenance,
+    path: Path,
+    copies: Mapping[int, PurePosixPath],
 ) -> None:
-    """`copies` says where each item was copied to, if any was."""
     tree, size = curated.tree, len(curated.placed)
     missing = ~(curated.model.known & study.catalogue.present[:size])
     columns = {
         "node": np.ma.array(tree.node_of_item, mask=~curated.placed).tolist(),
         "status": np.select([curated.left_out, missing], ["left out", "missing"], "placed").tolist(),
-        "file": list(map((copies or {}).get, range(size))),
+        "file": list(map(copies.get, range(size))),
         "basis": curated.basis(),
         "node_id": np.ma.array(tree.id[tree.node_of_item], mask=~curated.placed).tolist(),
     }
     confidence = np.where(curated.placed, tree.confidence, np.nan).tolist()
-    write_labels(path, study.item_names[:size], curated.labels(), confidence, columns)
+    write_labels(path, study.item_names[:size], curated.labels(), confidence, columns, provenance.columns())
 
 
-def export_tree(study: Study, curated: CuratedTree, path: Path) -> None:
+def _write_tree(study: Study, curated: CuratedTree, provenance: Provenance, path: Path) -> None:
+    audit = provenance.audit
     curation = {
         "node_names": [curated.node_names.get(node) for node in range(len(curated.tree.parent))],
         "left_out": np.flatnonzero(curated.left_out).tolist(),
-        "accuracy": audit._asdict() if (audit := study.accuracy(curated.participant)).screens else None,
+        "accuracy": audit._asdict() if audit.screens else None,
+        "study": provenance.owner.study,
+        "participant": curated.participant or None,
+        "answers": provenance.answers,
+        "excluded": provenance.excluded,
+        "about": provenance.summary(),
     }
     write_json(path, tree_document(curated.tree, study.item_names[: len(curated.placed)]) | curation)
 

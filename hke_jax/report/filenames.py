@@ -1,15 +1,13 @@
 """Names for files and folders that are legal, and stay distinct, on Linux, macOS and Windows."""
 
 import collections
-import re
 import unicodedata
 from pathlib import PurePosixPath
 
+from pathvalidate import sanitize_filename
+
 # Short enough that a few levels fit in the 260 characters that Windows allows a path.
 _MOST_BYTES = 80
-# A leading dot hides a file, and Windows drops trailing dots and spaces.
-_ILLEGAL = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f]|^[. ]|[. ]$')
-_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)", re.IGNORECASE)
 
 
 def folded(name: str) -> str:
@@ -18,9 +16,10 @@ def folded(name: str) -> str:
 
 
 def _legal(name: str) -> str:
-    short = name.encode(errors="replace")[:_MOST_BYTES].decode(errors="ignore")
-    legal = _ILLEGAL.sub("_", short)
-    return f"_{legal}" if not legal or _DEVICE.match(legal) else legal
+    # A leading dot would hide the file, or lead out of its folder.
+    visible = name.replace(".", "_", 1) if name.lstrip().startswith(".") else name
+    encodable = visible.encode(errors="replace").decode()
+    return sanitize_filename(encodable, "_", max_len=_MOST_BYTES, fs_encoding="utf-8") or "_"
 
 
 class Paths:

@@ -1,6 +1,7 @@
 """How well each answer was predicted before it was given."""
 
 import json
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,19 +9,20 @@ from jaxtyping import Bool, Float, Int
 
 from hke_jax.data.answers import Triplets
 from hke_jax.storage.database import Database
-from hke_jax.storage.rows import EVERYONE
+from hke_jax.storage.rows import EVERYONE, Source
 
 _CALIBRATION_BINS = 10
 
 # `tell` may give a question's items in another order, so the choice is found again by its item.
 _QUERY = """
     SELECT number, questions.kind = 'anchored', questions.first, questions.second, questions.third,
-        CASE chosen WHEN questions.first THEN 0 WHEN questions.second THEN 1 ELSE 2 END, forecast
+        CASE chosen WHEN questions.first THEN 0 WHEN questions.second THEN 1 ELSE 2 END, source, forecast
     FROM (
-        SELECT question, row_number() OVER (ORDER BY id) AS number,
+        SELECT question, source, row_number() OVER (ORDER BY id) AS number,
             CASE choice WHEN 0 THEN first WHEN 1 THEN second ELSE third END AS chosen
         FROM answers WHERE state = 'given' AND ? IN (participant, ?)
             AND id NOT IN (SELECT undoes FROM answers WHERE undoes IS NOT NULL)
+            AND participant NOT IN (SELECT value FROM json_each(?))
     ) LEFT JOIN questions ON questions.id = question ORDER BY number
 """
 
@@ -54,14 +56,16 @@ class Forecasts(NamedTuple):
     questions: Triplets
     choices: Int[np.ndarray, " rows"]
     probabilities: Float[np.ndarray, "rows 3"]
+    sources: Sequence[Source] = ()
 
     @classmethod
-    def read(cls, database: Database, participant: str) -> Self:
-        answers = database.query(_QUERY, [participant, EVERYONE])
+    def read(cls, database: Database, participant: str, excluded: Sequence[str] = ()) -> Self:
+        answers = database.query(_QUERY, [participant, EVERYONE, json.dumps(excluded)])
         foreseen = [answer for answer in answers if answer[-1] is not None]
-        table = np.array([answer[:-1] for answer in foreseen], int).reshape(-1, 6)
+        table = np.array([answer[:-2] for answer in foreseen], int).reshape(-1, 6)
         probabilities = np.array([json.loads(answer[-1]) for answer in foreseen], float).reshape(-1, 3)
-        return cls(len(answers), table[:, 0], table[:, 1] == 1, table[:, 2:5], table[:, 5], probabilities)
+        columns = table[:, 0], table[:, 1] == 1, table[:, 2:5], table[:, 5]
+        return cls(len(answers), *columns, probabilities, [answer[-2] for answer in foreseen])
 
     @property
     def size(self) -> int:

@@ -1,30 +1,40 @@
-"""The part of a tree that a page has room for."""
+"""A tree as a page shows it: every node, with as many of its items as there is room for."""
 
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Int
 
+from hke_jax.data.items import Items
 from hke_jax.report.tree_formats import node_title
 from hke_jax.study.curated import CuratedTree
 
 COLOURS = 10
 NO_COLOUR = -1
-_UNFOLDED = 32
+
+_PICTURES_PER_NODE, _TEXTS_PER_NODE = 10, 3
+# These share out the room. Every node has at least one example, and no text is cut.
+_EXAMPLES_PER_TREE, _CHARACTERS_PER_NODE = 1500, 600
 
 
-class Branch(NamedTuple):
-    """A node as the page shows it. `omitted` counts its children that found no room."""
+class Row(NamedTuple):
+    """A node, among the rows of a tree in preorder.
 
+    Attributes:
+        support: NaN for a node that a person stated, and where no answer could support it.
+        ends: the number of nodes above whose last descendant this is.
+    """
+
+    node: int
     title: str
     is_named: bool
+    is_leaf: bool
     size: int
     support: float
     colour: int
-    typical: list[int]
-    children: list["Branch"]
-    omitted: int
-    is_open: bool
+    examples: list[int]
+    ends: int
 
 
 def coloured_nodes(curated: CuratedTree) -> list[int]:
@@ -48,24 +58,55 @@ def node_colours(curated: CuratedTree) -> Int[np.ndarray, " nodes"]:
     return colours
 
 
-def outline(curated: CuratedTree, most_nodes: int, items_per_node: int) -> Branch:
-    """Named nodes and their ancestors get room first, and then the largest."""
+def examples(curated: CuratedTree, node: int, items: Items, most: int = _PICTURES_PER_NODE) -> list[int]:
+    """Its typical items; of long texts, fewer."""
+    if items.kind != "text":
+        return curated.typical_items(node, most).tolist()
+    typical = curated.typical_items(node, min(most, _TEXTS_PER_NODE))
+    characters = np.cumsum([len(items.text(item)) for item in typical])
+    return typical[: max(1, np.sum(characters <= _CHARACTERS_PER_NODE))].tolist()
+
+
+def outline(curated: CuratedTree, items: Items, most_nodes: int | None = None) -> list[Row]:
+    """Larger siblings come first. With `most_nodes`, only that many: the named, and then the largest."""
     tree, colours, sizes = curated.tree, node_colours(curated), curated.tree.totals(curated.placed)
     leads_to_name = tree.sum_up(np.isin(np.arange(len(sizes)), list(curated.node_names)).astype(int)) > 0
-    rank = np.lexsort([-sizes, ~leads_to_name]).argsort()
+    is_shown = np.lexsort([-sizes, ~leads_to_name]).argsort() < (most_nodes or len(sizes))
+    nodes = list(
+        _preorder(lambda node: sorted(filter(is_shown.item, tree.children[node]), key=lambda n: -sizes[n]))
+    )
+    depths = tree.depth[nodes].tolist()
+    each = int(np.clip(_EXAMPLES_PER_TREE // len(nodes), 1, _PICTURES_PER_NODE))
+    is_inferred = ~np.isin(tree.id, list(curated.stated.groups))
+    supports = np.where(is_inferred & (curated.model.transcript.size > 0), tree.support, np.nan)
 
-    def branch(node: int) -> Branch:
-        shown = sorted((n for n in tree.children[node] if rank[n] < most_nodes), key=lambda n: -sizes[n])
-        return Branch(
-            title=node_title(curated, node),
-            is_named=node in curated.node_names,
-            size=int(sizes[node]),
-            support=float(tree.support[node]) if node else np.nan,
-            colour=int(colours[node]),
-            typical=curated.typical_items(node, items_per_node).tolist(),
-            children=[branch(child) for child in shown],
-            omitted=len(tree.children[node]) - len(shown),
-            is_open=any(rank[child] < _UNFOLDED for child in shown),
+    def row(node: int, depth: int, next_depth: int) -> Row:
+        is_leaf = next_depth <= depth
+        # Pictures are taken in at a glance, but texts would only be read twice.
+        is_shown_below = items.kind == "text" and not is_leaf and not _is_mostly_own(curated, node)
+        return Row(
+            node,
+            node_title(curated, node),
+            node in curated.node_names,
+            is_leaf,
+            int(sizes[node]),
+            float(supports[node]),
+            int(colours[node]),
+            [] if is_shown_below else examples(curated, node, items, each),
+            max(depth - next_depth, 0),
         )
 
-    return branch(0)
+    return list(map(row, nodes, depths, [*depths[1:], 0]))
+
+
+def _is_mostly_own(curated: CuratedTree, node: int) -> bool:
+    tree = curated.tree
+    return bool(2 * tree.sizes[tree.children[node]].sum() < tree.sizes[node])
+
+
+def _preorder(children: Callable[[int], list[int]]) -> Iterator[int]:
+    # A tree may be deeper than Python's stack.
+    waiting = [0]
+    while waiting:
+        yield (node := waiting.pop())
+        waiting += reversed(children(node))

@@ -1,8 +1,9 @@
 """The report: one HTML file with no script, which needs no network."""
 
-import collections
 import datetime
+import html
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,9 @@ from hke_jax.report.atlas import draw_atlas
 from hke_jax.report.comparison import compare
 from hke_jax.report.curve import LEAST_ANSWERS, learning_curve
 from hke_jax.report.forecasts import Forecasts, chance
+from hke_jax.report.label_index import label_index
 from hke_jax.report.outline import coloured_nodes, node_colours, outline
+from hke_jax.report.provenance import NOT_PEOPLES, Owner, Provenance, counted
 from hke_jax.report.thumbnails import Thumbnails
 from hke_jax.report.tree_formats import node_title
 from hke_jax.storage.rows import EVERYONE
@@ -25,11 +28,12 @@ from hke_jax.study.conflicts import conflicts
 from hke_jax.study.curated import CuratedTree
 from hke_jax.study.study import Study
 
-_MOST_NODES = 100
-_ITEMS_PER_NODE = 10
+_SAMPLE = 10
 _MOST_DOTS = 1500
 _TREND_POINTS = 20
 _LEAST_PER_TREND_POINT = 10
+# The heading of every release's report.
+_HEADING = re.compile(r'class="eyebrow">Study report(?: · the answers of ([^<]*)|[^<]*)</p>\s*<h1>([^<]*)<')
 
 
 def write_report(study: Study, curated: CuratedTree, path: Path, with_curve: bool = True) -> None:
@@ -39,63 +43,93 @@ def write_report(study: Study, curated: CuratedTree, path: Path, with_curve: boo
         undefined=jinja2.StrictUndefined,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": _percent, "number": "{:,}".format, "counted": _counted}
+    environment.filters |= {
+        "percent": _percent,
+        "decimal": _decimal,
+        "number": "{:,}".format,
+        "counted": counted,
+    }
     environment.tests["known"] = math.isfinite
     environment.globals |= {
         "zip": zip,
         "ticks": _ticks,
+        "not_peoples": NOT_PEOPLES,
         "items": study.catalogue.items,
         "thumbnails": Thumbnails(study.catalogue),
     }
-    content = _about_study(study, curated) | _about_tree(study, curated) | _about_forecasts(study, curated)
-    page = environment.get_template("report.html").render(
-        content,
-        with_curve=with_curve,
-        least_answers=LEAST_ANSWERS,
-        curve=learning_curve(curated, study.seed) if with_curve else None,
-        comparison=compare(study, curated) if curated.participant == EVERYONE else None,
-    )
+    provenance = Provenance.of(study, curated)
+    content = _about_study(study, curated, provenance)
+    # Without either, a tree would be the features' guess alone.
+    if provenance.answers or curated.statements:
+        content |= _about_tree(study, curated)
+    if provenance.answers:
+        content |= _about_map(study, curated) | _about_learning(study, curated, with_curve)
+        content |= _about_forecasts(study, curated)
+    page = environment.get_template("report.html").render(content)
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _about_study(study: Study, curated: CuratedTree) -> dict[str, Any]:
-    told = study.log.transcript(curated.participant)
+def owner_of(path: Path) -> Owner | None:
+    """None unless there is a report."""
+    try:
+        found = _HEADING.search(path.read_text("utf-8", "replace"))
+    except OSError:
+        return None
+    return Owner(html.unescape(found[2]), html.unescape(found[1] or EVERYONE)) if found else None
+
+
+def _about_study(study: Study, curated: CuratedTree, provenance: Provenance) -> dict[str, Any]:
     return {
-        "title": study.workdir.resolve().name,
-        "participant": curated.participant,
+        "provenance": provenance,
+        "owner": provenance.owner,
+        "answers": provenance.answers.total(),
         "config": study.config,
         "seed": study.seed,
         "version": hke_jax.__version__,
         "date": datetime.date.today(),
-        "answers": told.size,
-        "screens": told.screens.size,
-        "seconds": SECONDS,
-        "sources": study.log.sources(),
-        "status": curated.model.status,
-        "labelled": sum(map(bool, curated.labels())),
-        "basis": collections.Counter(curated.basis()),
-        "audit": study.accuracy(curated.participant),
-        "left_out": int(curated.left_out.sum()),
-        "missing": int(np.sum(~curated.model.known & ~curated.left_out)),
+        "sample": np.flatnonzero(curated.placed)[:_SAMPLE].tolist(),
+        "rows": [],
+        "comparison": compare(study, curated) if curated.participant == EVERYONE else None,
     }
 
 
 def _about_tree(study: Study, curated: CuratedTree) -> dict[str, Any]:
-    node_count = len(curated.tree.parent)
     return {
-        "tree": outline(curated, _MOST_NODES, _ITEMS_PER_NODE),
-        "groups": node_count - 1,
-        "groups_shown": min(node_count, _MOST_NODES) - 1,
+        "index": label_index(curated),
+        "rows": outline(curated, study.catalogue.items),
+        "left_out": int(curated.left_out.sum()),
+        "missing": int(np.sum(~curated.model.known & ~curated.left_out)),
         "conflicts": conflicts(curated, study.log),
+    }
+
+
+def _about_map(study: Study, curated: CuratedTree) -> dict[str, Any]:
+    nodes = curated.tree.node_of_item
+    return {
         "atlas": draw_atlas(curated, study.seed),
-        "colour_of_item": node_colours(curated)[curated.tree.node_of_item],
+        "colour_of_item": node_colours(curated)[nodes],
+        "title_of_item": lambda item: node_title(curated, nodes[item]),
         "legend": [node_title(curated, node) for node in coloured_nodes(curated)],
     }
 
 
+def _about_learning(study: Study, curated: CuratedTree, with_curve: bool) -> dict[str, Any]:
+    name = curated.participant
+    return {
+        "status": curated.model.status,
+        "reliability": None if name == EVERYONE else study.status(name).reliability,
+        "screens": curated.model.transcript.screens.size,
+        "seconds": SECONDS,
+        "with_curve": with_curve,
+        "least_answers": LEAST_ANSWERS,
+        "curve": learning_curve(curated, study.seed) if with_curve else None,
+    }
+
+
 def _about_forecasts(study: Study, curated: CuratedTree) -> dict[str, Any]:
-    forecasts = Forecasts.read(study.database, curated.participant)
+    excluded = study.excluded() if curated.participant == EVERYONE else []
+    forecasts = Forecasts.read(study.database, curated.participant, excluded)
     if not forecasts.size:
         return {"forecasts": forecasts}
     points = np.c_[forecasts.number, forecasts.given]
@@ -118,5 +152,5 @@ def _percent(share: float) -> str:
     return "\N{EN DASH}" if math.isnan(share) else f"{share:.0%}"
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def _decimal(value: float) -> str:
+    return "\N{EN DASH}" if math.isnan(value) else f"{value:.2f}"

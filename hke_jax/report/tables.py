@@ -20,6 +20,7 @@ def write_labels(
     labels: Sequence[Label],
     confidence: Sequence[float],
     more: Mapping[str, Sequence[Any]],
+    same_for_all: Mapping[str, str],
 ) -> None:
     """One row an item. A name may hold a slash, so each level of a label also has a column of its own."""
     levels = range(max(map(len, labels)))
@@ -30,6 +31,7 @@ def write_labels(
         "confidence": [None if math.isnan(value) else round(value, 4) for value in confidence],
         **more,
         **{f"level_{n + 1}": [label[n] if n < len(label) else "" for label in labels] for n in levels},
+        **{title: [cell] * len(names) for title, cell in same_for_all.items()},
     }
     with replacing(path) as draft:
         write_csv(draft, list(columns), zip(*columns.values(), strict=True))

@@ -32,10 +32,11 @@ def _newick_label(text: str) -> str:
     return "'{}'".format(" ".join(text.splitlines()).replace("'", "''"))
 
 
-def dot(curated: CuratedTree) -> str:
+def dot(curated: CuratedTree, *caption: str) -> str:
     """Nodes alone, with their sizes and support."""
     tree = curated.tree
-    lines = ["rankdir=LR", "node [shape=box, style=rounded]"]
+    label = "\\n".join(line.translate(_DOT_ESCAPES) for line in caption)
+    lines = ["rankdir=LR", f'label="{label}"', "node [shape=box, style=rounded]"]
     for node, size in enumerate(tree.totals(curated.placed).tolist()):
         facts = f"{size:,} item{'s' * (size != 1)}"
         if node and not np.isnan(tree.support[node]):

@@ -109,7 +109,7 @@ class Log:
         is_screen = np.insert(np.zeros(len(rows), bool), np.searchsorted(rows["id"], after, "right"), True)
         forced = Answers.of(in_answer_order(_shown(rows), rows["choice"], rows["anchored"]), rows["anchored"])
         names, by_program = (
-            Transcript(forced, screens, is_screen, ()).in_order(rows[column], screen_rows[column])
+            Transcript.none()._replace(is_screen=is_screen).in_order(rows[column], screen_rows[column])
             for column in ("participant", "by_program")
         )
         numbers: dict[str, int] = {}
@@ -119,6 +119,7 @@ class Log:
             screens._replace(participant=people[is_screen]),
             is_screen,
             list(numbers),
+            by_program,
             tuple(np.flatnonzero(np.bincount(people, ~by_program) == 0).tolist()),
         )
 

@@ -66,7 +66,15 @@ def audit_checks(rng: np.random.Generator, curated: CuratedTree, askable: Mask, 
 
 
 def accuracy(log: Log, participant: str, statements: Sequence[Statement], size: int) -> Accuracy:
-    """From the latest audit of this tree of `size` items: its checks since the labels were last reworked."""
+    """By the latest audit of this tree of `size` items."""
+    answers, since = latest_audit(log, participant, statements, size)
+    return Accuracy(*_estimate(answers), len(answers), since) if answers else Accuracy()
+
+
+def latest_audit(
+    log: Log, participant: str, statements: Sequence[Statement], size: int
+) -> tuple[list[AuditAnswer], int]:
+    """The checks since the labels were last reworked, and the number of ordinary answers after them."""
     told, forced_ids, screen_ids = log.numbered_transcript(participant)
     # While one person answers, the common tree is theirs.
     trees = {participant, *told.names} if participant == EVERYONE and len(told.names) == 1 else {participant}
@@ -74,7 +82,7 @@ def accuracy(log: Log, participant: str, statements: Sequence[Statement], size: 
     counted = set(screen_ids.tolist()) if participant == EVERYONE else {each.id for each in every}
     answers = [each for each in every if each.audit["tree"] in trees and each.id in counted]
     if not answers:
-        return Accuracy()
+        return [], 0
     is_ordinary, last = ~np.isin(screen_ids, [each.id for each in every]), answers[-1]
     ordinary, shown = screen_ids[is_ordinary], np.sum(told.screens.items[is_ordinary] >= 0, axis=1)
     by_id = {each.id: each for each in statements if each.participant in trees}
@@ -88,7 +96,7 @@ def accuracy(log: Log, participant: str, statements: Sequence[Statement], size: 
     least = touched_before(last) - _MOST_TOUCHED * size
     answers = [each for each in answers if touched_before(each) >= least]
     since = int(np.sum(ordinary > last.id) + np.sum(forced_ids > last.after_answer))
-    return Accuracy(*_estimate(answers), len(answers), since)
+    return answers, since
 
 
 def _regrouped(statement: Statement, by_id: dict[int, Statement]) -> int:

@@ -15,7 +15,7 @@ from hke_jax.hierarchy.tree import Tree
 from hke_jax.storage.statements import Statement
 from hke_jax.strategies.base import Placement
 from hke_jax.study.inferring import Mask, Members, inferred_homes
-from hke_jax.study.judgements import checked_items
+from hke_jax.study.judgements import last_checks
 from hke_jax.study.model import Model
 from hke_jax.study.overlay import overlaid
 from hke_jax.study.stated_groups import StatedGroups
@@ -74,11 +74,12 @@ class CuratedTree:
         return dataclasses.replace(self, tree=self.tree.without(self.tree.suggested))
 
     def basis(self) -> list[str]:
-        """What each item's place rests on; empty for an item that has none."""
-        model = self.model
-        screens, _ = model.transcript.screens.renumbered(np.flatnonzero(model.known))
-        cases = [~self.placed, self.is_stated, checked_items(self.confirmed.tree, screens)]
-        return np.select(cases, ["", "stated", "checked"], "inferred").tolist()
+        """What each item's place rests on; empty for an item that has none. A person overrules a program."""
+        told, tree = self.model.transcript.renumbered(np.flatnonzero(self.model.known)), self.confirmed.tree
+        is_judged, belongs = last_checks(tree, told.where(~told.by_program).screens)
+        _, belongs_by_program = last_checks(tree, told.where(told.by_program).screens)
+        cases = [~self.placed, self.is_stated, belongs, belongs_by_program & ~is_judged]
+        return np.select(cases, ["", "stated", "checked", "model-labelled"], "inferred").tolist()
 
     def labels(self) -> list[tuple[str, ...]]:
         paths = node_labels(self.tree, self.node_names)

@@ -58,8 +58,8 @@ class Judgements(NamedTuple):
         return cls(rows, pairs.T.ravel(), pairs[:, ::-1].T.ravel(), odd[rows] == 2)
 
 
-def checked_items(tree: Tree, screens: ScreenAnswers) -> Bool[np.ndarray, " items"]:
-    """True for the items that were found to belong, the last time that they were judged beside their node."""
-    judged, checked = Judgements.of_checks(tree, screens), np.zeros(len(tree.node_of_item), bool)
-    checked[judged.item] = judged.agrees
-    return checked
+def last_checks(tree: Tree, screens: ScreenAnswers) -> Bool[np.ndarray, "2 items"]:
+    """Whether each item was judged beside its node, and whether it was found to belong the last time."""
+    judged, found = Judgements.of_checks(tree, screens), np.zeros((2, len(tree.node_of_item)), bool)
+    found[0, judged.item], found[1, judged.item] = True, judged.agrees
+    return found

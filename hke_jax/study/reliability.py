@@ -19,7 +19,7 @@ from hke_jax.study.model import Model
 Fits = Float[np.ndarray, "people rates"]
 
 # Below this, a person's own model is consulted.
-_IN_DOUBT = 0.8
+IN_DOUBT = 0.8
 # In nats against chance. A model that has seen only one person's answers finds some order in any.
 _CLEAR_ORDER = 10.0
 _FOLDS = 2
@@ -58,7 +58,7 @@ class Reliability:
 
     def with_own(self, by_common: float, own: Callable[[], tuple[Model, Transcript]]) -> float:
         """`own` gives the person's own model and answers, which are seldom needed."""
-        if not by_common < _IN_DOUBT:
+        if not by_common < IN_DOUBT:
             return by_common
         fits = self._learned_fits(*own())
         is_orderly = len(fits) and fits.max() - fits[0, -1] >= _CLEAR_ORDER

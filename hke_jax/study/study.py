@@ -326,12 +326,8 @@ class Study:
 
         It is quicker than `status` for each, since it learns a person's own model only where in doubt.
         """
-        common = self.model(EVERYONE)
-        told, excluded = (
-            self.log.transcript(EVERYONE, common.position),
-            self.log.people.excluded(common.position.people),
-        )
-        wanted = set(told.names if participants is None else map(_name, participants)) - {EVERYONE}
+        least = self.least_reliabilities()
+        wanted = set(least if participants is None else map(_name, participants)) - {EVERYONE}
 
         def own(name: str) -> tuple[Model, Transcript]:
             model = self.model(name)
@@ -339,7 +335,7 @@ class Study:
 
         return {
             name: self._reliability.with_own(value, functools.partial(own, name))
-            for name, value in self._reliability.by_common(common, told, excluded).items()
+            for name, value in least.items()
             if name in wanted
         }
 
@@ -374,7 +370,7 @@ class Study:
         return curated.labels()
 
     def label_basis(self, participant: Participant = None) -> list[str]:
-        """Whether each item's place was "stated", "checked" or "inferred"; empty if it has none."""
+        """Whether each item's place was "stated", "checked", "model-labelled" or "inferred"; or empty."""
         return self.curated(participant).basis()
 
     def name_node(
@@ -518,6 +514,12 @@ class Study:
         if not isinstance(self._strategy, str | None):
             return self._strategy
         return make_strategy(self.config.replace(strategy=self._strategy or stored, **changes), self._encoder)
+
+    def least_reliabilities(self) -> dict[str, float]:
+        """By the common model alone. A person's own can only raise theirs."""
+        common = self.model(EVERYONE)
+        told = self.log.transcript(EVERYONE, common.position)
+        return self._reliability.by_common(common, told, self.log.people.excluded(common.position.people))
 
     def editor(self, author: Participant = None, participant: Participant = None) -> Editor:
         return Editor(
