@@ -1,4 +1,4 @@
-"""Write a label path per item as CSV, a folder per label, the tree as JSON, Newick and DOT, and the answers."""
+"""Write the labels and the answers as CSV, a folder per label, and the tree as JSON, Newick and DOT."""
 
 from collections.abc import Sequence
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from hke_jax.core.geometry import safe_sqrt, widened
+from hke_jax.core.geometry import fused_distances, widened
 from hke_jax.core.shapes import check_shapes
 from hke_jax.core.uncertainty import anchored_chances, entropy_of, odd_chances
 
@@ -15,24 +15,12 @@ from hke_jax.core.uncertainty import anchored_chances, entropy_of, odd_chances
 _NUMBERS_AT_ONCE = 1 << 24
 
 
-def _sides(
-    table: Float[Array, "items dim"], triplets: Int[Array, "rows 3"], anchored: bool
-) -> list[Float[Array, " rows"]]:
-    """The squared distances of items 0 and 1, 0 and 2 and, with no anchor, 1 and 2."""
-    a, b, c = (table.at[triplets[:, slot]].get(mode="clip") for slot in range(3))
-    squares = [gaps**2 for gaps in (a - b, a - c, b - c)[: 2 if anchored else 3]]
-    # One reduction of all sides fuses with the gathers into a loop that reads each item once. XLA's CPU
-    # backend would hand separate sums to a library, which needs their operands written out.
-    zeros = [jnp.zeros_like(each, shape=()) for each in squares]
-    return list(jax.lax.reduce(squares, zeros, lambda sums, terms: list(map(jnp.add, sums, terms)), [1]))
-
-
 def _entropies(
     table: Float[Array, "items dim"], triplets: Int[Array, "rows 3"], mu: float, squared: bool, anchored: bool
 ) -> Float[Array, " rows"]:
     def of_chunk(chunk: Int[Array, "size 3"]) -> Float[Array, " size"]:
-        sides = _sides(table, chunk, anchored)
-        sides = sides if squared else [safe_sqrt(side) for side in sides]
+        a, b, c = (table.at[chunk[:, slot]].get(mode="clip") for slot in range(3))
+        sides = fused_distances([(a, b), (a, c), (b, c)][: 2 if anchored else 3], squared)
         return entropy_of(anchored_chances(sides[0], sides[1], mu) if anchored else odd_chances(sides, mu))
 
     count = len(triplets)

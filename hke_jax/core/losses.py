@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from hke_jax.core.geometry import distance
+from hke_jax.core.geometry import distance, fused_distances, widened
 from hke_jax.core.shapes import check_points, check_shapes
 
 
@@ -41,10 +41,9 @@ def dual_triplet_loss(
     7.0
     """
     check_shapes(pos1=(pos1, "... dim"), pos2=(pos2, "... dim"), neg=(neg, "... dim"), margin=(margin, "..."))
-    needed = distance(pos1, pos2, squared) + margin
-    return jax.nn.relu(needed - distance(neg, pos1, squared)) + jax.nn.relu(
-        needed - distance(neg, pos2, squared)
-    )
+    first, second, odd = map(widened, (pos1, pos2, neg))
+    within, *apart = fused_distances([(first, second), (odd, first), (odd, second)], squared)
+    return jax.nn.relu(within + margin - apart[0]) + jax.nn.relu(within + margin - apart[1])
 
 
 def exponential_loss(

@@ -121,7 +121,7 @@ class Provenance(NamedTuple):
         )
 
     def columns(self) -> dict[str, str]:
-        """For each row of a table that travels alone. None are needed for the common tree of people's answers."""
+        """For each row of a table that travels alone. The common tree of people's answers needs none."""
         kinds = [
             called if self.answers[source] == self.answers.total() else f"partly {called}"
             for source, (called, _) in NOT_PEOPLES.items()

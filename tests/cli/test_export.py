@@ -181,6 +181,45 @@ def test_a_participant_has_labels_of_their_own(tmp_path, capsys):
         assert "choose one of 'first'" in refusal(capsys, study, "--participant=second")
 
 
+def test_it_says_whose_it_is_and_when_it_replaces_anothers(study, capsys):
+    study.tell([0, 1, 4], 2, "ann")
+    study.tell([0, 1, 5], 2, "bo")
+    assert [row["person"] for row in read_table(export(study) / "answers.csv")] == ["ann", "bo"]
+    export(study)
+    assert "replaces" not in capsys.readouterr().out
+
+    out = export(study, "--participant=ann")
+    assert "replaces the export of the common tree in the study 'study'" in capsys.readouterr().out
+    assert json.loads((out / "tree.json").read_text())["participant"] == "ann"
+    assert {row["participant"] for row in read_table(out / "labels.csv")} == {"ann"}
+    assert [row["person"] for row in read_table(out / "answers.csv")] == ["ann"]
+    assert all("the tree of 'ann'" in (out / file).read_text() for file in ("about.txt", "tree.dot"))
+
+
+def test_what_only_a_program_checked_is_model_labelled(study, capsys):
+    """Both answer under one name, and the program last."""
+    study.tell_screens([Screen("check", (4, 5, 6), 1)], [[2]])
+    study.tell_screens([Screen("check", (0, 1), 1), Screen("check", (5, 4, 6), 2)], [[], []], source="model")
+    out = export(study)
+
+    rows = read_table(out / "labels.csv")
+    assert [rows[item]["basis"] for item in (0, 4, 6)] == ["model-labelled", "checked", "inferred"]
+    assert rows[0]["answers"] == "partly model-labelled"
+    assert json.loads((out / "tree.json").read_text())["answers"] == {"person": 1, "model": 2}
+    main(["report", f"--workdir={study.workdir}", "--nocurve"])
+    files = (out / "about.txt", study.workdir / "report.html")
+    for text in (capsys.readouterr().out, *(file.read_text("utf-8") for file in files)):
+        assert "2 of these 3 answers are model-labelled" in text
+        assert "Labels: 2 model-labelled (checked only by a program) and 2 inferred." in text
+
+
+def test_a_simulated_audit_is_called_so(study):
+    study.tell_screens(study.ask_screens(5, audit=True), [[]] * 5, source="simulated")
+    assert "By a simulated audit" in (export(study) / "about.txt").read_text()
+    main(["report", f"--workdir={study.workdir}", "--nocurve"])
+    assert "by a simulated audit" in (study.workdir / "report.html").read_text("utf-8")
+
+
 def test_the_export_and_the_report_carry_the_audit(study, capsys):
     assert json.loads((export(study) / "tree.json").read_text())["accuracy"] is None
     study.tell_screens(study.ask_screens(30, audit=True), [[]] * 30)

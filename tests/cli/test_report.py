@@ -6,8 +6,10 @@ import sys
 import numpy as np
 import pytest
 
-from hke_jax import Study
+from hke_jax import Screen, Study
 from hke_jax.cli.main import main
+from hke_jax.core.lapses import RATES
+from hke_jax.data.answers import Answers
 from hke_jax.strategies.base import Status
 from tests.browsing import chromium
 from tests.scripted import tree_of
@@ -34,14 +36,16 @@ def test_it_tells_what_the_study_holds(tmp_path, monkeypatch):
         name(study, DARK, "dark")
         study.leave_out(7)
         words = report(study)
-        assert "made with --nocurve" in report(study, "--nocurve")
+        assert "Learning curve" not in report(study, "--nocurve")
 
     for phrase in (
-        "Some of this study's answers are simulated",
-        "Answers 32 Items 8 Groups 3 Items with a label 4",
+        "30 of these 32 answers are simulated",
+        "Labels Items with a label 4 of 8 Accuracy Not audited",
+        "Labels: 4 inferred.",
+        "dark 4 The tree It has 3 groups",
         "at random 7% More answers are unlikely to change the tree Settled",
         "Left out: 1 item.",
-        "all items 7 items dark 4 items · support 100% node 3 2 items · support 70% node 2 3 items",
+        "all items 7 items dark 4 items node 3 2 items · support 70% node 2 3 items",
         "7 answers, drawn at random, were held out",
         "was the answer in 80% of 30 forecasts. It expected 50%, and chance is 33%",
         "There is no forecast for 2 answers",
@@ -49,42 +53,108 @@ def test_it_tells_what_the_study_holds(tmp_path, monkeypatch):
         assert phrase in words
 
 
-@pytest.mark.parametrize("items", [3, np.ones((3, 2))])
-def test_a_study_with_no_answers(tmp_path, monkeypatch, items):
-    use_strategy(monkeypatch, lambda evidence: tree_of(3))
-    with Study.create(tmp_path, items) as study:
-        words = report(study)
-    assert "There are no answers yet" in words and "No group has been found yet" in words
-    assert "simulated" not in words and not re.search(r"\bnan\b", words)
+def test_with_no_answers_it_claims_nothing(tmp_path, monkeypatch):
+    use_strategy(monkeypatch, status=lambda state, evidence: Status(0.07, True))
+    with Study.create(tmp_path / "study", np.eye(8)) as study:
+        blank = report(study)
+        study.set_labels({0: ("dark",)})
+        labelled = report(study)
+    assert "There are no answers yet" in blank and "The study has 8 items" in blank
+    assert not re.search(r"group|node|label|\d%", blank)
+    assert "rest on statements" in labelled and "1 stated" in labelled and "Not audited" in labelled
+    assert not re.search(r"(?i)support|settled|lapse|map|\d%", labelled)
 
 
 def test_several_people_are_compared(tmp_path, monkeypatch):
     def tree(evidence):
-        is_second = evidence.answers.triplets[:1].tolist() == [[4, 5, 0]]
-        return tree_of(8, DARK) if is_second else tree_of(8, DARK, LIGHT)
+        is_second = evidence.answers.triplets[:1].tolist() == [[4, 0, 5]]
+        return tree_of(8, [*DARK, 4, 6]) if is_second else tree_of(8, DARK, LIGHT)
 
     use_strategy(monkeypatch, tree)
     with picture_study(tmp_path) as study:
         put(study, "first", [4, 0, 1], [0], repeats=put(study, "first", [0, 1, 4], [2]))
-        study.tell([4, 5, 0], 2, "second")
+        study.tell([[4, 5, 0], [4, 6, 1], [5, 6, 2], [4, 5, 3]], [2] * 4, "first")
+        study.tell([[4, 0, 5], [6, 1, 5], [4, 2, 5], [6, 3, 5], [4, 1, 5]], [2] * 5, "second")
+        study.tell([0, 4, 7], 0, "third", source="model")
+        study.exclude("third")
         name(study, LIGHT, "light", "first")
-        words, own = report(study), report(study, "--participant=second")
+        words, own = report(study), report(study, "--participant=third")
+        first, second, third = (f"{value:.2f}" for value in study.reliabilities().values())
 
-    assert "The common tree" in words and "first 2 1 of 1 100%" in words and "second 1 no repeats" in words
-    assert "first : light 3 items · no match for second" in words
-    assert "second all items 8 items node 1 4 items hke_jax" in words
-    assert "the answers of second" in own and "Answers 1 Items 8 Groups 1" in own and "People" not in own
+    assert (
+        f"first 6 {first} 1 of 1 second 5 {second} no repeats third model-labelled excluded 1 {third}"
+        in words
+    )
+    assert "1 person is excluded" in words and "Answers 11" in words and "from a program" not in words
+    assert "first : light 3 items · against it: second" in words
+    assert re.search("second Agreement .* all items 8 items node 1 6 items hke_jax", words)
+    assert "the answers of third" in own and "This person is excluded" in own and "People" not in own
+    assert "All of these answers are model-labelled" in own and f"(chance) to 1 {third}" in own
 
 
-def test_a_large_study_gives_a_small_page_that_keeps_its_names(tmp_path, monkeypatch):
-    groups = np.array_split(np.arange(100_000), 300)
-    use_strategy(monkeypatch, lambda evidence: tree_of(100_000, *groups))
-    with Study.create(tmp_path, np.arange(100_000.0)[:, None] // 2500) as study:
+def test_a_crowd_is_all_listed_and_few_models_are_learned(tmp_path, monkeypatch):
+    sizes = []
+    use_strategy(
+        monkeypatch,
+        update=lambda key, state, evidence: sizes.append(evidence.answers.size) or state + 1,
+        lapse_fits=lambda state, evidence: np.outer(np.ones(len(set(evidence.answers.participant))), RATES),
+    )
+    with Study.create(tmp_path, np.eye(8)) as study:
+        rows = np.tile([0, 1, 4], (300, 1))
+        study.log.add_imported(Answers.of(rows, participant=np.arange(300)), [f"p{n}" for n in range(300)])
+        words = report(study, "--nocurve")
+    assert len(re.findall(r"p\d+ 1 (?:≥ )?0\.\d\d", words)) == 300 and words.count("1 ≥ 0.") == 288
+    assert sizes.count(1) == 12
+
+
+def test_it_says_when_it_replaces_anothers(tmp_path, capsys):
+    def said(*flags):
+        report(study, "--nocurve", *flags)
+        return capsys.readouterr().out
+
+    with Study.create(tmp_path / "birds", np.eye(8)) as study:
+        study.tell([0, 1, 4], 2, "A & <b>")
+        assert "replaces" not in said() + said()
+        assert "replaces the report of the common tree in the study 'birds'" in said("--participant=A & <b>")
+        assert "replaces" not in said("--participant=A & <b>")
+        assert "replaces the report of the tree of 'A & <b>'" in said()
+        (study.workdir / "report.html").write_text('<p class="eyebrow">Study report</p>\n  <h1>older</h1>')
+        assert "of the common tree in the study 'older'" in said()
+
+
+def test_a_large_and_deep_tree_is_all_there_in_a_small_page(tmp_path, monkeypatch):
+    nested = [np.arange(first, 20_000) for first in range(10, 3010, 10)]
+    use_strategy(monkeypatch, lambda evidence: tree_of(20_000, *nested))
+    with Study.create(tmp_path, np.arange(20_000.0)[:, None] // 500) as study:
+        study.tell([0, 1, 4], 2)
         study.name_node(300, "smallest")
         words = report(study)
-    assert "Of 300 groups, 99 are here" in words and "smallest 333 items" in words
-    assert "1,000 items drawn at random from 100,000" in words
+    assert all(f"node {node} " in words for node in range(1, 300)) and "smallest 17,000 items" in words
+    assert "1,000 items drawn at random from 20,000" in words
     assert (tmp_path / "report.html").stat().st_size < 500_000
+
+
+def test_texts_are_whole_on_a_phone_and_on_paper(tmp_path):
+    texts = [f"{item} " + "word " * 150 + "x" * 90 + f" end{item}" for item in range(8)]
+    with Study.create(tmp_path, texts, features=np.eye(8)) as study:
+        study.tell_screens([Screen("check", (0, 1, 4), 1)], [[2]])
+        name(study, DARK, "dark")
+        report(study)
+
+    with chromium() as browser:
+        page = browser.new_page(viewport={"width": 360, "height": 700})
+        page.goto((study.workdir / "report.html").as_uri())
+        assert page.locator("#labels .headline").bounding_box()["y"] < 400
+        for media in ("screen", "print"):
+            page.emulate_media(media=media)
+            shown = page.locator(".words")
+            assert shown.count() >= 2 and set(shown.all_inner_texts()) <= set(texts)
+            assert shown.evaluate_all(
+                "all => all.every(e => e.checkVisibility() && e.scrollWidth <= e.clientWidth"
+                " && e.scrollHeight <= e.clientHeight)"
+            )
+            assert page.evaluate("document.documentElement.scrollWidth") == 360
+            page.evaluate("document.querySelector('details').open = false")
 
 
 def test_in_a_browser_it_needs_nothing_else_and_names_stay_text(tmp_path):

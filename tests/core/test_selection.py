@@ -129,3 +129,11 @@ def test_a_batch_has_distinct_rows_and_padding_last(hidden, count):
 def test_an_impossible_batch_is_refused_by_name(options, named):
     with pytest.raises(ValueError, match=named):
         select(HIDDEN, KERNEL, TRIPLETS, **options)
+
+
+@pytest.mark.parametrize("distance", ["euclidean", "oriented"])
+def test_distances_are_the_same_in_blocks_of_rows(monkeypatch, distance):
+    function, points = getattr(hke_jax, f"{distance}_distances"), HIDDEN[TRIPLETS]
+    whole = function(points)
+    monkeypatch.setattr("hke_jax.core.distances._CPU_ROWS", 7)
+    assert_allclose(jax.jit(function)(points), whole, atol=1e-4)
