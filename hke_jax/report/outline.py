@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Int
 
 from hke_jax.data.items import Items
+from hke_jax.report.label_index import label_index
 from hke_jax.report.tree_formats import node_title
 from hke_jax.study.curated import CuratedTree
 
@@ -38,8 +39,14 @@ class Row(NamedTuple):
 
 
 def coloured_nodes(curated: CuratedTree) -> list[int]:
-    """As fine a cut through the tree as there are colours for, made by splitting the largest nodes first."""
+    """The labels' first names, if those with a colour would hold most of the items.
+
+    Otherwise as fine a cut through the tree as there are colours for, splitting the largest nodes first.
+    """
     tree = curated.tree
+    named = [first.node for first, *_ in label_index(curated)][:COLOURS]
+    if len(named) > 1 and 2 * tree.sizes[named].sum() > tree.sizes[0]:
+        return named
     cut = sorted(tree.children[0], key=lambda node: -tree.sizes[node])[:COLOURS]
     for node in np.argsort(-tree.sizes, kind="stable").tolist():
         children = tree.children[node]

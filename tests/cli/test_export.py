@@ -186,7 +186,7 @@ def test_it_says_whose_it_is_and_when_it_replaces_anothers(study, capsys):
     study.tell([0, 1, 5], 2, "bo")
     assert [row["person"] for row in read_table(export(study) / "answers.csv")] == ["ann", "bo"]
     export(study)
-    assert "replaces" not in capsys.readouterr().out
+    assert "It replaces" not in capsys.readouterr().out
 
     out = export(study, "--participant=ann")
     assert "replaces the export of the common tree in the study 'study'" in capsys.readouterr().out

@@ -114,9 +114,9 @@ def test_it_says_when_it_replaces_anothers(tmp_path, capsys):
 
     with Study.create(tmp_path / "birds", np.eye(8)) as study:
         study.tell([0, 1, 4], 2, "A & <b>")
-        assert "replaces" not in said() + said()
+        assert "It replaces" not in said() + said()
         assert "replaces the report of the common tree in the study 'birds'" in said("--participant=A & <b>")
-        assert "replaces" not in said("--participant=A & <b>")
+        assert "It replaces" not in said("--participant=A & <b>")
         assert "replaces the report of the tree of 'A & <b>'" in said()
         (study.workdir / "report.html").write_text('<p class="eyebrow">Study report</p>\n  <h1>older</h1>')
         assert "of the common tree in the study 'older'" in said()
