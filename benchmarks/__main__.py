@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import time
 
 from benchmarks import fitting, kernels, scale, screens, startup
 from benchmarks.cases import CASES
@@ -15,12 +16,17 @@ def main() -> None:
     parser.add_argument(
         "--data", help="a folder with zappos85 and clinc150, in place of generated answers and features"
     )
+    parser.add_argument(
+        "--processor_time",
+        action="store_true",
+        help="for the kernels on a busy CPU; pin the command to one core",
+    )
     flags = parser.parse_args()
     parts, agree = flags.parts or PARTS, True
     if unknown := set(parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)!r}; choose among {', '.join(PARTS)}")
     if names := [name for name in CASES if name in parts]:
-        text, agree = kernels.run(names)
+        text, agree = kernels.run(names, time.process_time if flags.processor_time else time.perf_counter)
         print(text, end="\n\n", flush=True)
     if "fitting" in parts:
         print(fitting.run(flags.data), end="\n\n", flush=True)

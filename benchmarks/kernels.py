@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.cases import CASES, Case
-from benchmarks.measure import Timing, alone, milliseconds, peak_megabytes, timed
+from benchmarks.measure import Clock, Timing, alone, milliseconds, peak_megabytes, timed
 from hke_jax.experiments.tables import markdown_table
 
 _FILES_LISTED = 5
@@ -36,7 +36,7 @@ class _Measured(NamedTuple):
     limit: list[str] | None
 
 
-def _limit(case: Case, kernel: Callable[[], Any], timing: Timing) -> list[str] | None:
+def _limit(case: Case, kernel: Callable[[], Any], timing: Timing, clock: Clock) -> list[str] | None:
     """The rates are measured right after the kernel, so that both meet the same load."""
     # The baselines' processes must not load JAX.
     from benchmarks import limits, profiling
@@ -44,7 +44,7 @@ def _limit(case: Case, kernel: Callable[[], Any], timing: Timing) -> list[str] |
 
     if not isinstance(kernel, Kernel):
         return None
-    rates, traced = limits.measure_rates(), kernel.jitted.trace(*kernel.arguments)
+    rates, traced = limits.measure_rates(clock), kernel.jitted.trace(*kernel.arguments)
     moved = limits.size_of((kernel.arguments, kernel()))
     operations = case.operations or limits.product_operations(traced.jaxpr.jaxpr)
     least, with_gathered = (rates.seconds(moved + more, operations) for more in (0, case.gathered))
@@ -63,32 +63,32 @@ def _limit(case: Case, kernel: Callable[[], Any], timing: Timing) -> list[str] |
     ]
 
 
-def _measure(name: str, contender: str) -> _Measured:
+def _measure(name: str, contender: str, clock: Clock) -> _Measured:
     case, module = CASES[name], importlib.import_module(f"benchmarks.contenders.with_{contender}")
     work = getattr(module, case.function)(**case.inputs())
-    timing, result = timed(work)
+    timing, result = timed(work, clock)
     peak, parts = peak_megabytes(), result if isinstance(result, tuple) else [result]
     arrays = (np.ravel(part.cpu() if contender == "torch" else part) for part in parts)
     return _Measured(
         timing,
         peak,
         np.concatenate(list(arrays)) if case.compare else None,
-        _limit(case, work, timing) if contender == "hke_jax" else None,
+        _limit(case, work, timing, clock) if contender == "hke_jax" else None,
     )
 
 
-def run(names: Sequence[str]) -> tuple[str, bool]:
+def run(names: Sequence[str], clock: Clock) -> tuple[str, bool]:
     """Two tables, and whether all results agree."""
     rows, limits, verdicts = [], [], []
     for name in names:
-        case, (own, peak, ours, limit) = CASES[name], alone(_measure, name, "hke_jax")
+        case, (own, peak, ours, limit) = CASES[name], alone(_measure, name, "hke_jax", clock)
         rows.append([case.title, "hke_jax", str(own), "", f"{own.first:.2f} s", f"{peak:.0f} MB", ""])
         limits += [limit] if limit else []
         for baseline in case.baselines:
             if importlib.util.find_spec(baseline) is None:
                 rows.append(["", baseline, "not installed, so skipped", *[""] * 4])
                 continue
-            other, peak, theirs, _ = alone(_measure, name, baseline)
+            other, peak, theirs, _ = alone(_measure, name, baseline, clock)
             agrees, figure = case.compare(case.inputs(), ours, theirs)
             verdicts.append(agrees)
             ratio, verdict = f"{other.median / own.median:.1f}", figure if agrees else f"DISAGREES: {figure}"

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax.extend.core import Jaxpr, jaxprs_in_params
 
-from benchmarks.measure import timed
+from benchmarks.measure import Clock, timed
 from hke_jax.core.geometry import matmul
 
 # Separate arrays are streamed side by side. Together they are many times any cache.
@@ -27,7 +27,7 @@ class Rates(NamedTuple):
         return max(moved / self.bytes, operations / self.operations)
 
 
-def measure_rates() -> Rates:
+def measure_rates(clock: Clock) -> Rates:
     """Memory is read and written in place, so no page is fresh. The product is in full float32."""
     arrays = [jnp.zeros(_NUMBERS) for _ in range(_STREAMS)]
     increment = jax.jit(lambda old: [each + 1 for each in old], donate_argnums=0)
@@ -37,7 +37,8 @@ def measure_rates() -> Rates:
 
     side = _CPU_SIDE if jax.default_backend() == "cpu" else _ACCELERATOR_SIDE
     square, multiply = jax.random.normal(jax.random.key(0), (side, side)), jax.jit(matmul)
-    streaming, multiplying = timed(stream)[0], timed(lambda: multiply(square, square).block_until_ready())[0]
+    streaming, _ = timed(stream, clock)
+    multiplying, _ = timed(lambda: multiply(square, square).block_until_ready(), clock)
     return Rates(
         jax.devices()[0].device_kind, 2 * size_of(arrays) / streaming.best, 2 * side**3 / multiplying.best
     )

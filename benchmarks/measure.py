@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 Result = TypeVar("Result")
+Clock = Callable[[], float]
 
 _LEAST_REPEATS, _MOST_REPEATS, _ENOUGH_SECONDS = 3, 15, 4.0
 
@@ -38,14 +39,14 @@ def milliseconds(seconds: float) -> str:
     return f"{1000 * seconds:,.0f}" if seconds >= 0.0095 else f"{1000 * seconds:.2g}"
 
 
-def timed(work: Callable[[], Result]) -> tuple[Timing, Result]:
+def timed(work: Callable[[], Result], clock: Clock = time.perf_counter) -> tuple[Timing, Result]:
     seconds: list[float] = []
     while len(seconds) <= _LEAST_REPEATS or (
         len(seconds) <= _MOST_REPEATS and sum(seconds[1:]) < _ENOUGH_SECONDS
     ):
-        result, started = None, time.perf_counter()
+        result, started = None, clock()
         result = work()
-        seconds.append(time.perf_counter() - started)
+        seconds.append(clock() - started)
     return Timing(seconds[0], seconds[1:]), result
 
 
