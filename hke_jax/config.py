@@ -38,7 +38,9 @@ class Config:
         f"Where pictures get their features: a DINOv2 model's hub name or folder, or '{PIXELS}'.",
     )
     text_backbone: str = _setting(
-        "sentence-transformers/all-MiniLM-L6-v2", "A BERT sentence encoder's hub name or folder."
+        "sentence-transformers/all-MiniLM-L6-v2",
+        "A BERT sentence encoder's hub name or folder. The default is English; for other languages, give"
+        " sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2.",
     )
     image_size: int = _setting(32, "The side at which picture files are read as pixels.", least=4, most=512)
     dimension: int = _setting(16, "The embedding's number of coordinates.", least=1, most=4096)
@@ -46,6 +48,7 @@ class Config:
     # The experiment.
     items: str = _setting("", "A path, 'digits', 'shapes' or 'tfds:NAME'.")
     labels: str = _setting("", "A file of the items' classes, if their own file has none.")
+    columns: str = _setting("", "The roles of tables' columns, as in text=body,label=topic or a=x,b=y,odd=z.")
     features: str = _setting("", "A .npy file of features, one row an item.")
     items_per_class: int = _setting(0, "The size of a class-balanced subsample; 0 keeps all.", least=0)
     participant: str = _setting(

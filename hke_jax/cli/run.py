@@ -37,7 +37,7 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string("name", None, "A program participant's name; by default its function's.", **own)
     define_program_flags(values)
     define_known_flags(values)
-    define_config_flags(values, _SHORTCUTS)
+    define_config_flags(values, (*_SHORTCUTS, "columns"))
 
 
 def _with_length(config: Config, given: Mapping[str, Any]) -> Config:
