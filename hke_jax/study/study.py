@@ -328,7 +328,7 @@ class Study:
         It is quicker than `status` for each, since it learns a person's own model only where in doubt.
         """
         least = self.least_reliabilities()
-        wanted = set(least if participants is None else map(_name, participants)) - {EVERYONE}
+        wanted = set(least if participants is None else map(self._name, participants)) - {EVERYONE}
 
         def own(name: str) -> tuple[Model, Transcript]:
             model = self.model(name)

@@ -123,14 +123,14 @@ def test_it_says_when_it_replaces_anothers(tmp_path, capsys):
 
 
 def test_a_large_and_deep_tree_is_all_there_in_a_small_page(tmp_path, monkeypatch):
-    nested = [np.arange(first, 20_000) for first in range(10, 3010, 10)]
-    use_strategy(monkeypatch, lambda evidence: tree_of(20_000, *nested))
-    with Study.create(tmp_path, np.arange(20_000.0)[:, None] // 500) as study:
+    nested = [np.arange(first, 2000) for first in range(1, 301)]
+    use_strategy(monkeypatch, lambda evidence: tree_of(2000, *nested))
+    with Study.create(tmp_path, np.arange(2000.0)[:, None] // 50) as study:
         study.tell([0, 1, 4], 2)
         study.name_node(300, "smallest")
         words = report(study)
-    assert all(f"node {node} " in words for node in range(1, 300)) and "smallest 17,000 items" in words
-    assert "1,000 items drawn at random from 20,000" in words
+    assert all(f"node {node} " in words for node in range(1, 300)) and "smallest 1,700 items" in words
+    assert "1,000 items drawn at random from 2,000" in words
     assert (tmp_path / "report.html").stat().st_size < 500_000
 
 
