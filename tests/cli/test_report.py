@@ -104,7 +104,7 @@ def test_a_crowd_is_all_listed_and_few_models_are_learned(tmp_path, monkeypatch)
         study.log.add_imported(Answers.of(rows, participant=np.arange(300)), [f"p{n}" for n in range(300)])
         words = report(study, "--nocurve")
     assert len(re.findall(r"p\d+ 1 (?:≥ )?0\.\d\d", words)) == 300 and words.count("1 ≥ 0.") == 288
-    assert sizes.count(1) == 12
+    assert 12 < len(sizes) < 50  # Each of twelve people's own models is also cross-validated.
 
 
 def test_it_says_when_it_replaces_anothers(tmp_path, capsys):
