@@ -19,7 +19,7 @@ from hke_jax.study.model import Model
 Fits = Float[np.ndarray, "people rates"]
 
 # Below this, a person's own model is consulted.
-_IN_DOUBT = 0.8
+IN_DOUBT = 0.8
 # In nats against chance, on held-out answers: a model finds some order in any that it has learned.
 _CLEAR_ORDER = 5.0
 _FOLDS = 2
@@ -58,7 +58,7 @@ class Reliability:
 
     def with_own(self, by_common: float, own: Callable[[], tuple[Model, Transcript]]) -> float:
         """`own` gives the person's own model and answers, which are seldom needed."""
-        if not by_common < _IN_DOUBT:
+        if not by_common < IN_DOUBT:
             return by_common
         model, told = own()
         if not told.size or (by_own := self._from_fits(self._learned_fits(model, told))[0]) <= by_common:
