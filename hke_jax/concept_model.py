@@ -82,7 +82,7 @@ def init(
     params: Params = _DEFAULTS,
     leaves: Int[ArrayLike, " items"] | None = None,
 ) -> State:
-    """The state before any answer.
+    """The first leaves. A step, even with no answers, then weighs the doubts that `expected_gains` reads.
 
     Args:
         key: the source of randomness.

@@ -58,7 +58,8 @@ def test_the_example_runs(module, monkeypatch):
 @pytest.fixture(scope="module")
 def states():
     """Before any answer, and after all."""
-    first = last = quick_jit(concept_model.init, static_argnums=2)(KEY, LOOKS, 24)
+    first, room = quick_jit(concept_model.init, static_argnums=2)(KEY, LOOKS, 24), ScreenBatch.empty(64)
+    first = last = quick_jit(concept_model.step)(KEY, first, room, room.items >= 0)[0]
     for key in jax.random.split(KEY, 6):
         last, _ = quick_jit(concept_model.step)(key, last, *answered(KEY))
     return jax.device_get((first, last))
@@ -83,6 +84,17 @@ def test_new_answers_are_foretold_and_gains_fall_as_doubts_do(states):
     assert np.all(gains >= 0) and not gains[:, screens.kind < 0].any()
     for rows in (is_triplet, screens.kind == 3):
         assert np.median(gains[1, rows]) < np.median(gains[0, rows]) / 3
+
+
+def test_a_check_gains_what_its_item_does_and_more_if_a_merge_is_at_issue(states):
+    pairs = np.argwhere(~np.eye(12, dtype=bool))
+    screens = ScreenBatch.checks(pairs[:, :1], pairs[:, 1:])
+    gains, inside = jax.device_get(
+        quick_jit(lambda state: (read(state, screens)[0], concept_model.memberships(state)))(states[0])
+    )
+    leaves = inside.argmax(axis=1)[pairs]
+    rest = gains - member_gain(inside[pairs[:, 1], leaves[:, 0]], 1, max(states[0].lapse, 0.02) / 2)
+    assert rest.min() > -1e-5 and rest[leaves[:, 0] != leaves[:, 1]].max() > 1e-4
 
 
 def test_a_judgements_gain_is_the_fall_in_gini_impurity():
