@@ -46,7 +46,9 @@ class Claims(NamedTuple):
         # The two that a triplet keeps together need only be nearer than the third.
         says &= ~(is_joined & ((screens.examples == 0) & screens.marked.any(axis=1))[:, None])
         screen, (a, b) = says.nonzero()[0], items[says].T
-        parts = [(screen, one, other, one, is_joined[says]) for one, other in ((a, b), (b, a))]
+        parts: list[tuple[np.ndarray, ...]] = [
+            (screen, one, other, one, is_joined[says]) for one, other in ((a, b), (b, a))
+        ]
 
         own = np.arange(forced.size) + screens.size
         for answers, numbers in ((forced, own), screens.odd_ones(), screens.implied_by_checks()):

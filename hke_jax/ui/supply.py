@@ -71,8 +71,8 @@ class Supply:
         self._progress: dict[str, Json] = {}
         self._rng = np.random.default_rng([study.seed, study.log.question_count(), study.log.screens.count()])
         self._common_kept_at = 0
-        self._first_model: Model | None = None
-        self._first_features: tuple[np.ndarray, np.ndarray] | None = None
+        self._kept: Model | None = None
+        self._features: tuple[np.ndarray, np.ndarray] | None = None
         background.submit(("start", self), lambda: self._start(self._together and asks_screens))
 
     def take(self, order: Order, focus: Focus) -> list[Question]:
@@ -154,11 +154,12 @@ class Supply:
         catalogue = self._study.catalogue
         items, inputs = catalogue.inputs(wait=False)
         if inputs.features is not None and len(items) == catalogue.present.sum():
-            self._first_features = items, inputs.features
-        self._first_model = self._study.learner.kept(EVERYONE, wait=False)
+            self._features = items, inputs.features
         if is_expected:
             self._open(_Line(EVERYONE, EVERYTHING), EVERYONE)
-        self._first_features = None
+        # Reading a blank model may compile, which two threads should not both do.
+        if (kept := self._study.learner.kept(EVERYONE, wait=False)).has_evidence:
+            self._kept = kept
 
     def _open(self, line: _Line, owner: str) -> None:
         """The first stock is of the model as it was kept, which is at hand long before the next one."""
@@ -185,7 +186,7 @@ class Supply:
 
     def _refill(self, line: _Line) -> None:
         """By the stock's own model. Until a line has one, the common model stands in."""
-        stock, common = self._stocks.get(line), self._background.learned.get(EVERYONE, self._first_model)
+        stock, common = self._stocks.get(line), self._background.learned.get(EVERYONE, self._kept)
         if not self._is_low(line):
             return
         promised = [q for person in self._people(line) for q in self._promise(person, line.focus).questions]
@@ -230,8 +231,8 @@ class Supply:
         order = order._replace(size=count)
         if order.is_audit:
             return drawn_audit(self._rng, order, self._views.at_hand(focus.owner))
-        log, features = self._study.log, self._first_features
-        if features and order.form == "screens":
+        log, features = self._study.log, self._features
+        if features and order.form == "screens" and not self._stocks:
             checks = itertools.chain(ready, lookalike_checks(self._rng, order, *features))
             new = list(itertools.islice(unseen(log, order, checks), len(ready), len(ready) + count))
             if len(new) == count:

@@ -4,7 +4,6 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 from jaxtyping import Float, Int
-from sklearn.metrics.pairwise import euclidean_distances
 
 from hke_jax.data.answers import question_keys
 from hke_jax.data.screens import MOST_OTHERS, Screen
@@ -52,10 +51,10 @@ def lookalike_checks(
     features: Float[np.ndarray, "rows dim"],
 ) -> Iterator[Question]:
     """Random items, each beside its nearest. Among many concepts, a random triplet says next to nothing."""
-    rows = np.flatnonzero(order.askable[items])
+    rows, squares = np.flatnonzero(order.askable[items]), np.einsum("ij,ij->i", features, features)
     for row in rng.permutation(rows)[: _DRAWS_PER_CHECK * order.size] if len(rows) > MOST_OTHERS else ():
         others = rows[rows != row]
-        distances = euclidean_distances(features[[row]], features)[0, others]
+        distances = (squares - 2 * (features @ features[row]))[others]
         nearest = others[np.argpartition(distances, MOST_OTHERS - 1)[:MOST_OTHERS]]
         yield Question(Screen("check", items[[row, *rng.permutation(nearest)]], 1))
 

@@ -219,6 +219,7 @@ def test_without_together_each_person_has_their_own_models_screens(start, choose
 
 def test_forced_triplets_come_from_a_model_while_the_learner_is_stuck(start, chooser):
     service = start(SIZE, chooser.strategy)
+    eventually(lambda: not service.call("tree", {"owner": ""})["learning"])
     chooser.may_learn.clear()
     Tab(service, "ann").answer([0])
     eventually(chooser.is_learning.is_set)
