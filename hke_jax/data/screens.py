@@ -184,7 +184,7 @@ class ScreenAnswers(NamedTuple):
         """In other item numbers, without any item numbered -1; and which screens still say something."""
         items = np.where(self.items >= 0, row_of_item[self.items], -1)
         kept = items >= 0
-        examples, shown = (kept & self._is_example).sum(axis=1), kept.sum(axis=1)
+        examples, shown = (kept & self.is_example).sum(axis=1), kept.sum(axis=1)
         order = np.argsort(~kept, axis=1, kind="stable")
         items, marked = (np.take_along_axis(each, order, axis=1) for each in (items, self.marked & kept))
         stands = np.where(self.examples > 0, (examples > 0) & (shown > 1), shown == 3)
@@ -199,7 +199,7 @@ class ScreenAnswers(NamedTuple):
     def implied_by_checks(self) -> tuple[Answers, Int[np.ndarray, " answers"]]:
         """A few rows of `example, kept, marked` for each check, and the screen that each row comes from."""
         belongs = (self.items >= 0) & ~self.marked
-        examples, members = (belongs & self._is_example).sum(axis=1), belongs.sum(axis=1)
+        examples, members = (belongs & self.is_example).sum(axis=1), belongs.sum(axis=1)
         marks = self.marked.sum(axis=1)
         counts = np.minimum(marks * np.maximum(members - 1, 0), _ROWS_PER_CHECK) * (examples > 0)
         rows, turn = np.nonzero(np.arange(_ROWS_PER_CHECK) < counts[:, None])
@@ -215,5 +215,5 @@ class ScreenAnswers(NamedTuple):
         return Answers.of(triplets[first], False, self.participant[rows], implied=True, forced=False), rows
 
     @property
-    def _is_example(self) -> Bool[np.ndarray, "rows 11"]:
+    def is_example(self) -> Bool[np.ndarray, "rows 11"]:
         return np.arange(WIDTH) < self.examples[:, None]

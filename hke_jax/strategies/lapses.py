@@ -1,13 +1,22 @@
 """People's lapse rates on the host, from forecasts of their answers."""
 
+import functools
+
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
+from hke_jax.core.concepts.answerers import check_fits, person_fits
+from hke_jax.core.concepts.checks import Checks
 from hke_jax.core.concepts.state import Params
 from hke_jax.core.lapses import RATES, estimate_lapses
 from hke_jax.data.answers import Answers
+from hke_jax.data.screens import ScreenAnswers
+from hke_jax.hierarchy.tree import Tree
 from hke_jax.training.padding import bucket, padded
+
+_SUREST = 0.98
 
 _estimate = jax.jit(estimate_lapses)
 
@@ -19,6 +28,26 @@ def forecast_fits(
     chance = 1 / (3 - answers.anchored)
     fits = (np.log(forecasts + rate * (chance - forecasts) + 1e-9) for rate in RATES)
     return np.stack([np.bincount(answers.participant, each) for each in fits], axis=1)
+
+
+@functools.partial(jax.jit, static_argnames="people")
+def _check_fits(checks: Checks, member: Float[jax.Array, "checks positions"], people: int) -> jax.Array:
+    by_check = check_fits(checks, member, jnp.zeros_like(member))
+    fits, unread = (jax.ops.segment_sum(each, checks.person, people) for each in by_check)
+    return person_fits(fits, unread, jnp.zeros_like(fits))
+
+
+def tree_fits(tree: Tree, checks: ScreenAnswers, people: int) -> Float[np.ndarray, "people rates"]:
+    """The same for checks, which a tree that has not seen them foretells by its leaves."""
+    leaves, is_example = tree.node_of_item[checks.items], checks.is_example
+    votes = np.sum((leaves[:, :, None] == leaves[:, None]) & is_example[:, None], axis=2)
+    concept = np.take_along_axis(leaves, votes.argmax(axis=1, keepdims=True), axis=1)
+    sure = np.nan_to_num(tree.confidence, nan=1).clip(0.5, _SUREST)[checks.items]
+    size = bucket(checks.size)
+    columns = checks.examples, checks.marked, checks.participant, np.where(leaves == concept, sure, 1 - sure)
+    *said, member = (padded(column, size) for column in columns)
+    shown = padded(checks.items + 1, size) - 1
+    return np.asarray(_check_fits(Checks(shown, *said), member, bucket(people)))[:people]
 
 
 def personal_lapses(

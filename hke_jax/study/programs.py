@@ -93,7 +93,7 @@ def _present_name(study: Study, name: str) -> str:
 def replies_of(study: Study, name: str) -> Replies:
     name = _present_name(study, name)
     answered = study.screen_answers(name)[0]
-    skipped = [each.screen for each in study.loop.ledger(name, "screens").skipped(sys.maxsize)]
+    skipped = [each.screen for each in study.loop.ledger(name, "screens").skipped([name], sys.maxsize)]
     return Replies(len(answered), len(skipped), sum(screen.seconds for screen in answered + skipped))
 
 

@@ -13,7 +13,7 @@ from jaxtyping import Float
 from hke_jax.core.lapses import RATES
 from hke_jax.data.answers import Answers
 from hke_jax.data.transcript import Transcript
-from hke_jax.strategies.lapses import forecast_fits, personal_lapses
+from hke_jax.strategies.lapses import forecast_fits, personal_lapses, tree_fits
 from hke_jax.study.model import Model
 
 Fits = Float[np.ndarray, "people rates"]
@@ -38,8 +38,9 @@ def _for_people(fits: Fits, people: int) -> Fits:
 
 
 def _unlearned_fits(model: Model, told: Transcript) -> Fits:
-    answers = told.triplets(from_checks=True)
-    return _for_people(forecast_fits(_forecast(model, answers), answers), len(told.names))
+    answers, checks, people = told.triplets(), told.screens.take(told.screens.examples > 0), len(told.names)
+    fits = _for_people(forecast_fits(_forecast(model, answers), answers), people)
+    return fits + tree_fits(model.tree.without(model.tree.suggested), checks, people) if checks.size else fits
 
 
 class Reliability:

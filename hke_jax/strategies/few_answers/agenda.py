@@ -13,6 +13,8 @@ Matters = Int[np.ndarray, "..."]
 _LEFT_OF_ITEM, _LEFT_OF_LEAVES = 0.02, 0.3
 # A merge or a split takes more than one answer, so one answer earns only this share of its gain.
 _MERGE_WORTH, _SPLIT_WORTH = 0.5, 0.5
+# Contradictory answers cancel out in the model, though they often show an item that is hard to place.
+_WAVERING_DOUBT = 0.3
 
 
 def _freshness(times_asked: Float[np.ndarray, "..."]) -> Float[np.ndarray, "..."]:
@@ -30,12 +32,26 @@ def _comparisons(told: ScreenAnswers, home: Int[np.ndarray, " items"]) -> Int[np
     )
 
 
+def _dissent(told: ScreenAnswers, home: Int[np.ndarray, " items"]) -> Float[np.ndarray, " items"]:
+    """The share of an item's checks that contradict most others against the same leaf: 0 to 1/2."""
+    examples = told.examples[:, None]
+    screen, place = np.nonzero(
+        (told.items >= 0) & (examples > 0) & (np.arange(told.items.shape[1]) >= examples)
+    )
+    item = told.items[screen, place]
+    pairs, pair = np.unique(home[told.items[screen, 0]] * len(home) + item, return_inverse=True)
+    marks, checks = np.bincount(pair, told.marked[screen, place]), np.bincount(pair)
+    outvoted = np.bincount(pairs % len(home), np.minimum(marks, checks - marks), len(home))
+    return outvoted / np.maximum(np.bincount(item, minlength=len(home)), 1)
+
+
 class Agenda:
     """Matters are numbered: the items' leaves, the leaves' splits, their merges, and last, -1, the tree.
 
     Attributes:
         worth: what a unit of gain about each matter is worth. It falls as screens join the batch.
         times_judged: the screens that have asked about each item.
+        posterior: that of the items' leaves, with more doubt where only a program judged, and wavered.
         sure: each leaf's exemplars.
         halves: those of each leaf's larger half, at twice its number, and then of its smaller.
         usable: the leaves that have an item to show.
@@ -47,12 +63,15 @@ class Agenda:
         reading: Reading,
         told: ScreenAnswers,
         askable: Bool[np.ndarray, " items"],
+        by_programs: ScreenAnswers,
     ) -> None:
         self.reading, self.askable = reading, askable
         items, slots, home = reading.size, len(reading.sizes), reading.home
         self._first_merge = items + slots
         screen, item, leaf = _comparisons(told, home)
         self.times_judged = np.bincount(np.unique(screen * items + item) % items, minlength=items)
+        doubt = _WAVERING_DOUBT * _dissent(by_programs, home) * (self.times_judged == 0)
+        self.posterior = reading.doubts.posterior * (1 - doubt[:, None])
         # Asking an item about another leaf is no repeat.
         pairs, times = np.unique(
             np.unique((screen * items + item) * slots + leaf) % (items * slots), return_counts=True

@@ -27,7 +27,7 @@ class _Offers(NamedTuple):
 
 def _about_items(agenda: Agenda, slip: float) -> _Offers:
     reading = agenda.reading
-    gains = member_gain(reading.doubts.posterior, 1, slip)
+    gains = member_gain(agenda.posterior, 1, slip)
     worth = (gains * agenda.worth[: reading.size, None]).ravel()
     item, place = np.unravel_index(
         np.argpartition(-worth, min(_MOST_ITEMS, len(worth) - 1))[:_MOST_ITEMS], gains.shape

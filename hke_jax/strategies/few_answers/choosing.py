@@ -43,8 +43,10 @@ def _agenda(
 ) -> Agenda:
     # What careless people or programs have left in doubt is still worth a person's time.
     told, lapses = evidence.screens, np.asarray(reading.state.lapses)[1:]
-    is_heeded = (lapses[told.participant] < _CARELESS) & ~np.isin(told.participant, evidence.programs)
-    agenda = Agenda(rng, reading, told.take(is_heeded | (told.participant == participant)), request.askable)
+    is_other = told.participant != participant
+    by_program = is_other & np.isin(told.participant, evidence.programs)
+    is_heeded = ~by_program & ~(is_other & (lapses[told.participant] >= _CARELESS))
+    agenda = Agenda(rng, reading, told.take(is_heeded), request.askable, told.take(by_program))
     agenda.spend(np.unique(np.fromiter(pending, int)))
     return agenda
 
@@ -74,10 +76,8 @@ def screens(
     rng: np.random.Generator, reading: Reading, evidence: Evidence, request: ScreenRequest, params: Params
 ) -> list[Screen]:
     judged = (item for screen in request.pending for item in screen.items[screen.examples :])
-    agenda, lapse = (
-        _agenda(rng, reading, evidence, request, judged, request.participant),
-        _lapse(reading, params),
-    )
+    agenda = _agenda(rng, reading, evidence, request, judged, request.participant)
+    lapse = _lapse(reading, params)
     offers: dict[str, TripletOffers | CheckOffers] = {}
     if not agenda.usable.any():
         return []

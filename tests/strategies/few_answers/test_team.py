@@ -44,6 +44,9 @@ def test_careless_people_are_found_and_do_no_harm(study):
     assert label_accuracy(study.tree(), CLASSES) > 97
     screens, _ = study.screen_answers()
     assert len({screen.key for screen in screens}) == len(screens) == 320
+    for name in ("bo", "cy", "di"):
+        study.exclude(name)
+    assert study.reliabilities() == pytest.approx(found, abs=0.2)
 
 
 def test_someone_who_steadily_sees_things_otherwise_or_at_another_grain_is_reliable(study):
