@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 Result = TypeVar("Result")
+Clock = Callable[[], float]
 
 _LEAST_REPEATS, _MOST_REPEATS, _ENOUGH_SECONDS = 3, 15, 4.0
 
@@ -25,18 +26,27 @@ class Timing(NamedTuple):
     def median(self) -> float:
         return float(np.median(self.later))
 
+    @property
+    def best(self) -> float:
+        return min(self.later)
+
     def __str__(self) -> str:
-        return "{:,.0f} ms ({:,.0f} to {:,.0f})".format(*1000 * np.percentile(self.later, [50, 0, 100]))
+        return "{} ms ({} to {})".format(*map(milliseconds, np.percentile(self.later, [50, 0, 100])))
 
 
-def timed(work: Callable[[], Result]) -> tuple[Timing, Result]:
+def milliseconds(seconds: float) -> str:
+    """An accelerator's kernels take a fraction of one."""
+    return f"{1000 * seconds:,.0f}" if seconds >= 0.0095 else f"{1000 * seconds:.2g}"
+
+
+def timed(work: Callable[[], Result], clock: Clock = time.perf_counter) -> tuple[Timing, Result]:
     seconds: list[float] = []
     while len(seconds) <= _LEAST_REPEATS or (
         len(seconds) <= _MOST_REPEATS and sum(seconds[1:]) < _ENOUGH_SECONDS
     ):
-        result, started = None, time.perf_counter()
+        result, started = None, clock()
         result = work()
-        seconds.append(time.perf_counter() - started)
+        seconds.append(clock() - started)
     return Timing(seconds[0], seconds[1:]), result
 
 

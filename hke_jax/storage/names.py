@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from hke_jax.errors import InputError
 from hke_jax.storage.database import Database
 from hke_jax.storage.rows import RENAMINGS
 
@@ -96,6 +97,21 @@ def names_ever_used(database: Database) -> set[str]:
         *Names(database).former(),
         *(name for (name,) in rows if name),
     }
+
+
+def is_program(database: Database, name: str) -> bool:
+    """Whether all their replies are a model's. One by a person would make the others pass for a person's."""
+    rows = database.query(
+        "SELECT source FROM answers WHERE participant = ?1"
+        " UNION SELECT source FROM screen_answers WHERE participant = ?1",
+        [name],
+    )
+    return rows == [("model",)]
+
+
+def check_no_program(database: Database, name: str) -> None:
+    if is_program(database, name):
+        raise InputError(f"A program answers as {name!r}; give a person another name.")
 
 
 def folded(name: str) -> str:

@@ -34,7 +34,7 @@ OWNER_ONLY = """
     name_examples leave_out_item take_back_edits question answer undo progress compare
     tree tree_news typical suggestions visit items item_numbers members leave_out bring_back
     name move_items move_node new_group split merge leave_out_items bring_back_items
-    history withdraw release reaffirm links make_link withdraw_link whois person_details
+    history withdraw release reaffirm links make_link withdraw_link whois present_name person_details
     rename_person merge_people separate_person exclude_person include_person media download
 """
 CHECK = Screen("check", (0, 1, 2, 8), 2)
@@ -330,6 +330,15 @@ def test_a_copy_of_the_study_holds_no_token_and_opens_no_link(site, tokens, tmp_
     with contextlib.closing(Database.open(tmp_path / "copy")) as database:
         theirs = Sharing(database, "another owner").links()["links"]
     assert [site.post(link["token"], "about").status_code for link in theirs] == [403, 403]
+
+
+def test_a_programs_answers_never_become_a_persons(site):
+    site.study.tell_screens([CHECK], [[]], "bot", source="model"), site.answer("secret", person="ann")
+    refused = [site.post("secret", call, name="bot") for call in ("make_link", "whois")]
+    refused += [
+        site.post("secret", "merge_people", name=a, into=b) for a, b in (("bot", "ann"), ("ann", "bot"))
+    ]
+    assert all("program" in each.json["error"] for each in refused)
 
 
 def test_links_and_open_tabs_follow_a_rename_a_merge_and_its_undoing(site):
