@@ -6,6 +6,7 @@ steadily see things otherwise; then their own model foretells their answers, and
 
 import weakref
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -25,21 +26,28 @@ _CLEAR_ORDER = 5.0
 _FOLDS = 2
 
 
-def _forecast(model: Model, answers: Answers) -> Float[np.ndarray, " rows"]:
-    forecasts = np.zeros(answers.size)
-    for anchored, position in ((False, 2), (True, 1)):
-        own = answers.anchored == anchored
-        forecasts[own] = model.predict(answers.triplets[own], anchored, quick=True)[:, position]
-    return forecasts
+class _HeldOut(NamedTuple):
+    """Of all the answers, and of only those that set one item apart from two others."""
+
+    fits: Fits
+    contrast_fits: Fits
 
 
 def _for_people(fits: Fits, people: int) -> Fits:
     return np.r_[fits, np.zeros((people, len(RATES)))][:people]
 
 
+def _triplet_fits(model: Model, answers: Answers, people: int) -> Fits:
+    forecasts = np.zeros(answers.size)
+    for anchored, position in ((False, 2), (True, 1)):
+        rows = answers.anchored == anchored
+        forecasts[rows] = model.predict(answers.triplets[rows], anchored, quick=True)[:, position]
+    return _for_people(forecast_fits(forecasts, answers), people)
+
+
 def _unlearned_fits(model: Model, told: Transcript) -> Fits:
-    answers, checks, people = told.triplets(), told.screens.take(told.screens.examples > 0), len(told.names)
-    fits = _for_people(forecast_fits(_forecast(model, answers), answers), people)
+    checks, people = told.screens.take(told.screens.examples > 0), len(told.names)
+    fits = _triplet_fits(model, told.triplets(), people)
     return fits + tree_fits(model.tree.without(model.tree.suggested), checks, people) if checks.size else fits
 
 
@@ -48,7 +56,7 @@ class Reliability:
 
     def __init__(self, seed: int, prior_lapse: float) -> None:
         self._seed, self._prior_lapse = seed, prior_lapse
-        self._held_out = weakref.WeakKeyDictionary[Model, Fits]()
+        self._held_out = weakref.WeakKeyDictionary[Model, _HeldOut]()
 
     def by_common(self, common: Model, told: Transcript, excluded: list[str]) -> dict[str, float]:
         """`told` holds everyone's answers as far as the common model went, also those that it left out."""
@@ -64,7 +72,8 @@ class Reliability:
         model, told = own()
         if not told.size or (by_own := self._from_fits(self._learned_fits(model, told))[0]) <= by_common:
             return by_common
-        [fits] = self._held_out_fits(model, told)
+        # Someone who never marks anything is easy to foretell, but draws no contrast.
+        [fits] = self._cross_validated(model, told).contrast_fits
         return by_own if fits.max() - fits[-1] >= _CLEAR_ORDER else by_common
 
     def _from_fits(self, fits: Fits) -> list[float]:
@@ -72,16 +81,18 @@ class Reliability:
 
     def _learned_fits(self, model: Model, told: Transcript) -> Fits:
         if not told.size or model.lapse_fits is None:
-            return self._held_out_fits(model, told)
+            return _for_people(self._cross_validated(model, told).fits, len(told.names))
         return _for_people(model.lapse_fits, len(told.names))
 
-    def _held_out_fits(self, model: Model, told: Transcript) -> Fits:
-        """By cross-validation."""
+    def _cross_validated(self, model: Model, told: Transcript) -> _HeldOut:
         if model not in self._held_out:
             fold = np.random.default_rng(self._seed).permutation(told.size) % _FOLDS
-            blank, fits = model.forgetting(self._seed), np.zeros((len(told.names), len(RATES)))
+            blank, people = model.forgetting(self._seed), len(told.names)
+            fits, contrast_fits = np.zeros((2, people, len(RATES)))
             for number in range(_FOLDS):
                 if (rest := blank.given(told.where(fold != number))).has_evidence:
-                    fits += _unlearned_fits(rest.updated(self._seed), told.where(fold == number))
-            self._held_out[model] = fits
-        return _for_people(self._held_out[model], len(told.names))
+                    trained, tests = rest.updated(self._seed), told.where(fold == number)
+                    fits += _unlearned_fits(trained, tests)
+                    contrast_fits += _triplet_fits(trained, tests.triplets(from_checks=True), people)
+            self._held_out[model] = _HeldOut(fits, contrast_fits)
+        return self._held_out[model]
