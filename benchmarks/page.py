@@ -16,7 +16,7 @@ import shutil
 import socket
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +44,14 @@ _TIME_THE_PAGE = """view => {
   new MutationObserver(shown).observe(view, { attributeFilter: ["data-question"] });
 }"""
 _AWAIT_TIMING = "async count => { while (waits.length <= count) await new Promise(requestAnimationFrame) }"
+# From a click on a button to the end of the first frame in which something matches the selector.
+_TIME_A_CLICK = """async ([words, selector]) => {
+  const started = performance.now();
+  [...document.querySelectorAll("button")].find((button) => button.textContent === words).click();
+  do await new Promise(requestAnimationFrame); while (!document.querySelector(selector));
+  await new Promise(setTimeout);
+  return (performance.now() - started) / 1000;
+}"""
 _SHOWN = "stages => stages.map(stage => stage.firstChild.alt ?? stage.textContent)"
 
 
@@ -193,13 +201,9 @@ def _write_crowd(workdir: Path, own: Messages) -> None:
 
 def people(page: Page, folder: Path, count: int | None, *pace: float) -> None:
     _write_crowd(folder / "study", messages(count or 3000, 150))
-    last_row = page.locator(f".people tbody tr:nth-child({_CROWD})")
 
-    def report(name: str, button: str, end: Callable[[], object]) -> None:
-        started = time.perf_counter()
-        page.get_by_text(button, exact=True).first.click()
-        end()
-        print(f"{name}: {time.perf_counter() - started:.2f} s", flush=True)
+    def report(name: str, button: str, end: str) -> None:
+        print(f"{name}: {page.evaluate(_TIME_A_CLICK, [button, end]):.2f} s", flush=True)
 
     with server(folder) as url:
         page.goto(f"{url}&participant=owner")
@@ -207,9 +211,9 @@ def people(page: Page, folder: Path, count: int | None, *pace: float) -> None:
             page.get_by_text("Questions", exact=True).click()
             page.locator(".questions[aria-busy=false]").wait_for()
             page.keyboard.press("s")  # A new reply, so that nothing comes from a cache.
-            report(f"Open the view of {_CROWD} people", "People", last_row.wait_for)
-        report("Sort it", "Speed", page.locator("th[aria-sort]").wait_for)
-        report("Download the answers", "Download the answers", lambda: page.wait_for_event("download"))
+            report(f"Open the view of {_CROWD} people", "People", f".people tbody tr:nth-child({_CROWD})")
+        report("Sort it", "Speed", "th[aria-sort]")
+        report("Download the answers", "Download the answers", ".people header button[aria-busy=false]")
 
 
 def main() -> None:

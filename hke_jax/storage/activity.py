@@ -99,15 +99,16 @@ def efforts(database: Database) -> Iterator[Effort]:
 def repeats(database: Database) -> Iterator[Repeat]:
     """Two answers are the same if they mark the same items, of those that neither was unsure of."""
     for tables in (_FORCED, _SCREENS):
-        rows = database.query(
-            "SELECT earlier.participant, later.participant,"
-            f" earlier.items, earlier.marked, later.items, later.marked FROM {tables.questions} AS asked"
+        # As one row: fetching gives up the GIL at every row, which is slow while another thread learns.
+        [(rows,)] = database.query(
+            "SELECT json_group_array(json_array(earlier.participant, later.participant,"
+            " json(earlier.items), json(earlier.marked), json(later.items), json(later.marked)))"
+            f" FROM {tables.questions} AS asked"
             f" JOIN {tables.replies} AS earlier ON earlier.question = asked.repeats"
             f" JOIN {tables.replies} AS later ON later.question = asked.id"
             " WHERE earlier.marked IS NOT NULL AND later.marked IS NOT NULL"
         )
-        for first, second, *said in rows:
-            items, marked, later_items, later_marked = map(json.loads, said)
+        for first, second, items, marked, later_items, later_marked in json.loads(rows):
             differing = {items[each] for each in marked} ^ {later_items[each] for each in later_marked}
             yield Repeat(first, second, not differing.intersection(items, later_items))
 

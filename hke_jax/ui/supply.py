@@ -151,6 +151,7 @@ class Supply:
 
     def _start(self, is_expected: bool) -> None:
         """The first model may take half a minute to compile, and the features stand in until then."""
+        self._study.log.screens.seen_keys(EVERYONE)  # What `take` reads in its transaction is not kept.
         catalogue = self._study.catalogue
         items, inputs = catalogue.inputs(wait=False)
         if inputs.features is not None and len(items) == catalogue.present.sum():

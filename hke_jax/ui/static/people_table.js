@@ -6,7 +6,7 @@ const CARELESS = 0.25;
 const SOURCES = { model: "model-labelled", simulated: "simulated", imported: "imported" };
 const names = new Intl.Collator("en", { numeric: true });
 
-const oneDecimal = (value) => value.toLocaleString("en", { minimumFractionDigits: 1, maximumFractionDigits: 1 });
+const oneDecimal = new Intl.NumberFormat("en", { minimumFractionDigits: 1, maximumFractionDigits: 1 }).format;
 const counted = (key) => ({
   value: ({ [key]: { same, repeated } }) => (repeated ? same / repeated : null),
   text: (_, { [key]: { same, repeated } }) => `${same} of ${repeated}`,
