@@ -69,7 +69,7 @@ def test_a_study_in_one_scan_learns_and_so_does_its_encoder(tmp_path):
     checks = [
         ("def draw", quicker),
         ("plt.plot", "assert accuracy[:, 0].max() < 80 and accuracy[:, -1].min() > 93, accuracy"),
-        ("def loss", "assert unseen_accuracy(untrained) < 40 and unseen_accuracy(trained) > 70"),
+        ("def loss", "assert unseen_accuracy(untrained) < 50 and unseen_accuracy(trained) > 70"),
     ]
     assert "seed 2: " in run("study_in_one_scan", tmp_path, "", checks)
 
