@@ -86,6 +86,7 @@ class Config:
     tree_reach: float = _setting(3.0, "How near in the tree look-alikes are expected.", least=1, most=1000)
     tree_moves: float = _setting(96.0, "The moves for each sampled tree.", least=12, most=512)
     smooth_axes: int = _setting(0, "The smooth model's most axes; 0 goes by the answers.", least=0, most=256)
+    smooth_centres: int = _setting(24, "The centres around which its items gather.", least=0, most=1024)
     smooth_features: int = _setting(
         48, "The features' principal components that it sees.", least=1, most=1024
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
+from hke_jax.data.answers import Answers
 from hke_jax.errors import InputError
 from hke_jax.experiments import peer
 from hke_jax.experiments.human_data import NAMES, Split, absence, generated_split, load_split
@@ -30,6 +31,11 @@ def _quick(split: Split, name: str) -> Split:
     return split._replace(train=split.train._replace(answers=train), test=test.take(slice(1000)))
 
 
+def _all_learned(split: Split) -> Split:
+    answers = Answers.joined([split.train.answers, split.test])
+    return split._replace(train=split.train._replace(answers=answers), test=Answers.of([]))
+
+
 def _trials(
     workdir: Path, name: str, seed: int, split: Callable[[], Split], budget: int
 ) -> Iterator[tuple[str, str, Callable[[], Result]]]:
@@ -50,6 +56,8 @@ def _trials(
         yield "default", "featureless", lambda: replay_trial(split(), seed, False, budget)
     else:
         yield "default", "fit", lambda: fit_trial(split(), seed, by_person=name == "faces36")
+    if name == "birds156":
+        yield "default", "all", lambda: fit_trial(_all_learned(split()), seed)
     yield "cblearn", "cblearn", with_cblearn
 
 

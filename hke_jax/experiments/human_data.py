@@ -11,6 +11,7 @@ from jaxtyping import Float
 from hke_jax.data.answer_files.reading import Imported, read_answers
 from hke_jax.data.answers import Answers, in_answer_order
 from hke_jax.data.arrays import as_features
+from hke_jax.data.rankings import Rankings
 from hke_jax.data.tables import read_columns
 from hke_jax.errors import InputError
 
@@ -25,17 +26,19 @@ _SETS = {
     ),
     "zappos85": (("answers.csv.gz", "features.npy"), "github.com/stsievert/salmon"),
     "faces36": (("answers.csv.gz",), "github.com/Knowledge-and-Concepts-Lab/tripletTools"),
+    "birds156": (("trials.csv.gz", "items.csv"), "github.com/roads/psiz-app"),
 }
 NAMES = tuple(_SETS)
 
 
 class Split(NamedTuple):
-    """Both parts number their participants alike. `categories` is empty for an item that has none."""
+    """Both parts number their participants alike. A category is empty for an item that has none."""
 
     train: Imported
     test: Answers
     features: Float[np.ndarray, "items features"] | None = None
     categories: Sequence[str] | None = None
+    families: Sequence[str] | None = None
 
 
 def absence(data: Path | None, name: str) -> str | None:
@@ -91,9 +94,18 @@ def _faces(folder: Path, seed: int) -> Split:
     )
 
 
+def _birds(folder: Path, seed: int) -> Split:
+    """The trials of two references are learned, and those of eight are the test."""
+    whole = read_answers([folder / "trials.csv.gz"])
+    is_ranked = Rankings.among(whole.answers).options > 2
+    species, families = (column.tolist() for column in _columns(folder / "items.csv", "label", "family"))
+    train, test = whole.answers.take(~is_ranked), whole.answers.take(is_ranked)
+    return Split(whole._replace(answers=train), test, None, species, families)
+
+
 def load_split(data: Path, name: str, seed: int) -> Split:
     """For food73 the seed is the fold."""
-    readers = dict(zip(NAMES, (_things, _materials, _food, _zappos, _faces), strict=True))
+    readers = dict(zip(NAMES, (_things, _materials, _food, _zappos, _faces, _birds), strict=True))
     return readers[name](data / name, seed)
 
 

@@ -1,4 +1,4 @@
-"""The tables, reliability plot and tree of `hke reproduce human`."""
+"""The tables, reliability plot and trees of `hke reproduce human`."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,6 +14,7 @@ from hke_jax.experiments.tables import markdown_table, spread, write_figure, wri
 Results = dict[tuple[str, str], list[Result]]
 
 _LEAST_IN_A_BIN = 50
+_TREE_MEASURES = ("hierarchy_purity", "class_purity", "node_f1", "leaves")
 _LEGEND = (
     "Accuracy on test answers in percent, as the mean ± the standard deviation over seeds, or over folds for"
     " food73. The calibration error is the mean gap between forecast and frequency over ten bins, in points."
@@ -26,6 +27,8 @@ def _lines(results: Results, budget: int) -> Iterator[tuple[str, str, list[Resul
         if row == "cblearn":
             seen = f", {2 * budget:,} random" * (name == "zappos85")
             yield name, f"cblearn {runs[0]['estimator']}, {runs[0]['dimension']} dimensions{seen}", runs
+        elif row == "all":
+            yield name, "hke fit, test answers too", runs
         elif row == "fit":
             yield name, "hke fit", runs
             if "by_person" in runs[0]:
@@ -55,33 +58,33 @@ def _reliability(curves: dict[str, Float[np.ndarray, "3 bins"]]) -> Figure:
     return figure
 
 
-def _tree_section(workdir: Path, trees: list[Result]) -> str:
-    with replacing(workdir / "things_tree.txt") as draft:
-        draft.write_text(trees[0]["outline"] + "\n", encoding="utf-8")
-    rows = [
-        [f"the study's, of {spread((tree['groups'] for tree in trees), 0)} groups", "class_purity"],
-        ["average linkage on its embedding, down to single items", "binary_class_purity"],
-        ["no split", "unsplit_class_purity"],
-    ]
-    table = markdown_table(
-        ["tree", "class purity"], ([name, spread(tree[key] for tree in trees)] for name, key in rows)
-    )
-    return f"## The THINGS tree\n\n{table}\n\nThe first seed's tree is in things_tree.txt."
+def _tree_section(workdir: Path, results: Results) -> Iterator[str]:
+    rows = []
+    for (name, row), runs in results.items():
+        if "trees" not in runs[0]:
+            continue
+        if row == "fit":
+            with replacing(workdir / f"{name}_tree.txt") as draft:
+                draft.write_text(runs[0]["outline"] + "\n", encoding="utf-8")
+        for tree in runs[0]["trees"]:
+            figures = (spread(run["trees"][tree][key] for run in runs) for key in _TREE_MEASURES)
+            rows.append([f"tree of {name}" + ", test answers too" * (row == "all"), tree, *figures])
+    if rows:
+        table = markdown_table(["data", "tree", *(key.replace("_", " ") for key in _TREE_MEASURES)], rows)
+        yield f"## Trees\n\n{table}\n\nEach set's first tree is in NAME_tree.txt."
 
 
 def summarise(workdir: Path, results: Results, notes: Sequence[str], budget: int, quick: bool) -> str:
-    """Writes `tables.md`, `reliability.png` and `things_tree.txt`, and returns the tables."""
+    """Writes `tables.md`, `reliability.png` and the trees' outlines, and returns the tables."""
     rows, curves = [], {}
     for name, method, runs in _lines(results, budget):
         bins = [run["bins"] for run in runs if "bins" in run]
-        accuracy = spread((run["accuracy"] for run in runs), 2)
+        accuracy = spread((run.get("accuracy") for run in runs), 2)
         seconds = spread((run.get("cpu_seconds") for run in runs), 0)
         rows.append([name, method, len(runs), accuracy, spread(map(_calibration_error, bins)), seconds])
         if bins and "random" not in method and "no features" not in method:
             curves[name + ", by person" * ("person" in method)] = np.mean(bins, axis=0)
     write_figure(workdir / "reliability.png", _reliability(curves))
     header = ["data", "method", "runs", "accuracy", "calibration error", "CPU seconds to fit"]
-    sections = [*notes, _LEGEND, markdown_table(header, rows)]
-    if trees := [run["tree"] for run in results.get(("things", "fit"), ())]:
-        sections.append(_tree_section(workdir, trees))
+    sections = [*notes, _LEGEND, markdown_table(header, rows), *_tree_section(workdir, results)]
     return write_tables(workdir, sections, quick)

@@ -14,7 +14,7 @@ from hke_jax.experiments import peer
 from hke_jax.experiments.human_data import Split
 from hke_jax.experiments.trials import scratch_study
 from hke_jax.hierarchy.builders import average_linkage_tree
-from hke_jax.hierarchy.measures import class_purity
+from hke_jax.hierarchy.measures import scores
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.participants.replayed import ReplayedParticipant
 from hke_jax.study.held_out import credit
@@ -55,11 +55,13 @@ def _scores(probabilities: Float[np.ndarray, "rows 3"], test: Answers) -> Result
     }
 
 
-def _purity(tree: Tree, categories: Sequence[str]) -> float:
+def _tree_scores(tree: Tree, split: Split) -> Result:
     """Among the items that have a category."""
-    named = np.array(categories)[has_one := np.array(categories) != ""]
-    truth = Tree.from_groups(len(named), [np.flatnonzero(named == name) for name in np.unique(named)])
-    return class_purity(Tree.of(tree.parent, tree.node_of_item[has_one]), truth)
+    has_one = np.array(split.categories) != ""
+    levels = (np.array(level)[has_one] for level in (split.families, split.categories) if level is not None)
+    groups = [np.flatnonzero(level == name) for level in levels for name in np.unique(level)]
+    found = Tree.of(tree.parent, tree.node_of_item[has_one])
+    return scores(found, Tree.from_groups(has_one.sum(), groups)) | {"leaves": int(tree.is_leaf.sum())}
 
 
 def _outline(tree: Tree, names: Sequence[str], categories: Sequence[str]) -> str:
@@ -75,13 +77,14 @@ def _outline(tree: Tree, names: Sequence[str], categories: Sequence[str]) -> str
 
 
 def fit_trial(split: Split, seed: int, by_person: bool = False) -> Result:
-    """Learns all training answers, without features, and predicts the test answers."""
+    """Learns all training answers, without features, and predicts any test answers."""
     with scratch_study(len(split.train.item_names), "default", seed) as study:
         import_answers(study, split.train)
         started = time.process_time()
-        result = _scores(_predicted(study, split.test), split.test) | {
-            "cpu_seconds": time.process_time() - started
-        }
+        study.tree()
+        result: Result = {"cpu_seconds": time.process_time() - started}
+        if split.test.size:
+            result |= _scores(_predicted(study, split.test), split.test)
         if by_person:
             probabilities = np.zeros((split.test.size, 3))
             for number in np.unique(split.test.participant):
@@ -89,16 +92,13 @@ def fit_trial(split: Split, seed: int, by_person: bool = False) -> Result:
                 probabilities[own] = _predicted(study, split.test.take(own), split.train.participants[number])
             result["by_person"] = _scores(probabilities, split.test)
         elif split.categories is not None:
-            tree, binary = study.tree(), average_linkage_tree(study.embed(), "cosine")
-            result["tree"] = {
-                "groups": len(tree.parent) - 1,
-                "class_purity": _purity(tree, split.categories),
-                "binary_class_purity": _purity(binary, split.categories),
-                "unsplit_class_purity": _purity(
-                    Tree.from_groups(len(split.categories), []), split.categories
-                ),
-                "outline": _outline(tree, split.train.item_names, split.categories),
+            trees = {
+                "the study's": study.tree(),
+                "average linkage on its embedding": average_linkage_tree(study.embed(), "cosine"),
+                "no split": Tree.from_groups(len(split.categories), []),
             }
+            result["trees"] = {name: _tree_scores(tree, split) for name, tree in trees.items()}
+            result["outline"] = _outline(study.tree(), split.train.item_names, split.categories)
         return result
 
 

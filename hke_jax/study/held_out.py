@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from hke_jax.data.answers import question_keys
+from hke_jax.data.rankings import Rankings
 from hke_jax.data.transcript import Transcript
 from hke_jax.storage.rows import EVERYONE
 from hke_jax.strategies.base import Strategy
@@ -31,11 +32,12 @@ class Trial(NamedTuple):
 
 
 def _held_out_rows(told: Transcript, rng: np.random.Generator) -> Bool[np.ndarray, " rows"]:
-    """Whole questions, since a repeat of a question that was learned is no test."""
+    """Whole questions and ranked trials, since a repeat of a question that was learned is no test."""
     forced, screens = told.forced, told.screens
     forced_keys = np.where(
         forced.anchored, ~question_keys(forced.triplets, True), question_keys(forced.triplets, False)
     )
+    forced_keys = forced_keys[Rankings.among(forced).first_row]
     # Each check counts as a question of its own, with a key that no triplet has.
     check_keys = np.iinfo(np.int64).max - np.arange(screens.size)
     screen_keys = np.where(screens.examples > 0, check_keys, question_keys(screens.items[:, :3], False))

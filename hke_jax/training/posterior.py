@@ -40,6 +40,7 @@ class SmoothParams(NamedTuple):
 
     Attributes:
         axes: the most axes in use, or 0 to go by the number of answers.
+        centres: those around which items gather, unless the axes are sparse; 0 makes items independent.
         features: how many of the features' principal components it sees.
         samples: how many are kept, where memory allows.
         steps: those of a fit from nothing, where the work allows.
@@ -47,6 +48,7 @@ class SmoothParams(NamedTuple):
     """
 
     axes: int = 0
+    centres: int = 24
     features: int = 48
     samples: int = 64
     steps: int = 1500
@@ -114,16 +116,20 @@ def _problem(
 _advance, _geometry_of = compiled(sampling.advance, optimised=True), compiled(geometry_of)
 
 
-def _start(rng: np.random.Generator, features: Features, dimension: int) -> tuple[Parameters, Parameters]:
-    shapes = (
-        (len(features), dimension + 1),
-        (features.shape[1], dimension),
-        (3, dimension),
-        len(Shared._fields),
+def _start(
+    rng: np.random.Generator, features: Features, dimension: int, centres: int
+) -> tuple[Parameters, Parameters]:
+    """A position and its masses."""
+    position = Parameters._make(
+        [
+            sampling.FIRST_SPREAD * rng.standard_normal((len(features), dimension + 1), np.float32),
+            sampling.FIRST_SPREAD * rng.standard_normal((features.shape[1], dimension), np.float32),
+            np.zeros((3, dimension), np.float32),
+            np.zeros(len(Shared._fields), np.float32),
+            rng.standard_normal((centres, dimension), np.float32),
+        ]
     )
-    zeros = Parameters._make(np.zeros(shape, np.float32) for shape in shapes)
-    items, kernel = (sampling.FIRST_SPREAD * rng.standard_normal(shape, np.float32) for shape in shapes[:2])
-    return Parameters._make([items, kernel, zeros.axes, zeros.shared]), zeros
+    return position, Parameters._make(map(np.zeros_like, position))
 
 
 def _flat(parameters: Parameters) -> Float[np.ndarray, " size"]:
@@ -193,10 +199,12 @@ def sample_posterior(
         share = min(max(5 * news / answers.size, _LEAST_WORK / work / steps), 1)
         later = run.sample(rng, earlier.position, earlier.mass, steps, math.ceil(share * count))
         return _latest([earlier, later], count)
+    is_sparse = dimension >= SPARSE_AXES
     # With sparse axes a chain stays near the properties that it finds first, so several do better than one.
-    chains = int(np.clip(steps // _CHAIN_STEPS, 1, count)) if dimension >= SPARSE_AXES else 1
+    chains = int(np.clip(steps // _CHAIN_STEPS, 1, count)) if is_sparse else 1
     counts = map(len, np.array_split(range(count), chains))
-    return _latest([run.sample(rng, *_start(rng, features, dimension), 0, own) for own in counts], count)
+    start = functools.partial(_start, rng, features, dimension, 0 if is_sparse else params.centres)
+    return _latest([run.sample(rng, *start(), 0, own) for own in counts], count)
 
 
 @functools.partial(compiled, optimised=True)

@@ -33,6 +33,8 @@ def test_a_distance_model_is_a_softmax_of_squared_distances(monkeypatch, dense):
 def test_with_many_axes_most_items_lack_each_property():
     axes = similarity.SPARSE_AXES
     items = np.random.default_rng(0).normal(size=(500, axes + 1))
-    parameters = Parameters(items, np.zeros((1, axes)), np.zeros((3, axes)), np.zeros(len(Shared._fields)))
+    parameters = Parameters(
+        items, np.zeros((1, axes)), np.zeros((3, axes)), np.zeros(len(Shared._fields)), np.zeros((0, axes))
+    )
     points = np.asarray(jax.jit(geometry_of)(parameters, np.zeros((500, 1))).points)
     assert points.min() >= 0 and np.all(np.median(points, axis=0) < points.max(axis=0) / 20)

@@ -8,12 +8,12 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from hke_jax.core.smooth import langevin
-from hke_jax.core.smooth.similarity import Parameters, geometry_of, pair_probabilities
+from hke_jax.core.smooth.similarity import Parameters, geometry_of, log_prior, pair_probabilities
 
 # The standard deviation of a new chain's offsets and kernel.
 FIRST_SPREAD = 0.3
 # Many of the shared parameters and axes' scales have nearly the same effect, and together would overshoot.
-_PACES = (1.0, 0.7, 0.5, 0.4)
+_PACES = (1.0, 0.7, 0.5, 0.4, 0.7)
 
 
 class Problem(NamedTuple):
@@ -39,7 +39,8 @@ def advance(
     unflatten = ravel_pytree(like)[1]
 
     def energy(position: Float[Array, " size"]) -> Float[Array, ""]:
-        return jnp.sum(position**2) / 2 - log_likelihood(unflatten(position), problem)
+        parameters = unflatten(position)
+        return -log_prior(parameters) - log_likelihood(parameters, problem)
 
     key, own_key = jax.random.split(key)
     pace = ravel_pytree(jax.tree.map(jnp.full_like, like, Parameters._make(_PACES)))[0]

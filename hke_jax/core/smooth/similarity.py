@@ -2,13 +2,14 @@
 
 Every parameter is standard normal a priori, and some of them set the scales of the others. So the answers
 decide how many axes matter, how hard each is penalised, and where the model lies between a dot product and
-a distance.
+a distance. The items are not independent, though: they gather around a few centres, as things of a kind do.
 """
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from hke_jax.core.geometry import matmul
@@ -18,6 +19,9 @@ SPARSE_AXES = 64
 
 _SHARPNESS, _THRESHOLD = 3.0, 1.2
 _MOST_LOGIT = 30.0
+# The centres' share of the first axis's variance, and its fall from axis to axis. The later axes are
+# mostly noise, which would hold each item to the centre that it met first.
+_CENTRE_SHARE, _CENTRE_DECAY = 0.85, 0.88
 
 
 class Shared(NamedTuple):
@@ -41,6 +45,7 @@ class Parameters(NamedTuple):
     kernel: Float[Array, "features dim"]
     axes: Float[Array, "3 dim"]
     shared: Float[Array, " shared"]
+    centres: Float[Array, "centres dim"]
 
 
 class Geometry(NamedTuple):
@@ -56,6 +61,18 @@ class Geometry(NamedTuple):
     knee: Float[Array, ""]
     lapse: Float[Array, ""]
     trust: Float[Array, ""]
+
+
+def log_prior(parameters: Parameters) -> Float[Array, ""]:
+    """Up to a constant. With any centres, each item's offsets are from an equal mixture of normals."""
+    total = -sum(jnp.sum(part**2) for part in parameters) / jnp.float32(2)
+    if not len(parameters.centres):
+        return total
+    offsets = parameters.items[:, :-1]
+    share = _CENTRE_SHARE * _CENTRE_DECAY ** np.arange(offsets.shape[1])
+    means, precision = np.sqrt(share) * parameters.centres, 1 / (1 - share)
+    scores = matmul(offsets * precision, means.T) - jnp.sum(means**2 * precision, axis=1) / 2
+    return total + jax.nn.logsumexp(scores, axis=1).sum() - jnp.sum(offsets**2 * (precision - 1)) / 2
 
 
 def geometry_of(parameters: Parameters, features: Float[Array, "items features"]) -> Geometry:

@@ -7,6 +7,7 @@ import scipy.linalg
 from jaxtyping import Float, Int
 
 from hke_jax.data.answers import Answers, Triplets
+from hke_jax.data.rankings import Rankings
 from hke_jax.strategies.few_answers.features import Prepared
 from hke_jax.strategies.few_answers.forecasts import shared_rows
 from hke_jax.strategies.few_answers.smooth_lapses import lapse_fits, person_weights
@@ -41,8 +42,9 @@ class Smooth(NamedTuple):
         return cls(np.zeros((0, 0), np.float32), Posterior.none(), np.zeros((0, 3), int), *np.zeros((2, 0)))
 
     def weights_of(self, answers: Answers) -> Weights:
-        """A newcomer's answers count in full."""
-        return np.r_[self.weights, 1][np.minimum(answers.participant, len(self.weights))]
+        """A newcomer's answers count in full, and the rows of a ranked trial only as much as its choices."""
+        by_person = np.r_[self.weights, 1][np.minimum(answers.participant, len(self.weights))]
+        return by_person * Rankings.among(answers).weights
 
 
 def principal_axes(
