@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import gc
 import importlib
 import logging
 import os
@@ -40,6 +41,8 @@ class _Ending(NamedTuple):
 
 
 _SUCCESS = _Ending(0)
+# At the default of 700, searching for garbage takes a fifth of the time in which JAX and SciPy load.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _USAGE_ERROR = 2
 # The statuses that a shell gives to a program that these signals end.
 _INTERRUPTED = _Ending(130, "\nhke: stopped. Every answer is saved; the same command goes on from here.\n")
@@ -79,6 +82,7 @@ def _dispatch(arguments: Sequence[str], owns_process: bool) -> None:
     if positional and not getattr(command, "TAKES_ARGUMENTS", False):
         raise InputError(f"Unexpected '{positional[0]}'; write each setting as --name=value.")
     if owns_process:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         _hasten_ctrl_c(_SUCCESS if getattr(command, "ENDS_BY_CTRL_C", False) else _INTERRUPTED)
     command.main(values, positional)
 

@@ -75,7 +75,7 @@ def start_jax() -> None:
     """Turns on the persistent compilation cache, and says which device will do the work."""
     if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
         jax.config.update("jax_compilation_cache_dir", str(user_cache_folder() / "compiled"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     devices = jax.devices()
     platform, model = devices[0].platform.upper(), devices[0].device_kind
     kind = "" if platform == "CPU" and len(devices) == 1 else f": {len(devices)} x {model}"

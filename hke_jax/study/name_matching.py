@@ -2,7 +2,6 @@
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from scipy.optimize import linear_sum_assignment
 
 # Cosines between a name and the mean of a leaf's texts, set on tuning splits of CLINC150 and Banking77.
 _LEAST_LIKENESS = 0.4
@@ -18,6 +17,7 @@ def matched_names(
     allowed: Bool[np.ndarray, "leaves names"],
 ) -> Int[np.ndarray, " leaves"]:
     """Each leaf's name, or -1. One to one first, since close concepts often have the same likest name."""
+    from scipy.optimize import linear_sum_assignment
     from sklearn.metrics.pairwise import cosine_similarity
 
     likeness = cosine_similarity(centres, names)

@@ -156,7 +156,8 @@ class _Run(NamedTuple):
         own, own_mass = (each._replace(items=each.items[self.moving]) for each in (position, mass))
         momentum = rng.standard_normal(len(_flat(own)), np.float32)
         chain = langevin.Chain(*jax.device_put((_flat(own), momentum, _flat(own_mass), np.float32(age))))
-        key, samples = jax.random.key(rng.integers(2**31)), []
+        # On a CPU, the default generator costs a small problem as much as its gradient does.
+        key, samples = jax.random.key(rng.integers(2**31), impl="rbg"), []
         for turn in range(-(count // 3) - 1, count):
             key, chain, own, own_mass = _advance(key, chain, own, self.problem, self.stride)
             if turn >= 0:
