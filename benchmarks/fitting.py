@@ -1,5 +1,9 @@
 """Fitting answers about items with no features, beside cblearn's t-STE."""
 
+import os
+import subprocess
+import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,6 +54,28 @@ def _ours(data: str | None, size: int, config: str) -> tuple[Timing, list[float]
     return Timing(seconds[0], seconds[1:]), accuracies[1:]
 
 
+def _command(data: str | None) -> str:
+    """The whole of `hke fit`, each time in a new process. The first fills an empty compilation cache."""
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        answers, environment = Path(folder, "answers.csv"), os.environ | {"HKE_CACHE_DIR": folder}
+        environment.pop("JAX_COMPILATION_CACHE_DIR", None)
+        for run, seed in enumerate((0, *range(_SEEDS))):
+            train = _answers(data, _SIZES[0], seed)[0].triplets
+            np.savetxt(answers, train, "%d", ",", header="anchor,near,far", comments="")
+            flags = f"--answers={answers}", f"--workdir={folder}/{run}", f"--seed={seed}"
+            started = os.times()
+            subprocess.run(
+                [sys.executable, "-m", "hke_jax", "fit", *flags],
+                env=environment,
+                check=True,
+                capture_output=True,
+            )
+            _, _, user, system, elapsed = np.subtract(os.times(), started)
+            rows.append(["warm" if run else "cold", f"{elapsed:.1f} s", f"{user + system:.1f} s"])
+    return markdown_table([f"`hke fit` of {_SIZES[0]:,}, by its cache", "elapsed", "processor"], rows)
+
+
 def _theirs(data: str | None, size: int) -> tuple[Timing, list[float]] | None:
     from hke_jax.experiments import peer
 
@@ -77,6 +103,5 @@ def run(data: str | None) -> str:
             accuracy = f"{np.mean(accuracies):.1f} ± {np.std(accuracies, ddof=1):.1f}"
             rows.append([f"{size:,}", name, str(timing), ratio, f"{timing.first:.1f} s", accuracy])
     answers = "zappos85 answers" if data else "simulated answers"
-    return markdown_table(
-        [answers, "by", "median (range)", "t-STE over it", "first call", "held-out accuracy"], rows
-    )
+    header = [answers, "by", "median (range)", "t-STE over it", "first call", "held-out accuracy"]
+    return f"{markdown_table(header, rows)}\n\n{alone(_command, data)}"

@@ -42,7 +42,7 @@ class _Ending(NamedTuple):
 
 _SUCCESS = _Ending(0)
 # At the default of 700, searching for garbage takes a fifth of the time in which JAX and SciPy load.
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _USAGE_ERROR = 2
 # The statuses that a shell gives to a program that these signals end.
 _INTERRUPTED = _Ending(130, "\nhke: stopped. Every answer is saved; the same command goes on from here.\n")

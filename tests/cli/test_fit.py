@@ -1,14 +1,19 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import hke_jax
 from hke_jax import Study
 from hke_jax.cli.main import main
+from hke_jax.data.answer_files.reading import read_answers
 from hke_jax.data.answers import in_answer_order
 from hke_jax.strategies.sampling import draw_triplets
 from hke_jax.study.held_out import held_out_trial
+from hke_jax.study.importing import import_answers
 from tests.scripted import scripted
 from tests.studies import read_table, use_strategy
 
@@ -119,3 +124,19 @@ def test_it_says_how_it_read_and_what_was_new(monkeypatch, capsys):
     main([*FIT, "--append"])
     assert "Imported 2 answers about 9 items. The study had the other 1 already." in capsys.readouterr().out
     assert "started with columns=" in refusal(capsys, *FIT, "--columns=name=other")
+
+
+def test_a_fit_does_not_wait_for_slow_libraries_that_it_may_not_need():
+    code = "import sys; from hke_jax.study import held_out, importing, results; print(*sys.modules)"
+    root = Path(hke_jax.__file__).parents[1]
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=root).split()
+    assert "hke_jax.study.study" in loaded and not {"sklearn", "scipy.stats", "matplotlib"} & set(loaded)
+
+
+def test_a_ranked_trial_is_held_out_whole():
+    shown = np.random.default_rng(0).permuted(np.tile(np.arange(60), (100, 1)), axis=1)[:, :9]
+    header = "query," + ",".join(f"ref{rank}" for rank in range(1, 9)) + ",n_select"
+    np.savetxt("answers.csv", np.c_[shown, np.full(100, 2)], "%d", ",", header=header, comments="")
+    with Study.create("study", 60, "quick_fit") as study:
+        import_answers(study, read_answers([Path("answers.csv")]))
+        assert held_out_trial(study, study.strategy()).answers == 10 * 13

@@ -4,7 +4,7 @@ import pytest
 from hke_jax.cli.main import main
 from hke_jax.data.answers import Answers
 from hke_jax.experiments import human, peer
-from hke_jax.experiments.human_data import NAMES, load_split
+from hke_jax.experiments.human_data import load_split
 
 
 @pytest.fixture(autouse=True)
@@ -24,6 +24,7 @@ def test_the_quick_form_runs_on_stand_ins_and_resumes(tmp_path, capsys, monkeypa
         if line.startswith(("| things", "| zappos", "| faces"))
     ]
     assert len(rows) == 9 and all(55 < float(row[3]) < 100 for row in rows)
+    assert "| tree of things | the study's |" in text
     assert (tmp_path / "quick/reliability.png").read_bytes().startswith(b"\x89PNG")
     assert (tmp_path / "quick/things_tree.txt").read_text().startswith("16 items")
     monkeypatch.setattr(human, "generated_split", None)
@@ -44,7 +45,13 @@ def test_the_peer_is_scored_by_the_nearest_pair_on_offer():
 
 
 @pytest.mark.parametrize(
-    ("name", "sizes"), [(NAMES[1], (92_892, 2738)), (NAMES[2], (20_000, 20_000)), (NAMES[4], (29_657, 7577))]
+    ("name", "sizes"),
+    [
+        ("materials100", (92_892, 2738)),
+        ("food73", (20_000, 20_000)),
+        ("faces36", (29_657, 7577)),
+        ("birds156", (7520, 61_529)),
+    ],
 )
 def test_the_splits_are_the_sources(shared_data, name, sizes):
     split = load_split(shared_data, name, 0)

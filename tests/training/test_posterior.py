@@ -2,7 +2,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
+from scipy.stats import norm
 
 from hke_jax.core.smooth import langevin, similarity
 from hke_jax.core.smooth.similarity import Geometry, Parameters, Shared, geometry_of, pair_probabilities
@@ -38,3 +39,14 @@ def test_with_many_axes_most_items_lack_each_property():
     )
     points = np.asarray(jax.jit(geometry_of)(parameters, np.zeros((500, 1))).points)
     assert points.min() >= 0 and np.all(np.median(points, axis=0) < points.max(axis=0) / 20)
+
+
+def test_the_prior_of_offsets_is_a_mixture_around_the_centres():
+    rng, share = np.random.default_rng(0), 0.85 * 0.88 ** np.arange(4)
+    gaps = []
+    for _ in range(2):
+        own = Parameters(*(rng.normal(size=shape) for shape in ((6, 5), (2, 4), (3, 4), 9, (3, 4))))
+        mixed = norm.logpdf(own.items[:, None, :-1], np.sqrt(share) * own.centres, np.sqrt(1 - share))
+        plain = sum(norm.logpdf(part).sum() for part in (own.items[:, -1], *own[1:]))
+        gaps.append(jax.jit(similarity.log_prior)(own) - plain - logsumexp(mixed.sum(axis=2), axis=1).sum())
+    np.testing.assert_allclose(*gaps, atol=1e-3)

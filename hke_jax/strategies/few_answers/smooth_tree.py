@@ -123,15 +123,28 @@ def _softened(points: Points) -> Points:
     return centred / np.sqrt(squares + squares.mean() + 1e-12)
 
 
+def _has_gap(tree: Tree, points: Points) -> Bool[np.ndarray, " nodes"]:
+    """Whether the pairs that meet at each node are nearer than those that meet at its parent."""
+    sizes, sums = tree.sizes, tree.totals(points)
+    squares = sizes * tree.totals(np.sum(points**2, axis=1)) - np.sum(sums**2, axis=1)
+    inside = np.c_[squares, sizes * (sizes - 1) / 2]
+    meeting = inside.copy()
+    np.subtract.at(meeting, tree.parent[1:], inside[1:])
+    distances = meeting[:, 0] / np.maximum(meeting[:, 1], 1)
+    return (distances < distances[tree.parent]) | (tree.parent < 0)
+
+
 def _with_stability(tree: Tree, samples: Float[np.ndarray, "samples items dim"]) -> Tree:
     """Each sample puts every item in the leaf with the nearest centre. How far does that move them?"""
     homes = [_nearest_centre(_softened(points), tree.node_of_item) for points in samples]
     overlaps = []
-    for home in homes:
+    for home, points in zip(homes, samples, strict=True):
         shared = tree.sum_up(
             np.bincount(tree.common_node(home, tree.node_of_item), minlength=len(tree.parent))
         )
-        overlaps.append(shared / (tree.sizes + Tree.of(tree.parent, home).sizes - shared))
+        overlaps.append(
+            _has_gap(tree, points) * shared / (tree.sizes + Tree.of(tree.parent, home).sizes - shared)
+        )
     stays = np.equal(homes, tree.node_of_item)
     return Tree.of(tree.parent, tree.node_of_item, np.mean(overlaps, axis=0), stays.mean(axis=0))
 
@@ -147,8 +160,8 @@ def smooth_tree(
     A node's gap is how much nearer its pairs are than those across its edge. Summed over an item's partners
     in the node, it must be `least_gap` standard deviations of a similarity.
 
-    A node's support is its mean Jaccard index with itself in the samples. An item's confidence is the share
-    of samples in which its leaf has the nearest centre.
+    A node's support is its mean Jaccard index with itself in the samples, or zero in those where it has no
+    gap. An item's confidence is the share of samples in which its leaf has the nearest centre.
     """
     points, samples = _softened(coordinates), samples[:: max(len(samples) // _SAMPLES, 1)]
     linked = asked[np.linspace(0, len(asked), min(len(asked), _MOST_LINKED), False, dtype=int)]
