@@ -1,9 +1,9 @@
-"""A tree read off the smooth model: Ward's linkage, less the nodes that the samples' spread could explain."""
+"""A tree read off the smooth model: average linkage, less the nodes that the samples' spread could explain."""
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.cluster.hierarchy import linkage
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist
 
 from hke_jax.hierarchy.tree import Tree
 
@@ -19,10 +19,10 @@ _KMEANS_STEPS = 10
 _MOST_PARTNERS = 12
 
 
-def _ward(points: Points) -> tuple[Tree, Int[np.ndarray, " items"], Int[np.ndarray, "nodes 3"]]:
+def _linked(points: Points) -> tuple[Tree, Int[np.ndarray, " items"], Int[np.ndarray, "nodes 3"]]:
     """The binary tree, an order of the items, and where in it each node starts, parts and ends."""
     size = len(points)
-    merges = linkage(points, "ward")[::-1]
+    merges = linkage(pdist(points, "sqeuclidean"), "average")[::-1]
     parent, spans = np.full(size - 1, -1), np.zeros((size - 1, 3), int)
     home, order = np.zeros(size, int), np.zeros(size, int)
     for node, (left, right, _, count) in enumerate(merges.astype(int)):
@@ -39,15 +39,12 @@ def _ward(points: Points) -> tuple[Tree, Int[np.ndarray, " items"], Int[np.ndarr
 
 def _deviations(samples: Float[np.ndarray, "samples items dim"]) -> Float[np.ndarray, "items items"]:
     """The standard deviation of each pair's inner product."""
-    centred = samples - samples.mean(axis=1, keepdims=True)
-    # Answers that never contradict each other leave the overall scale open, but not the tree.
-    scales = np.mean(centred**2, axis=(1, 2)) + 1e-12
     moments = np.zeros((2, samples.shape[1], samples.shape[1]), np.float32)
-    for points, scale in zip(centred, scales, strict=True):
-        products = points @ points.T / scale
+    for points in samples:
+        products = points @ points.T
         moments[0] += products / len(samples)
         moments[1] += products**2 / len(samples)
-    return scales.mean() * np.sqrt(np.maximum(moments[1] - moments[0] ** 2, 0))
+    return np.sqrt(np.maximum(moments[1] - moments[0] ** 2, 0))
 
 
 def _dissolved(
@@ -82,7 +79,7 @@ def _pruned_linkage(
     leaves: Groups | None = None,
 ) -> Tree:
     """`of_pairs` holds distances and their deviations. Any `leaves` stay, and each must be at one point."""
-    binary, order, spans = _ward(points)
+    binary, order, spans = _linked(points)
     sums = [
         [ordered[start:middle, middle:end].sum(dtype=float) for start, middle, end in spans]
         for ordered in (each[np.ix_(order, order)] for each in of_pairs)
@@ -117,7 +114,10 @@ def _refined(points: Points, groups: Groups) -> Groups:
 
 
 def _softened(points: Points) -> Points:
-    """Direction says more about kind than length does, but on a single axis there is nothing else."""
+    """Direction says more about kind than length does, but on a single axis there is nothing else.
+
+    This also fixes the overall scale, which answers that never contradict each other leave open.
+    """
     centred = points - points.mean(axis=0)
     squares = np.sum(centred**2, axis=1, keepdims=True)
     return centred / np.sqrt(squares + squares.mean() + 1e-12)
@@ -136,7 +136,7 @@ def _has_gap(tree: Tree, points: Points) -> Bool[np.ndarray, " nodes"]:
 
 def _with_stability(tree: Tree, samples: Float[np.ndarray, "samples items dim"]) -> Tree:
     """Each sample puts every item in the leaf with the nearest centre. How far does that move them?"""
-    homes = [_nearest_centre(_softened(points), tree.node_of_item) for points in samples]
+    homes = [_nearest_centre(points, tree.node_of_item) for points in samples]
     overlaps = []
     for home, points in zip(homes, samples, strict=True):
         shared = tree.sum_up(
@@ -163,10 +163,11 @@ def smooth_tree(
     A node's support is its mean Jaccard index with itself in the samples, or zero in those where it has no
     gap. An item's confidence is the share of samples in which its leaf has the nearest centre.
     """
-    points, samples = _softened(coordinates), samples[:: max(len(samples) // _SAMPLES, 1)]
+    points = _softened(coordinates)
+    samples = np.stack([_softened(each) for each in samples[:: max(len(samples) // _SAMPLES, 1)]])
     linked = asked[np.linspace(0, len(asked), min(len(asked), _MOST_LINKED), False, dtype=int)]
-    own, distances = points[linked], cdist(coordinates[linked], coordinates[linked], "sqeuclidean") / 2
-    of_pairs = np.stack([distances, _deviations(samples[:, linked])])
+    own = points[linked]
+    of_pairs = np.stack([cdist(own, own, "sqeuclidean") / 2, _deviations(samples[:, linked])])
 
     leaves = _refined(own, _pruned_linkage(own, of_pairs, least_gap).node_of_item)
     tree = _pruned_linkage(_centres(own, leaves)[leaves], of_pairs, least_gap, leaves)
