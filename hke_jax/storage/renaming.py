@@ -7,7 +7,7 @@ from typing import Any
 
 from hke_jax.errors import InputError
 from hke_jax.storage.database import Database
-from hke_jax.storage.names import Merge, Names, known_people
+from hke_jax.storage.names import Merge, Names, is_program, known_people
 from hke_jax.storage.people import PeopleChanges
 from hke_jax.storage.statements import read_tree
 
@@ -59,6 +59,10 @@ def merge(database: Database, name: str, into: str) -> None:
         person, other = known_person(database, name), known_person(database, into)
         if person == other:
             return
+        if is_program(database, person) != is_program(database, other):
+            raise InputError(
+                f"One of {name!r} and {into!r} is a program, whose answers stay apart from people's."
+            )
         _renumber(connection, person, max(_last_identity(database, each) for each in (person, other)))
         changes = PeopleChanges(database)
         excluded = [each in changes.excluded() for each in (person, other)]

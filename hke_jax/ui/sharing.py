@@ -8,7 +8,7 @@ from typing import Any
 from hke_jax.errors import InputError
 from hke_jax.storage.database import Database
 from hke_jax.storage.links import SALT_LENGTH, Link, Links, Terms
-from hke_jax.storage.names import Names
+from hke_jax.storage.names import Names, check_no_program
 from hke_jax.study.arguments import checked_name, checked_person
 from hke_jax.ui.address import checked_web_address
 from hke_jax.ui.protocol import Json
@@ -48,6 +48,7 @@ class Sharing:
             raise InputError("Only the open link takes an id from a parameter; leave that out.")
         with self._database.transaction():
             person = self._person(name)
+            check_no_program(self._database, person)
             # Or a visitor could take a name before its owner came, and then share their answers.
             if any(link.visitor == person for link in self.store.of(person)):
                 raise InputError(f"A visitor of the open link is called {person!r}; rename them first.")
