@@ -25,7 +25,14 @@ from hke_jax.core.screens.batch import ScreenBatch, checked_odd, flattened, is_t
 from hke_jax.core.screens.triplet import ANCHORED, FIRST, SECOND
 from hke_jax.core.shapes import check_shapes
 from hke_jax.core.smooth import langevin, sampling
-from hke_jax.core.smooth.similarity import Geometry, Parameters, Shared, geometry_of, pair_probabilities
+from hke_jax.core.smooth.similarity import (
+    SPARSE_AXES,
+    Geometry,
+    Parameters,
+    Shared,
+    geometry_of,
+    pair_probabilities,
+)
 
 __all__ = ["Info", "State", "embed", "init", "predict", "step"]
 
@@ -70,12 +77,13 @@ def init(key: PRNGKeyArray, features: Float[ArrayLike, "items features"], dimens
     features = widened(features)
     centred = (features - features.mean(axis=0)) * jnp.any(features != features[0])
     features = centred * jax.lax.rsqrt(jnp.sum(centred**2, axis=1).mean() + 1e-30)
-    (count, width), keys = features.shape, jax.random.split(key, 3)
+    (count, width), keys = features.shape, jax.random.split(key, 4)
     parameters = Parameters(
         sampling.FIRST_SPREAD * jax.random.normal(keys[0], (count, dimension + 1)),
         sampling.FIRST_SPREAD * jax.random.normal(keys[1], (width, dimension)),
         jnp.zeros((3, dimension)),
         jnp.zeros(len(Shared._fields)),
+        jax.random.normal(keys[3], (sampling.CENTRES * (dimension < SPARSE_AXES), dimension)),
     )
     position = ravel_pytree(parameters)[0]
     momentum = jax.random.normal(keys[2], position.shape)

@@ -48,7 +48,7 @@ class SmoothParams(NamedTuple):
     """
 
     axes: int = 0
-    centres: int = 24
+    centres: int = sampling.CENTRES
     features: int = 48
     samples: int = 64
     steps: int = 1500

@@ -12,6 +12,8 @@ from hke_jax.core.smooth.similarity import Parameters, geometry_of, log_prior, p
 
 # The standard deviation of a new chain's offsets and kernel.
 FIRST_SPREAD = 0.3
+# The items gather around so many, unless the axes are sparse.
+CENTRES = 24
 # Many of the shared parameters and axes' scales have nearly the same effect, and together would overshoot.
 _PACES = (1.0, 0.7, 0.5, 0.4, 0.7)
 

@@ -1,4 +1,4 @@
-"""A tree read off the smooth model: average linkage, less the nodes that the samples' spread could explain."""
+"""A tree read off the smooth model: average linkage, less the nodes that doubt could explain."""
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
