@@ -92,7 +92,7 @@ class Config:
     )
     smooth_samples: int = _setting(64, "The samples that it keeps.", least=4, most=1024)
     smooth_steps: int = _setting(1500, "The steps of its first fit.", least=100, most=1_000_000)
-    smooth_least_gap: float = _setting(2.5, "How far a node of its tree must stand out.", least=0)
+    smooth_least_gap: float = _setting(2.0, "How far a node of its tree must stand out.", least=0)
 
     # Training an encoder.
     encoder: str = _setting(

@@ -52,7 +52,7 @@ class SmoothParams(NamedTuple):
     features: int = 48
     samples: int = 64
     steps: int = 1500
-    least_gap: float = 2.5
+    least_gap: float = 2.0
 
 
 class Posterior(NamedTuple):

@@ -9,6 +9,7 @@ from hke_jax.hierarchy.tree import Tree
 
 Points = Float[np.ndarray, "items dim"]
 Groups = Int[np.ndarray, " items"]
+OfPairs = list[Float[np.ndarray, "items items"]]
 
 # Linkage needs all pairs, so it sees at most this many items; the others join the nearest leaf.
 _MOST_LINKED = 2000
@@ -17,6 +18,8 @@ _SAMPLES = 16
 _KMEANS_STEPS = 10
 # Linkage finds some gap in any cloud of noise, however large, so only so many partners count.
 _MOST_PARTNERS = 12
+# The samples may disagree on how wide a gap is, and all have it. A node that is tight is not doubted for that.
+_MOST_DOUBT_BY_SPREAD = 4
 
 
 def _linked(points: Points) -> tuple[Tree, Int[np.ndarray, " items"], Int[np.ndarray, "nodes 3"]]:
@@ -37,28 +40,43 @@ def _linked(points: Points) -> tuple[Tree, Int[np.ndarray, " items"], Int[np.nda
     return Tree.of(parent, home), order, spans
 
 
-def _deviations(samples: Float[np.ndarray, "samples items dim"]) -> Float[np.ndarray, "items items"]:
-    """The standard deviation of each pair's inner product."""
-    moments = np.zeros((2, samples.shape[1], samples.shape[1]), np.float32)
-    for points in samples:
+def _scaled(points: Points) -> Points:
+    """Answers that never contradict each other leave the overall scale open, but not the tree."""
+    centred = points - points.mean(axis=0)
+    return centred / np.sqrt(centred.var(axis=0).sum() + 1e-12)
+
+
+def _softened(points: Points) -> Points:
+    """Direction says more about kind than length does, but on a single axis there is nothing else."""
+    scaled = _scaled(points)
+    return scaled / np.sqrt(1 + np.sum(scaled**2, axis=1, keepdims=True))
+
+
+def _of_pairs(coordinates: Points, samples: Float[np.ndarray, "samples items dim"]) -> OfPairs:
+    """Half the squared distance; the same in the samples; and their inner products' standard deviation."""
+    mean, squares = np.zeros((2, len(coordinates), len(coordinates)), np.float32)
+    for points in map(_scaled, samples):
         products = points @ points.T
-        moments[0] += products / len(samples)
-        moments[1] += products**2 / len(samples)
-    return np.sqrt(np.maximum(moments[1] - moments[0] ** 2, 0))
+        mean += products / len(samples)
+        squares += products**2 / len(samples)
+    spreads = (mean.diagonal() + mean.diagonal()[:, None]) / 2 - mean
+    distances = cdist(scaled := _scaled(coordinates), scaled, "sqeuclidean") / 2
+    return [distances, spreads, np.sqrt(np.maximum(squares - mean**2, 0))]
 
 
 def _dissolved(
-    tree: Tree, totals: Float[np.ndarray, "3 nodes"], least_gaps: Float[np.ndarray, " nodes"]
+    tree: Tree, totals: Float[np.ndarray, "4 nodes"], least_gaps: Float[np.ndarray, " nodes"]
 ) -> Bool[np.ndarray, " nodes"]:
     """Merges the node that falls furthest short of its least gap into its parent, until none falls short.
 
-    `totals` holds the number of pairs that meet at each node, and their summed distances and deviations. A
+    `totals` holds the number of pairs that meet at each node, and the sums of `_of_pairs` over them. A
     node whose least gap is zero stays, and one whose least gap is infinite goes first.
     """
     parent, totals, gone = tree.parent.copy(), totals.copy(), np.zeros(len(tree.parent), bool)
     while True:
-        distances, deviations = totals[1:] / totals[0]
-        gaps = (distances[parent] - distances) / (least_gaps * (deviations[parent] + 1e-12) + 1e-24)
+        distances, spreads, deviations = totals[1:] / totals[0]
+        doubts = np.minimum(deviations[parent], _MOST_DOUBT_BY_SPREAD * spreads).clip(1e-6)
+        gaps = (distances[parent] - distances) / (least_gaps * doubts + 1e-24)
         gaps[np.isinf(least_gaps)] = -np.inf
         gaps[gone | (least_gaps == 0) | (parent < 0)] = np.inf
         node = len(gaps) - 1 - np.argmin(gaps[::-1])
@@ -74,11 +92,11 @@ def _least_size(items: int) -> int:
 
 def _pruned_linkage(
     points: Points,
-    of_pairs: Float[np.ndarray, "2 items items"],
+    of_pairs: OfPairs,
     least_gap: float,
     leaves: Groups | None = None,
 ) -> Tree:
-    """`of_pairs` holds distances and their deviations. Any `leaves` stay, and each must be at one point."""
+    """Any `leaves` stay, and each must be at one point."""
     binary, order, spans = _linked(points)
     sums = [
         [ordered[start:middle, middle:end].sum(dtype=float) for start, middle, end in spans]
@@ -113,16 +131,6 @@ def _refined(points: Points, groups: Groups) -> Groups:
     return np.unique(groups, return_inverse=True)[1]
 
 
-def _softened(points: Points) -> Points:
-    """Direction says more about kind than length does, but on a single axis there is nothing else.
-
-    This also fixes the overall scale, which answers that never contradict each other leave open.
-    """
-    centred = points - points.mean(axis=0)
-    squares = np.sum(centred**2, axis=1, keepdims=True)
-    return centred / np.sqrt(squares + squares.mean() + 1e-12)
-
-
 def _has_gap(tree: Tree, points: Points) -> Bool[np.ndarray, " nodes"]:
     """Whether the pairs that meet at each node are nearer than those that meet at its parent."""
     sizes, sums = tree.sizes, tree.totals(points)
@@ -136,7 +144,7 @@ def _has_gap(tree: Tree, points: Points) -> Bool[np.ndarray, " nodes"]:
 
 def _with_stability(tree: Tree, samples: Float[np.ndarray, "samples items dim"]) -> Tree:
     """Each sample puts every item in the leaf with the nearest centre. How far does that move them?"""
-    homes = [_nearest_centre(points, tree.node_of_item) for points in samples]
+    homes = [_nearest_centre(_softened(points), tree.node_of_item) for points in samples]
     overlaps = []
     for home, points in zip(homes, samples, strict=True):
         shared = tree.sum_up(
@@ -163,11 +171,9 @@ def smooth_tree(
     A node's support is its mean Jaccard index with itself in the samples, or zero in those where it has no
     gap. An item's confidence is the share of samples in which its leaf has the nearest centre.
     """
-    points = _softened(coordinates)
-    samples = np.stack([_softened(each) for each in samples[:: max(len(samples) // _SAMPLES, 1)]])
+    points, samples = _softened(coordinates), samples[:: max(len(samples) // _SAMPLES, 1)]
     linked = asked[np.linspace(0, len(asked), min(len(asked), _MOST_LINKED), False, dtype=int)]
-    own = points[linked]
-    of_pairs = np.stack([cdist(own, own, "sqeuclidean") / 2, _deviations(samples[:, linked])])
+    own, of_pairs = points[linked], _of_pairs(coordinates[linked], samples[:, linked])
 
     leaves = _refined(own, _pruned_linkage(own, of_pairs, least_gap).node_of_item)
     tree = _pruned_linkage(_centres(own, leaves)[leaves], of_pairs, least_gap, leaves)
