@@ -18,7 +18,7 @@ _SAMPLES = 16
 _KMEANS_STEPS = 10
 # Linkage finds some gap in any cloud of noise, however large, so only so many partners count.
 _MOST_PARTNERS = 12
-# The samples may disagree on how wide a gap is, and all have it. A node that is tight is not doubted for that.
+# Samples that all have a gap may disagree on its width, which is no reason to doubt a tight node.
 _MOST_DOUBT_BY_SPREAD = 4
 
 
