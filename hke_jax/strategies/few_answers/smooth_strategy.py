@@ -28,7 +28,7 @@ def smooth_strategy(params: SmoothParams, dimension: int) -> Strategy:
     @Remembered
     def tree(state: Smooth, evidence: Evidence) -> Tree:
         points, asked = embedding(state, evidence).coordinates, np.unique(state.learned)
-        return smooth_tree(points, state.posterior.samples.points, asked, params.least_gap)
+        return smooth_tree(points, np.asarray(state.posterior.samples.points), asked, params.least_gap)
 
     def update(key: PRNGKeyArray, state: Smooth, evidence: Evidence) -> Smooth:
         if not state.features.size:
