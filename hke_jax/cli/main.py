@@ -145,3 +145,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
             _leave(ending)
         sys.stderr.write(ending.words)
         sys.exit(ending.status)
+    if arguments is None:
+        gc.freeze()  # Else Python spends half a second on JAX's objects as it exits.
