@@ -69,9 +69,11 @@ def summary(waits: list[float]) -> str:
 def collection(folder: Path, data: Path | None) -> tuple[list[str], np.ndarray]:
     """The flags that name the items, and their classes."""
     if data is None:
-        data, own = folder, messages(1500, 75)
-        write_csv(data / "items.csv", ["text", "label"], zip(own.texts, own.classes.tolist(), strict=True))
-        np.save(data / "features.npy", own.features)
+        data, corpus = folder, messages(1500, 75)
+        write_csv(
+            data / "items.csv", ["text", "label"], zip(corpus.texts, corpus.classes.tolist(), strict=True)
+        )
+        np.save(data / "features.npy", corpus.features)
     with (data / "items.csv").open(encoding="utf-8", newline="") as file:
         classes = np.array([row["label"] for row in csv.DictReader(file)])
     return [f"--items={data / 'items.csv'}", f"--features={data / 'features.npy'}"], classes

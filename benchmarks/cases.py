@@ -122,8 +122,10 @@ def _as_pure(inputs: dict[str, Any], ours: np.ndarray, theirs: np.ndarray) -> tu
     classes = _tree_classes()
     groups = [np.flatnonzero(classes // size == n) for size in (9, 3, 1) for n in range(18 // size)]
     truth = Tree.from_groups(ITEMS, groups)
-    own, other = (hierarchy_purity(Tree.of(tree[:-ITEMS], tree[-ITEMS:]), truth) for tree in (ours, theirs))
-    return own > other - 0.1, f"purity {own:.1f} against {other:.1f}"
+    purity, other = (
+        hierarchy_purity(Tree.of(tree[:-ITEMS], tree[-ITEMS:]), truth) for tree in (ours, theirs)
+    )
+    return purity > other - 0.1, f"purity {purity:.1f} against {other:.1f}"
 
 
 CASES = {

@@ -81,8 +81,8 @@ def run(names: Sequence[str], clock: Clock) -> tuple[str, bool]:
     """Two tables, and whether all results agree."""
     rows, limits, verdicts = [], [], []
     for name in names:
-        case, (own, peak, ours, limit) = CASES[name], alone(_measure, name, "hke_jax", clock)
-        rows.append([case.title, "hke_jax", str(own), "", f"{own.first:.2f} s", f"{peak:.0f} MB", ""])
+        case, (timing, peak, ours, limit) = CASES[name], alone(_measure, name, "hke_jax", clock)
+        rows.append([case.title, "hke_jax", str(timing), "", f"{timing.first:.2f} s", f"{peak:.0f} MB", ""])
         limits += [limit] if limit else []
         for baseline in case.baselines:
             if importlib.util.find_spec(baseline) is None:
@@ -91,7 +91,8 @@ def run(names: Sequence[str], clock: Clock) -> tuple[str, bool]:
             other, peak, theirs, _ = alone(_measure, name, baseline, clock)
             agrees, figure = case.compare(case.inputs(), ours, theirs)
             verdicts.append(agrees)
-            ratio, verdict = f"{other.median / own.median:.1f}", figure if agrees else f"DISAGREES: {figure}"
+            ratio = f"{other.median / timing.median:.1f}"
+            verdict = figure if agrees else f"DISAGREES: {figure}"
             rows.append(["", baseline, str(other), ratio, f"{other.first:.2f} s", f"{peak:.0f} MB", verdict])
     tables = ((_BASELINES, rows), (_LIMITS, limits))
     return "\n\n".join(markdown_table(header, cells) for header, cells in tables if cells), all(verdicts)

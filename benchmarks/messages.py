@@ -33,19 +33,19 @@ def messages(count: int, concepts: int) -> Messages:
     return Messages(texts, features, classes)
 
 
-def serve_true_tree(folder: Path, own: Messages, listener: socket.socket, token: str) -> None:
+def serve_true_tree(folder: Path, corpus: Messages, listener: socket.socket, token: str) -> None:
     """Half the groups have names, and a day's checks follow. Nothing learns: the time is all the page's."""
-    rng, count = np.random.default_rng(0), len(own.texts)
-    groups = [np.flatnonzero(own.classes == each) for each in np.unique(own.classes)]
+    rng, count = np.random.default_rng(0), len(corpus.texts)
+    groups = [np.flatnonzero(corpus.classes == each) for each in np.unique(corpus.classes)]
     tree = dataclasses.replace(Tree.from_groups(count, groups), confidence=rng.beta(9, 1, count))
     strategy = Strategy(
         init=lambda key, items: np.zeros(1),
         update=lambda key, state, evidence: state,
         propose=lambda key, state, evidence, request: np.zeros((0, 3), int),
         tree=lambda state, evidence: tree,
-        embed=lambda state, evidence, new: own.features,
+        embed=lambda state, evidence, new: corpus.features,
     )
-    study = Study.create(folder / "study", own.texts, features=own.features, strategy=strategy)
+    study = Study.create(folder / "study", corpus.texts, features=corpus.features, strategy=strategy)
     seen, editor = study.curated(), study.editor()
     for node in range(1, len(groups) + 1, 2):
         editor.name(seen, node, f"group {node}")

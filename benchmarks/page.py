@@ -100,11 +100,11 @@ def screens(page: Page, folder: Path, flags: list[str], classes: np.ndarray, *pa
 
 
 def texts(page: Page, folder: Path, count: int | None, *pace: float) -> None:
-    own = messages(count or 3000, 150)
-    write_csv(folder / "texts.csv", ["text"], ([text] for text in own.texts))
-    np.save(folder / "features.npy", own.features)
+    corpus = messages(count or 3000, 150)
+    write_csv(folder / "texts.csv", ["text"], ([text] for text in corpus.texts))
+    np.save(folder / "features.npy", corpus.features)
     flags = [f"--items={folder / 'texts.csv'}", f"--features={folder / 'features.npy'}"]
-    screens(page, folder, flags, own.classes, *pace)
+    screens(page, folder, flags, corpus.classes, *pace)
 
 
 def photos(page: Page, folder: Path, count: int | None, *pace: float) -> None:
@@ -113,10 +113,10 @@ def photos(page: Page, folder: Path, count: int | None, *pace: float) -> None:
 
 
 @contextlib.contextmanager
-def _true_tree(folder: Path, own: Messages) -> Iterator[str]:
+def _true_tree(folder: Path, corpus: Messages) -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         process = multiprocessing.get_context("spawn").Process(
-            target=serve_true_tree, args=(folder, own, listener, "token")
+            target=serve_true_tree, args=(folder, corpus, listener, "token")
         )
         process.start()
         try:
@@ -126,7 +126,7 @@ def _true_tree(folder: Path, own: Messages) -> Iterator[str]:
 
 
 def tree(page: Page, folder: Path, count: int | None, *pace: float) -> None:
-    own, rows = messages(count or 100_000, 1000), []
+    corpus, rows = messages(count or 100_000, 1000), []
     shelf = page.locator(".shelf[aria-busy=false]")
 
     def button(name: str) -> Locator:
@@ -144,7 +144,7 @@ def tree(page: Page, folder: Path, count: int | None, *pace: float) -> None:
     def titled(words: str) -> Locator:
         return page.locator(".detail h2", has_text=words)
 
-    with _true_tree(folder, own) as url:
+    with _true_tree(folder, corpus) as url:
         page.goto(url)
         page.get_by_text("items checked").wait_for()
         with step("open the tree, with its first items", shelf):
@@ -160,7 +160,7 @@ def tree(page: Page, folder: Path, count: int | None, *pace: float) -> None:
             )
         page.keyboard.press("Escape")
         for title, item in (("search, the first time", 1), ("search again", 2)):
-            word = own.texts[item].split()[0]
+            word = corpus.texts[item].split()[0]
             with step(title, titled(word), shelf):
                 page.keyboard.type(f"/{word}\n")
         with step("find similar items", titled("Like"), shelf):
@@ -177,20 +177,20 @@ def tree(page: Page, folder: Path, count: int | None, *pace: float) -> None:
         with step("download the labels"), page.expect_download():
             button("labels.csv").click()
         page.keyboard.press("Escape")
-        print(markdown_table([f"{len(own.texts):,} items", ""], rows), flush=True)
+        print(markdown_table([f"{len(corpus.texts):,} items", ""], rows), flush=True)
         button("Questions").click()
-        participant = VirtualParticipant(np.unique(own.classes).tolist(), own.classes)
+        participant = VirtualParticipant(np.unique(corpus.classes).tolist(), corpus.classes)
         print(f"From a key press to the next screen: {answer(page, participant, *pace)}")
 
 
-def _write_crowd(workdir: Path, own: Messages) -> None:
+def _write_crowd(workdir: Path, corpus: Messages) -> None:
     """Random checks, of which each person has four of their own again and four of the person's before."""
     rng, earlier = np.random.default_rng(0), []
-    participant = VirtualParticipant(np.unique(own.classes).tolist(), own.classes, noise=0.1)
-    with Study.create(workdir, own.features) as study, study.database.transaction():
+    participant = VirtualParticipant(np.unique(corpus.classes).tolist(), corpus.classes, noise=0.1)
+    with Study.create(workdir, corpus.features) as study, study.database.transaction():
         for person in range(_CROWD):
             ledger = study.loop.ledger(f"simulated {person}", "screens")
-            drawn = (Screen("check", rng.choice(len(own.texts), 9, replace=False), 1) for _ in range(92))
+            drawn = (Screen("check", rng.choice(len(corpus.texts), 9, replace=False), 1) for _ in range(92))
             asked = ledger.show(map(Question, drawn))
             again, earlier = [*asked[:4], *earlier], asked[4:8]
             asked += ledger.show(Question(each.screen, repeats=each.id) for each in again)

@@ -18,12 +18,14 @@ _COMMANDS = {
 def run() -> str:
     timings = {
         name: timed(
-            lambda own=arguments: subprocess.run([sys.executable, *own], check=True, capture_output=True)
+            lambda arguments=arguments: subprocess.run(
+                [sys.executable, *arguments], check=True, capture_output=True
+            )
         )[0]
         for name, arguments in _COMMANDS.items()
     }
     rows = [
-        [f"`{name}`", str(own), f"{own.median / timings['import jax'].median:.2f}"]
-        for name, own in timings.items()
+        [f"`{name}`", str(timing), f"{timing.median / timings['import jax'].median:.2f}"]
+        for name, timing in timings.items()
     ]
     return markdown_table(["in a new process", "median (range)", "over `import jax`"], rows)

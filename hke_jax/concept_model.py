@@ -30,7 +30,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 from hke_jax.core.concepts import gains, inputs, model
 from hke_jax.core.concepts import state as records
 from hke_jax.core.concepts.beliefs import SHORTLIST
-from hke_jax.core.concepts.prior import Items
+from hke_jax.core.concepts.prior import ItemGraph
 from hke_jax.core.concepts.state import Info, Params
 from hke_jax.core.concepts.trees import TreeParams
 from hke_jax.core.geometry import widened
@@ -66,7 +66,7 @@ class State:
     """A pytree of all that is believed. Its fields are private: read it with this module's functions."""
 
     _features: Float[Array, "items features"]
-    _items: Items
+    _items: ItemGraph
     _model: records.State
 
     @property
@@ -132,7 +132,7 @@ def memberships(state: State) -> Float[Array, "items capacity"]:
     """Each item's probability of being in each of its 12 likeliest leaves. A new concept has the rest."""
     beliefs = state._model.beliefs
     rows = jnp.arange(len(beliefs.leaves))[:, None]
-    return jnp.zeros((len(rows), len(state._model.sizes))).at[rows, beliefs.leaves].add(beliefs.posterior)
+    return jnp.zeros((len(rows), len(state._model.sizes))).at[rows, beliefs.leaves].add(beliefs.membership)
 
 
 def predict(state: State, screens: ScreenBatch) -> Float[Array, "*screens 5"]:
@@ -152,8 +152,9 @@ def expected_gains(
     compare kinds.
     """
     believed, rows = state._model, flattened(screens)
-    lapse, looks = jnp.maximum(believed.lapse, params.least_lapse), inputs.odd_by_looks(state._features, rows)
-    parts = gains.triplet_gains(believed, rows.items[:, :3], looks, triplet_kinds(rows), lapse)
+    lapse = jnp.maximum(believed.lapse, params.least_lapse)
+    apparent_odd = inputs.odd_by_appearance(state._features, rows)
+    parts = gains.triplet_gains(believed, rows.items[:, :3], apparent_odd, triplet_kinds(rows), lapse)
     of_triplets = parts.items.sum(axis=1) + parts.merges.sum(axis=1) + parts.split
     of_checks = gains.check_gains(believed, rows.items, rows.examples, lapse).sum(axis=1)
     found = jnp.select([is_triplet(rows), rows.kind == CHECK.number], [of_triplets, of_checks])
@@ -163,6 +164,6 @@ def expected_gains(
 def tree(state: State) -> "Tree":
     """The tree that a study would show, with supports and confidences. On the host, not under `jit`."""
     # This loads SciPy, which nothing else here needs.
-    from hke_jax.strategies.few_answers.reading import Reading
+    from hke_jax.strategies.few_answers.readout import Readout
 
-    return Reading(state._model, len(state._features)).tree
+    return Readout(state._model, len(state._features)).tree

@@ -57,5 +57,5 @@ def on_any_host(flags: Bool[np.ndarray, " rows"]) -> Bool[np.ndarray, " rows"]:
 
 def from_first_host(data: bytes) -> bytes:
     size = int(multihost_utils.broadcast_one_to_all(np.int32(len(data))))
-    own = np.frombuffer(data[:size].ljust(size), np.uint8)
-    return np.asarray(multihost_utils.broadcast_one_to_all(own), np.uint8).tobytes() if size else b""
+    buffer = np.frombuffer(data[:size].ljust(size), np.uint8)
+    return np.asarray(multihost_utils.broadcast_one_to_all(buffer), np.uint8).tobytes() if size else b""

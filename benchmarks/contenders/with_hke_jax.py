@@ -36,9 +36,9 @@ def selection(
 
 def loss(pos1: np.ndarray, pos2: np.ndarray, neg: np.ndarray) -> Callable[[], Any]:
     def both(*points: jax.Array) -> tuple[jax.Array, ...]:
-        value, gradients = jax.value_and_grad(lambda own: hke_jax.dual_triplet_loss(*own, MARGIN).mean())(
-            points
-        )
+        value, gradients = jax.value_and_grad(
+            lambda triplet: hke_jax.dual_triplet_loss(*triplet, MARGIN).mean()
+        )(points)
         return value / len(pos1), *gradients
 
     return Kernel(both, pos1, pos2, neg)

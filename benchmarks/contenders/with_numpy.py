@@ -48,8 +48,8 @@ def _gradient_distances(inputs: np.ndarray, kernel: np.ndarray) -> np.ndarray:
     pulls = weight * gaps[0], -weight * gaps[1]
     mixed = (inputs[0] @ inputs[1].T) * (pulls[0] @ pulls[1].T)
     products = mixed + mixed.T
-    for own, pull in zip(inputs, pulls, strict=True):
-        products += (own @ own.T) * (pull @ pull.T)
+    for hidden, pull in zip(inputs, pulls, strict=True):
+        products += (hidden @ hidden.T) * (pull @ pull.T)
     lengths = np.sqrt(np.diagonal(products))
     lengths = np.where(lengths > 0, lengths, 1)
     products /= lengths

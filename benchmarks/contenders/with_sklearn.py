@@ -16,9 +16,11 @@ def tree(points: np.ndarray) -> Callable[[], Any]:
             node_of_item[members] = node
             if depth == 8 or len(members) < 6:
                 return
-            own = points[members]
-            options = [KMeans(count, n_init=3, random_state=0).fit_predict(own) for count in (2, 3, 4)]
-            scores = [silhouette_score(own, labels, sample_size=2000, random_state=0) for labels in options]
+            subset = points[members]
+            options = [KMeans(count, n_init=3, random_state=0).fit_predict(subset) for count in (2, 3, 4)]
+            scores = [
+                silhouette_score(subset, labels, sample_size=2000, random_state=0) for labels in options
+            ]
             labels = options[np.argmax(scores)]
             for label in np.unique(labels) if max(scores) > 0.05 else ():
                 parent.append(node)

@@ -48,8 +48,8 @@ def _gradient_distances(inputs: torch.Tensor, kernel: torch.Tensor) -> torch.Ten
     pulls = weight * gaps[0], -weight * gaps[1]
     mixed = (inputs[0] @ inputs[1].T).mul_(pulls[0] @ pulls[1].T)
     products = mixed + mixed.T
-    for own, pull in zip(inputs, pulls, strict=True):
-        products.addcmul_(own @ own.T, pull @ pull.T)
+    for hidden, pull in zip(inputs, pulls, strict=True):
+        products.addcmul_(hidden @ hidden.T, pull @ pull.T)
     lengths = products.diagonal().sqrt()
     lengths = torch.where(lengths > 0, lengths, 1)
     return products.div_(-lengths).div_(lengths[:, None]).add_(1)

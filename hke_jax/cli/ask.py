@@ -19,28 +19,34 @@ _CHANGEABLE = ("items", "budget", "question")
 
 
 def define_flags(values: flags.FlagValues) -> None:
-    own: dict[str, Any] = {"flag_values": values}
-    flags.DEFINE_string("workdir", None, "The study's folder.", **own)
-    flags.DEFINE_integer("budget", None, "The most answers from each person; at first no limit.", **own)
-    flags.DEFINE_boolean("unlimited", False, "Lift the study's budget.", **own)
-    flags.DEFINE_integer("port", 0, "0 takes the study's last port, or else any free one.", 0, 65535, **own)
-    flags.DEFINE_string("host", _LOOPBACK, "Where to listen; 0.0.0.0 serves others on your network.", **own)
+    registry: dict[str, Any] = {"flag_values": values}
+    flags.DEFINE_string("workdir", None, "The study's folder.", **registry)
+    flags.DEFINE_integer("budget", None, "The most answers from each person; at first no limit.", **registry)
+    flags.DEFINE_boolean("unlimited", False, "Lift the study's budget.", **registry)
+    flags.DEFINE_integer(
+        "port", 0, "0 takes the study's last port, or else any free one.", 0, 65535, **registry
+    )
     flags.DEFINE_string(
-        "address", None, "Where people reach a proxy in front, such as https://example.org/hke/.", **own
+        "host", _LOOPBACK, "Where to listen; 0.0.0.0 serves others on your network.", **registry
+    )
+    flags.DEFINE_string(
+        "address", None, "Where people reach a proxy in front, such as https://example.org/hke/.", **registry
     )
     flags.DEFINE_enum(
         "kind",
         None,
         ["screens", "odd_one_out", "anchored"],
         "screens, as in a new study: triplets and checks. odd_one_out or anchored: forced triplets.",
-        **own,
+        **registry,
     )
-    flags.DEFINE_integer("checks", 4, "The most questions asked again, to measure consistency.", 0, **own)
+    flags.DEFINE_integer(
+        "checks", 4, "The most questions asked again, to measure consistency.", 0, **registry
+    )
     flags.DEFINE_boolean(
         "together",
         None,
         "Choose everyone's questions for the common tree, rather than their own; by default for screens.",
-        **own,
+        **registry,
     )
     define_known_flags(values)
     define_config_flags(values, shortcuts=("items", "features", "columns", "question"))

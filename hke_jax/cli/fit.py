@@ -15,7 +15,6 @@ from hke_jax.errors import InputError
 if TYPE_CHECKING:
     from hke_jax.data.answer_files.reading import Imported
     from hke_jax.data.known import Known
-    from hke_jax.study.held_out import Trial
     from hke_jax.study.study import Study
 
 # The shell expands --answers *.csv into more arguments.
@@ -25,27 +24,27 @@ _MOST_AXES = 64
 
 
 def define_flags(values: flags.FlagValues) -> None:
-    own: dict[str, Any] = {"flag_values": values}
+    registry: dict[str, Any] = {"flag_values": values}
     flags.DEFINE_multi_string(
-        "answers", None, "A file of answers, or a folder of them; may be repeated.", **own
+        "answers", None, "A file of answers, or a folder of them; may be repeated.", **registry
     )
-    flags.DEFINE_string("workdir", None, "The study's folder.", **own)
+    flags.DEFINE_string("workdir", None, "The study's folder.", **registry)
     flags.DEFINE_string(
         "answer_format",
         "auto",
         "For a file with no header: odd_last, odd_first (cblearn), odd_position (three items, then the odd"
         " one's position), anchored (anchor, near, far) or things.",
-        **own,
+        **registry,
     )
     flags.DEFINE_string(
         "numbering",
         "auto",
         "0 or 1, the first item's number; names, to read even numbers as names; or places or places_from_1,"
         " to read them as places even where the items' names are numbers.",
-        **own,
+        **registry,
     )
-    flags.DEFINE_list("keys", [], "What the column of choices says for each option, as in f,g,h.", **own)
-    flags.DEFINE_boolean("append", False, "Add the answers that the study does not hold yet.", **own)
+    flags.DEFINE_list("keys", [], "What the column of choices says for each option, as in f,g,h.", **registry)
+    flags.DEFINE_boolean("append", False, "Add the answers that the study does not hold yet.", **registry)
     define_known_flags(values)
     define_config_flags(values, shortcuts=("items", "features", "columns"))
 
@@ -119,7 +118,7 @@ def _study(values: flags.FlagValues, paths: Sequence[Path]) -> tuple["Study", "I
         raise
 
 
-def _trial(study: "Study", chooses_dimension: bool) -> "Trial | None":
+def _trial(study: "Study", chooses_dimension: bool) -> "HeldOutScore | None":
     """Prints the held-out accuracy, and gives the study the dimension that the trial needed."""
     from hke_jax.study.held_out import LEAST_QUESTIONS, held_out_trial
 

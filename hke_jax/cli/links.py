@@ -13,15 +13,23 @@ _TERMS = ("parameter", "screens", "code", "return_to")
 
 
 def define_flags(values: flags.FlagValues) -> None:
-    own: dict[str, Any] = {"flag_values": values}
-    flags.DEFINE_string("workdir", None, "The study's folder.", **own)
-    flags.DEFINE_multi_string("person", [], "Make this person's link. It can be given many times.", **own)
-    flags.DEFINE_boolean("open", False, "Make the open link, on which each visitor is a new person.", **own)
-    flags.DEFINE_boolean("withdraw", False, "Withdraw the link of --person or --open. Answers stay.", **own)
-    flags.DEFINE_string("parameter", None, "The query parameter that holds a visitor's id.", **own)
-    flags.DEFINE_integer("screens", None, "The link ends after so many answers; 0 for no end.", 0, **own)
-    flags.DEFINE_string("code", None, "A completion code, shown at the end.", **own)
-    flags.DEFINE_string("return_to", None, "An address offered at the end; {id} stands for the id.", **own)
+    registry: dict[str, Any] = {"flag_values": values}
+    flags.DEFINE_string("workdir", None, "The study's folder.", **registry)
+    flags.DEFINE_multi_string(
+        "person", [], "Make this person's link. It can be given many times.", **registry
+    )
+    flags.DEFINE_boolean(
+        "open", False, "Make the open link, on which each visitor is a new person.", **registry
+    )
+    flags.DEFINE_boolean(
+        "withdraw", False, "Withdraw the link of --person or --open. Answers stay.", **registry
+    )
+    flags.DEFINE_string("parameter", None, "The query parameter that holds a visitor's id.", **registry)
+    flags.DEFINE_integer("screens", None, "The link ends after so many answers; 0 for no end.", 0, **registry)
+    flags.DEFINE_string("code", None, "A completion code, shown at the end.", **registry)
+    flags.DEFINE_string(
+        "return_to", None, "An address offered at the end; {id} stands for the id.", **registry
+    )
 
 
 def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:

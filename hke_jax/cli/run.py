@@ -24,16 +24,18 @@ _CHANGEABLE = ("items", "labels", "participant", "budget", "minutes")
 
 def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string("workdir", None, "The study's folder; by default runs/CONFIG.", flag_values=values)
-    own: dict[str, Any] = {"flag_values": values}
+    registry: dict[str, Any] = {"flag_values": values}
     flags.DEFINE_string(
         "coordinator",
         None,
         "To span hosts: the first one's HOST:PORT, or auto on a TPU pod, Slurm or MPI.",
-        **own,
+        **registry,
     )
-    flags.DEFINE_integer("hosts", None, "The number of hosts that run this command.", lower_bound=1, **own)
-    flags.DEFINE_integer("host_index", None, "This host's number, from 0.", lower_bound=0, **own)
-    flags.DEFINE_string("name", None, "A program participant's name; by default its function's.", **own)
+    flags.DEFINE_integer(
+        "hosts", None, "The number of hosts that run this command.", lower_bound=1, **registry
+    )
+    flags.DEFINE_integer("host_index", None, "This host's number, from 0.", lower_bound=0, **registry)
+    flags.DEFINE_string("name", None, "A program participant's name; by default its function's.", **registry)
     define_program_flags(values)
     define_known_flags(values)
     define_config_flags(values, (*_SHORTCUTS, "columns"))

@@ -94,7 +94,7 @@ def oriented_metric(points: Points, anchored: bool) -> Metric:
     directions = jnp.mean(normalize(jnp.sum(points[:, None] - anchors[:, :, None], axis=2)), axis=1)
 
     def between(some: Any, every: Any) -> Pairs:
-        lengths = [_apart(own, other) for own, other in itertools.product(some[0], every[0])]
+        lengths = [_apart(one, other) for one, other in itertools.product(some[0], every[0])]
         return sum(lengths) / len(lengths) + jnp.maximum(1 - matmul(some[1], every[1].T), 0)
 
     return Metric(([_vectors(anchor) for anchor in jnp.unstack(anchors, axis=1)], directions), between)
@@ -114,7 +114,7 @@ def gradient_metric(
 
     def between(some: Any, every: Any) -> Pairs:
         pairs = itertools.product(some, every)
-        cosines = sum(matmul(own[0], other[0].T) * matmul(own[1], other[1].T) for own, other in pairs)
+        cosines = sum(matmul(one[0], other[0].T) * matmul(one[1], other[1].T) for one, other in pairs)
         return jnp.clip(1 - cosines, 0, 2)
 
     return Metric([(inputs[:, term], pulls[:, term]) for term in range(2)], between)

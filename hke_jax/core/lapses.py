@@ -32,12 +32,13 @@ def estimate_lapses(
     """`prior_mean` is that of the shared rate, and `outlier` each person's prior of not sharing it."""
     fits, outlier = jnp.asarray(log_likelihoods), jnp.asarray(outlier, float)[..., None]
     fits -= fits.max(axis=1, keepdims=True)
-    own = fits + np.log(_OWN_PRIOR)
-    if_outlier = jnp.log(outlier) + jax.nn.logsumexp(own, axis=1, keepdims=True)
+    personal_fits = fits + np.log(_OWN_PRIOR)
+    if_outlier = jnp.log(outlier) + jax.nn.logsumexp(personal_fits, axis=1, keepdims=True)
     either = jnp.logaddexp(jnp.log1p(-outlier) + fits, if_outlier)
     posterior = jax.nn.softmax(either.sum(axis=0) + np.log(RATES) + jnp.log1p(-RATES) / prior_mean)
     is_outlier = jnp.exp(if_outlier - either)
     rates = (
-        is_outlier * jnp.sum(jax.nn.softmax(own) * RATES, axis=1, keepdims=True) + (1 - is_outlier) * RATES
+        is_outlier * jnp.sum(jax.nn.softmax(personal_fits) * RATES, axis=1, keepdims=True)
+        + (1 - is_outlier) * RATES
     )
     return Lapses(jnp.sum(posterior * RATES), jnp.sum(posterior * rates, axis=1))

@@ -32,7 +32,7 @@ _DIGESTED_WHOLE = 512 << 10
 _SAMPLE = 64 << 10
 
 
-class Entry(NamedTuple):
+class FileEntry(NamedTuple):
     size: int
     stamp: str  # Changes when the file does, and costs no reading.
 
@@ -44,13 +44,13 @@ class Files(abc.ABC):
         self.root = root
         # Changes when the files that the last `scan` chose do; None before any.
         self.stamp: int | None = None
-        self._digests: dict[tuple[str, Entry], str] = {}
+        self._digests: dict[tuple[str, FileEntry], str] = {}
 
     @abc.abstractmethod
     def open(self, name: str) -> IO[bytes]: ...
 
     @abc.abstractmethod
-    def entry(self, name: str) -> Entry:
+    def entry(self, name: str) -> FileEntry:
         """Of size 0 for anything but a plain file."""
 
     @abc.abstractmethod
@@ -92,13 +92,13 @@ class _Folder(Files):
     def open(self, name: str) -> IO[bytes]:
         return (self.root / name).open("rb")
 
-    def entry(self, name: str) -> Entry:
+    def entry(self, name: str) -> FileEntry:
         try:
             status = (self.root / name).stat()
         except OSError:  # A link to nowhere.
-            return Entry(0, "")
+            return FileEntry(0, "")
         size = status.st_size if stat.S_ISREG(status.st_mode) else 0
-        return Entry(size, f"{size}:{status.st_mtime_ns}")
+        return FileEntry(size, f"{size}:{status.st_mtime_ns}")
 
     def _names(self) -> Iterator[str]:
         for folder, subfolders, names in os.walk(self.root, followlinks=True):
@@ -161,9 +161,9 @@ class _Zip(Files):
             raise FileNotFoundError(f"{name} is not in {self.root}")
         return self._archive.open(self._members[name])
 
-    def entry(self, name: str) -> Entry:
+    def entry(self, name: str) -> FileEntry:
         member = self._members.get(name)
-        return Entry(member.file_size, f"{member.file_size}:{member.CRC}") if member else Entry(0, "")
+        return FileEntry(member.file_size, f"{member.file_size}:{member.CRC}") if member else FileEntry(0, "")
 
     def _names(self) -> Iterator[str]:
         return iter(self._members)

@@ -29,7 +29,7 @@ class ItemColumn(NamedTuple):
     @property
     def named(self) -> int:
         """How many different items it names."""
-        return len({item for own in self.items for item in own})
+        return len({item for matches in self.items for item in matches})
 
 
 def _key(name: str) -> str:

@@ -89,9 +89,9 @@ class Items:
         """These pictures as part of a collection with those tones."""
         if self.deep_images is None:
             return dataclasses.replace(self, tones=tones.joined_by(self.tones))
-        [(depth, own)] = self.tones.scales.items()
-        scale = tones.scales.get(depth, own)
-        if {own.white, scale.white} <= {1, 255}:  # Arrays of ordinary pictures come either way.
+        [(depth, current)] = self.tones.scales.items()
+        scale = tones.scales.get(depth, current)
+        if {current.white, scale.white} <= {1, 255}:  # Arrays of ordinary pictures come either way.
             return self
         images = arrays.as_images(self.deep_images, scale)
         return dataclasses.replace(self, images=images, tones=tones.joined_by(self.tones))

@@ -143,11 +143,11 @@ def _headless_labels(path: Path, items: Items) -> list[str]:
 
 def _by_name(path: Path, table: Table, column: ItemColumn, labels: list[str], items: Items) -> list[str]:
     # In the items' own order, two equal texts can have different labels.
-    if len(labels) == len(items) and all(row in own for row, own in enumerate(column.items)):
+    if len(labels) == len(items) and all(row in matches for row, matches in enumerate(column.items)):
         return labels
     label_of: dict[int, str] = {}
-    for name, own, label in zip(table.cells(column.position), column.items, labels, strict=True):
-        if any(label_of.setdefault(item, label) != label for item in own):
+    for name, matches, label in zip(table.cells(column.position), column.items, labels, strict=True):
+        if any(label_of.setdefault(item, label) != label for item in matches):
             raise InputError(f"{path} gives '{name}' two different labels; keep one.")
     return [label_of.get(item, "") for item in range(len(items))]
 

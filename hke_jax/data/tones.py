@@ -60,12 +60,12 @@ class Tones:
     def joined_by(self, new: "Tones") -> "Tones":
         """A scale stays as it is, since people have answered about pictures shown on it."""
         for depth, (black, white) in new.scales.items():
-            own = self.scales.get(depth)
-            if own and (black < own.black or white > own.white):
+            fixed = self.scales.get(depth)
+            if fixed and (black < fixed.black or white > fixed.white):
                 logging.getLogger("hke_jax").warning(
                     "The study's pictures run from %g to %g, and the new ones from %g to %g;"
                     " tones past the study's are clipped.",
-                    *own,
+                    *fixed,
                     black,
                     white,
                 )

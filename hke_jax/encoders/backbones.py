@@ -50,8 +50,8 @@ def text_backbone(model: str) -> Backbone:
     from hke_jax.encoders.pooling import Pooling
 
     # Features that are cached need no model, so a hub that cannot be reached is no error yet.
-    own = sentence.pooling_of(model)
-    pooling = own or Pooling()
+    declared = sentence.pooling_of(model)
+    pooling = declared or Pooling()
 
     has_warned = False
 
@@ -61,7 +61,7 @@ def text_backbone(model: str) -> Backbone:
             return
         texts = [items.text(row)[:_CHECKED_LETTERS] for row in rows[:_CHECKED_TEXTS]]
         unknown = f"The hub cannot be reached to say how {model} pools its tokens, so their mean is taken."
-        for notice in filter(None, [sentence.language_notice(model, texts), own is None and unknown]):
+        for notice in filter(None, [sentence.language_notice(model, texts), declared is None and unknown]):
             logging.getLogger("hke_jax").warning(notice)
             has_warned = True
 

@@ -100,7 +100,7 @@ class MLP(nn.Module):
         return self.head(x, train)
 
 
-class Table(nn.Module):
+class EmbeddingTable(nn.Module):
     """A free point for each item, looked up by its number."""
 
     head: Head

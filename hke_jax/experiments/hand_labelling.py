@@ -38,9 +38,9 @@ class HandLabelling:
         nearest = np.argpartition(-cosines, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
         self._smoothed = normalize(points + points[nearest].mean(axis=1))
         self._merges = linkage(self._smoothed, "ward")
-        names, own = np.unique(classes, return_inverse=True)
+        names, class_of_item = np.unique(classes, return_inverse=True)
         self._one_hot = np.eye(len(names), dtype=np.float32)
-        self._truth = self._one_hot[own]
+        self._truth = self._one_hot[class_of_item]
 
     def labels(self, counts: Sequence[int]) -> list[Labels]:
         """Every item's label after each of these ascending numbers of labels by hand."""

@@ -88,8 +88,10 @@ def fit_trial(split: Split, seed: int, by_person: bool = False) -> Result:
         if by_person:
             probabilities = np.zeros((split.test.size, 3))
             for number in np.unique(split.test.participant):
-                own = split.test.participant == number
-                probabilities[own] = _predicted(study, split.test.take(own), split.train.participants[number])
+                theirs = split.test.participant == number
+                probabilities[theirs] = _predicted(
+                    study, split.test.take(theirs), split.train.participants[number]
+                )
             result["by_person"] = _scores(probabilities, split.test)
         elif split.categories is not None:
             trees = {

@@ -81,12 +81,13 @@ def labels_to_reach(
 
 def _on_one_grid(curves: dict[str, list[Curve]]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Folds differ in their last round, since a question that a pool holds twice is asked once."""
-    labels = np.array(min((curve for own in curves.values() for curve in own), key=lambda curve: curve[-1]))[
-        :, 0
-    ]
+    shortest = min((curve for folds in curves.values() for curve in folds), key=lambda curve: curve[-1])
+    labels = np.array(shortest)[:, 0]
     return labels, {
-        method: np.array([[*(score for _, score in curve[: len(labels) - 1]), curve[-1][1]] for curve in own])
-        for method, own in curves.items()
+        method: np.array(
+            [[*(score for _, score in curve[: len(labels) - 1]), curve[-1][1]] for curve in folds]
+        )
+        for method, folds in curves.items()
     }
 
 
@@ -94,10 +95,10 @@ def _table(labels: np.ndarray, scores: dict[str, np.ndarray]) -> str:
     shown = np.unique([np.abs(labels - share * labels[-1]).argmin() for share in (0.06, 0.125, 0.25, 0.5, 1)])
     random = scores["random"].mean(axis=0) if "random" in scores else None
 
-    def share(own: np.ndarray, at: int) -> str:
+    def share(by_fold: np.ndarray, at: int) -> str:
         if random is None:
             return ""
-        ratio = labels_to_reach(labels, own.mean(axis=0), random[at]) / labels_to_reach(
+        ratio = labels_to_reach(labels, by_fold.mean(axis=0), random[at]) / labels_to_reach(
             labels, random, random[at]
         )
         return f"{ratio:.0%}" if np.isfinite(ratio) else "never"
@@ -106,8 +107,8 @@ def _table(labels: np.ndarray, scores: dict[str, np.ndarray]) -> str:
     header = ["method", "folds", *(f"{count:,.0f}" for count in labels[shown])]
     header += [f"share, to random's at {labels[at]:,.0f}" for at in levels]
     rows = [
-        [method, len(own), *map(tables.spread, own[:, shown].T), *(share(own, at) for at in levels)]
-        for method, own in scores.items()
+        [method, len(folds), *map(tables.spread, folds[:, shown].T), *(share(folds, at) for at in levels)]
+        for method, folds in scores.items()
     ]
     return tables.markdown_table(header, rows)
 
@@ -115,8 +116,8 @@ def _table(labels: np.ndarray, scores: dict[str, np.ndarray]) -> str:
 def _figure(name: str, labels: np.ndarray, scores: dict[str, np.ndarray]) -> Figure:
     figure = Figure(figsize=(6, 4), layout="constrained")
     panel = figure.subplots()
-    for method, own in scores.items():
-        tables.draw_curve(panel, labels, own, method)
+    for method, by_fold in scores.items():
+        tables.draw_curve(panel, labels, by_fold, method)
     panel.set(title=name, xlabel="labels", ylabel="test accuracy (%)", xscale="log")
     panel.legend(frameon=False, fontsize="small")
     return figure
@@ -160,10 +161,10 @@ def reproduce(workdir: Path, data: Path | None, only: Collection[str], seeds: in
     sections = [_LEGEND, *notes]
     for name, panel in panels.items():
         curves = {
-            method: own
+            method: finished
             for method in METHODS
             if (
-                own := [
+                finished := [
                     curve for fold in folds if (curve := tables.stored(workdir, f"{name}-{method}-{fold}"))
                 ]
             )

@@ -8,7 +8,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from hke_jax.experiments import tables
-from hke_jax.experiments.labelling_trials import KNOWN_EACH, Run, run_labelling
+from hke_jax.experiments.labelling_trials import KNOWN_EACH, LabellingRun, run_labelling
 
 _MINUTES = {"known": 30, "new_items": 120, "audit": 15}
 _AUDIT_SEEDS = 20
@@ -40,17 +40,17 @@ _SECTIONS = {
 }
 
 
-def _plan(seeds: int, quick: bool) -> dict[str, list[Run]]:
+def _plan(seeds: int, quick: bool) -> dict[str, list[LabellingRun]]:
     if quick:
-        return {part: [Run(part, "generated", _QUICK_MINUTES, 0)] for part in _MINUTES}
+        return {part: [LabellingRun(part, "generated", _QUICK_MINUTES, 0)] for part in _MINUTES}
     counts = dict.fromkeys(_MINUTES, seeds) | {"audit": max(seeds, _AUDIT_SEEDS)}
     return {
-        part: [Run(part, "clinc150", _MINUTES[part], seed) for seed in range(count)]
+        part: [LabellingRun(part, "clinc150", _MINUTES[part], seed) for seed in range(count)]
         for part, count in counts.items()
     }
 
 
-def _section(part: str, results: Mapping[Run, dict[str, Any]]) -> str:
+def _section(part: str, results: Mapping[LabellingRun, dict[str, Any]]) -> str:
     (title, columns), first = _SECTIONS[part], next(iter(results))
     cells = [tables.spread(result[key] for result in results.values()) for key in columns]
     header = ["collection", "simulated minutes", "seeds", *columns.values()]

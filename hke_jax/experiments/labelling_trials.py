@@ -20,7 +20,7 @@ KNOWN_EACH = 2
 _AUDIT_SCREENS = 100
 
 
-class Run(NamedTuple):
+class LabellingRun(NamedTuple):
     part: str
     collection: str
     minutes: int
@@ -31,7 +31,7 @@ class Run(NamedTuple):
         return "-".join(map(str, self))
 
 
-def run_labelling(run: Run, data: Path | None) -> dict[str, Any]:
+def run_labelling(run: LabellingRun, data: Path | None) -> dict[str, Any]:
     is_generated = run.collection == "generated"
     task = generated_collection(run.seed) if is_generated else load_collection(run.collection, run.seed, data)
     with task_simulation(task, Config(minutes=run.minutes), run.seed) as simulation:
@@ -75,7 +75,9 @@ def _known(simulation: Simulation) -> dict[str, Any]:
     }
 
 
-def _unseen(run: Run, data: Path | None) -> tuple[Sample, Float[np.ndarray, "items features"] | None]:
+def _unseen(
+    run: LabellingRun, data: Path | None
+) -> tuple[Sample, Float[np.ndarray, "items features"] | None]:
     assert data is not None  # The collection itself came from there.
     inside, outside = (
         encoded_sample(str(data / run.collection / f"{name}.csv")) for name in ("test_items", "out_of_scope")

@@ -10,7 +10,7 @@ from hke_jax.errors import InputError
 from hke_jax.experiments import tables
 from hke_jax.experiments.many_concepts_data import generated_collection, load_collection
 from hke_jax.experiments.many_concepts_summary import summarise
-from hke_jax.experiments.many_concepts_trials import Run, run_model_labelled, run_simulated
+from hke_jax.experiments.many_concepts_trials import ManyConceptsRun, run_model_labelled, run_simulated
 from hke_jax.experiments.tasks import CIFAR_PARTICIPANTS
 
 _METHODS = ("screens", "misread", "forced", "kmeans", "hand")
@@ -20,17 +20,19 @@ _HAND_SECONDS, _HAND_SECONDS_OF_TEN = (17.6, 6.0), (4.2,)
 _QUICK_MINUTES = 2
 
 
-def _plan(seeds: int) -> dict[str, list[Run]]:
+def _plan(seeds: int) -> dict[str, list[ManyConceptsRun]]:
     def runs(
         collections: Sequence[str], minutes: float, methods: Sequence[str], hand: Sequence[float] = ()
-    ) -> list[Run]:
+    ) -> list[ManyConceptsRun]:
         seeded = [
-            Run(name, method, minutes, seed)
+            ManyConceptsRun(name, method, minutes, seed)
             for seed in range(seeds)
             for name in collections
             for method in methods
         ]
-        return seeded + [Run(name, "hand", minutes, 0, seconds) for name in collections for seconds in hand]
+        return seeded + [
+            ManyConceptsRun(name, "hand", minutes, 0, seconds) for name in collections for seconds in hand
+        ]
 
     return {
         "headline": runs(_HEADLINE, 120, ["screens", "misread", "forced", "kmeans"], _HAND_SECONDS),
@@ -46,7 +48,7 @@ def _plan(seeds: int) -> dict[str, list[Run]]:
     }
 
 
-def _quick_plan() -> dict[str, list[Run]]:
+def _quick_plan() -> dict[str, list[ManyConceptsRun]]:
     first = [run for run in _plan(1)["headline"] if run.collection == _HEADLINE[0]]
     return {"headline": [run._replace(collection="generated", minutes=_QUICK_MINUTES) for run in first]}
 
@@ -61,7 +63,7 @@ def reproduce(workdir: Path, data: Path | None, only: Collection[str], seeds: in
     parts, collections_wanted, methods = tables.chosen(only, whole, collections, _METHODS)
     plan = _quick_plan() if quick else whole
 
-    def result(run: Run) -> dict[str, Any]:
+    def result(run: ManyConceptsRun) -> dict[str, Any]:
         if run in whole["model_labelled"]:
             return run_model_labelled(run, data)
         task = generated_collection(run.seed) if quick else load_collection(run.collection, run.seed, data)

@@ -9,7 +9,13 @@ from matplotlib.figure import Figure
 
 from hke_jax.data.screens import SECONDS
 from hke_jax.experiments import tables
-from hke_jax.experiments.many_concepts_trials import FOUND_JACCARD, MISREAD, REPORTED_TRIPLETS, Point, Run
+from hke_jax.experiments.many_concepts_trials import (
+    FOUND_JACCARD,
+    MISREAD,
+    REPORTED_TRIPLETS,
+    ManyConceptsRun,
+    Point,
+)
 from hke_jax.hierarchy.matching import calibration_gap
 
 Result = dict[str, Any]
@@ -52,7 +58,7 @@ that holds 50 items. The seeds' items are pooled, and an item is right if it is 
 - "Settled too soon" counts the seeds that said so while more than {100 - _SETTLED_ACCURACY}% were wrong."""
 
 
-def _grouped(results: dict[Run, Result]) -> Grouped:
+def _grouped(results: dict[ManyConceptsRun, Result]) -> Grouped:
     grouped: Grouped = {}
     for run, result in results.items():
         method = _METHODS[run.method].format(run.seconds)
@@ -141,7 +147,7 @@ def _curves(grouped: Grouped) -> Figure:
     return figure
 
 
-def summarise(workdir: Path, parts: dict[str, dict[Run, Result]], quick: bool) -> str:
+def summarise(workdir: Path, parts: dict[str, dict[ManyConceptsRun, Result]], quick: bool) -> str:
     """Writes `tables.md` and a figure for each simulated part, and returns the tables."""
     sections = [_LEGEND]
     for part, results in parts.items():

@@ -27,7 +27,7 @@ FOUND_JACCARD = 0.8
 Point = dict[str, Any]
 
 
-class Run(NamedTuple):
+class ManyConceptsRun(NamedTuple):
     """`seconds` is the cost of a label by hand."""
 
     collection: str
@@ -59,7 +59,7 @@ def _after_round(study: Study, truth: Tree, minutes: float) -> list[float]:
     return [minutes, matching.label_accuracy(study.tree(), truth), int(study.status().settled)]
 
 
-def _screens(run: Run, task: Task) -> dict[str, Any]:
+def _screens(run: ManyConceptsRun, task: Task) -> dict[str, Any]:
     config, curve = Config(minutes=run.minutes, misread=MISREAD * (run.method == "misread")), []
     rounds: list[list[float]] = []
     with task_simulation(task, config, run.seed) as simulation:
@@ -72,7 +72,7 @@ def _screens(run: Run, task: Task) -> dict[str, Any]:
     return {"curve": curve, "rounds": rounds}
 
 
-def _forced(run: Run, task: Task) -> dict[str, Any]:
+def _forced(run: ManyConceptsRun, task: Task) -> dict[str, Any]:
     each = SECONDS["triplet"] / 60
     mark_of = {int(mark / each): mark for mark in marks(run.minutes)}
     result: dict[str, Any] = {}
@@ -88,7 +88,7 @@ def _forced(run: Run, task: Task) -> dict[str, Any]:
     return result | {"curve": curve, "rounds": rounds}
 
 
-def _baseline(run: Run, task: Task) -> dict[str, Any]:
+def _baseline(run: ManyConceptsRun, task: Task) -> dict[str, Any]:
     (features, classes), minutes = task.sample, marks(run.minutes)
     assert features is not None
     if run.method == "hand":
@@ -100,12 +100,12 @@ def _baseline(run: Run, task: Task) -> dict[str, Any]:
     return {"curve": [{"minutes": mark, **matching.label_scores(labels, classes)} for mark, labels in points]}
 
 
-def run_simulated(run: Run, task: Task) -> dict[str, Any]:
+def run_simulated(run: ManyConceptsRun, task: Task) -> dict[str, Any]:
     """`curve` has the scores at each mark; `rounds` the minutes, label accuracy and "settled" after each."""
     return {"screens": _screens, "misread": _screens, "forced": _forced}.get(run.method, _baseline)(run, task)
 
 
-def run_model_labelled(run: Run, data: Path | None) -> dict[str, Any]:
+def run_model_labelled(run: ManyConceptsRun, data: Path | None) -> dict[str, Any]:
     """The scores before and after the recorded checks, or the recorded forced triplets."""
     (features, classes), triplets, checks, odd = load_model_labelled(data)
     truth, _ = concept_tree(np.unique(classes).tolist(), classes)

@@ -69,5 +69,6 @@ def fit_with_cblearn(jobs: Sequence[Job]) -> list[Fitted]:
             raise InputError(f"cblearn failed ({cause}); check HKE_CBLEARN_PYTHON, or unset it.")
         seconds = json.loads((folder / "seconds.json").read_bytes())
         return [
-            Fitted(np.load(folder / f"embedding_{number}.npy"), *own) for number, own in enumerate(seconds)
+            Fitted(np.load(folder / f"embedding_{number}.npy"), *times)
+            for number, times in enumerate(seconds)
         ]

@@ -53,12 +53,12 @@ def entrant(name: str, base: Config, given: dict[str, Any]) -> Entrant:
         settings = {"strategy": name}
     else:
         try:
-            own, usual = dataclasses.asdict(load_config(name)), dataclasses.asdict(Config())
+            loaded, usual = dataclasses.asdict(load_config(name)), dataclasses.asdict(Config())
         except InputError as error:
             remedy = f"A strategy is one of {', '.join(NAMES)}, my_module:my_function, or a config."
             raise InputError(f"{error} {remedy}") from error
-        changed = {key for key in own if own[key] != usual[key]} - _OF_THE_COURSE - given.keys()
-        settings = {key: own[key] for key in {*changed, "strategy"}}
+        changed = {key for key in loaded if loaded[key] != usual[key]} - _OF_THE_COURSE - given.keys()
+        settings = {key: loaded[key] for key in {*changed, "strategy"}}
     make_strategy(config := base.replace(**settings))
     return Entrant(name, settings, digest(source_of(config.strategy)) if names_code(config.strategy) else "")
 

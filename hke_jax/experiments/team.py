@@ -8,34 +8,34 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from hke_jax.experiments import tables
-from hke_jax.experiments.team_trials import PROGRAM_SCREENS, UNRELIABLE, Run, run_panel, run_team
+from hke_jax.experiments.team_trials import PROGRAM_SCREENS, UNRELIABLE, TeamRun, run_panel, run_team
 
-Results = Mapping[Run, dict[str, Any]]
+Results = Mapping[TeamRun, dict[str, Any]]
 
 _THREE = ("exact",) * 3
 _MANNERS = ("exact", "exact", "otherwise", "coarser", "lapsing", "random", "confirming")
 _PARTS = {
     "sharing": [
-        Run("banking77", people, minutes, 0)
+        TeamRun("banking77", people, minutes, 0)
         for people, minutes in ((("exact",), 60), (_THREE, 20), ((*_THREE, "random"), 20))
     ],
-    "program": [Run("banking77", ("exact",), 30, 0, screens) for screens in (0, PROGRAM_SCREENS)],
-    "manners": [Run("clinc150", _MANNERS, 10, 0)],
-    "panel": [Run("things", (), 0, 0)],
+    "program": [TeamRun("banking77", ("exact",), 30, 0, screens) for screens in (0, PROGRAM_SCREENS)],
+    "manners": [TeamRun("clinc150", _MANNERS, 10, 0)],
+    "panel": [TeamRun("things", (), 0, 0)],
 }
 _QUICK = {
-    "program": [Run("generated", ("exact",), 1, 0, 10)],
-    "manners": [Run("generated", _MANNERS, 1, 0)],
+    "program": [TeamRun("generated", ("exact",), 1, 0, 10)],
+    "manners": [TeamRun("generated", _MANNERS, 1, 0)],
 }
 
 
 def _accuracy_rows(results: Results) -> list[list[object]]:
     rows = []
     for run in dict.fromkeys(run._replace(seed=0) for run in results):
-        own = [result for each, result in results.items() if each._replace(seed=0) == run]
-        scores = (tables.spread(result[key] for result in own) for key in ("before", "after"))
+        by_seed = [result for each, result in results.items() if each._replace(seed=0) == run]
+        scores = (tables.spread(result[key] for result in by_seed) for key in ("before", "after"))
         rows.append(
-            [run.collection, run.program_screens, ", ".join(run.people), run.minutes, len(own), *scores]
+            [run.collection, run.program_screens, ", ".join(run.people), run.minutes, len(by_seed), *scores]
         )
     return rows
 
@@ -46,8 +46,10 @@ def _section(part: str, results: Results) -> str:
         rows: list[list[object]] = []
         for run, values in zip(results, by_seed, strict=True):
             for kind in ("careless", "real"):
-                own = np.array([value for name, value in values.items() if name.startswith(kind)])
-                rows.append([run.seed, kind, len(own), np.sum(own < UNRELIABLE), f"{np.median(own):.2f}"])
+                of_kind = np.array([value for name, value in values.items() if name.startswith(kind)])
+                rows.append(
+                    [run.seed, kind, len(of_kind), np.sum(of_kind < UNRELIABLE), f"{np.median(of_kind):.2f}"]
+                )
         header = ["seed", "people", "number", f"below {UNRELIABLE}", "median reliability"]
         return f"## Real people, and simulated careless ones\n\n{tables.markdown_table(header, rows)}"
     header = [

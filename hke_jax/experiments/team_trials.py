@@ -26,7 +26,7 @@ CARELESS, UNRELIABLE = 20, 0.25
 _ROUND, _PROGRAM_ROUND = 10, 40
 
 
-class Run(NamedTuple):
+class TeamRun(NamedTuple):
     """Each of the `people`, named as in `_answerer`, answers for `minutes`, after a program's screens."""
 
     collection: str
@@ -82,7 +82,7 @@ def _answer(
     study.tell_screens(screens, answerer(screens, rng), name, source=source)
 
 
-def run_team(run: Run, data: Path | None) -> dict[str, Any]:
+def run_team(run: TeamRun, data: Path | None) -> dict[str, Any]:
     """The common tree's label accuracy, and each person's reliability."""
     is_generated, rng = run.collection == "generated", np.random.default_rng([4, run.seed])
     task = generated_collection(run.seed) if is_generated else load_collection(run.collection, run.seed, data)
@@ -103,7 +103,7 @@ def _panel(data: Path | None) -> Answers:
     return read_answers([path]).answers
 
 
-def run_panel(run: Run, data: Path | None) -> dict[str, Any]:
+def run_panel(run: TeamRun, data: Path | None) -> dict[str, Any]:
     """Half of the careless people choose at random, and half always the first item of one shuffled order."""
     real, rng = _panel(data), np.random.default_rng([5, run.seed])
     questions = rng.permuted(np.unique(np.sort(real.triplets), axis=0), axis=1)

@@ -39,9 +39,9 @@ class Trial(NamedTuple):
         )
 
 
-def _placed_right(simulation: Simulation, own: Sample, unseen: Sample) -> float:
+def _placed_right(simulation: Simulation, studied: Sample, unseen: Sample) -> float:
     """The percentage of unseen items placed in a node whose commonest class is theirs."""
-    names, labels = np.unique(own.classes, return_inverse=True)
+    names, labels = np.unique(studied.classes, return_inverse=True)
     commonest = names[simulation.study.tree().totals(np.eye(len(names))[labels]).argmax(axis=1)]
     return float(100 * np.mean(commonest[simulation.study.place(unseen.features).node] == unseen.classes))
 

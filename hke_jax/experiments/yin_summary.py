@@ -41,8 +41,8 @@ def trial_name(part: str, seed: int, participant: str = "") -> str:
 
 def _runs(workdir: Path, seeds: int, part: str, participant: str = "") -> list[dict[str, Any]]:
     """The finished runs that bear on a participant. Baselines and pooled answers serve all three."""
-    own = "" if part in (*BASELINES, "pooled") else participant
-    return [run for seed in range(seeds) if (run := tables.stored(workdir, trial_name(part, seed, own)))]
+    whose = "" if part in (*BASELINES, "pooled") else participant
+    return [run for seed in range(seeds) if (run := tables.stored(workdir, trial_name(part, seed, whose)))]
 
 
 def _final(run: dict[str, Any], participant: str) -> dict[str, float]:

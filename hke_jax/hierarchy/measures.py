@@ -13,9 +13,9 @@ def _overlaps(found: Tree, truth: Tree) -> Float[np.ndarray, "found true"]:
     """The number of items that each found node shares with each true node."""
     if len(found.node_of_item) != len(truth.node_of_item):
         raise ValueError(f"The trees have {len(found.node_of_item)} and {len(truth.node_of_item)} items.")
-    own = np.zeros((len(found.parent), len(truth.parent)))
-    np.add.at(own, (found.node_of_item, truth.node_of_item), 1)
-    return truth.sum_up(found.sum_up(own).T).T
+    direct = np.zeros((len(found.parent), len(truth.parent)))
+    np.add.at(direct, (found.node_of_item, truth.node_of_item), 1)
+    return truth.sum_up(found.sum_up(direct).T).T
 
 
 def jaccard(found: Tree, truth: Tree) -> Float[np.ndarray, "found true"]:

@@ -94,9 +94,9 @@ class Tree:
 
     def totals(self, values: Shaped[np.ndarray, "items ..."]) -> Shaped[np.ndarray, "nodes ..."]:
         """The sum of `values` over the items under each node."""
-        own = np.zeros((len(self.parent), *values.shape[1:]), np.result_type(values, int))
-        np.add.at(own, self.node_of_item, values)
-        return self.sum_up(own)
+        direct = np.zeros((len(self.parent), *values.shape[1:]), np.result_type(values, int))
+        np.add.at(direct, self.node_of_item, values)
+        return self.sum_up(direct)
 
     def sum_up(self, values: Shaped[np.ndarray, "nodes ..."]) -> Shaped[np.ndarray, "nodes ..."]:
         """The sum of `values` over each node and its descendants."""

@@ -56,8 +56,8 @@ class VirtualParticipant:
             )
         self.tree, self.node_names = concept_tree(concepts, classes)
         self._noise, self._manner, self._misread = noise, manner, misread
-        own = self.tree.node_of_item
-        self._rivals = _rivals(np.asarray(features, np.float32), own) if misread else own
+        nodes = self.tree.node_of_item
+        self._rivals = _rivals(np.asarray(features, np.float32), nodes) if misread else nodes
         self._features = np.asarray(features, np.float32) if manner == "appearance" else None
 
     def answer(
@@ -105,14 +105,14 @@ class VirtualParticipant:
 def _rivals(
     features: Float[np.ndarray, "items features"], classes: Int[np.ndarray, " items"]
 ) -> Int[np.ndarray, " items"]:
-    distinct, own = np.unique(classes, return_inverse=True)
+    distinct, class_of_item = np.unique(classes, return_inverse=True)
     centred = features - features.mean(axis=0)
     totals = np.zeros((len(distinct), centred.shape[1]), centred.dtype)
-    np.add.at(totals, own, centred)
+    np.add.at(totals, class_of_item, centred)
     directions, rivals = normalize(totals), []
-    for rows in np.array_split(np.arange(len(own)), len(own) // _ROWS_AT_ONCE + 1):
+    for rows in np.array_split(np.arange(len(class_of_item)), len(class_of_item) // _ROWS_AT_ONCE + 1):
         nearness = centred[rows] @ directions.T
-        nearness[np.arange(len(rows)), own[rows]] = -np.inf
+        nearness[np.arange(len(rows)), class_of_item[rows]] = -np.inf
         rivals.append(nearness.argmax(axis=1))
     return distinct[np.concatenate(rivals)]
 

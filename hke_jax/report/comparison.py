@@ -75,14 +75,14 @@ def compare(study: Study, common: CuratedTree) -> Comparison | None:
     trees = [
         OwnTree(
             name,
-            people.agreement(own.tree, common.tree),
-            own.model.status,
-            outline(own, items, _NODES_PER_PERSON),
-            len(own.tree.parent) - 1,
+            people.agreement(personal.tree, common.tree),
+            personal.model.status,
+            outline(personal, items, _NODES_PER_PERSON),
+            len(personal.tree.parent) - 1,
         )
-        for name, own in curated.items()
+        for name, personal in curated.items()
     ]
-    found = people.disagreements({name: own.tree for name, own in curated.items()}, study)
+    found = people.disagreements({name: personal.tree for name, personal in curated.items()}, study)
     differences = [
         Difference(
             name,

@@ -38,27 +38,27 @@ def learning_curve(curated: CuratedTree, seed: int) -> Curve | None:
     model, rng = curated.model, np.random.default_rng(seed)
     told = model.transcript.without_corrections().renumbered(np.flatnonzero(model.known))
     is_test = rng.permutation(told.size) < min(_HELD_OUT_SHARE * told.size, _MOST_TESTS)
-    lessons, tests = told.where(~is_test), told.where(is_test).triplets(from_checks=True)
+    training, tests = told.where(~is_test), told.where(is_test).triplets(from_checks=True)
     if told.size < LEAST_ANSWERS or not tests.size:
         return None
     implied = _answers_of_tree(curated, rng)
 
-    learned = np.unique(np.ceil(_STAGES * lessons.size).astype(int))
-    pupil = model.forgetting(seed)
+    learned = np.unique(np.ceil(_STAGES * training.size).astype(int))
+    retrained = model.forgetting(seed)
     accuracy, agreement = [], []
     for step, count in enumerate(learned):
         if count:
-            pupil = pupil.given(lessons.where(np.arange(lessons.size) < count)).updated(seed, step)
-        accuracy.append(_accuracy(pupil, tests))
+            retrained = retrained.given(training.where(np.arange(training.size) < count)).updated(seed, step)
+        accuracy.append(_accuracy(retrained, tests))
         if implied.size:
-            agreement.append(_accuracy(pupil, implied))
+            agreement.append(_accuracy(retrained, implied))
     return Curve(
         learned,
         np.array(accuracy),
         np.array(agreement) if agreement else None,
         int(is_test.sum()),
         chance(tests.anchored),
-        np.r_[0, np.cumsum(lessons.seconds)][learned] / 60 if told.screens.size else None,
+        np.r_[0, np.cumsum(training.seconds)][learned] / 60 if told.screens.size else None,
     )
 
 

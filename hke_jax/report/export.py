@@ -14,7 +14,7 @@ from hke_jax.data.items import Items, UnreadableItemError
 from hke_jax.data.taxonomy import Label
 from hke_jax.data.writing import write_json
 from hke_jax.errors import InputError
-from hke_jax.report.filenames import Paths
+from hke_jax.report.filenames import UniquePaths
 from hke_jax.report.ownership import replacing_files
 from hke_jax.report.provenance import Owner, Provenance
 from hke_jax.report.tables import write_labels
@@ -122,7 +122,7 @@ def _copy_items(
     study: Study, curated: CuratedTree, labels: Sequence[Label], draft: Path
 ) -> dict[int, PurePosixPath]:
     """Puts each item in its label's folder, or in its node's if it has no label, and returns the paths."""
-    items, paths = study.catalogue.items, Paths()
+    items, paths = study.catalogue.items, UniquePaths()
     if items.kind == "abstract":
         return {}
     unlabelled = paths.claim(COPIES, "unlabelled")

@@ -22,7 +22,7 @@ def _legal(name: str) -> str:
     return sanitize_filename(encodable, "_", max_len=_MOST_BYTES, fs_encoding="utf-8") or "_"
 
 
-class Paths:
+class UniquePaths:
     """Hands out paths, each once. A name that is taken becomes 'name (2)', 'name (3)' and so on."""
 
     def __init__(self) -> None:

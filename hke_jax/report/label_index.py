@@ -7,7 +7,7 @@ from hke_jax.hierarchy.labels import node_labels
 from hke_jax.study.curated import CuratedTree
 
 
-class Entry(NamedTuple):
+class IndexEntry(NamedTuple):
     """A named node, and the number of items under it."""
 
     label: Label
@@ -15,7 +15,7 @@ class Entry(NamedTuple):
     node: int
 
 
-def label_index(curated: CuratedTree) -> list[list[Entry]]:
+def label_index(curated: CuratedTree) -> list[list[IndexEntry]]:
     """A list for each first name, which heads it. Larger siblings come first, each with all below it."""
     tree, named = curated.tree, curated.node_names
     labels, sizes = node_labels(tree, named), tree.totals(curated.placed).tolist()
@@ -23,9 +23,9 @@ def label_index(curated: CuratedTree) -> list[list[Entry]]:
     for node, parent in enumerate(tree.parent.tolist()):
         above = places[parent] if node else ()
         places.append((*above, (-sizes[node], node)) if node in named else above)
-    index: list[list[Entry]] = []
+    index: list[list[IndexEntry]] = []
     for node in sorted(named, key=places.__getitem__):
         if len(places[node]) == 1:
             index.append([])
-        index[-1].append(Entry(labels[node], sizes[node], node))
+        index[-1].append(IndexEntry(labels[node], sizes[node], node))
     return index

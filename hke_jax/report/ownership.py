@@ -54,12 +54,12 @@ def _install(draft: Path, folder: Path, command: str) -> None:
 
 
 def _obstacles(folder: Path, new: Manifest, old: Manifest) -> list[Path]:
-    own = {(folded(name), digest) for name, digest in old}
+    exported = {(folded(name), digest) for name, digest in old}
     subfolders = {folder / parent for name, _ in new for parent in Path(name).parents[:-1]}
     obstacles = [path for path in subfolders if path.is_symlink() or path.is_file()]
     for name, _ in new:
         path = folder / name
-        if os.path.lexists(path) and not (path.is_file() and (folded(name), _digest(path)) in own):
+        if os.path.lexists(path) and not (path.is_file() and (folded(name), _digest(path)) in exported):
             obstacles.append(path)
     return obstacles
 

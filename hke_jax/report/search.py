@@ -43,12 +43,14 @@ def _item_called(query: str, names: list[str]) -> int | None:
     return names.index(query) if query in names else numbers.get(query)
 
 
-def _new_item(own: Items, query: str) -> Items | Path:
-    if own.kind == "text" and own.features is None:
+def _new_item(items: Items, query: str) -> Items | Path:
+    if items.kind == "text" and items.features is None:
         return Items("text", [query], texts=[query])
     path = Path(query).expanduser()
     if os.path.lexists(path):
         return path
-    close = difflib.get_close_matches(query, own.names, n=1)
-    remedy = f"did you mean {close[0]!r}?" if close else f"give a name, or a number from 0 to {len(own) - 1}."
+    close = difflib.get_close_matches(query, items.names, n=1)
+    remedy = (
+        f"did you mean {close[0]!r}?" if close else f"give a name, or a number from 0 to {len(items) - 1}."
+    )
     raise InputError(f"There is no item or file {query!r}; {remedy}")

@@ -14,7 +14,7 @@ from hke_jax.storage.database import Database
 _PART_BYTES = 16 << 20  # SQLite refuses a value of a gigabyte.
 
 
-class Source(NamedTuple):
+class ItemSource(NamedTuple):
     kind: ItemKind
     place: Path | None  # The folder, zip or text file; None where the database holds the items themselves.
     whole: bool  # Whether whatever is added there joins the study.
@@ -28,12 +28,12 @@ class ItemRecord(NamedTuple):
     present: bool = True
 
 
-def read_source(database: Database) -> Source:
+def read_source(database: Database) -> ItemSource:
     source = database.setting("item_source")
-    return Source(source["kind"], source["place"] and Path(source["place"]), source["whole"])
+    return ItemSource(source["kind"], source["place"] and Path(source["place"]), source["whole"])
 
 
-def write_source(database: Database, source: Source) -> None:
+def write_source(database: Database, source: ItemSource) -> None:
     database.store_setting("item_source", source._asdict())
 
 

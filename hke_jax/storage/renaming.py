@@ -108,7 +108,7 @@ def _move_back(connection: sqlite3.Connection, holder: str, person: str, rows: d
             [person, holder, json.dumps(listed)],
         )
 
-    def own(table: str) -> list[int]:
+    def ids_of_person(table: str) -> list[int]:
         return [
             row for (row,) in connection.execute(f"SELECT id FROM {table} WHERE participant = ?", [person])
         ]
@@ -119,10 +119,10 @@ def _move_back(connection: sqlite3.Connection, holder: str, person: str, rows: d
         ("answers", "question", "questions"),
         ("screen_answers", "screen", "screens"),
     ):
-        move(table, "participant", link, own(questions))
-        move(table, "participant", "undoes", own(table))
+        move(table, "participant", link, ids_of_person(questions))
+        move(table, "participant", "undoes", ids_of_person(table))
     for _ in ("a release or a reaffirmation", "and its withdrawal"):
-        move("statements", "participant", "json_extract(detail, '$.statement')", own("statements"))
+        move("statements", "participant", "json_extract(detail, '$.statement')", ids_of_person("statements"))
 
 
 def _last_identity(database: Database, person: str) -> int:

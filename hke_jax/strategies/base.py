@@ -132,9 +132,9 @@ class ParticipantStatus(Status):
 
     @classmethod
     def of(cls, status: Status, reliability: float) -> Self:
-        own = cls(*status)
-        own.reliability = reliability
-        return own
+        extended = cls(*status)
+        extended.reliability = reliability
+        return extended
 
     def __repr__(self) -> str:
         return f"Status(lapse_rate={self.lapse_rate}, settled={self.settled}, reliability={self.reliability})"

@@ -45,8 +45,8 @@ def answer_margins(
 ) -> Float[np.ndarray, " rows"]:
     """The adaptive margin of each answer's node: the lowest that holds its three items."""
     children = np.full((bucket(len(tree.parent)), bucket(max(map(len, tree.children)), least=4)), -1)
-    for node, own in enumerate(tree.children):
-        children[node, : len(own)] = own
+    for node, below in enumerate(tree.children):
+        children[node, : len(below)] = below
     centroids = tree.totals(embeddings) / tree.sizes[:, None]
     margins = _adaptive_margin(
         centroids[children], children >= 0, config.margin, config.margin_gain, config.squared

@@ -70,7 +70,9 @@ class Catalogue:
         place = items.files.root if items.files else items.origin
         records = rescan.records_of(items)
         with database.transaction():
-            stored.write_source(database, stored.Source(items.kind, place, whole=items.origin is not None))
+            stored.write_source(
+                database, stored.ItemSource(items.kind, place, whole=items.origin is not None)
+            )
             stored.write_items(database, dict(enumerate(records)))
             stored.write_tones(database, items.tones)
             for name, array in (("images", items.images), ("features", features)):
@@ -240,14 +242,14 @@ class Catalogue:
 
     def _like_own(self, new: Items, fields: tuple[str, ...]) -> Items:
         """New items in the form of the study's own, or an error that says how they differ."""
-        own = self.items
+        existing = self.items
         if new.kind == "abstract" and new.features is not None and fields == ("features",):
             pass  # Features stand in for an item of any kind.
-        elif own.features is not None and new.features is None:
+        elif existing.features is not None and new.features is None:
             raise InputError("This study learned from your own features; give the new items' features.")
-        elif new.kind != own.kind:
-            raise InputError(f"The new items are of the kind '{new.kind}'; give {own.kind} items.")
-        elif own.features is None:
+        elif new.kind != existing.kind:
+            raise InputError(f"The new items are of the kind '{new.kind}'; give {existing.kind} items.")
+        elif existing.features is None:
             new = dataclasses.replace(new, features=None)
         if "features" in fields and new.features is not None:
             width = self._part("features", wait=False)[1].shape[1]
@@ -261,7 +263,7 @@ class Catalogue:
                 f"The new images have shape {new.images.shape[1:]} and the study's have {self._image_shape}; "
                 "resize them, or give picture files."
             )
-        return new.on_scales(own.tones)
+        return new.on_scales(existing.tones)
 
     def _is_reachable(self) -> bool:
         return self.items.files is None or self.items.files.is_reachable()

@@ -58,8 +58,9 @@ class _Verdicts(NamedTuple):
         """Those after a statement. The rows must be in the order of their items."""
         starts, ends = np.searchsorted(self.item, [items, items + 1])
         counts = ends - starts
-        own = self.take(np.repeat(ends - counts.cumsum(), counts) + np.arange(counts.sum()))
-        return own.take(own.answer > np.where(own.is_screen, since.after_screen_answer, since.after_answer))
+        of_items = self.take(np.repeat(ends - counts.cumsum(), counts) + np.arange(counts.sum()))
+        last_before = np.where(of_items.is_screen, since.after_screen_answer, since.after_answer)
+        return of_items.take(of_items.answer > last_before)
 
 
 def conflicts(curated: CuratedTree, log: Log) -> list[Conflict]:
@@ -76,11 +77,11 @@ def conflicts(curated: CuratedTree, log: Log) -> list[Conflict]:
     for statement in statements:
         if statement.action == "name" and latest[statement.detail["group"]] is not statement:
             continue
-        since, own = reaffirmed.get(statement.id, statement), _placed_items(curated, statement)
-        items = _doubted_items(certain_own.about(own, since))
+        since, placed = reaffirmed.get(statement.id, statement), _placed_items(curated, statement)
+        items = _doubted_items(certain_own.about(placed, since))
         # Whoever gives known labels has seen no inferred item, and has said nothing of any.
         if not items and statement.action != "labels":
-            items = _doubted_items(likely_own.about(own, since))
+            items = _doubted_items(likely_own.about(placed, since))
             items = items or _doubted_group(curated, statement, likely, since)
         if items:
             found.append(Conflict(statement.id, in_words(statement, curated.stated), items))
@@ -169,7 +170,7 @@ def _doubted_group(
 def _is_across(merge: Statement, verdicts: _Verdicts) -> Bool[np.ndarray, " rows"]:
     """True where the item and its partner came from different ones of the merged nodes."""
     parts = [group["items"] for group in merge.detail["groups"][: len(merge.detail["others"]) + 1]]
-    own, other = (
+    one, other = (
         np.array([np.isin(items, part) for part in parts]) for items in (verdicts.item, verdicts.partner)
     )
-    return np.all([own.any(axis=0), other.any(axis=0), ~(own & other).any(axis=0)], axis=0)
+    return np.all([one.any(axis=0), other.any(axis=0), ~(one & other).any(axis=0)], axis=0)

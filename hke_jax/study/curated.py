@@ -121,13 +121,13 @@ class CuratedTree:
 
     def place(self, new: Inputs) -> Placement:
         """Each goes where its node's items now are, or by the nearest of them if statements parted them."""
-        own, confidence = self.model.place(new)
+        model_nodes, confidence = self.model.place(new)
         nodes, confidence = np.zeros(new.size, int), np.array(confidence, float)
         points = functools.cache(lambda: self.model.points_of(new))
-        for node in np.unique(own).tolist():
+        for node in np.unique(model_nodes).tolist():
             if not len(peers := self._peers(node)):
                 continue
-            homes, rows = self.tree.node_of_item[peers], np.flatnonzero(own == node)
+            homes, rows = self.tree.node_of_item[peers], np.flatnonzero(model_nodes == node)
             nodes[rows] = homes[0]
             if np.ptp(homes):
                 from sklearn.neighbors import KNeighborsClassifier
@@ -140,14 +140,14 @@ class CuratedTree:
 
     def _peers(self, node: int) -> Members:
         """The items that show where a node of the model is in this tree; none for what fits nothing."""
-        own = self.model.tree
-        real = own.renumbering(own.suggested)
+        model_tree = self.model.tree
+        real = model_tree.renumbering(model_tree.suggested)
         if not real[node] and real.any():
             return np.zeros(0, int)
         usable = self.model.known & ~self.left_out
-        peers = np.flatnonzero((real[own.node_of_item] == real[node]) & usable)
+        peers = np.flatnonzero((real[model_tree.node_of_item] == real[node]) & usable)
         if not len(peers):
-            peers = np.intersect1d(own.items_under(node), np.flatnonzero(usable))
+            peers = np.intersect1d(model_tree.items_under(node), np.flatnonzero(usable))
         in_leaves = peers[self.tree.is_leaf[self.tree.node_of_item[peers]]]
         return in_leaves if 2 * len(in_leaves) >= len(peers) and real.any() else peers
 

@@ -56,8 +56,10 @@ class Curation:
 
     def last_id(self, participant: str) -> int:
         """The greatest identity that a node of this tree has ever had."""
-        own = (each for each in self.statements.all() if each.participant == participant)
-        stated = max((group["id"] for each in own for group in each.detail.get("groups", ())), default=0)
+        statements = (each for each in self.statements.all() if each.participant == participant)
+        stated = max(
+            (group["id"] for each in statements for group in each.detail.get("groups", ())), default=0
+        )
         return max(stated, shown.last_id if (shown := self.shown.last(participant)) else 0)
 
     def store_identities(self) -> None:

@@ -86,12 +86,12 @@ class Editor:
                 "A split needs some of the node's items, and not all; give those that belong apart."
             )
         source = seen.described(node)
-        own = seen.stated.groups.get(source["id"])
+        source_group = seen.stated.groups.get(source["id"])
         new = {
             "above": source["above"],
             "name": checked_name(name),
             "items": _proposed(seen, members, apart, staying),
-            "is_fixed": bool(own and own.is_fixed),
+            "is_fixed": bool(source_group and source_group.is_fixed),
         }
         detail = {"source": source["id"], "items": apart, "staying": staying, "left": _left(seen, apart)}
         return self._found("split", seen, source, new, **detail)

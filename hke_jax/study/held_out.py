@@ -21,7 +21,7 @@ _DRAWN_QUESTIONS = 10_000
 _TOLERANCE = 0.002
 
 
-class Trial(NamedTuple):
+class HeldOutScore(NamedTuple):
     """`accuracy` and `chance` are in percent; `dimension` is the number of axes that the embedding needed."""
 
     answers: int
@@ -65,7 +65,7 @@ def _needed_axes(model: Model, rng: np.random.Generator) -> int:
     return max(int(np.argmax(accuracies >= accuracies.max() - _TOLERANCE)) + 1, 2)
 
 
-def held_out_trial(study: Study, strategy: Strategy) -> Trial | None:
+def held_out_trial(study: Study, strategy: Strategy) -> HeldOutScore | None:
     """A new model learns nine tenths of the questions, and is tested on the rest. None for too few."""
     told, rng = study.log.counted(EVERYONE), np.random.default_rng(study.seed)
     is_test = _held_out_rows(told, rng)
@@ -81,4 +81,4 @@ def held_out_trial(study: Study, strategy: Strategy) -> Trial | None:
         scores.append([credit(probabilities, position), np.log(np.maximum(probabilities[:, position], 1e-9))])
     accuracy, log_likelihood = np.concatenate(scores, axis=1).mean(axis=1).tolist()
     chance = float(np.mean(1 / (3 - tests.anchored)))
-    return Trial(tests.size, 100 * accuracy, 100 * chance, -log_likelihood, _needed_axes(model, rng))
+    return HeldOutScore(tests.size, 100 * accuracy, 100 * chance, -log_likelihood, _needed_axes(model, rng))

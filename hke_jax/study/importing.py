@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool
 
 from hke_jax.data.answer_files.overlap import new_rows
-from hke_jax.data.answer_files.reading import Imported, Program
+from hke_jax.data.answer_files.reading import Imported, ProgramName
 from hke_jax.data.answer_files.sheet import whole_number
 from hke_jax.data.arrays import as_features
 from hke_jax.data.columns import NAME_TITLES, TEXT_TITLES
@@ -58,7 +58,7 @@ def import_answers(study: Study, imported: Imported, append: bool = False) -> in
                 f"The study in {study.workdir} holds other answers; give --append to add these to them,"
                 " or choose another --workdir."
             )
-        sources = ["model" if isinstance(name, Program) else "imported" for name in imported.participants]
+        sources = ["model" if isinstance(name, ProgramName) else "imported" for name in imported.participants]
         study.log.add_imported(answers, imported.participants, sources)
         database.store_setting("imports", [*marks, mark])
     return answers.size
@@ -71,8 +71,8 @@ def _new_rows(study: Study, imported: Imported) -> Bool[np.ndarray, " rows"]:
     given_names = list(map(study.log.names().current, imported.participants))
     numbers = {name: number for number, name in enumerate(dict.fromkeys([EVERYONE, *names, *given_names]))}
     given, held = (
-        answers._replace(participant=np.array([numbers[name] for name in own])[answers.participant])
-        for answers, own in ((imported.answers, given_names), (held, names))
+        answers._replace(participant=np.array([numbers[name] for name in people])[answers.participant])
+        for answers, people in ((imported.answers, given_names), (held, names))
     )
     return new_rows(given, held, times, numbers[EVERYONE])
 

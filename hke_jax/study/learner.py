@@ -17,15 +17,15 @@ from hke_jax.storage.log import Position
 from hke_jax.strategies.base import Strategy
 from hke_jax.strategies.description import describe
 from hke_jax.study import bars
-from hke_jax.study.lessons import Lessons
+from hke_jax.study.evidence_feed import EvidenceFeed
 from hke_jax.study.model import Model
 
 
 class _Learned(NamedTuple):
-    """`evidence` is a digest of what the model learned, and `steps` counts the updates that led to it."""
+    """`digest` identifies the evidence that the model learned; `steps` counts the updates that led to it."""
 
     model: Model
-    evidence: str
+    digest: str
     steps: int
 
 
@@ -69,11 +69,11 @@ class Learner:
         strategy: Callable[[], Strategy],
         seed: int,
         inputs: Callable[[bool], tuple[np.ndarray, Inputs]],
-        lessons: Lessons,
+        feed: EvidenceFeed,
         folder: Path,
         identity: str,
     ) -> None:
-        self._strategy, self._seed, self._inputs, self._lessons = strategy, seed, inputs, lessons
+        self._strategy, self._seed, self._inputs, self._feed = strategy, seed, inputs, feed
         self._folder, self._identity = folder, identity
         self._lock = threading.RLock()
         self._start: tuple[_Learned, Checkpoints] | None = None
@@ -87,7 +87,7 @@ class Learner:
         """For reading. Without `wait`, it knows only the items encoded so far."""
         with self._lock:
             kept = self._restored(participant, wait)
-            return self._reach(participant, self._lessons.due(participant, kept.model.position)).model
+            return self._reach(participant, self._feed.due(participant, kept.model.position)).model
 
     def kept(self, participant: str, wait: bool = True) -> Model:
         """As it was last advanced or checkpointed, or else blank. It learns nothing."""
@@ -98,12 +98,12 @@ class Learner:
         """For asking: it has learned every answer and statement, and later models start from it."""
         with self._lock:
             kept = self._restored(participant, wait)
-            learned = self._reach(participant, self._lessons.latest(participant))
+            learned = self._reach(participant, self._feed.latest(participant))
             if learned is not kept:
                 self._kept[participant] = learned
                 self._ahead.pop(participant, None)
                 self._unsaved.discard(participant)
-                note = [learned.model.position, learned.evidence, learned.steps]
+                note = [learned.model.position, learned.digest, learned.steps]
                 self._checkpoints.save(_digest(self._lineages[participant]), note, learned.model.state)
             return learned.model
 
@@ -112,7 +112,7 @@ class Learner:
         with self._lock:
             for participant in self._unsaved:
                 ahead = self._ahead[participant]
-                note = self._origin(self._kept[participant], ahead.evidence)
+                note = self._origin(self._kept[participant], ahead.digest)
                 self._checkpoints.save(
                     _digest([*self._lineages[participant], "ahead"]), note, ahead.model.state
                 )
@@ -133,7 +133,7 @@ class Learner:
         if self._start is None or self._blank.model.inputs is not inputs:
             strategy = self._strategy()
             description = describe(strategy)
-            with bars.preparing(self._lessons.answer_count(participant)):
+            with bars.preparing(self._feed.answer_count(participant)):
                 blank = Model.blank(strategy, self._seed, inputs, row_of_item)
             parts = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(blank.state)]
             recipe = _digest(
@@ -148,7 +148,7 @@ class Learner:
             )
             self._start = _Learned(blank, _evidence_digest(blank), 0), Checkpoints(self._folder, recipe)
             self._kept, self._ahead, self._unsaved = {}, {}, set()
-        lineage = self._lessons.lineage(participant)
+        lineage = self._feed.lineage(participant)
         if participant not in self._kept or self._lineages[participant] != lineage:
             self._lineages[participant] = lineage
             self._ahead.pop(participant, None)
@@ -161,39 +161,39 @@ class Learner:
             found := self._checkpoints.restore(_digest(self._lineages[participant]), self._blank.model.state)
         ):
             return None
-        (position, evidence, steps), state = found
+        (position, digest, steps), state = found
         position = Position(*position)
         # The database may have been put back to an earlier copy, and have gone on differently.
-        if np.any(np.greater(position, self._lessons.latest(participant))):
+        if np.any(np.greater(position, self._feed.latest(participant))):
             return None
-        model = self._lessons.given(self._blank.model, participant, position)
-        if _evidence_digest(model) != evidence:
+        model = self._feed.given(self._blank.model, participant, position)
+        if _evidence_digest(model) != digest:
             return None
-        return _Learned(dataclasses.replace(model, state=state), evidence, steps)
+        return _Learned(dataclasses.replace(model, state=state), digest, steps)
 
     def _reach(self, participant: str, position: Position) -> _Learned:
         kept, ahead = self._kept[participant], self._ahead.get(participant)
         for known in filter(None, (kept, ahead)):
             if known.model.position == position:
                 return known
-        model = self._lessons.given(kept.model, participant, position)
-        evidence = _evidence_digest(model)
-        if same := next((each for each in (kept, ahead) if each and each.evidence == evidence), None):
+        model = self._feed.given(kept.model, participant, position)
+        digest = _evidence_digest(model)
+        if same := next((each for each in (kept, ahead) if each and each.digest == digest), None):
             learned = same._replace(model=dataclasses.replace(model, state=same.model.state))
         else:
-            learned = _Learned(self._updated(participant, model, evidence), evidence, kept.steps + 1)
+            learned = _Learned(self._updated(participant, model, digest), digest, kept.steps + 1)
         self._ahead[participant] = learned
         return learned
 
-    def _updated(self, participant: str, model: Model, evidence: str) -> Model:
+    def _updated(self, participant: str, model: Model, digest: str) -> Model:
         kept = self._kept[participant]
         if not model.has_evidence:
             return dataclasses.replace(model, state=self._blank.model.state)
         if participant not in self._ahead:
             found = self._checkpoints.restore(_digest([*self._lineages[participant], "ahead"]), model.state)
-            if found and found[0] == self._origin(kept, evidence):
+            if found and found[0] == self._origin(kept, digest):
                 return dataclasses.replace(model, state=found[1])
-        before, now = (self._lessons.excluded(participant, each.position) for each in (kept.model, model))
+        before, now = (self._feed.excluded(participant, each.position) for each in (kept.model, model))
         if before != now:
             # Leaves that an excluded person's answers made would outlast those answers.
             kept = self._blank
@@ -205,5 +205,5 @@ class Learner:
         return model
 
     @staticmethod
-    def _origin(kept: _Learned, evidence: str) -> list[object]:
-        return [kept.evidence, kept.steps, evidence]
+    def _origin(kept: _Learned, digest: str) -> list[object]:
+        return [kept.digest, kept.steps, digest]

@@ -100,15 +100,15 @@ class Model:
     @functools.cached_property
     def tree(self) -> Tree:
         """With any suggested nodes."""
-        own = self.strategy.tree(self.state, self.evidence)
-        node_of_item = np.where(self.known, own.node_of_item[self.row_of_item], 0)
-        confidence = np.where(self.known, own.confidence[self.row_of_item], 0)
-        return dataclasses.replace(own, node_of_item=node_of_item, confidence=confidence)
+        by_row = self.strategy.tree(self.state, self.evidence)
+        node_of_item = np.where(self.known, by_row.node_of_item[self.row_of_item], 0)
+        confidence = np.where(self.known, by_row.confidence[self.row_of_item], 0)
+        return dataclasses.replace(by_row, node_of_item=node_of_item, confidence=confidence)
 
     @functools.cached_property
     def embeddings(self) -> Float[np.ndarray, "items dim"]:
-        own = np.asarray(self.strategy.embed(self.state, self.evidence, None))
-        return np.where(self.known[:, None], own[self.row_of_item], np.nan)
+        by_row = np.asarray(self.strategy.embed(self.state, self.evidence, None))
+        return np.where(self.known[:, None], by_row[self.row_of_item], np.nan)
 
     @functools.cached_property
     def points(self) -> Float[np.ndarray, "items dim"]:

@@ -25,14 +25,14 @@ class _Node:
     children: list["_Node"] = dataclasses.field(default_factory=list)
 
 
-def overlaid(stated: StatedGroups, own: Tree, usable: Mask) -> Tree:
+def overlaid(stated: StatedGroups, learned: Tree, usable: Mask) -> Tree:
     """Inside each group stands the model's tree, cut down to that group's items. Only groups have ids."""
     groups = stated.tree()
-    listed, group_of, home = stated.listed(groups), groups.node_of_item, own.node_of_item
-    follows = _follows_model(stated, groups, own, usable)
+    listed, group_of, home = stated.listed(groups), groups.node_of_item, learned.node_of_item
+    follows = _follows_model(stated, groups, learned, usable)
     followers, members = members_by_node(group_of, follows), members_by_node(group_of, usable)
-    real, confirmed = own.renumbering(own.suggested), own.without(own.suggested)
-    node_of_real = np.flatnonzero(~own.suggested | (own.parent < 0))
+    real, confirmed = learned.renumbering(learned.suggested), learned.without(learned.suggested)
+    node_of_real = np.flatnonzero(~learned.suggested | (learned.parent < 0))
 
     tops: dict[int, _Node] = {}
     hooks: dict[int, int] = {}
@@ -41,19 +41,19 @@ def overlaid(stated: StatedGroups, own: Tree, usable: Mask) -> Tree:
         homes = np.unique(home[followers[group]]).tolist() if group in followers else []
         hooked = [(hooks[child], tops[child]) for child in groups.children[group] if child in hooks]
         if reached := homes + [hook for hook, _ in hooked]:
-            top = int(functools.reduce(own.common_node, reached)) if group else 0
+            top = int(functools.reduce(learned.common_node, reached)) if group else 0
         else:
             top = int(np.bincount(home[members[group]]).argmax()) if group in members and group else -1
-        tops[group] = _Node(top if top >= 0 else len(own.parent), int(groups.id[group]))
+        tops[group] = _Node(top if top >= 0 else len(learned.parent), int(groups.id[group]))
         node_at |= {
-            (group, node): each for node, each in _branch(own, top, tops[group], homes, hooked).items()
+            (group, node): each for node, each in _branch(learned, top, tops[group], homes, hooked).items()
         }
         tops[group].children += [tops[child] for child in groups.children[group] if child not in hooks]
         if top >= 0 and not listed[group].is_fixed:
             # Groups that share a leaf of the model stand side by side, in its place.
             replaces_leaf = real[top] and confirmed.is_leaf[real[top]] and not listed[group].was_suggested
             hooks[group] = int(
-                own.parent[node_of_real[real[top]]] if replaces_leaf else node_of_real[real[top]]
+                learned.parent[node_of_real[real[top]]] if replaces_leaf else node_of_real[real[top]]
             )
 
     nodes, parents = _in_order(tops[0])
@@ -65,41 +65,43 @@ def overlaid(stated: StatedGroups, own: Tree, usable: Mask) -> Tree:
     ]
     is_placed = stated.placed_by > 0
     confidence = np.select(
-        [is_placed, ~usable, follows | _leads(groups, own, usable)], [1, 0, own.confidence], np.nan
+        [is_placed, ~usable, follows | _leads(groups, learned, usable)], [1, 0, learned.confidence], np.nan
     )
     identity, support, suggested = zip(*((n.identity, n.support, n.is_suggested) for n in nodes), strict=True)
-    support = (own.support[0], *support[1:])
+    support = (learned.support[0], *support[1:])
     return Tree.of(
         parents, np.where(usable | is_placed, node_of_item, 0), support, confidence, suggested, identity
     )
 
 
-def _leads(groups: Tree, own: Tree, among: Mask) -> Mask:
+def _leads(groups: Tree, learned: Tree, among: Mask) -> Mask:
     """True for the items whose group is the commonest in their node of the model."""
     size, group_of = len(groups.parent), groups.node_of_item
-    pairs, counts = np.unique((own.node_of_item * size + group_of)[among], return_counts=True)
-    leader: Int[np.ndarray, " nodes"] = np.zeros(len(own.parent), int)
+    pairs, counts = np.unique((learned.node_of_item * size + group_of)[among], return_counts=True)
+    leader: Int[np.ndarray, " nodes"] = np.zeros(len(learned.parent), int)
     pairs = pairs[np.argsort(counts, kind="stable")]
     leader[pairs // size] = pairs % size
-    return leader[own.node_of_item] == group_of
+    return leader[learned.node_of_item] == group_of
 
 
-def _follows_model(stated: StatedGroups, groups: Tree, own: Tree, usable: Mask) -> Mask:
+def _follows_model(stated: StatedGroups, groups: Tree, learned: Tree, usable: Mask) -> Mask:
     """True for the items that keep their node of the model. A stray from another leaf brings none along."""
     free, group_of = usable & ~stated.is_fixed, groups.node_of_item
     is_merged: Bool[np.ndarray, " groups"] = np.array([group.is_merged for group in stated.listed(groups)])
-    return free & (stated.are_inner(groups)[group_of] | (_leads(groups, own, free) & ~is_merged[group_of]))
+    return free & (
+        stated.are_inner(groups)[group_of] | (_leads(groups, learned, free) & ~is_merged[group_of])
+    )
 
 
 def _branch(
-    own: Tree, top: int, group: _Node, homes: Sequence[int], hooked: Sequence[tuple[int, _Node]]
+    learned: Tree, top: int, group: _Node, homes: Sequence[int], hooked: Sequence[tuple[int, _Node]]
 ) -> dict[int, _Node]:
     """Hangs below `group` the model's nodes from `top` down to these, less any that would divide nothing."""
     nodes = {top: group}
     for node in (*homes, *(hook for hook, _ in hooked)):
         while node not in nodes:
-            nodes[node] = _Node(node, -1, own.support[node], own.suggested[node])
-            node = int(own.parent[node])
+            nodes[node] = _Node(node, -1, learned.support[node], learned.suggested[node])
+            node = int(learned.parent[node])
     for node in homes:
         nodes[node].has_items = True
     for hook, child in hooked:
@@ -111,7 +113,7 @@ def _branch(
             if only.is_suggested:
                 only.is_suggested, only.support = each.is_suggested, each.support
             each = only
-        nodes[own.parent[node]].children.append(each)
+        nodes[learned.parent[node]].children.append(each)
     return nodes
 
 

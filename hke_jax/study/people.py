@@ -69,27 +69,27 @@ def consistency(study: Study, person: str) -> Consistency:
 
 def records(study: Study) -> dict[str, Record]:
     """Those of all `people`. It needs no model."""
-    efforts, own, shared = (collections.defaultdict[str, list[Any]](list) for _ in range(3))
+    efforts, repeated, shared = (collections.defaultdict[str, list[Any]](list) for _ in range(3))
     for effort in activity.efforts(study.database):
         efforts[effort.person].append(effort)
     excluded = study.excluded()
     for first, second, is_same in activity.repeats(study.database):
         if first == second:
-            own[first].append(is_same)
+            repeated[first].append(is_same)
         else:
             for person, other in ((first, second), (second, first)):
                 if other not in excluded:
                     shared[person].append(is_same)
-    return {name: _record(efforts[name], own[name], shared[name]) for name in people(study)}
+    return {name: _record(efforts[name], repeated[name], shared[name]) for name in people(study)}
 
 
-def _record(efforts: list[activity.Effort], own: list[bool], shared: list[bool]) -> Record:
+def _record(efforts: list[activity.Effort], repeated: list[bool], shared: list[bool]) -> Record:
     spent = [each.seconds for each in efforts if each.seconds is not None]
     return Record(
         sum(each.answered for each in efforts),
         sum(spent) / 60 if spent else np.nan,
         statistics.median([seconds for each in efforts for seconds in each.times] or [np.nan]),
-        _share(own),
+        _share(repeated),
         _share(shared),
         sorted({source for each in efforts for source in each.sources}),
     )
@@ -116,13 +116,13 @@ def disagreements(trees: Mapping[str, Tree], study: Study | None = None) -> list
     """
     claims = study and {person: Claims.of(study.log.transcript(person)) for person in trees}
     lacking: dict[tuple[str, int], list[str]] = {}
-    for (person, own), (other, theirs) in itertools.permutations(trees.items(), 2):
-        homes = np.zeros((len(own.parent), len(theirs.parent)), np.int32)
-        np.add.at(homes, (own.node_of_item, theirs.node_of_item), 1)
-        both = theirs.sum_up(own.sum_up(homes).T).T
-        overlap = both / np.maximum(own.sizes[:, None] + theirs.sizes - both, 1)
-        nodes = np.flatnonzero((overlap.max(axis=1) < _SHARED) & (own.sizes > 1)).tolist()
-        for node in contested(nodes, own, claims[person], theirs, claims[other]) if claims else nodes:
+    for (person, tree), (other, theirs) in itertools.permutations(trees.items(), 2):
+        homes = np.zeros((len(tree.parent), len(theirs.parent)), np.int32)
+        np.add.at(homes, (tree.node_of_item, theirs.node_of_item), 1)
+        both = theirs.sum_up(tree.sum_up(homes).T).T
+        overlap = both / np.maximum(tree.sizes[:, None] + theirs.sizes - both, 1)
+        nodes = np.flatnonzero((overlap.max(axis=1) < _SHARED) & (tree.sizes > 1)).tolist()
+        for node in contested(nodes, tree, claims[person], theirs, claims[other]) if claims else nodes:
             lacking.setdefault((person, node), []).append(other)
     found = [Disagreement(person, node, others) for (person, node), others in lacking.items()]
     return sorted(found, key=lambda each: -trees[each.person].sizes[each.node])

@@ -65,11 +65,11 @@ class Reliability:
         fits = fits + _unlearned_fits(common, told.where(is_excluded))
         return dict(zip(told.names, self._from_fits(fits), strict=True))
 
-    def with_own(self, by_common: float, own: Callable[[], tuple[Model, Transcript]]) -> float:
-        """`own` gives the person's own model and answers, which are seldom needed."""
+    def with_own(self, by_common: float, personal_model: Callable[[], tuple[Model, Transcript]]) -> float:
+        """`personal_model` gives the person's own model and answers, which are seldom needed."""
         if not by_common < IN_DOUBT:
             return by_common
-        model, told = own()
+        model, told = personal_model()
         if not told.size or (by_own := self._from_fits(self._learned_fits(model, told))[0]) <= by_common:
             return by_common
         # Someone who never marks anything is easy to foretell, but draws no contrast.

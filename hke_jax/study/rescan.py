@@ -17,7 +17,7 @@ from hke_jax.errors import InputError
 from hke_jax.storage.database import Database
 from hke_jax.storage.items import (
     ItemRecord,
-    Source,
+    ItemSource,
     read_items,
     read_source,
     read_tones,
@@ -45,7 +45,7 @@ def records_of(items: Items) -> list[ItemRecord]:
 
 def refresh(
     database: Database, given: Any, has_features: bool, columns: str = ""
-) -> tuple[Source, list[ItemRecord], Tones]:
+) -> tuple[ItemSource, list[ItemRecord], Tones]:
     """The items as their source has them now, or the one `given` in its stead. Changes are stored."""
     source, known = read_source(database), read_items(database)
     stored_tones = read_tones(database)
@@ -99,7 +99,7 @@ def first_newcomer(database: Database) -> int | None:
 class Watch:
     """Tells whether a source has changed, and spends little of the study's time on finding out."""
 
-    def __init__(self, source: Source, files: Files | None) -> None:
+    def __init__(self, source: ItemSource, files: Files | None) -> None:
         """`files` that have been scanned already need no second look."""
         self._source = source
         self._stamp: Hashable = files.stamp if files else None
@@ -129,7 +129,7 @@ class Watch:
             return self._stamp
 
 
-def _store(database: Database, source: Source, records: dict[int, ItemRecord], known: int) -> None:
+def _store(database: Database, source: ItemSource, records: dict[int, ItemRecord], known: int) -> None:
     with database.transaction():
         write_items(database, records)
         write_source(database, source)
@@ -144,7 +144,7 @@ def _place_of(given: Any) -> Path | None:
 
 
 def _scan(
-    source: Source, known: Sequence[ItemRecord], has_tones: bool, columns: str
+    source: ItemSource, known: Sequence[ItemRecord], has_tones: bool, columns: str
 ) -> tuple[list[ItemRecord], Tones]:
     """What the source holds now, and the tones not yet measured. Known files are not read again."""
     assert source.place is not None

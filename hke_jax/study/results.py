@@ -63,9 +63,9 @@ def write_results(study: Study, metrics: Mapping[str, Any]) -> None:
         (False, "answers.csv", ["a", "b", "odd"]),
         (True, "answers_anchored.csv", ["anchor", "near", "far"]),
     ):
-        own = answers.take(answers.anchored == anchored)
-        if own.size or not anchored:
-            rows = zip(own.triplets.tolist(), own.participant, strict=True)
+        of_kind = answers.take(answers.anchored == anchored)
+        if of_kind.size or not anchored:
+            rows = zip(of_kind.triplets.tolist(), of_kind.participant, strict=True)
             cells = ([*items, *_whose(told, person)] for items, person in rows)
             write_csv(study.workdir / name, [*header, *_whose_titles(told)], cells)
     counts = {"answers": told.size}

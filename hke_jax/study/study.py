@@ -41,10 +41,10 @@ from hke_jax.study.conflicts import Conflict, conflicts
 from hke_jax.study.curated import CuratedTree
 from hke_jax.study.curation import Curation
 from hke_jax.study.editor import Editor
+from hke_jax.study.evidence_feed import EvidenceFeed
 from hke_jax.study.history import Entry, history
 from hke_jax.study.inferring import Mask
 from hke_jax.study.learner import Learner
-from hke_jax.study.lessons import Lessons
 from hke_jax.study.loop import Loop
 from hke_jax.study.model import Model
 from hke_jax.study.proposing import Order, Proposer, triplets_of
@@ -92,8 +92,8 @@ class Study:
         shown = ShownTrees(self.database, Checkpoints(checkpoints, identity))
         self.curation = Curation(self.database, shown, lambda: len(self.catalogue))
         self.loop = Loop(self.database)
-        lessons = Lessons(self.log, self.curation, lambda texts: self.catalogue.text_features(texts))
-        self.learner = Learner(self.strategy, self.seed, self._inputs, lessons, checkpoints, identity)
+        feed = EvidenceFeed(self.log, self.curation, lambda texts: self.catalogue.text_features(texts))
+        self.learner = Learner(self.strategy, self.seed, self._inputs, feed, checkpoints, identity)
         self._encoder, self._strategy = encoder, strategy
         self._reliability = Reliability(self.seed, self.config.lapse)
         self._watch = Watch(read_source(self.database), self.catalogue.items.files)
@@ -330,12 +330,12 @@ class Study:
         least = self.least_reliabilities()
         wanted = set(least if participants is None else map(self._name, participants)) - {EVERYONE}
 
-        def own(name: str) -> tuple[Model, Transcript]:
+        def personal_model(name: str) -> tuple[Model, Transcript]:
             model = self.model(name)
             return model, self.log.transcript(name, model.position)
 
         return {
-            name: self._reliability.with_own(value, functools.partial(own, name))
+            name: self._reliability.with_own(value, functools.partial(personal_model, name))
             for name, value in least.items()
             if name in wanted
         }
@@ -485,8 +485,8 @@ class Study:
     def statements(self, participant: Participant = None) -> list[Entry]:
         """Every statement about this tree, oldest first, also those that were taken back."""
         name, record = self._name(participant), self.curation.statements
-        own = [each for each in record.all() if each.participant == name or each.action == "leave_out"]
-        return history(own, record.standing(), self.curation.stated(name))
+        relevant = [each for each in record.all() if each.participant == name or each.action == "leave_out"]
+        return history(relevant, record.standing(), self.curation.stated(name))
 
     def take_back(
         self, statement: int, items: Iterable[int] | None = None, *, author: Participant = None

@@ -50,8 +50,8 @@ class Claims(NamedTuple):
             (screen, one, other, one, is_joined[says]) for one, other in ((a, b), (b, a))
         ]
 
-        own = np.arange(forced.size) + screens.size
-        for answers, numbers in ((forced, own), screens.odd_ones(), screens.implied_by_checks()):
+        forced_numbers = np.arange(forced.size) + screens.size
+        for answers, numbers in ((forced, forced_numbers), screens.odd_ones(), screens.implied_by_checks()):
             a, b, odd = answers.triplets.T
             for one, other in ((a, b), (b, a)):
                 parts.append((numbers, one, other, odd, np.ones(answers.size, bool)))
@@ -59,15 +59,15 @@ class Claims(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def contested(nodes: list[int], own: Tree, claims: Claims, theirs: Tree, their_claims: Claims) -> list[int]:
+def contested(nodes: list[int], ours: Tree, claims: Claims, theirs: Tree, their_claims: Claims) -> list[int]:
     """One person's nodes of which their answers draw an edge that the other person's answers cross."""
-    drawn = _agreed(claims, _edges(claims, own, theirs), is_joined=False)
-    crossed = _agreed(their_claims, _edges(their_claims, own, theirs), is_joined=True)
+    drawn = _agreed(claims, _edges(claims, ours, theirs), is_joined=False)
+    crossed = _agreed(their_claims, _edges(their_claims, ours, theirs), is_joined=True)
     found = {node for node, _ in drawn & crossed}
     return [node for node in nodes if node in found]
 
 
-def _edges(claims: Claims, own: Tree, theirs: Tree) -> Int[np.ndarray, "claims 2"]:
+def _edges(claims: Claims, ours: Tree, theirs: Tree) -> Int[np.ndarray, "claims 2"]:
     """The node and the rival that each claim is about, or -1.
 
     A claim about one child of a node says nothing of the node, so `first` and `third` must meet at it.
@@ -76,8 +76,8 @@ def _edges(claims: Claims, own: Tree, theirs: Tree) -> Int[np.ndarray, "claims 2
     def meeting(tree: Tree, items: Int[np.ndarray, " claims"]) -> Int[np.ndarray, " claims"]:
         return tree.common_node(tree.node_of_item[claims.first], tree.node_of_item[items])
 
-    node, rival = meeting(own, claims.third), meeting(theirs, claims.second)
-    is_outside = meeting(own, claims.second) < node
+    node, rival = meeting(ours, claims.third), meeting(theirs, claims.second)
+    is_outside = meeting(ours, claims.second) < node
     # Only a leaf says that its items are one concept.
     bears = is_outside & (theirs.is_leaf[rival] | (claims.third != claims.first))
     return np.where(bears[:, None], np.c_[node, rival], -1)

@@ -100,7 +100,7 @@ class Encoder:
             name = "mlp" if inputs.features is not None else "cnn" if inputs.images is not None else "table"
         head = networks.Head(config.dimension, config.dropout, config.sigmoid)
         if name == "table":
-            return cls(networks.Table(head, inputs.size), takes_images=False)
+            return cls(networks.EmbeddingTable(head, inputs.size), takes_images=False)
         if name != "mlp" and inputs.images is None:
             raise InputError(
                 f"The encoder '{name}' needs pictures and backbone='{PIXELS}'; for features use 'mlp'."
@@ -121,7 +121,7 @@ class Encoder:
             if self.takes_images and inputs.images is not None
             else inputs.vectors()
         )
-        if values is None or isinstance(self.module, networks.Table):
+        if values is None or isinstance(self.module, networks.EmbeddingTable):
             return np.arange(inputs.size)
         return ((values - self.shift) / self.scale).astype(np.float32)
 

@@ -15,7 +15,7 @@ from hke_jax import devices
 from hke_jax.config import Config
 from hke_jax.core import losses
 from hke_jax.data.answers import Answers
-from hke_jax.encoders.networks import MLP, SmallCNN, Table
+from hke_jax.encoders.networks import MLP, EmbeddingTable, SmallCNN
 from hke_jax.errors import InputError
 from hke_jax.training.encoder import Variables, apply
 from hke_jax.training.padding import bucket, padded
@@ -128,7 +128,7 @@ def train_step(
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
 def _all_steps(module: nn.Module, recipe: Recipe, mesh: Mesh | None, carry: Carry, *data: Any) -> Carry:
     return jax.lax.fori_loop(
-        0, recipe.steps, lambda _, own: train_step(module, recipe, mesh, *own, *data), carry
+        0, recipe.steps, lambda _, current: train_step(module, recipe, mesh, *current, *data), carry
     )
 
 
@@ -155,7 +155,7 @@ def fit(
     carry, *data = devices.copied(
         ((key, variables, recipe.optimizer().init(variables["params"])), values, batch), mesh
     )
-    if isinstance(module, MLP | Table):
+    if isinstance(module, MLP | EmbeddingTable):
         carry = _all_steps(module, recipe, mesh, carry, *data)
     else:
         # On a CPU, a convolution's gradient is many times slower inside a `lax` loop.

@@ -136,9 +136,9 @@ def _flat(parameters: Parameters) -> Float[np.ndarray, " size"]:
     return np.concatenate([np.ravel(part) for part in parameters])
 
 
-def _with_rows(items: np.ndarray, moving: np.ndarray, own: Parameters) -> Parameters:
-    items[moving] = own.items
-    return jax.device_get(own)._replace(items=items)
+def _with_rows(items: np.ndarray, moving: np.ndarray, moved: Parameters) -> Parameters:
+    items[moving] = moved.items
+    return jax.device_get(moved)._replace(items=items)
 
 
 class _Run(NamedTuple):
@@ -153,19 +153,19 @@ class _Run(NamedTuple):
         self, rng: np.random.Generator, position: Parameters, mass: Parameters, age: int, count: int
     ) -> Posterior:
         """`count` samples from one chain, after a third as many that are thrown away."""
-        own, own_mass = (each._replace(items=each.items[self.moving]) for each in (position, mass))
-        momentum = rng.standard_normal(len(_flat(own)), np.float32)
-        chain = langevin.Chain(*jax.device_put((_flat(own), momentum, _flat(own_mass), np.float32(age))))
+        moved, moved_mass = (each._replace(items=each.items[self.moving]) for each in (position, mass))
+        momentum = rng.standard_normal(len(_flat(moved)), np.float32)
+        chain = langevin.Chain(*jax.device_put((_flat(moved), momentum, _flat(moved_mass), np.float32(age))))
         # On a CPU, the default generator costs a small problem as much as its gradient does.
         key, samples = jax.random.key(rng.integers(2**31), impl="rbg"), []
         for turn in range(-(count // 3) - 1, count):
-            key, chain, own, own_mass = _advance(key, chain, own, self.problem, self.stride)
+            key, chain, moved, moved_mass = _advance(key, chain, moved, self.problem, self.stride)
             if turn >= 0:
                 # An item in no answer is drawn from its prior.
-                position = _with_rows(rng.standard_normal(mass.items.shape, np.float32), self.moving, own)
+                position = _with_rows(rng.standard_normal(mass.items.shape, np.float32), self.moving, moved)
                 samples.append(jax.device_get(_geometry_of(position, self.features)))
         stacked = Geometry._make(map(np.stack, zip(*samples, strict=True)))
-        return Posterior(stacked, position, _with_rows(np.ones_like(mass.items), self.moving, own_mass))
+        return Posterior(stacked, position, _with_rows(np.ones_like(mass.items), self.moving, moved_mass))
 
 
 def _latest(posteriors: Sequence[Posterior], count: int) -> Posterior:
@@ -205,7 +205,7 @@ def sample_posterior(
     chains = int(np.clip(steps // _CHAIN_STEPS, 1, count)) if is_sparse else 1
     counts = map(len, np.array_split(range(count), chains))
     start = functools.partial(_start, rng, features, dimension, 0 if is_sparse else params.centres)
-    return _latest([run.sample(rng, *start(), 0, own) for own in counts], count)
+    return _latest([run.sample(rng, *start(), 0, length) for length in counts], count)
 
 
 @functools.partial(compiled, optimised=True)
@@ -222,11 +222,11 @@ def sampled_probabilities(
     samples = jax.device_put(posterior.samples)
     for start in range(0, len(triplets), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
-        own = [
+        chunk = [
             None if column is None else padded(column[rows], _ROWS_AT_ONCE).T
             for column in (triplets, anchored, base)
         ]
-        yield np.asarray(_sampled_probabilities(samples, *own))[..., : len(triplets) - start]
+        yield np.asarray(_sampled_probabilities(samples, *chunk))[..., : len(triplets) - start]
 
 
 def mean_probabilities(

@@ -92,9 +92,10 @@ class Finding:
     def _holding(self, items: Members, words: str) -> Members:
         if not (wanted := _folded(checked_name(words)).split()):
             return items
-        own = self._study.catalogue.items
-        if self._searchable[0] is not own:
-            self._searchable = own, [_folded(f"{name}\n{own.text(n)}") for n, name in enumerate(own.names)]
+        collection = self._study.catalogue.items
+        if self._searchable[0] is not collection:
+            folded = [_folded(f"{name}\n{collection.text(n)}") for n, name in enumerate(collection.names)]
+            self._searchable = collection, folded
         texts, found = self._searchable[1], items.tolist()
         for word in wanted:
             found = [item for item in found if word in texts[item]]

@@ -36,9 +36,9 @@ class Entrance:
             )
         # No id has a "$", so a digest that was read from the file cannot be passed off as one.
         known_as = visitor if parameter else f"${hashlib.sha256(visitor.encode()).hexdigest()}"
-        if (own := self._sharing.store.admit(self._link, known_as)).is_withdrawn:
+        if (personal_link := self._sharing.store.admit(self._link, known_as)).is_withdrawn:
             raise WithdrawnError
-        return {"token": self._sharing.token(own)}
+        return {"token": self._sharing.token(personal_link)}
 
 
 class Guest:

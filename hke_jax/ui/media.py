@@ -15,9 +15,14 @@ SIDES = {"tile": 192, "card": 768, "zoom": 2048}
 
 def describe(catalogue: Catalogue, items: Iterable[int]) -> list[Json]:
     """The page puts the `digest` in a picture's address, so that a changed file has a new one."""
-    own = catalogue.items
+    collection = catalogue.items
     return [
-        {"id": item, "name": own.names[item], "text": own.text(item), "digest": catalogue.digest(item)}
+        {
+            "id": item,
+            "name": collection.names[item],
+            "text": collection.text(item),
+            "digest": catalogue.digest(item),
+        }
         for item in map(int, items)
     ]
 

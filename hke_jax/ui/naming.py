@@ -76,7 +76,7 @@ class _Terms(NamedTuple):
             yield [_Term(self.words[terms[n]], score[n], place[n]) for n in best if score[n] > 0]
 
 
-class Vocabulary:
+class NameSuggester:
     """The terms of a study's items, which are read once."""
 
     def __init__(self, items: Items) -> None:

@@ -22,7 +22,7 @@ from hke_jax.ui.forced import Forced
 from hke_jax.ui.media import open_media
 from hke_jax.ui.protocol import File, Json, checked_arguments
 from hke_jax.ui.roster import Roster
-from hke_jax.ui.trees import Trees
+from hke_jax.ui.trees import TreeCalls
 from hke_jax.ui.views import Views
 from hke_jax.ui.visits import Visits
 
@@ -52,7 +52,8 @@ class Service:
         forced_kind: Kind = "anchored" if kind == "anchored" else "odd_one_out"
         self.answering = answering = Answering(study, background, views, asking)
         forced = Forced(Answering(study, background, views, asking._replace(kind=forced_kind)), forced_kind)
-        trees, editing, visits = Trees(study, background, views), Editing(study, views), Visits(study, views)
+        trees = TreeCalls(study, background, views)
+        editing, visits = Editing(study, views), Visits(study, views)
         finding, roster = Finding(study, views, visits), Roster(study)
         self._calls = by_name(
             *(self.about, Comparing(study, background).compare),

@@ -172,8 +172,8 @@ class Supply:
         study, told = self._study, self._study.log.transcript(EVERYONE)
         study.rescan()
         # While one person answers, the common model is theirs, and it knows their statements too.
-        own = EVERYONE if set(told.names) <= {line.person} else line.person
-        owner = line.focus.owner if line.focus.audit else own
+        usual_owner = EVERYONE if set(told.names) <= {line.person} else line.person
+        owner = line.focus.owner if line.focus.audit else usual_owner
         self._open(line, owner)
         model = self._background.publish(owner, study.learner.advance(owner, wait=False))
         view, stock = self._views.of(owner, model), self._stocks.get(line)
@@ -223,7 +223,7 @@ class Supply:
         """Those who are answering now; with `line`, in that one."""
         since = time.monotonic() - _PRESENT_SECONDS
         heard = self._heard.copy().items()
-        return [person for person, (own, last) in heard if last > since and line in (None, own)]
+        return [person for person, (their_line, last) in heard if last > since and line in (None, their_line)]
 
     def _drawn(self, order: Order, focus: Focus, ready: list[Question], count: int) -> list[Question]:
         """Questions that need no model."""

@@ -4,16 +4,16 @@ from hke_jax.study import people
 from hke_jax.study.study import Study
 from hke_jax.ui.background import Background
 from hke_jax.ui.media import describe
-from hke_jax.ui.naming import Vocabulary
+from hke_jax.ui.naming import NameSuggester
 from hke_jax.ui.protocol import Json
 from hke_jax.ui.view import View
 from hke_jax.ui.views import Views
 
 
-class Trees:
+class TreeCalls:
     def __init__(self, study: Study, background: Background, views: Views) -> None:
         self._study, self._background, self._views = study, background, views
-        self._vocabulary: Vocabulary | None = None
+        self._suggester: NameSuggester | None = None
 
     def tree(self, owner: str, version: str = "") -> Json:
         """The latest tree there is; none until the first model is ready. `version` is still on show."""
@@ -32,10 +32,10 @@ class Trees:
     def suggestions(self, owner: str, version: str) -> Json:
         """A name for each node; empty where it has one, or where nothing sets it apart."""
         view, items = self._views.seen(owner, version), self._study.catalogue.items
-        if self._vocabulary is None or self._vocabulary.items is not items:
-            self._vocabulary = Vocabulary(items)
+        if self._suggester is None or self._suggester.items is not items:
+            self._suggester = NameSuggester(items)
         curated, is_minor = view.curated, view.tree.suggested | view.is_tentative
-        return {"names": self._vocabulary.suggest(view.tree, curated.placed, curated.node_names, is_minor)}
+        return {"names": self._suggester.suggest(view.tree, curated.placed, curated.node_names, is_minor)}
 
     def _latest(self, owner: str, version: str) -> tuple[View | None, Json]:
         self._views.keep(owner, version)

@@ -23,7 +23,7 @@ def shares(question, kind="odd_one_out", **options):
 
 @pytest.mark.parametrize("manner", ["exact", "appearance"])
 @pytest.mark.parametrize(("pair", "odd"), [((CAT, KITTEN), DOG), ((CAT, DOG), CAR)])
-def test_the_deepest_pair_stays_together_in_any_order_and_whatever_the_looks(manner, pair, odd):
+def test_the_deepest_pair_stays_together_in_any_order_and_whatever_the_appearance(manner, pair, odd):
     questions = np.array(list(itertools.permutations([*pair, odd])))
     participant = VirtualParticipant(CONCEPTS, CLASSES, manner=manner, features=FEATURES)
     assert questions[range(6), participant.answer(questions, np.random.default_rng(0))].tolist() == [odd] * 6

@@ -2,7 +2,7 @@ from pathlib import PurePosixPath
 
 import pytest
 
-from hke_jax.report.filenames import Paths
+from hke_jax.report.filenames import UniquePaths
 
 HERE = PurePosixPath("here")
 
@@ -25,10 +25,10 @@ HERE = PurePosixPath("here")
     ],
 )
 def test_a_name_is_legal_everywhere(name, legal):
-    assert Paths().claim(HERE, name) == HERE / legal
+    assert UniquePaths().claim(HERE, name) == HERE / legal
 
 
 def test_names_stay_distinct_whatever_the_case_or_the_form_of_an_accent():
-    paths = Paths()
+    paths = UniquePaths()
     claimed = [paths.claim(HERE, stem, ".png").name for stem in ["é (2)", "é", "É", "e\u0301", "é (3)"]]
     assert claimed == ["é (2).png", "é.png", "É (3).png", "e\u0301 (4).png", "é (3) (2).png"]

@@ -67,7 +67,7 @@ def test_a_strategy_sees_every_answer_in_the_order_told(create):
     assert study.answers().tolist() == [[6, 7, 5], [0, 4, 1]]
 
 
-def test_checks_alone_make_a_person_a_source_and_a_lesson(create):
+def test_checks_alone_make_a_person_a_source_and_are_learned(create):
     study = create()
     study.tell_screens([CHECK], [[]], "ann", source="imported")
     assert (people.people(study), study.log.sources()) == (["ann"], {"imported"})

@@ -17,7 +17,7 @@ IMAGES = Inputs(6, images=_rng.integers(256, size=(6, 5, 7, 3), dtype=np.uint8))
 
 @pytest.mark.parametrize(
     ("inputs", "network"),
-    [(FEATURES, networks.MLP), (IMAGES, networks.SmallCNN), (Inputs(6), networks.Table)],
+    [(FEATURES, networks.MLP), (IMAGES, networks.SmallCNN), (Inputs(6), networks.EmbeddingTable)],
 )
 def test_the_network_suits_the_items(inputs, network):
     assert type(Encoder.build(Config(), inputs).module) is network

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hke_jax.data.items import load_items
-from hke_jax.ui.naming import Vocabulary
+from hke_jax.ui.naming import NameSuggester
 from tests.picture_files import plain, write_folder
 from tests.scripted import node_of, tree_of
 from tests.ui.samples import TEXTS, THIRDS
@@ -11,7 +11,7 @@ from tests.ui.samples import TEXTS, THIRDS
 def suggest(items, tree=THIRDS, names=()):
     items = load_items(items)
     is_minor = np.zeros(len(tree.parent), bool)
-    return Vocabulary(items).suggest(tree, np.ones(len(items.names), bool), dict(names), is_minor)
+    return NameSuggester(items).suggest(tree, np.ones(len(items.names), bool), dict(names), is_minor)
 
 
 def test_texts_are_named_by_the_words_that_set_them_apart():

@@ -83,7 +83,7 @@ def programs_share(
     beliefs: Beliefs, of_people: Float[Array, "items shortlist"], of_programs: Float[Array, "items shortlist"]
 ) -> Float[Array, " items"]:
     """The share of the programs' evidence that counts: none where people refuse the leaf that it favours."""
-    favoured = beliefs._replace(evidence=of_programs).posterior.argmax(axis=1)
+    favoured = beliefs._replace(log_ratio=of_programs).membership.argmax(axis=1)
     is_refused = pick(of_people, favoured) < of_people.max(axis=1).clip(0) - 1
     strength = jnp.abs(of_programs).max(axis=1)
     return ~is_refused * jax.lax.rsqrt(1 + (strength / _MOST_BY_PROGRAMS) ** 2)

@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float, Int
 SHORTLIST = 12
 TINY = 1e-20
 # Keeps the exponential of an item's summed messages finite in float32.
-_MOST_EVIDENCE = 30.0
+_MOST_LOG_RATIO = 30.0
 
 
 class Beliefs(NamedTuple):
@@ -20,21 +20,21 @@ class Beliefs(NamedTuple):
         prior: of each listed leaf.
         novel: the prior that the item is of a concept that has no leaf.
         unlisted: `novel`, and the prior of all other leaves, less what answers have ruled out of it.
-        evidence: the answers' log-likelihood ratio of each listed leaf, against one that is not listed.
+        log_ratio: the answers' log-likelihood ratio of each listed leaf, against one that is not listed.
     """
 
     leaves: Int[Array, "*items shortlist"]
     prior: Float[Array, "*items shortlist"]
     novel: Float[Array, " *items"]
     unlisted: Float[Array, " *items"]
-    evidence: Float[Array, "*items shortlist"]
+    log_ratio: Float[Array, "*items shortlist"]
 
     def take(self, items: Int[Array, "..."]) -> Self:
         return jax.tree.map(lambda values: values[items], self)
 
     @property
     def _weights(self) -> Float[Array, "*items shortlist"]:
-        return self.prior * jnp.exp(jnp.clip(self.evidence, -_MOST_EVIDENCE, _MOST_EVIDENCE))
+        return self.prior * jnp.exp(jnp.clip(self.log_ratio, -_MOST_LOG_RATIO, _MOST_LOG_RATIO))
 
     @property
     def marginal(self) -> Float[Array, " *items"]:
@@ -42,18 +42,18 @@ class Beliefs(NamedTuple):
         return self._weights.sum(axis=-1) + self.unlisted + TINY
 
     @property
-    def posterior(self) -> Float[Array, "*items shortlist"]:
+    def membership(self) -> Float[Array, "*items shortlist"]:
         return self._weights / self.marginal[..., None]
 
     @property
     def confirmed(self) -> Float[Array, " *items"]:
         """How far answers, rather than the features, have placed the item, from 0 to 1."""
-        return -jnp.expm1(-jnp.abs(self.evidence).max(axis=-1))
+        return -jnp.expm1(-jnp.abs(self.log_ratio).max(axis=-1))
 
     def likeliest(self) -> tuple[Int[Array, " *items"], Float[Array, " *items"]]:
         """Each item's likeliest leaf, and its probability."""
-        posterior = self.posterior
-        return pick(self.leaves, posterior.argmax(axis=-1)), posterior.max(axis=-1)
+        membership = self.membership
+        return pick(self.leaves, membership.argmax(axis=-1)), membership.max(axis=-1)
 
 
 class Messages(NamedTuple):

@@ -40,16 +40,16 @@ def check_messages(
 
     `cavities` are the beliefs about the items shown, without this check's own messages.
     """
-    posterior = cavities.posterior
+    membership = cavities.membership
     # The concept is some item's likeliest leaf, or an example's second.
-    best = posterior.argmax(axis=-1)
-    second = jnp.where(jnp.arange(posterior.shape[-1]) == best[..., None], -1, posterior).argmax(axis=-1)
+    best = membership.argmax(axis=-1)
+    second = jnp.where(jnp.arange(membership.shape[-1]) == best[..., None], -1, membership).argmax(axis=-1)
     named = jnp.concatenate(
         [pick(cavities.leaves, best), pick(cavities.leaves, second)[:, :EXAMPLES]], axis=1
     )
     shown = jnp.concatenate([checks.items, checks.items[:, :EXAMPLES]], axis=1) >= 0
     named = jnp.where(shown & first_occurrences(jnp.where(shown, named, -1)), named, -1)[:, None]
-    member = looked_up(cavities.leaves, posterior, named)
+    member = looked_up(cavities.leaves, membership, named)
 
     odds = member_odds(checks, lapse)[..., None]
     # An example that stands defines the concept, so it outweighs the leaves that are merely named.

@@ -30,7 +30,7 @@ Values = TypeVar("Values")
 class Doubts(NamedTuple, Generic[Values]):
     """The probabilities of the items' leaves, of merges and of splits; and the items a merge would move."""
 
-    posterior: Float[Values, "items shortlist"]
+    membership: Float[Values, "items shortlist"]
     merge: Float[Values, "leaves partners"]
     merge_stake: Float[Values, "leaves partners"]
     split: Float[Values, " leaves"]
@@ -53,7 +53,7 @@ def _stakes(state: State, first: Int[Array, "..."], second: Int[Array, "..."]) -
 
 def doubts_of(state: State) -> Doubts[Array]:
     return Doubts(
-        state.beliefs.posterior,
+        state.beliefs.membership,
         jax.nn.sigmoid(merge_odds(state)),
         _stakes(state, jnp.arange(len(state.sizes))[:, None], state.merges.partners),
         jax.nn.sigmoid(split_odds(state)),
@@ -71,23 +71,23 @@ def _yes_no_gain(
 def triplet_gains(
     state: State,
     shown: Int[Array, "triplets 3"],
-    looks: Int[Array, " triplets"],
+    apparent_odd: Int[Array, " triplets"],
     kind: ArrayLike,
     lapse: ArrayLike,
 ) -> TripletGains:
-    doubts, tables = doubts_of(state), answer_table(kind, lapse, looks, state.by_looks)
+    doubts, tables = doubts_of(state), answer_table(kind, lapse, apparent_odd, state.by_appearance)
 
     def answered(patterns: Float[Array, "triplets ... 5"]) -> Float[Array, "triplets ... 5"]:
         return matmul(patterns.reshape(len(shown), -1, PATTERNS), tables).reshape(patterns.shape)
 
-    posterior, places = jax.lax.top_k(doubts.posterior[shown], _LISTED)
+    membership, places = jax.lax.top_k(doubts.membership[shown], _LISTED)
     leaves = jnp.take_along_axis(state.beliefs.leaves[shown], places, axis=-1)
-    homes, certainty = leaves[..., 0], posterior[..., 0]
+    homes, certainty = leaves[..., 0], membership[..., 0]
     listed, unlisted = patterns_by_leaf(state.trees, leaves, homes, certainty)
-    joint = posterior[..., None] * answered(listed)
-    answers = joint.sum(axis=2) + (1 - posterior.sum(axis=2, keepdims=True)) * answered(unlisted)
+    joint = membership[..., None] * answered(listed)
+    answers = joint.sum(axis=2) + (1 - membership.sum(axis=2, keepdims=True)) * answered(unlisted)
     # A leaf's share of the posterior is a yes-or-no question of its own.
-    shift = joint - posterior[..., None] * answers[:, :, None]
+    shift = joint - membership[..., None] * answers[:, :, None]
     variance = jnp.sum(shift**2 / (answers[:, :, None] + 1e-9), axis=-1)
     of_items = variance.sum(axis=-1) + jnp.sum(shift.sum(axis=2) ** 2 / (answers + 1e-9), axis=-1) * certainty
 
@@ -136,15 +136,15 @@ def check_gains(
     """What the judgement of each item after the examples gains, about the examples' leaf."""
     beliefs, slip, positions = state.beliefs.take(shown), lapse / 2, jnp.arange(shown.shape[1])
     homes, certainty = beliefs.likeliest()
-    leaf, posterior = concept_of(homes, examples), beliefs.posterior
+    leaf, membership = concept_of(homes, examples), beliefs.membership
     is_judged, is_guest = (shown >= 0) & (positions >= examples[:, None]), homes != leaf
-    gains = member_gain(looked_up(beliefs.leaves, posterior, leaf[:, None])[..., 0], 1, slip)
+    gains = member_gain(looked_up(beliefs.leaves, membership, leaf[:, None])[..., 0], 1, slip)
     half = state.splits.second[shown] > 0.5
     is_envoy = is_judged & (is_guest | (half != concept_of(half, examples)))
     is_earlier = (homes[..., None] == homes[:, None]) & is_envoy[:, None] & (positions < positions[:, None])
     turn = is_earlier.sum(axis=-1)
     # An example that is alone in its leaf is itself in doubt, and each other leaf is tried for it once.
-    of_stray = member_gain(looked_up(beliefs.leaves[:, 0], posterior[:, 0], homes), certainty, slip)
+    of_stray = member_gain(looked_up(beliefs.leaves[:, 0], membership[:, 0], homes), certainty, slip)
     gains += of_stray * (state.sizes[leaf] == 1) * is_guest * (turn == 0)
 
     of_merge = merge_gain(_merge_chance(state, leaf, homes), certainty, slip) * _stakes(state, leaf, homes)

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from hke_jax.core.concepts.answerers import Answerers
 from hke_jax.core.concepts.checks import Checks
 from hke_jax.core.concepts.placements import Placements
-from hke_jax.core.concepts.prior import Items
+from hke_jax.core.concepts.prior import ItemGraph
 from hke_jax.core.concepts.state import Data
 from hke_jax.core.concepts.triplets import Triplets
 from hke_jax.core.geometry import distance, matmul, normalize
@@ -36,7 +36,7 @@ def _directions(features: Float[Array, "items features"]) -> Float[Array, "items
     return normalize(jnp.pad(points, [(0, 0), (0, 1)], constant_values=LIFT))
 
 
-def items_of(features: Float[Array, "items features"]) -> Items:
+def items_of(features: Float[Array, "items features"]) -> ItemGraph:
     """Features that are all equal count as none. The search compares all pairs, in bounded memory."""
     points, numbers = _directions(features), jnp.arange(len(features))
 
@@ -56,10 +56,10 @@ def items_of(features: Float[Array, "items features"]) -> Items:
         jax.lax.map(regressed, numbers, batch_size=_ROWS_AT_ONCE),
         jnp.any(features != features[0]),
     )
-    return Items(points * differ, neighbours * differ, weights * differ, jnp.ones(len(points), bool))
+    return ItemGraph(points * differ, neighbours * differ, weights * differ, jnp.ones(len(points), bool))
 
 
-def first_leaves(key: PRNGKeyArray, items: Items, count: int) -> Int[Array, " items"]:
+def first_leaves(key: PRNGKeyArray, items: ItemGraph, count: int) -> Int[Array, " items"]:
     """Spherical k-means++. With no features, `count` items are alone in their leaves, and the rest wait."""
     points, keys = items.points, jax.random.split(key, count + 1)
 
@@ -78,7 +78,9 @@ def first_leaves(key: PRNGKeyArray, items: Items, count: int) -> Int[Array, " it
     return jnp.where(points.any(), nearest(centres), jnp.where(turn < count, turn, -1))
 
 
-def odd_by_looks(features: Float[Array, "items features"], screens: ScreenBatch) -> Int[Array, " screens"]:
+def odd_by_appearance(
+    features: Float[Array, "items features"], screens: ScreenBatch
+) -> Int[Array, " screens"]:
     """The position outside the nearest pair, which holds any anchor; -1 with no features."""
     gaps = distance(features[screens.items[:, FIRST]], features[screens.items[:, SECOND]])
     gaps = gaps.at[:, 0].set(jnp.where(screens.kind == ANCHORED, jnp.inf, gaps[:, 0]))
@@ -95,14 +97,14 @@ def _gathered(
 
 
 def data_of(
-    items: Items,
+    items: ItemGraph,
     features: Float[Array, "items features"],
     screens: ScreenBatch,
     odd: Bool[Array, "screens 11"],
 ) -> Data:
     """One person's answers. One that is not on offer, such as two marks in a triplet, is left out."""
     answers, person = triplet_answers(screens, odd), jnp.zeros(len(screens), int)
-    columns = triplet_kinds(screens), answers, odd_by_looks(features, screens), person > 0, person
+    columns = triplet_kinds(screens), answers, odd_by_appearance(features, screens), person > 0, person
     return Data(
         items,
         Checks(*_gathered(screens.kind == CHECK.number, screens.items, screens.examples, odd, person)),

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from hke_jax.core.concepts.beliefs import Beliefs, pick
-from hke_jax.core.concepts.prior import Items, Votes
+from hke_jax.core.concepts.prior import ItemGraph, Votes
 from hke_jax.core.concepts.tree_layout import concepts_above
 from hke_jax.core.concepts.trees import Trees
 from hke_jax.core.concepts.triplets import pattern_probabilities
@@ -19,7 +19,7 @@ PARTNERS = 8
 _SIBLING_ODDS = 0.1
 
 
-class Terms(NamedTuple):
+class MergeTerms(NamedTuple):
     """Independent log-likelihood ratios of a merge, each about one pair of leaves."""
 
     first: Int[Array, " terms"]
@@ -32,12 +32,12 @@ class Merges(NamedTuple):
 
     Attributes:
         prior: the log odds of being one concept, by the features and the tree.
-        evidence: the answers' log-likelihood ratio.
+        log_ratio: the answers' log-likelihood ratio.
     """
 
     partners: Int[Array, "leaves partners"]
     prior: Float[Array, "leaves partners"]
-    evidence: Float[Array, "leaves partners"]
+    log_ratio: Float[Array, "leaves partners"]
 
     @classmethod
     def none(cls, capacity: int) -> Self:
@@ -57,16 +57,16 @@ def sameness_logit(
     return 1.6 * jnp.log((flow + 0.03) * usual_size / jnp.maximum(pairs, 1)) + 4.3 * cosine - 0.5
 
 
-def terms_of_checks(beliefs: Beliefs, evidence: Float[Array, "items shortlist"]) -> Terms:
-    """In a merged leaf, an item would have the `evidence` of the checks of both. Its home is one of them."""
-    posterior = beliefs.posterior
-    best = posterior.argmax(axis=1)
-    home, own, own_evidence = (
-        pick(values, best)[:, None] for values in (beliefs.leaves, posterior, evidence)
+def terms_of_checks(beliefs: Beliefs, log_ratio: Float[Array, "items shortlist"]) -> MergeTerms:
+    """In a merged leaf, an item would have the `log_ratio` of the checks of both. Its home is one of them."""
+    membership = beliefs.membership
+    best = membership.argmax(axis=1)
+    home, at_home, for_home = (
+        pick(values, best)[:, None] for values in (beliefs.leaves, membership, log_ratio)
     )
-    gained = own * jnp.expm1(evidence.clip(max=20)) + posterior * jnp.expm1(own_evidence.clip(max=20))
+    gained = at_home * jnp.expm1(log_ratio.clip(max=20)) + membership * jnp.expm1(for_home.clip(max=20))
     values = jnp.log(jnp.maximum(1 + gained, 1e-3))
-    return Terms(jnp.broadcast_to(home, values.shape).ravel(), beliefs.leaves.ravel(), values.ravel())
+    return MergeTerms(jnp.broadcast_to(home, values.shape).ravel(), beliefs.leaves.ravel(), values.ravel())
 
 
 def change_by_merge(
@@ -91,7 +91,7 @@ def terms_of_triplets(
     homes: Int[Array, "triplets 3"],
     certainty: Float[Array, "triplets 3"],
     lifts: Float[Array, "triplets 5"],
-) -> Terms:
+) -> MergeTerms:
     """`lifts` are each answer's likelihood under each pattern, over its probability as things stand."""
     change = change_by_merge(homes, certainty, pattern_probabilities(trees, *homes.T))
     ratios = 1 + jnp.sum(change * lifts[:, None], axis=-1)
@@ -99,7 +99,9 @@ def terms_of_triplets(
     # may be one concept, so a forced pick among them parts no two.
     of_three = jnp.maximum(ratios, lifts[:, ALIKE, None]).clip(max=1)
     repeats = (homes == homes[:, FIRST]) | (homes == homes[:, SECOND])
-    return Terms(homes[:, FIRST], homes[:, SECOND], jnp.log(jnp.where(repeats, ratios, of_three).clip(0.02)))
+    return MergeTerms(
+        homes[:, FIRST], homes[:, SECOND], jnp.log(jnp.where(repeats, ratios, of_three).clip(0.02))
+    )
 
 
 def _sibling_shares(trees: Trees, alive: Bool[Array, " leaves"]) -> Float[Array, "leaves leaves"]:
@@ -121,10 +123,10 @@ def _sibling_shares(trees: Trees, alive: Bool[Array, " leaves"]) -> Float[Array,
 
 
 def merges_of(
-    items: Items,
+    items: ItemGraph,
     votes: Votes,
     trees: Trees,
-    terms: Terms,
+    terms: MergeTerms,
     stated: Float[Array, "leaves leaves"],
     lone_odds: ArrayLike,
     noise: Float[Array, " leaves"],
@@ -137,8 +139,8 @@ def merges_of(
     prior = sameness_logit((flow + flow.T) / 2, sizes[:, None] * sizes, cosines, votes.usual_size)
     smallness = jnp.minimum(votes.usual_size**2 / 4 / jnp.maximum(sizes[:, None] * sizes, 1), 4)
     prior = jnp.logaddexp(prior, jnp.log(_SIBLING_ODDS * smallness * _sibling_shares(trees, alive) + 1e-9))
-    evidence = square.at[terms.first, terms.second].add(terms.values)
-    evidence += evidence.T + stated
+    log_ratio = square.at[terms.first, terms.second].add(terms.values)
+    log_ratio += log_ratio.T + stated
     strongest = square.at[terms.first, terms.second].max(terms.values)
     possible = alive[:, None] & alive & ~jnp.eye(capacity, dtype=bool)
     # What a person has put together needs no likeness.
@@ -146,7 +148,7 @@ def merges_of(
     # Pairs that answers have parted stay on the list, since they tell the grain too.
     rank = (
         prior
-        + jnp.maximum(evidence, 0.5 * evidence.clip(-4)) * possible
+        + jnp.maximum(log_ratio, 0.5 * log_ratio.clip(-4)) * possible
         + 1e-3 * jnp.sin(1e4 * noise[:, None] * noise)
     )
     partners = jax.lax.top_k(rank, PARTNERS)[1]
@@ -154,4 +156,4 @@ def merges_of(
     excess = jnp.maximum(jnp.maximum(strongest[slots, partners], strongest[partners, slots]) - lone_odds, 0)
     # All that can be said of a leaf of one item rests on that item.
     excess *= jnp.minimum(sizes[:, None], sizes[partners]) > 1
-    return Merges(partners, prior[slots, partners], (evidence * possible)[slots, partners] - excess)
+    return Merges(partners, prior[slots, partners], (log_ratio * possible)[slots, partners] - excess)

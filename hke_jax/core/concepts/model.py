@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from hke_jax.core.concepts import trees as tree_model
 from hke_jax.core.concepts.beliefs import SHORTLIST, Beliefs
 from hke_jax.core.concepts.merges import Merges
-from hke_jax.core.concepts.prior import Items, first_weights, leaf_logits, leaf_scores, votes_of
+from hke_jax.core.concepts.prior import ItemGraph, first_weights, leaf_logits, leaf_scores, votes_of
 from hke_jax.core.concepts.propagation import Flow, propagate
 from hke_jax.core.concepts.splits import Splits
 from hke_jax.core.concepts.state import Data, Info, Params, State
@@ -27,7 +27,7 @@ _PROGRAMS_SAY = 0.25
 
 def init(
     key: PRNGKeyArray,
-    items: Items,
+    items: ItemGraph,
     groups: Int[Array, " items"],
     capacity: int,
     params: Params,
@@ -91,7 +91,7 @@ def step(key: PRNGKeyArray, state: State, data: Data, params: Params) -> tuple[S
 
 
 def predict_leaves(
-    state: State, items: Items, new: Items
+    state: State, items: ItemGraph, new: ItemGraph
 ) -> tuple[Int[Array, "new shortlist"], Float[Array, "new shortlist"]]:
     """The likeliest leaves of unseen items, in order, and their probabilities. `items` are the study's."""
     votes, count = votes_of(items, state.beliefs, len(state.sizes)), len(new.points)
@@ -108,6 +108,6 @@ def predict_answers(
     """The probability of each answer to triplets of these kinds."""
     beliefs = state.beliefs.take(shown)
     listed, unlisted = patterns_by_leaf(state.trees, beliefs.leaves, *beliefs.likeliest())
-    posterior = beliefs.posterior[..., None]
-    patterns = (posterior * listed).sum(axis=2) + (1 - posterior.sum(axis=2)) * unlisted
+    membership = beliefs.membership[..., None]
+    patterns = (membership * listed).sum(axis=2) + (1 - membership.sum(axis=2)) * unlisted
     return jnp.sum(patterns.mean(axis=1)[..., None] * answer_table(kind, state.lapse), axis=1)

@@ -42,7 +42,9 @@ class Placements(NamedTuple):
         """The same fields for each leaf."""
         group = jnp.zeros(capacity, int).at[home].max(self.group)
         is_owner = self.group == group[home]
-        return jax.tree.map(lambda own: jnp.zeros(capacity, own.dtype).at[home].max(own * is_owner), self)
+        return jax.tree.map(
+            lambda field: jnp.zeros(capacity, field.dtype).at[home].max(field * is_owner), self
+        )
 
 
 def permitted(placed: Placements, owners: Placements) -> Bool[Array, "rows leaves"]:
@@ -51,13 +53,13 @@ def permitted(placed: Placements, owners: Placements) -> Bool[Array, "rows leave
     return jnp.where(rows.together > 0, rows.group == owners.group, rows.holds(owners) | owners.holds(rows))
 
 
-def merge_evidence(owners: Placements) -> Float[Array, "leaves leaves"]:
+def merge_log_ratio(owners: Placements) -> Float[Array, "leaves leaves"]:
     rows = jax.tree.map(lambda values: values[:, None], owners)
     is_nested = rows.holds(owners) | owners.holds(rows)
     return jnp.where(is_nested, rows.together * (rows.group == owners.group), -CERTAIN)
 
 
-def whole_evidence(placed: Placements, half: Int[Array, " items"], capacity: int) -> Float[Array, " leaves"]:
+def whole_log_ratio(placed: Placements, half: Int[Array, " items"], capacity: int) -> Float[Array, " leaves"]:
     """That a leaf's two halves, at twice its number and the next, are one concept."""
     together = placed.owners(half, 2 * capacity).together.reshape(capacity, 2)
     return jnp.where(together.max(axis=1) >= CERTAIN, CERTAIN, together.min(axis=1))

@@ -22,7 +22,7 @@ _REACH = 4
 _FORBIDDEN = 1e-12
 
 
-class Items(NamedTuple):
+class ItemGraph(NamedTuple):
     """What the features give, once for a study. All is zero for items with no features, and on padding.
 
     Attributes:
@@ -71,7 +71,7 @@ class Votes(NamedTuple):
 
 
 def unheard(
-    items: Items, links: Float[Array, "items neighbours"], unconfirmed: Float[Array, " items"], steps: int
+    items: ItemGraph, links: Float[Array, "items neighbours"], unconfirmed: Float[Array, " items"], steps: int
 ) -> Float[Array, " items"]:
     """The probability that a walk from each item keeps to the `links`, and meets no confirmed item."""
 
@@ -81,8 +81,8 @@ def unheard(
     return jax.lax.fori_loop(0, steps, walk, unconfirmed)
 
 
-def votes_of(items: Items, beliefs: Beliefs, capacity: int) -> Votes:
-    shares, places = jax.lax.top_k(beliefs.posterior * items.present[:, None], 2)
+def votes_of(items: ItemGraph, beliefs: Beliefs, capacity: int) -> Votes:
+    shares, places = jax.lax.top_k(beliefs.membership * items.present[:, None], 2)
     leaves = jnp.take_along_axis(beliefs.leaves, places, axis=1)
     sizes = jnp.zeros(capacity).at[leaves[:, 0]].add(items.present)
     totals = jax.ops.segment_sum(shares[:, :1] * items.points, leaves[:, 0], capacity)
@@ -95,7 +95,7 @@ def first_weights(novelty: ArrayLike) -> Float[Array, " 5"]:
 
 
 def leaf_scores(
-    items: Items, votes: Votes, own_leaf: Int[Array, " rows"], own_weight: Float[Array, " rows"]
+    items: ItemGraph, votes: Votes, own_leaf: Int[Array, " rows"], own_weight: Float[Array, " rows"]
 ) -> tuple[Float[Array, "4 rows leaves"], Float[Array, "rows leaves"]]:
     """For some `items`, each leaf's scores, and its size without the item.
 
@@ -112,10 +112,10 @@ def leaf_scores(
     )
 
     is_own = own_leaf[:, None] == jnp.arange(capacity)
-    own, length = is_own * own_weight[:, None], jnp.sum(items.points**2, axis=1, keepdims=True)
+    removed, length = is_own * own_weight[:, None], jnp.sum(items.points**2, axis=1, keepdims=True)
     products = matmul(items.points, votes.totals.T)
-    squares = jnp.sum(votes.totals**2, axis=1) - 2 * own * products + own**2 * length
-    cosines = (products - own * length) * jax.lax.rsqrt(jnp.maximum(squares, 1e-4))
+    squares = jnp.sum(votes.totals**2, axis=1) - 2 * removed * products + removed**2 * length
+    cosines = (products - removed * length) * jax.lax.rsqrt(jnp.maximum(squares, 1e-4))
     # Logarithms give the prior heavy tails, as real features' mistakes have.
     vote = jnp.log1p(jnp.maximum(vote, 0) / _FAINT_VOTE)
     nearness = jnp.log(jnp.maximum(cosines, 0) + _FAINT_COSINE) * (length > 0)
@@ -134,11 +134,11 @@ def leaf_logits(
 
 
 def shortlisted(
-    items: Items,
+    items: ItemGraph,
     votes: Votes,
     placements: Placements,
     rows: Int[Array, " rows"],
-    evidence: Float[Array, "rows leaves"],
+    log_ratio: Float[Array, "rows leaves"],
     weights: Float[Array, " 5"],
 ) -> tuple[Beliefs, Float[Array, "rows shortlist 5"]]:
     """New beliefs about the items in `rows`, and the gradients of their listed logits over `weights`."""
@@ -159,10 +159,10 @@ def shortlisted(
     prior, novel = prior / total[:, None], novel / total
 
     # The list holds what the features favour, what the answers favour, and what the answers have refused.
-    joint = prior * jnp.exp(jnp.clip(evidence, -CERTAIN, CERTAIN))
-    posterior = joint / (joint.sum(axis=1, keepdims=True) + novel[:, None] + TINY)
-    is_refused = (evidence < -2) & (prior > 0)
-    leaves = jax.lax.top_k(jnp.maximum(prior, jnp.sqrt(posterior)) + 0.05 * is_refused, SHORTLIST)[1]
+    joint = prior * jnp.exp(jnp.clip(log_ratio, -CERTAIN, CERTAIN))
+    membership = joint / (joint.sum(axis=1, keepdims=True) + novel[:, None] + TINY)
+    is_refused = (log_ratio < -2) & (prior > 0)
+    leaves = jax.lax.top_k(jnp.maximum(prior, jnp.sqrt(membership)) + 0.05 * is_refused, SHORTLIST)[1]
     unlisted = novel + joint.at[jnp.arange(len(rows))[:, None], leaves].set(0).sum(axis=1)
 
     def listed(values: Array) -> Array:
@@ -170,7 +170,7 @@ def shortlisted(
 
     gradients = jnp.stack([*map(listed, scores), jnp.full(leaves.shape, -1.0)], axis=-1)
     gradients *= ~listed(is_alone)[..., None]
-    return Beliefs(leaves, listed(prior), novel, unlisted, listed(evidence)), gradients
+    return Beliefs(leaves, listed(prior), novel, unlisted, listed(log_ratio)), gradients
 
 
 def refitted(
@@ -189,6 +189,6 @@ def refitted(
         return jnp.sum(probabilities[..., None] * gradients, axis=1) + rest[:, None] * gradients[:, -1]
 
     mean, spread = first_weights(novelty), jnp.array(_WEIGHT_SPREADS)
-    scores = expected(beliefs.posterior) - expected(beliefs.prior)
+    scores = expected(beliefs.membership) - expected(beliefs.prior)
     information = matmul(scores.T, scores) + jnp.diag(spread**-2)
     return weights + matmul(jnp.linalg.inv(information), scores.sum(axis=0) - (weights - mean) / spread**2)

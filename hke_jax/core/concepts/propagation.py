@@ -25,7 +25,7 @@ _ROWS_A_PASS = 8192
 _CHUNK = 128
 _SHARES = np.linspace(0, 1, 21, dtype=np.float32)
 # The prior log odds of a share of 0, against each other on the grid.
-_NEVER_BY_LOOKS = 6.0
+_NEVER_BY_APPEARANCE = 6.0
 
 
 class Flow(NamedTuple):
@@ -79,8 +79,8 @@ def _on_rows_in_use(function: Callable[..., Any], shown: Int[Array, "rows positi
 
 def _cavities(beliefs: Beliefs, shown: Int[Array, "rows positions"], messages: Messages) -> Beliefs:
     """The beliefs about the items shown, without each screen's own messages."""
-    own = beliefs.take(shown)
-    return own._replace(evidence=own.evidence - messages.on(own.leaves))
+    full = beliefs.take(shown)
+    return full._replace(log_ratio=full.log_ratio - messages.on(full.leaves))
 
 
 def _sweep(state: State, flow: Flow, data: Data, params: Params) -> tuple[State, Flow]:
@@ -105,29 +105,31 @@ def _sweep(state: State, flow: Flow, data: Data, params: Params) -> tuple[State,
     share = programs_share(beliefs, *layers)
     from_checks = from_checks.times(jnp.where(of_checks, share[checks.items], 1))
     from_triplets = from_triplets.times(jnp.where(of_triplets, share[triplets.items], 1))
-    evidence = layers[0] + share[:, None] * layers[1]
+    log_ratio = layers[0] + share[:, None] * layers[1]
     flow = Flow(from_checks, from_triplets, *on_triplets.likeliest(), patterns, member, on_checks.confirmed)
-    return state._replace(beliefs=beliefs._replace(evidence=evidence)), flow
+    return state._replace(beliefs=beliefs._replace(log_ratio=log_ratio)), flow
 
 
-def _foretold(flow: Flow, data: Data, lapse: ArrayLike, by_looks: ArrayLike) -> Float[Array, " triplets"]:
+def _foretold(
+    flow: Flow, data: Data, lapse: ArrayLike, by_appearance: ArrayLike
+) -> Float[Array, " triplets"]:
     """The probability of each triplet's answer, by all else."""
-    return jnp.sum(flow.patterns * pattern_likelihoods(data.triplets, lapse, by_looks), axis=1)
+    return jnp.sum(flow.patterns * pattern_likelihoods(data.triplets, lapse, by_appearance), axis=1)
 
 
-def _by_looks(flow: Flow, data: Data, lapse: Float[Array, " triplets"]) -> Float[Array, ""]:
+def _by_appearance(flow: Flow, data: Data, lapse: Float[Array, " triplets"]) -> Float[Array, ""]:
     """The posterior mean, on a grid. A participant is first taken never to go by looks."""
     never, always = (_foretold(flow, data, lapse, share) for share in (0.0, 1.0))
     fits = jnp.log(never + _SHARES[:, None] * (always - never) + 1e-9)
-    total = matmul(fits, 1.0 * (data.triplets.items[:, 0] >= 0)) + _NEVER_BY_LOOKS * (_SHARES == 0)
+    total = matmul(fits, 1.0 * (data.triplets.items[:, 0] >= 0)) + _NEVER_BY_APPEARANCE * (_SHARES == 0)
     return jnp.sum(jax.nn.softmax(total) * _SHARES)
 
 
-def _lapse_fits(flow: Flow, data: Data, by_looks: ArrayLike) -> Float[Array, "people rates"]:
+def _lapse_fits(flow: Flow, data: Data, by_appearance: ArrayLike) -> Float[Array, "people rates"]:
     """By how well all else foretells each answer."""
     checks, triplets, people = data.checks, data.triplets, len(data.answerers.outlier)
     of_checks, unread = _on_rows_in_use(check_fits, checks.items, checks, flow.member, flow.confirmed)
-    exact, guess = (_foretold(flow, data, lapse, by_looks) for lapse in (0.0, 1.0))
+    exact, guess = (_foretold(flow, data, lapse, by_appearance) for lapse in (0.0, 1.0))
     of_triplets = triplet_fits(exact, guess) * (triplets.items[:, :1] >= 0)
     return person_fits(
         jax.ops.segment_sum(of_checks, checks.person, people),
@@ -144,13 +146,13 @@ def _renewed(state: State, flow: Flow, data: Data, params: Params) -> State:
     if count > _ROWS_A_PASS:
         rows = jax.lax.top_k(state.age * items.present, _ROWS_A_PASS)[1]
     row_of_item = jnp.full(count, count).at[rows].set(jnp.arange(len(rows)))
-    evidence = jnp.zeros((len(rows), capacity))
+    log_ratio = jnp.zeros((len(rows), capacity))
     for shown, messages in ((checks.items, flow.checks), (triplets.items, flow.triplets)):
-        evidence = evidence.at[row_of_item[shown][..., None], messages.leaves].add(
+        log_ratio = log_ratio.at[row_of_item[shown][..., None], messages.leaves].add(
             messages.values, mode="drop"
         )
-    fresh, gradients = shortlisted(items, votes, placements, rows, evidence, state.weights)
-    fits = _lapse_fits(flow, data, state.by_looks)
+    fresh, gradients = shortlisted(items, votes, placements, rows, log_ratio, state.weights)
+    fits = _lapse_fits(flow, data, state.by_appearance)
     lapses = estimate_lapses(fits, params.lapse, answerers.outlier)
     return state._replace(
         beliefs=jax.tree.map(lambda old, new: old.at[rows].set(new), state.beliefs, fresh),
@@ -158,7 +160,7 @@ def _renewed(state: State, flow: Flow, data: Data, params: Params) -> State:
         lapse=lapses.shared,
         lapses=lapses.personal,
         lapse_fits=fits,
-        by_looks=_by_looks(flow, data, state.lapses[triplets.person]),
+        by_appearance=_by_appearance(flow, data, state.lapses[triplets.person]),
         age=(state.age + 1).at[rows].set(1),
     )
 

@@ -13,7 +13,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from hke_jax.core.concepts.beliefs import TINY, Beliefs, pick
 from hke_jax.core.concepts.checks import Checks
 from hke_jax.core.concepts.merges import sameness_logit
-from hke_jax.core.concepts.prior import Items, Votes, unheard
+from hke_jax.core.concepts.prior import ItemGraph, Votes, unheard
 from hke_jax.core.geometry import matmul, normalize
 from hke_jax.core.screens.triplet import ALIKE, FIRST, PATTERNS, SECOND, TIED
 
@@ -41,7 +41,7 @@ class Splits(NamedTuple):
         lean: how far each item lies towards the second half; about 1 for a typical one.
         second: each item's probability of being in the second half.
         prior: the log odds that the halves are one concept, by the features.
-        evidence: the answers' log-likelihood ratio of that.
+        log_ratio: the answers' log-likelihood ratio of that.
         stake: the number of items in the smaller half.
     """
 
@@ -49,7 +49,7 @@ class Splits(NamedTuple):
     lean: ByItem
     second: ByItem
     prior: Float[Array, " leaves"]
-    evidence: Float[Array, " leaves"]
+    log_ratio: Float[Array, " leaves"]
     stake: Float[Array, " leaves"]
 
 
@@ -128,7 +128,7 @@ def _by_triplets(triplets: HeardTriplets, second: ByPosition) -> tuple[ByPositio
 
 
 def _weakest_level(
-    items: Items,
+    items: ItemGraph,
     links: Float[Array, "items neighbours"],
     origin: Int[Array, " items"],
     lean: ByItem,
@@ -151,7 +151,7 @@ def _weakest_level(
 
 
 def splits_of(
-    items: Items,
+    items: ItemGraph,
     votes: Votes,
     beliefs: Beliefs,
     lean: ByItem,
@@ -165,9 +165,9 @@ def splits_of(
 
     The strongest item or triplet counts for at most `lone_odds`.
     """
-    capacity, posterior, weight = len(votes.sizes), beliefs.posterior, items.present * 1.0
-    place = jnp.argmax(posterior * jnp.exp(-beliefs.evidence.clip(-20, 0)), axis=1)
-    origin, member = pick(beliefs.leaves, place), pick(posterior, place)
+    capacity, membership, weight = len(votes.sizes), beliefs.membership, items.present * 1.0
+    place = jnp.argmax(membership * jnp.exp(-beliefs.log_ratio.clip(-20, 0)), axis=1)
+    origin, member = pick(beliefs.leaves, place), pick(membership, place)
     links = items.affinities * (origin[items.neighbours] == origin[:, None])
     stands, shown = checks.is_example & ~checks.marked, origin[checks.items]
     defining = stands.argmax(axis=1)
@@ -200,7 +200,7 @@ def splits_of(
         second = jax.nn.sigmoid(odds.at[triplets.items].add(said))
         return lean, second, said, told, jnp.log(of_items.clip(1e-3)), of_checks, of_triplets
 
-    far = unheard(items, links, jnp.exp(-pick(beliefs.evidence, place).clip(0)), _ROUNDS * _WALKS) + 1e-12
+    far = unheard(items, links, jnp.exp(-pick(beliefs.log_ratio, place).clip(0)), _ROUNDS * _WALKS) + 1e-12
     lean = jnp.where(is_refuted[origin], far / mean(far, weight) - 1, lean)
     silent = at_home, jnp.stack([heard, heard]), lean, topic, at_home[:, 0]
     start = lean, jax.nn.sigmoid(_SIDE_ODDS * lean), *(jnp.zeros(like.shape) for like in silent)
@@ -208,7 +208,7 @@ def splits_of(
     leaf = repeated_leaf(triplets.homes)
     strongest = jnp.zeros(capacity).at[origin].max(of_items * weight).at[leaf].max(of_triplets)
     for_split = total(of_items).at[leaf].add(of_triplets).at[topic].add(of_checks)
-    evidence = jnp.maximum(strongest - lone_odds, 0) - for_split
+    log_ratio = jnp.maximum(strongest - lone_odds, 0) - for_split
 
     half = 2 * origin + (second > 0.5)
     sizes = jax.ops.segment_sum(weight, half, 2 * capacity).reshape(capacity, 2)
@@ -216,4 +216,4 @@ def splits_of(
     flow = total(jnp.sum(links * (half[items.neighbours] != half[:, None]), axis=1)) / 2
     prior = sameness_logit(flow, sizes.prod(axis=1), centres.prod(axis=1).sum(axis=1), votes.usual_size)
     stake = sizes.min(axis=1)
-    return Splits(origin, lean, second, jnp.where(stake > 0, prior + _CHOSEN_ODDS, 50), evidence, stake)
+    return Splits(origin, lean, second, jnp.where(stake > 0, prior + _CHOSEN_ODDS, 50), log_ratio, stake)

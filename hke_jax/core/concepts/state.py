@@ -10,7 +10,7 @@ from hke_jax.core.concepts.beliefs import Beliefs
 from hke_jax.core.concepts.checks import Checks
 from hke_jax.core.concepts.merges import Merges
 from hke_jax.core.concepts.placements import Placements
-from hke_jax.core.concepts.prior import Items
+from hke_jax.core.concepts.prior import ItemGraph
 from hke_jax.core.concepts.splits import Splits
 from hke_jax.core.concepts.trees import TreeParams, Trees
 from hke_jax.core.concepts.triplets import Triplets, pattern_likelihoods
@@ -42,7 +42,7 @@ class Params(NamedTuple):
 class Data(NamedTuple):
     """The items, and all that was said so far. Answers come first in their arrays, and padding after."""
 
-    items: Items
+    items: ItemGraph
     checks: Checks
     triplets: Triplets
     placements: Placements
@@ -60,7 +60,7 @@ class State(NamedTuple):
         weights: of the features' scores for a leaf.
         lapse: the estimated share of answers that most people give at random.
         lapses, lapse_fits: each person's share, and their log-likelihood at each of `RATES`.
-        by_looks: the estimated share of ties that the participant breaks by the items' looks.
+        by_appearance: the estimated share of ties that the participant breaks by the items' looks.
         grain: how much coarser each leaf's concept is than the features suggest, in log odds.
         grain_record: each grain's log-likelihood, by the merges that made the leaf.
         age: the passes since each item's shortlist was renewed.
@@ -76,7 +76,7 @@ class State(NamedTuple):
     lapse: Float[Array, ""]
     lapses: Float[Array, " people"]
     lapse_fits: Float[Array, "people rates"]
-    by_looks: Float[Array, ""]
+    by_appearance: Float[Array, ""]
     grain: Float[Array, " leaves"]
     grain_record: Float[Array, "leaves grains"]
     age: Float[Array, " items"]
@@ -86,7 +86,7 @@ class State(NamedTuple):
 
     def likelihoods(self, triplets: Triplets, params: Params) -> Float[Array, "triplets 5"]:
         """The probability of each answer under each pattern, as its person is thought to answer."""
-        return pattern_likelihoods(triplets, self.lapse_of(triplets.person, params), self.by_looks)
+        return pattern_likelihoods(triplets, self.lapse_of(triplets.person, params), self.by_appearance)
 
 
 class Info(NamedTuple):

@@ -7,7 +7,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from hke_jax.core.concepts.beliefs import SHORTLIST, Beliefs, pick
 from hke_jax.core.concepts.merges import merges_of, terms_of_checks, terms_of_triplets
-from hke_jax.core.concepts.placements import merge_evidence, whole_evidence
+from hke_jax.core.concepts.placements import merge_log_ratio, whole_log_ratio
 from hke_jax.core.concepts.prior import votes_of
 from hke_jax.core.concepts.propagation import Flow
 from hke_jax.core.concepts.splits import HeardTriplets, splits_of
@@ -25,19 +25,19 @@ _OVERDUE = 1e3
 
 def merge_odds(state: State) -> Float[Array, "leaves partners"]:
     grain = (state.grain[:, None] + state.grain[state.merges.partners]) / 2
-    return jnp.minimum(state.merges.prior + grain, _MOST_FOR_MERGE) + state.merges.evidence
+    return jnp.minimum(state.merges.prior + grain, _MOST_FOR_MERGE) + state.merges.log_ratio
 
 
 def split_odds(state: State) -> Float[Array, " leaves"]:
     splits = state.splits
-    whole = jnp.clip(splits.prior + state.grain, _LEAST_FOR_WHOLE, _MOST_FOR_WHOLE) + splits.evidence
+    whole = jnp.clip(splits.prior + state.grain, _LEAST_FOR_WHOLE, _MOST_FOR_WHOLE) + splits.log_ratio
     return jnp.where(splits.stake > 0, -whole, _NEVER)
 
 
-def _grain_fit(prior: Float[Array, "..."], evidence: Float[Array, "..."]) -> Float[Array, "... grains"]:
+def _grain_fit(prior: Float[Array, "..."], log_ratio: Float[Array, "..."]) -> Float[Array, "... grains"]:
     """Each grain's log-likelihood, by the answers about whether two groups are one concept."""
     logit = prior[..., None] + GRAINS
-    return jax.nn.softplus(logit + evidence[..., None]) - jax.nn.softplus(logit)
+    return jax.nn.softplus(logit + log_ratio[..., None]) - jax.nn.softplus(logit)
 
 
 def _grains(fit: Float[Array, "leaves grains"], spread: ArrayLike) -> Float[Array, " leaves"]:
@@ -64,19 +64,19 @@ def weighed(key: PRNGKeyArray, state: State, flow: Flow, data: Data, params: Par
         terms_of_triplets(state.trees, flow.homes, flow.certainty, lifts),
     )
     noise = jax.random.uniform(key, (capacity + len(state.age),))
-    stated = merge_evidence(placements.owners(votes.leaves[:, 0], capacity))
+    stated = merge_log_ratio(placements.owners(votes.leaves[:, 0], capacity))
     merges = merges_of(items, votes, state.trees, terms, stated, params.lone_odds, noise[:capacity])
     heard = HeardTriplets(triplets.items, flow.homes, flow.certainty, lifts)
     lean = state.splits.lean + 0.1 * (noise[capacity:] - 0.5)
-    is_refuted = state.splits.evidence > _REFUTED
+    is_refuted = state.splits.log_ratio > _REFUTED
     splits = splits_of(items, votes, beliefs, lean, is_refuted, checks, of_checks, heard, params.lone_odds)
 
-    stated = whole_evidence(placements, 2 * splits.origin + (splits.second > 0.5), capacity)
-    splits = splits._replace(evidence=splits.evidence + stated)
+    stated = whole_log_ratio(placements, 2 * splits.origin + (splits.second > 0.5), capacity)
+    splits = splits._replace(log_ratio=splits.log_ratio + stated)
 
     # Most pairs are on the lists of both their leaves.
-    fit = state.grain_record + _grain_fit(merges.prior, merges.evidence).sum(axis=1) / 2
-    grain = _grains(fit + _grain_fit(splits.prior, splits.evidence), params.grain_spread)
+    fit = state.grain_record + _grain_fit(merges.prior, merges.log_ratio).sum(axis=1) / 2
+    grain = _grains(fit + _grain_fit(splits.prior, splits.log_ratio), params.grain_spread)
     return state._replace(merges=merges, splits=splits, grain=grain, centres=votes.centres, sizes=votes.sizes)
 
 
@@ -88,14 +88,14 @@ def _heirs(state: State, params: Params) -> tuple[Int[Array, " leaves"], Float[A
     best, merging = odds.argmax(axis=1), odds.max(axis=1) > params.merge_odds
     heir = jnp.where(merging, pick(merges.partners, best), slots)
     heir = jax.lax.fori_loop(0, 4, lambda _, heir: heir[heir], heir)
-    fit = _grain_fit(pick(merges.prior, best), pick(merges.evidence, best)) * merging[:, None]
+    fit = _grain_fit(pick(merges.prior, best), pick(merges.log_ratio, best)) * merging[:, None]
     return heir, jax.ops.segment_sum(state.grain_record * (state.sizes > 0)[:, None] + fit, heir, len(slots))
 
 
 def _founders(state: State, allowed: Bool[Array, " items"]) -> Int[Array, " leaves"]:
     """Of the items that each leaf has refused, the one likeliest to be of a new concept, if it is; or -1."""
     beliefs, origin, capacity = state.beliefs, state.splits.origin, len(state.sizes)
-    is_stray = allowed & (state.sizes[beliefs.likeliest()[0]] > 1) & (beliefs.evidence.min(axis=1) < -1)
+    is_stray = allowed & (state.sizes[beliefs.likeliest()[0]] > 1) & (beliefs.log_ratio.min(axis=1) < -1)
     novel = is_stray * beliefs.novel / beliefs.marginal
     is_best = (novel > 0.5) & (novel == jnp.zeros(capacity).at[origin].max(novel)[origin])
     return jnp.full(capacity, -1).at[origin].max(jnp.where(is_best, jnp.arange(len(origin)), -1))
@@ -108,9 +108,9 @@ def _moved(
     at = moves[:, None] & (jnp.arange(SHORTLIST) == place[:, None])
     prior = jnp.where(at, beliefs.prior.clip(1e-6), beliefs.prior)
     favoured = jnp.maximum(jnp.log(beliefs.marginal[:, None] / beliefs.prior.clip(1e-6)) + 2, 0)
-    evidence = jnp.where(at & (beliefs.evidence < -1), favoured, beliefs.evidence)
+    log_ratio = jnp.where(at & (beliefs.log_ratio < -1), favoured, beliefs.log_ratio)
     return beliefs._replace(
-        leaves=jnp.where(at, target[:, None], beliefs.leaves), prior=prior, evidence=evidence
+        leaves=jnp.where(at, target[:, None], beliefs.leaves), prior=prior, log_ratio=log_ratio
     )
 
 

@@ -22,7 +22,7 @@ from hke_jax.core.concepts.tree_layout import (
 from hke_jax.core.concepts.tree_prior import draw_log_odds
 
 
-class Paths(NamedTuple):
+class FactorPaths(NamedTuple):
     """Each factor's path, and its gain in log-likelihood if the path has a concept."""
 
     bottom: Int[Array, " factors"]
@@ -30,21 +30,21 @@ class Paths(NamedTuple):
     gain: Float[Array, " factors"]
 
 
-def paths_of(tree: Dendrogram, factors: Factors) -> tuple[Paths, Float[Array, " nodes"]]:
+def paths_of(tree: Dendrogram, factors: Factors) -> tuple[FactorPaths, Float[Array, " nodes"]]:
     """The factors' paths, and the weight of the links between each node's two children."""
 
-    def add(found: tuple[Paths, Array], rows: Array) -> tuple[Paths, Array]:
+    def add(found: tuple[FactorPaths, Array], rows: Array) -> tuple[FactorPaths, Array]:
         paths, crossing = found
         in_use = rows < factors.used
         nodes = jnp.where(in_use, tree.node_of_leaf[factors.leaves[rows].T], 0)
         common, _ = lowest_common(tree.parent, jnp.stack([jnp.roll(nodes, 1, 0), jnp.roll(nodes, 2, 0)]))
         top = common.min(axis=0)
-        new = Paths(common.max(axis=0), top, factors.gains[rows, common.argmax(axis=0)])
+        new = FactorPaths(common.max(axis=0), top, factors.gains[rows, common.argmax(axis=0)])
         paths = jax.tree.map(lambda all_rows, these: all_rows.at[rows].set(these, mode="drop"), paths, new)
         return paths, crossing.at[top].add(jnp.where(in_use, factors.links[rows], 0))
 
     nowhere = jnp.zeros(len(factors.links), int)
-    empty = Paths(nowhere, nowhere, jnp.zeros(len(nowhere))), jnp.zeros(len(tree.size))
+    empty = FactorPaths(nowhere, nowhere, jnp.zeros(len(nowhere))), jnp.zeros(len(tree.size))
     return fold_chunks(add, empty, factors.used)
 
 
@@ -52,7 +52,7 @@ def redraw_flags(
     logistic: Float[Array, " nodes"],
     gumbel: Float[Array, " noise"],
     tree: Dendrogram,
-    paths: Paths,
+    paths: FactorPaths,
     answers: Int[Array, ""],
     log_odds: Float[Array, " nodes"],
 ) -> tuple[Dendrogram, Float[Array, " nodes"]]:

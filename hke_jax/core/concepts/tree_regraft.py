@@ -44,15 +44,15 @@ def _tallies(
         leaf = jnp.searchsorted(through, index, side="right", method="scan_unrolled")
         factor, position = jnp.divmod(factors.mentions[listed_through[leaf] - through[leaf] + index], 3)
         turned = (position + jnp.arange(3)[:, None]) % 3
-        own, second, third = node_of_leaf[factors.leaves[factor, turned]]
-        own_odd, second_odd, third_odd = factors.gains[factor, turned]
+        first, second, third = node_of_leaf[factors.leaves[factor, turned]]
+        first_odd, second_odd, third_odd = factors.gains[factor, turned]
         # A factor with two pruned leaves is mentioned twice, and counts where the third is the one outside.
         counts = (index < through[-1]) & ((third < moved) | (third >= end))
         two_pruned = (second >= moved) & (second < end)
-        partner = jnp.where(counts & (factor < factors.answers), jnp.where(two_pruned, own, third), second)
+        partner = jnp.where(counts & (factor < factors.answers), jnp.where(two_pruned, first, third), second)
         common, below = lowest_common(above, jnp.stack([second, partner]))
         alone, loose = counts & ~two_pruned, counts & two_pruned & (common == moved)
-        values = jnp.stack([third_odd, second_odd, -own_odd, -third_odd, factors.links[factor]])
+        values = jnp.stack([third_odd, second_odd, -first_odd, -third_odd, factors.links[factor]])
         values = jnp.where(jnp.stack([alone, alone, alone, loose, counts]), values, 0)
         nodes = jnp.stack([*below, common, third, third])
         return tallies.at[nodes, jnp.array([0, 0, 1, 2, 3])[:, None]].add(values)
@@ -120,9 +120,9 @@ def regraft(
     )
     # In each, the pruned node dissolves or is a concept. Stacked options would not be vectorised by XLA.
     scores = [
-        jnp.where(remains & possible, score + own_flag, -jnp.inf)
+        jnp.where(remains & possible, score + flag_score, -jnp.inf)
         for possible, score, ties in ways
-        for own_flag in (jnp.where(pruned_size > 1, ties, -jnp.inf), prior.log_odds[pruned_size])
+        for flag_score in (jnp.where(pruned_size > 1, ties, -jnp.inf), prior.log_odds[pruned_size])
     ]
     scores = [score + noise for score, noise in zip(scores, gumbel, strict=True)]
     best = functools.reduce(jnp.maximum, scores)

@@ -47,8 +47,8 @@ def sweep(
         moved = jax.lax.fori_loop(0, climbs[number], lambda _, node: tree.parent[node], start)
 
         def regrafted() -> tuple[Dendrogram, Array]:
-            own = noise(uniforms[number, 2], 6 * nodes).reshape(6, nodes)
-            return regraft(own, tree, crossing, moved, factors, prior)
+            window = noise(uniforms[number, 2], 6 * nodes).reshape(6, nodes)
+            return regraft(window, tree, crossing, moved, factors, prior)
 
         return jax.lax.cond(moved > 0, regrafted, lambda: state)
 

@@ -65,7 +65,7 @@ def init(
     neighbours, weights = nearest_leaves(centres, alive)
     weights *= jnp.minimum(params.feature_weight, 1)
     uniforms = jax.random.uniform(key, (SAMPLES, 3, len(alive)))
-    samples = jax.lax.map(lambda own: feature_tree(own, neighbours, weights, alive), uniforms)
+    samples = jax.lax.map(lambda noise: feature_tree(noise, neighbours, weights, alive), uniforms)
     tests = jnp.zeros(len(alive), int)
     return Trees(samples, jnp.zeros(samples.size.shape), tests, jnp.zeros(len(alive)), jnp.ones(()))
 
@@ -117,8 +117,8 @@ def step(
     starts = jnp.searchsorted(aim, uniforms[..., 0] * aim[-1])
 
     def run(chain: tuple[Dendrogram, Array, Array, Array]) -> tuple[Dendrogram, Array]:
-        def draw(state: tuple[Dendrogram, Array], own: tuple[Array, Array]) -> tuple[Any, Any]:
-            state = sweep(own[0], gumbel, *state, own[1], factors, params.reach, params.moves)
+        def draw(state: tuple[Dendrogram, Array], inputs: tuple[Array, Array]) -> tuple[Any, Any]:
+            state = sweep(inputs[0], gumbel, *state, inputs[1], factors, params.reach, params.moves)
             return state, state
 
         return jax.lax.scan(draw, (reseated(chain[0], hosts, alive), chain[1]), chain[2:])[1]

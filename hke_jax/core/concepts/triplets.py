@@ -23,7 +23,7 @@ class Triplets(NamedTuple):
         items: -1 on padding.
         kind: `FREE`, `FORCED` or `ANCHORED`.
         answer: the odd position, `TIED` or `ALIKE`.
-        looks: the position that the features make the odd one, or -1.
+        apparent_odd: the position that the features make the odd one, or -1.
         certain: true for a row that stands for a correction, and so is no lapse.
         person: who answered.
     """
@@ -31,16 +31,18 @@ class Triplets(NamedTuple):
     items: Int[Array, "triplets 3"]
     kind: Int[Array, " triplets"]
     answer: Int[Array, " triplets"]
-    looks: Int[Array, " triplets"]
+    apparent_odd: Int[Array, " triplets"]
     certain: Bool[Array, " triplets"]
     person: Int[Array, " triplets"]
 
 
 def pattern_likelihoods(
-    triplets: Triplets, lapse: ArrayLike, by_looks: ArrayLike
+    triplets: Triplets, lapse: ArrayLike, by_appearance: ArrayLike
 ) -> Float[Array, "triplets 5"]:
     """The probability of each answer under each pattern; 1 on padding."""
-    table = answer_table(triplets.kind, jnp.where(triplets.certain, 1e-3, lapse), triplets.looks, by_looks)
+    table = answer_table(
+        triplets.kind, jnp.where(triplets.certain, 1e-3, lapse), triplets.apparent_odd, by_appearance
+    )
     given = jnp.take_along_axis(table, triplets.answer[:, None, None], axis=2)[..., 0]
     return jnp.where(triplets.items[:, :1] < 0, 1, given)
 
@@ -76,8 +78,8 @@ def patterns_by_leaf(
     sure_first, sure_second = certainty[:, FIRST, None, None], certainty[:, SECOND, None, None]
     # From the order of item, first, second, back to the order shown.
     to_shown = np.eye(PATTERNS, dtype=np.float32)[np.c_[np.arange(3), FIRST, SECOND, [[TIED, ALIKE]] * 3]]
-    own = pattern_probabilities(trees, leaves, first, second)
-    listed = sure_first * sure_second * own
+    if_at_home = pattern_probabilities(trees, leaves, first, second)
+    listed = sure_first * sure_second * if_at_home
     listed += (1 - sure_first) * sure_second * _with_outsider(1, leaves == second)
     listed += sure_first * (1 - sure_second) * _with_outsider(2, leaves == first)
     listed += (1 - sure_first) * (1 - sure_second) * _APART
@@ -102,9 +104,9 @@ def triplet_messages(
     listed, unlisted = patterns_by_leaf(trees, named, homes, certainty)
     fit = jnp.sum(listed * likelihoods[:, None, None], axis=-1)
     values = jnp.log(fit / jnp.sum(unlisted * likelihoods[:, None], axis=-1, keepdims=True))
-    posterior = cavities.posterior[..., None]
+    membership = cavities.membership[..., None]
     patterns = (
-        jnp.sum(posterior * listed[:, :, : posterior.shape[2]], axis=2)
-        + (1 - posterior.sum(axis=2)) * unlisted
+        jnp.sum(membership * listed[:, :, : membership.shape[2]], axis=2)
+        + (1 - membership.sum(axis=2)) * unlisted
     )
     return Messages(named, jnp.where(first_occurrences(named), values, 0)), patterns.mean(axis=1)

@@ -67,9 +67,9 @@ class ScreenBatch:
         """
         if kind not in TRIPLET_KINDS:
             raise ValueError(f"`kind` must be one of {', '.join(map(repr, TRIPLET_KINDS))}, not {kind!r}.")
-        own, items = TRIPLET_KINDS[kind], jnp.asarray(items, int)
+        record, items = TRIPLET_KINDS[kind], jnp.asarray(items, int)
         check_shapes(items=(items, "... 3"))
-        return cls._padded(own.number, items, own.anchors, _is_new(items).all(axis=-1))
+        return cls._padded(record.number, items, record.anchors, _is_new(items).all(axis=-1))
 
     @classmethod
     def checks(

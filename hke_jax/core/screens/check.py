@@ -34,11 +34,11 @@ class CheckKind(ScreenKind):
         if_member, if_not = (
             jnp.where(believed.shown, jnp.where(marks, slip, 1 - slip), 1)[..., None] for marks in (odd, ~odd)
         )
-        member, stranger = believed.own * if_member, (1 - believed.own) * if_not
+        member, stranger = believed.membership * if_member, (1 - believed.membership) * if_not
         (m0, m1, m2), (s0, s1, s2) = (jnp.unstack(each[..., :3, :], axis=-2) for each in (member, stranger))
         # The first example gives the concept, unless the second and third agree on another.
         can_outvote = (believed.examples == MOST_EXAMPLES)[..., None]
-        agree = can_outvote * jnp.prod(believed.own[..., 1:3, :] * if_not[..., 1:3, :], axis=-2)
+        agree = can_outvote * jnp.prod(believed.membership[..., 1:3, :] * if_not[..., 1:3, :], axis=-2)
         unopposed = jax.nn.relu(s1 * s2 - (agree.sum(axis=-1, keepdims=True) - agree))
         first_three = m0 * (m1 * m2 + m1 * s2 + s1 * m2 + unopposed) + can_outvote * s0 * m1 * m2
         return jnp.sum(first_three * jnp.prod((member + stranger)[..., 3:, :], axis=-2), axis=-1)

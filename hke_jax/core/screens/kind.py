@@ -50,14 +50,14 @@ class Believed(NamedTuple):
     """What a learner believes of screens' items, which it takes to be independent.
 
     Attributes:
-        own: the probability that an item is of each concept; zero on padding.
+        membership: the probability that an item is of each concept; zero on padding.
         under: that it is of the concept, or of one inside it.
         beside: that it is not, but is under the concept's parent.
         shown: false on padding.
         examples: how many of the first items show the concept.
     """
 
-    own: Float[Array, "*screens width concepts"]
+    membership: Float[Array, "*screens width concepts"]
     under: Float[Array, "*screens 3 concepts"]
     beside: Float[Array, "*screens 3 concepts"]
     shown: Bool[Array, "*screens width"]

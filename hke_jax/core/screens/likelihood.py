@@ -40,15 +40,15 @@ def screen_log_likelihood(
     [0.92, 0.02]
     """
     check_shapes(logits=(logits, "items concepts"), lapse=(lapse, "..."), screens=(screens.kind, "..."))
-    own = jax.nn.softmax(widened(logits))
-    under, beside = own, 1 - own
+    membership = jax.nn.softmax(widened(logits))
+    under, beside = membership, 1 - membership
     if parent is not None:
         check_shapes(logits=(logits, "items concepts"), parent=(parent, "concepts"))
-        under = matmul(own, ancestry(parent))
+        under = matmul(membership, ancestry(parent))
         beside = jax.nn.relu(under[:, jnp.maximum(jnp.asarray(parent, int), 0)] - under)
     shown, three = screens.items >= 0, screens.items[..., :3]
     believed = Believed(
-        own[screens.items] * shown[..., None], under[three], beside[three], shown, screens.examples
+        membership[screens.items] * shown[..., None], under[three], beside[three], shown, screens.examples
     )
     odd, kinds = checked_odd(screens, odd), ALL_KINDS.values()
     likelihoods = [kind.likelihood(believed, odd, widened(lapse)) for kind in kinds]

@@ -77,6 +77,6 @@ def simulate_answers(
     seen = Seen(classes, screens.examples, depths, oddness(manner, depths, points, draws), manner)
     is_lapse, odd = draws.random(size=(*screens.kind.shape, 1)) < noise, jnp.zeros(items.shape, bool)
     for kind in ALL_KINDS.values():
-        own = full_width(jnp.where(is_lapse, kind.guess(draws, items.shape), kind.answer(seen)), False)
-        odd |= own & (screens.kind == kind.number)[..., None]
+        marks = full_width(jnp.where(is_lapse, kind.guess(draws, items.shape), kind.answer(seen)), False)
+        odd |= marks & (screens.kind == kind.number)[..., None]
     return odd & (items >= 0)

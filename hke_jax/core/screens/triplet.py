@@ -58,7 +58,7 @@ def _patterns(believed: Believed) -> Float[Array, "... 5"]:
     """An item is outside the deepest pair if a concept holds the other two, and its parent all three."""
     under = believed.under
     odd = jnp.sum(under[..., FIRST, :] * under[..., SECOND, :] * believed.beside, axis=-1)
-    alike = jnp.sum(believed.own[..., :3, :].prod(axis=-2), axis=-1, keepdims=True)
+    alike = jnp.sum(believed.membership[..., :3, :].prod(axis=-2), axis=-1, keepdims=True)
     return jnp.concatenate([odd, jax.nn.relu(1 - odd.sum(axis=-1, keepdims=True) - alike), alike], axis=-1)
 
 
@@ -120,17 +120,17 @@ OFFERED = np.array([np.isin(range(PATTERNS), kind.answers) for kind in TRIPLET_K
 def answer_table(
     kind: Int[ArrayLike, "..."],
     lapse: Float[ArrayLike, "..."],
-    looks: Int[ArrayLike, "..."] = -1,
-    by_looks: Float[ArrayLike, "..."] = 0.0,
+    apparent_odd: Int[ArrayLike, "..."] = -1,
+    by_appearance: Float[ArrayLike, "..."] = 0.0,
 ) -> Float[Array, "... 5 5"]:
     """Each answer's probability, by pattern: the pattern itself if that is on offer, or else a guess.
 
-    A share `by_looks` of those guesses, and of the ties, goes to the position that `looks` odd.
+    A share `by_appearance` of those guesses, and of the ties, goes to the position that `apparent_odd` odd.
     """
     offered = jnp.asarray(OFFERED)[kind]
     guess = (offered / offered.sum(axis=-1, keepdims=True))[..., None, :]
     meant = jnp.where(offered[..., None], jnp.eye(PATTERNS), guess)
     is_torn = ((offered == 0) | (jnp.arange(PATTERNS) == TIED))[..., None]
-    pull = (jnp.asarray(by_looks)[..., None] * jax.nn.one_hot(looks, PATTERNS))[..., None, :]
+    pull = (jnp.asarray(by_appearance)[..., None] * jax.nn.one_hot(apparent_odd, PATTERNS))[..., None, :]
     meant += is_torn * (pull - pull.sum(axis=-1, keepdims=True) * meant)
     return meant + jnp.asarray(lapse)[..., None, None] * (guess - meant)

@@ -49,14 +49,14 @@ class Parameters(NamedTuple):
 
 
 class Geometry(NamedTuple):
-    """Two items' similarity is `points[i] @ points[j] + own[i] + own[j]`, and is then `bent`.
+    """Two items' similarity is `points[i] @ points[j] + bias[i] + bias[j]`, and is then `bent`.
 
-    `own` is minus half the squared length for a distance, and zero for a dot product. `trust` weighs
+    `bias` is minus half the squared length for a distance, and zero for a dot product. `trust` weighs
     another model's logits, where there are any.
     """
 
     points: Float[Array, "items dim"]
-    own: Float[Array, " items"]
+    bias: Float[Array, " items"]
     bend: Float[Array, ""]
     knee: Float[Array, ""]
     lapse: Float[Array, ""]
@@ -91,7 +91,7 @@ def geometry_of(parameters: Parameters, features: Float[Array, "items features"]
     lengths = jnp.sum(points**2, axis=1)
     return Geometry(
         points=points,
-        own=jnp.exp(shared.bias - 2) * parameters.items[:, -1] - (0.7 + 0.5 * shared.distance) * lengths / 2,
+        bias=jnp.exp(shared.bias - 2) * parameters.items[:, -1] - (0.7 + 0.5 * shared.distance) * lengths / 2,
         bend=jnp.tanh(0.5 * shared.bend),
         knee=3 * shared.knee,
         lapse=jax.nn.sigmoid(1.5 * shared.lapse - 3.5),
@@ -106,9 +106,9 @@ def bent(similarities: Float[Array, "..."], geometry: Geometry) -> Float[Array, 
 
 def all_pairs(geometry: Geometry) -> Float[Array, "items items"]:
     """Similarities before the bend, as one product."""
-    ones = jnp.ones_like(geometry.own)
+    ones = jnp.ones_like(geometry.bias)
     left, right = (
-        jnp.column_stack([geometry.points, *ends]) for ends in ((geometry.own, ones), (ones, geometry.own))
+        jnp.column_stack([geometry.points, *ends]) for ends in ((geometry.bias, ones), (ones, geometry.bias))
     )
     return matmul(left, right.T)
 
@@ -118,10 +118,11 @@ def _pair_similarities(
 ) -> Float[Array, "3 rows"]:
     first, second = triplets[jnp.array([0, 0, 1])], triplets[jnp.array([1, 2, 2])]
     if dense:
-        places = jnp.minimum(first, second) * len(geometry.own) + jnp.maximum(first, second)
+        places = jnp.minimum(first, second) * len(geometry.bias) + jnp.maximum(first, second)
         return all_pairs(geometry).ravel().at[places].get(mode="promise_in_bounds")
-    (a, b, c), own = geometry.points[triplets], geometry.own
-    return jnp.stack([jnp.sum(x * y, axis=1) for x, y in ((a, b), (a, c), (b, c))]) + own[first] + own[second]
+    (a, b, c), bias = geometry.points[triplets], geometry.bias
+    products = jnp.stack([jnp.sum(x * y, axis=1) for x, y in ((a, b), (a, c), (b, c))])
+    return products + bias[first] + bias[second]
 
 
 def is_dense(items: int, rows: int) -> bool:
@@ -139,7 +140,7 @@ def pair_probabilities(
 
     An anchored question's item 0 is the anchor. `base` holds another model's logits for the same pairs.
     """
-    dense = is_dense(len(geometry.own), len(anchored))
+    dense = is_dense(len(geometry.bias), len(anchored))
     logits = bent(_pair_similarities(geometry, triplets, dense), geometry)
     logits = logits if base is None else logits + geometry.trust * base
     # Written out, this is five times faster on a CPU than a softmax over an axis of three.

@@ -54,9 +54,9 @@ def read_choices(grid: Grid, first_number: int, keys: Sequence[str]) -> Sheet:
         raise InputError(
             f"No column of {grid.reading.path} chooses among others; check --columns and --keys."
         )
-    own = {"odd": _odd, "anchored": _anchored, "ranked": _ranked}
-    if layout in own:
-        return own[layout](grid)
+    readers = {"odd": _odd, "anchored": _anchored, "ranked": _ranked}
+    if layout in readers:
+        return readers[layout](grid)
     if layout == "jspsych":
         return _jspsych(grid, keys)
     anchored = layout in ("nearer", "nearer_position")

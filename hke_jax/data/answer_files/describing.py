@@ -18,15 +18,15 @@ def counted(count: int, noun: str) -> str:
 def described(sheets: Sequence[Sheet], triplets: Sequence[Triplets], names: Sequence[str]) -> Iterator[str]:
     """Lines of text, once for all the files that have the same columns."""
     alike: dict[tuple[str, ...], list[tuple[Sheet, Triplets]]] = {}
-    for sheet, own in zip(sheets, triplets, strict=True):
-        alike.setdefault(tuple(_columns(sheet.grid.reading)), []).append((sheet, own))
+    for sheet, rows in zip(sheets, triplets, strict=True):
+        alike.setdefault(tuple(_columns(sheet.grid.reading)), []).append((sheet, rows))
     for lines, files in alike.items():
         more = f" and {counted(len(files) - 1, 'more file')}" * (len(files) > 1)
         yield f"Read {files[0][0].grid.reading.path}{more}."
         answers = (
-            f"{sheet.grid.place(row)} says: {_in_words(sheet, row, own[row].tolist(), names)}."
-            for sheet, own in files
-            for row in np.flatnonzero(are_usable(own))[:1].tolist()
+            f"{sheet.grid.place(row)} says: {_in_words(sheet, row, rows[row].tolist(), names)}."
+            for sheet, rows in files
+            for row in np.flatnonzero(are_usable(rows))[:1].tolist()
         )
         yield from (f"  {line}" for line in (*lines, *itertools.islice(answers, 1)))
 

@@ -191,7 +191,9 @@ def numbered(
     firsts = [FIRST_NUMBERS.get(numbering, sheet.grid.reading.first_number) for sheet in sheets]
     if names is not None and has_names and not numbering.startswith("places"):
         for first in dict.fromkeys(firsts):
-            _check_places(list(itertools.compress(sheets, [own == first for own in firsts])), names, first)
+            _check_places(
+                list(itertools.compress(sheets, [number == first for number in firsts])), names, first
+            )
     count = None if names is None else len(names)
     triplets = [_by_number(sheet, count, first or 0) for sheet, first in zip(sheets, firsts, strict=True)]
     names = names or _names_beside_numbers(sheets, triplets)

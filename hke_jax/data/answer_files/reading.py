@@ -30,7 +30,7 @@ _OPENING = 5
 _logger = logging.getLogger("hke_jax")
 
 
-class Program(str):
+class ProgramName(str):
     """The name of a participant whose answers are model-labelled."""
 
 
@@ -159,7 +159,7 @@ def read_answers(
         say(line)
     _report_left_out(sheets, np.concatenate(triplets))
     people: People = {}
-    parts = [_answers(sheet, own, people) for sheet, own in zip(sheets, triplets, strict=True)]
+    parts = [_answers(sheet, rows, people) for sheet, rows in zip(sheets, triplets, strict=True)]
     _report_same_start(sheets, parts)
     answers = Answers.joined(parts)
     if not answers.size:
@@ -168,4 +168,6 @@ def read_answers(
     _report_unused(
         answers, len(names), numbering != "auto" or sheets[0].grid.reading.first_number is not None
     )
-    return Imported(answers, [Program(name) if is_program else name for name, is_program in people], names)
+    return Imported(
+        answers, [ProgramName(name) if is_program else name for name, is_program in people], names
+    )

@@ -5,7 +5,7 @@ from jaxtyping import Bool, Float, Int
 
 from hke_jax.data.screens import ScreenAnswers
 from hke_jax.strategies.few_answers.exemplars import Exemplars
-from hke_jax.strategies.few_answers.reading import Reading
+from hke_jax.strategies.few_answers.readout import Readout
 
 Matters = Int[np.ndarray, "..."]
 
@@ -51,7 +51,7 @@ class Agenda:
     Attributes:
         worth: what a unit of gain about each matter is worth. It falls as screens join the batch.
         times_judged: the screens that have asked about each item.
-        posterior: that of the items' leaves, with more doubt where only a program judged, and wavered.
+        membership: that of the items' leaves, with more doubt where only a program judged, and wavered.
         sure: each leaf's exemplars.
         halves: those of each leaf's larger half, at twice its number, and then of its smaller.
         usable: the leaves that have an item to show.
@@ -60,23 +60,23 @@ class Agenda:
     def __init__(
         self,
         rng: np.random.Generator,
-        reading: Reading,
+        readout: Readout,
         told: ScreenAnswers,
         askable: Bool[np.ndarray, " items"],
         by_programs: ScreenAnswers,
     ) -> None:
-        self.reading, self.askable = reading, askable
-        items, slots, home = reading.size, len(reading.sizes), reading.home
+        self.readout, self.askable = readout, askable
+        items, slots, home = readout.size, len(readout.sizes), readout.home
         self._first_merge = items + slots
         screen, item, leaf = _comparisons(told, home)
         self.times_judged = np.bincount(np.unique(screen * items + item) % items, minlength=items)
         doubt = _WAVERING_DOUBT * _dissent(by_programs, home) * (self.times_judged == 0)
-        self.posterior = reading.doubts.posterior * (1 - doubt[:, None])
+        self.membership = readout.doubts.membership * (1 - doubt[:, None])
         # Asking an item about another leaf is no repeat.
         pairs, times = np.unique(
             np.unique((screen * items + item) * slots + leaf) % (items * slots), return_counts=True
         )
-        repeats = np.zeros(self._first_merge + reading.partners.size + 1)
+        repeats = np.zeros(self._first_merge + readout.partners.size + 1)
         np.maximum.at(repeats, pairs // slots, times)
         merges = self.merge(home[item], leaf)
         np.add.at(repeats, np.unique((screen * len(repeats) + merges)[merges >= 0]) % len(repeats), 1 / 2)
@@ -85,21 +85,21 @@ class Agenda:
         self.worth[items : self._first_merge] *= _SPLIT_WORTH
         self.worth[self._first_merge : -1] *= _MERGE_WORTH
 
-        certainty = reading.certainty * askable
-        self.sure = Exemplars.of(rng, home, certainty * reading.sureness, slots)
-        half, lean = 2 * home + (reading.minority > 0.5), np.abs(2 * reading.minority - 1)
+        certainty = readout.certainty * askable
+        self.sure = Exemplars.of(rng, home, certainty * readout.sureness, slots)
+        half, lean = 2 * home + (readout.minority > 0.5), np.abs(2 * readout.minority - 1)
         self.halves = Exemplars.of(rng, half, certainty * lean, 2 * slots)
         self.usable = self.sure.table[:, 0] >= 0
 
     def split(self, leaves: Int[np.ndarray, "..."]) -> Matters:
-        return self.reading.size + leaves
+        return self.readout.size + leaves
 
     def merge(self, first: Int[np.ndarray, "..."], second: Int[np.ndarray, "..."]) -> Matters:
         """The same for either order; -1 for leaves that are not each other's partners."""
         low, high, matters = np.minimum(first, second), np.maximum(first, second), np.full(first.shape, -1)
-        for own, other in ((high, low), (low, high)):
-            found = self.reading.partners[own] == other[..., None]
-            number = self._first_merge + own * found.shape[-1] + found.argmax(axis=-1)
+        for leaf, other in ((high, low), (low, high)):
+            found = self.readout.partners[leaf] == other[..., None]
+            number = self._first_merge + leaf * found.shape[-1] + found.argmax(axis=-1)
             matters = np.where(found.any(axis=-1), number, matters)
         return matters
 
@@ -107,5 +107,5 @@ class Agenda:
         """A screen about these has joined the batch. The tree's questions already allow for one another."""
         matters = matters[matters >= 0]
         np.multiply.at(
-            self.worth, matters, np.where(matters < self.reading.size, _LEFT_OF_ITEM, _LEFT_OF_LEAVES)
+            self.worth, matters, np.where(matters < self.readout.size, _LEFT_OF_ITEM, _LEFT_OF_LEAVES)
         )

@@ -26,42 +26,42 @@ class _Offers(NamedTuple):
 
 
 def _about_items(agenda: Agenda, slip: float) -> _Offers:
-    reading = agenda.reading
-    gains = member_gain(agenda.posterior, 1, slip)
-    worth = (gains * agenda.worth[: reading.size, None]).ravel()
+    readout = agenda.readout
+    gains = member_gain(agenda.membership, 1, slip)
+    worth = (gains * agenda.worth[: readout.size, None]).ravel()
     item, place = np.unravel_index(
         np.argpartition(-worth, min(_MOST_ITEMS, len(worth) - 1))[:_MOST_ITEMS], gains.shape
     )
-    return _Offers(reading.leaves[item, place], item, gains[item, place], item)
+    return _Offers(readout.leaves[item, place], item, gains[item, place], item)
 
 
 def _about_strays(rng: np.random.Generator, agenda: Agenda, slip: float) -> _Offers:
     """An item that is alone in its leaf is the example, so that one check tries eight leaves for it."""
-    reading = agenda.reading
-    strays = np.flatnonzero(reading.sizes[reading.home] == 1)
-    own, leaves = reading.home[strays, None], reading.leaves[strays]
+    readout = agenda.readout
+    strays = np.flatnonzero(readout.sizes[readout.home] == 1)
+    home, leaves = readout.home[strays, None], readout.leaves[strays]
     sent = agenda.sure.draw(rng, leaves)[..., 0]
-    gains = member_gain(reading.doubts.posterior[strays], reading.certainty[sent], slip)
-    return _Offers.flat(own, sent, gains * (leaves != own), strays[:, None])
+    gains = member_gain(readout.doubts.membership[strays], readout.certainty[sent], slip)
+    return _Offers.flat(home, sent, gains * (leaves != home), strays[:, None])
 
 
 def _about_merges(rng: np.random.Generator, agenda: Agenda, slip: float) -> _Offers:
-    reading, doubts = agenda.reading, agenda.reading.doubts
+    readout, doubts = agenda.readout, agenda.readout.doubts
     likely = np.argsort(-doubts.merge * (1 - doubts.merge) * doubts.merge_stake, axis=None)[:_MOST_MERGES]
-    pairs = np.c_[likely // reading.partners.shape[1], reading.partners.flat[likely]]
+    pairs = np.c_[likely // readout.partners.shape[1], readout.partners.flat[likely]]
     pairs, first = np.unique(np.r_[pairs, pairs[:, ::-1]], axis=0, return_index=True)
     (host, guest), likely = pairs.T, likely[first % len(likely), None]
     sent = agenda.sure.draw(rng, guest, len(ENVOYS))
-    gains = merge_gain(doubts.merge.flat[likely], reading.certainty[sent], slip)
+    gains = merge_gain(doubts.merge.flat[likely], readout.certainty[sent], slip)
     gains *= doubts.merge_stake.flat[likely] * ENVOYS
     return _Offers.flat(host[:, None], sent, gains, agenda.merge(host, guest)[:, None])
 
 
 def _about_splits(rng: np.random.Generator, agenda: Agenda, slip: float) -> _Offers:
-    reading, leaves = agenda.reading, np.arange(len(agenda.usable))[:, None]
+    readout, leaves = agenda.readout, np.arange(len(agenda.usable))[:, None]
     sent = agenda.halves.draw(rng, 2 * leaves[:, 0] + 1, len(ENVOYS))
-    gains = split_gain(reading.doubts.split[leaves], reading.certainty[sent], slip)
-    gains *= np.asarray(reading.state.splits.stake)[leaves] * ENVOYS
+    gains = split_gain(readout.doubts.split[leaves], readout.certainty[sent], slip)
+    gains *= np.asarray(readout.state.splits.stake)[leaves] * ENVOYS
     return _Offers.flat(leaves, sent, gains, agenda.split(leaves))
 
 
@@ -94,6 +94,6 @@ class CheckOffers:
         shown = examples + [item for item in others if item not in examples][:MOST_OTHERS]
         used = np.isin(self._items[leaf], shown) & (gains > 0)
         matters = self._matters[leaf, used]
-        agenda.spend(np.r_[shown, matters[matters >= agenda.reading.size]])
+        agenda.spend(np.r_[shown, matters[matters >= agenda.readout.size]])
         gains[used] = 0
         return Screen("check", shown, len(examples))

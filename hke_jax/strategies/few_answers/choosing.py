@@ -11,7 +11,7 @@ from hke_jax.data.screens import SECONDS, Screen
 from hke_jax.strategies.base import Evidence, Request, ScreenRequest
 from hke_jax.strategies.few_answers.agenda import Agenda
 from hke_jax.strategies.few_answers.check_offers import CheckOffers
-from hke_jax.strategies.few_answers.reading import Reading
+from hke_jax.strategies.few_answers.readout import Readout
 from hke_jax.strategies.few_answers.triplet_offers import TripletOffers
 
 # A triplet's gains are summed over its items, which overstates them.
@@ -35,30 +35,30 @@ def _greedy(
 
 def _agenda(
     rng: np.random.Generator,
-    reading: Reading,
+    readout: Readout,
     evidence: Evidence,
     request: Request | ScreenRequest,
     pending: Iterable[int],
     participant: int = -1,
 ) -> Agenda:
     # What careless people or programs have left in doubt is still worth a person's time.
-    told, lapses = evidence.screens, np.asarray(reading.state.lapses)[1:]
+    told, lapses = evidence.screens, np.asarray(readout.state.lapses)[1:]
     is_other = told.participant != participant
     by_program = is_other & np.isin(told.participant, evidence.programs)
     is_heeded = ~by_program & ~(is_other & (lapses[told.participant] >= _CARELESS))
-    agenda = Agenda(rng, reading, told.take(is_heeded), request.askable, told.take(by_program))
+    agenda = Agenda(rng, readout, told.take(is_heeded), request.askable, told.take(by_program))
     agenda.spend(np.unique(np.fromiter(pending, int)))
     return agenda
 
 
-def _lapse(reading: Reading, params: Params) -> float:
-    return max(float(reading.state.lapse), params.least_lapse)
+def _lapse(readout: Readout, params: Params) -> float:
+    return max(float(readout.state.lapse), params.least_lapse)
 
 
 def forced_triplets(
-    rng: np.random.Generator, reading: Reading, evidence: Evidence, request: Request, params: Params
+    rng: np.random.Generator, readout: Readout, evidence: Evidence, request: Request, params: Params
 ) -> Triplets:
-    agenda, chosen = _agenda(rng, reading, evidence, request, request.pending.flat), []
+    agenda, chosen = _agenda(rng, readout, evidence, request, request.pending.flat), []
     if agenda.usable.any():
         offers = TripletOffers(
             rng,
@@ -66,18 +66,18 @@ def forced_triplets(
             evidence.items,
             request,
             ANCHORED if request.anchored else FORCED,
-            _lapse(reading, params),
+            _lapse(readout, params),
         )
         chosen = _greedy({"triplet": offers}, request.size)
     return np.array([screen.items for screen in chosen], int).reshape(-1, 3)
 
 
 def screens(
-    rng: np.random.Generator, reading: Reading, evidence: Evidence, request: ScreenRequest, params: Params
+    rng: np.random.Generator, readout: Readout, evidence: Evidence, request: ScreenRequest, params: Params
 ) -> list[Screen]:
     judged = (item for screen in request.pending for item in screen.items[screen.examples :])
-    agenda = _agenda(rng, reading, evidence, request, judged, request.participant)
-    lapse = _lapse(reading, params)
+    agenda = _agenda(rng, readout, evidence, request, judged, request.participant)
+    lapse = _lapse(readout, params)
     offers: dict[str, TripletOffers | CheckOffers] = {}
     if not agenda.usable.any():
         return []
@@ -88,5 +88,5 @@ def screens(
         triplets = Request(request.size, False, request.askable, request.seen, pending)
         offers["triplet"] = TripletOffers(rng, agenda, evidence.items, triplets, FREE, lapse)
     if "check" in request.kinds:
-        offers["check"] = CheckOffers(rng, agenda, np.asarray(evidence.items.items.points), lapse)
+        offers["check"] = CheckOffers(rng, agenda, np.asarray(evidence.items.graph.points), lapse)
     return _greedy(offers, request.size, request.seconds)

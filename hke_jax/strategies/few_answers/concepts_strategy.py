@@ -26,24 +26,24 @@ from hke_jax.strategies.few_answers.features import Prepared, prepare
 from hke_jax.strategies.few_answers.fitting_in import FittingIn
 from hke_jax.strategies.few_answers.forecasts import forced
 from hke_jax.strategies.few_answers.learning import Concepts
-from hke_jax.strategies.few_answers.reading import Reading
+from hke_jax.strategies.few_answers.readout import Readout
 from hke_jax.strategies.few_answers.unseen import Unseen
 from hke_jax.strategies.few_answers.views import Remembered
 
 
 def concepts_strategy(params: Params, dimension: int) -> Strategy:
     @Remembered
-    def reading(state: Concepts, evidence: Evidence) -> Reading:
-        return Reading(state.model, evidence.items.inputs.size)
+    def readout(state: Concepts, evidence: Evidence) -> Readout:
+        return Readout(state.model, evidence.items.inputs.size)
 
     @Remembered
     def embedding(state: Concepts, evidence: Evidence) -> LeafEmbedding:
-        return LeafEmbedding(reading(state, evidence), evidence.items, dimension)
+        return LeafEmbedding(readout(state, evidence), evidence.items, dimension)
 
     @Remembered
     def fitting_in(state: Concepts, evidence: Evidence) -> FittingIn:
-        own = reading(state, evidence)
-        return FittingIn(np.asarray(evidence.items.items.points)[: own.size], own.home, evidence.items.reach)
+        items, home = evidence.items, readout(state, evidence).home
+        return FittingIn(np.asarray(items.graph.points)[: len(home)], home, items.reach)
 
     def init(key: PRNGKeyArray, items: Prepared) -> Concepts:
         return learning.first_concepts(key, items, params)
@@ -52,25 +52,27 @@ def concepts_strategy(params: Params, dimension: int) -> Strategy:
         return learning.learn(key, state, evidence, forced(evidence), params)
 
     def propose(key: PRNGKeyArray, state: Concepts, evidence: Evidence, request: Request) -> Triplets:
-        return choosing.forced_triplets(host_rng(key), reading(state, evidence), evidence, request, params)
+        return choosing.forced_triplets(host_rng(key), readout(state, evidence), evidence, request, params)
 
     def propose_screens(
         key: PRNGKeyArray, state: Concepts, evidence: Evidence, request: ScreenRequest
     ) -> list[Screen]:
-        return choosing.screens(host_rng(key), reading(state, evidence), evidence, request, params)
+        return choosing.screens(host_rng(key), readout(state, evidence), evidence, request, params)
 
     def tree(state: Concepts, evidence: Evidence) -> Tree:
-        own = reading(state, evidence)
-        return own.tree if evidence.items.points is None else own.with_suggestions
+        found = readout(state, evidence)
+        return found.tree if evidence.items.points is None else found.with_suggestions
 
     def embed(state: Concepts, evidence: Evidence, new: Inputs | None) -> Float[np.ndarray, "items dim"]:
-        own = embedding(state, evidence)
-        return own.of_items if new is None else own.of_unseen(Unseen.of(new, evidence.items, state.model))
+        fitted = embedding(state, evidence)
+        return (
+            fitted.of_items if new is None else fitted.of_unseen(Unseen.of(new, evidence.items, state.model))
+        )
 
     def place(state: Concepts, evidence: Evidence, new: Inputs) -> Placement:
         found = Unseen.of(new, evidence.items, state.model)
         fits = fitting_in(state, evidence).probability(found.directions, found.neighbours, found.weights)
-        return reading(state, evidence).placement(found.leaves, found.probabilities, fits)
+        return readout(state, evidence).placement(found.leaves, found.probabilities, fits)
 
     def predict(
         state: Concepts, evidence: Evidence, shown: Triplets, anchored: bool
@@ -78,7 +80,7 @@ def concepts_strategy(params: Params, dimension: int) -> Strategy:
         return by_position(functools.partial(learning.forecast, state), shown, anchored)
 
     def status(state: Concepts, evidence: Evidence) -> Status:
-        return Status(float(state.model.lapse), reading(state, evidence).settled)
+        return Status(float(state.model.lapse), readout(state, evidence).settled)
 
     return Strategy(
         init,

@@ -102,11 +102,11 @@ def contest(concepts: Strategy, smooth: Strategy) -> Strategy:
         return with_forecasts(learn, state, answers)
 
     def compared(key: PRNGKeyArray, state: State, evidence: Evidence, answers: Answers) -> State:
-        own = caught_up(key, state.smooth, evidence, answers)
-        of_concepts, of_smooth = np.log(both_forecasts(state.concepts, own)).sum(axis=1)
-        favoured = np.sum(np.isfinite(own.forecasts) & ~answers.anchored) * (answers.size <= _FAVOUR_UNTIL)
+        fitted = caught_up(key, state.smooth, evidence, answers)
+        of_concepts, of_smooth = np.log(both_forecasts(state.concepts, fitted)).sum(axis=1)
+        favoured = np.sum(np.isfinite(fitted.forecasts) & ~answers.anchored) * (answers.size <= _FAVOUR_UNTIL)
         lead = float(of_smooth - of_concepts - _FAVOUR * favoured)
-        return state._replace(smooth=own, lead=np.inf if lead >= _DECISIVE_LEAD else lead)
+        return state._replace(smooth=fitted, lead=np.inf if lead >= _DECISIVE_LEAD else lead)
 
     def update(key: PRNGKeyArray, state: State, evidence: Evidence) -> State:
         if evidence.screens.size:
@@ -116,16 +116,19 @@ def contest(concepts: Strategy, smooth: Strategy) -> Strategy:
         if answers.size > learning.MOST_FORCED:
             state = state._replace(lead=np.inf)
         elif not (state.has_started or state.is_decided) and answers.size > max(first_try, _MOST_AT_ONCE):
-            own = update_smooth(key, state.smooth, evidence)
-            if lead_over_trees(own, evidence.items, answers) >= _DECISIVE_LEAD + _PLAIN_LEAD * answers.size:
-                return state._replace(smooth=own, lead=np.inf)
+            fitted = update_smooth(key, state.smooth, evidence)
+            lead = lead_over_trees(fitted, evidence.items, answers)
+            if lead >= _DECISIVE_LEAD + _PLAIN_LEAD * answers.size:
+                return state._replace(smooth=fitted, lead=np.inf)
         while not state.is_decided:
             # Many new answers are learned in parts, to spare the concepts' model those that it would lose on.
-            own = started(state, evidence)
-            end = max(2 * len(own.learned), first_try, _MOST_AT_ONCE)
-            part = answers if answers.size - len(own.learned) <= _MOST_AT_ONCE else answers.take(slice(end))
+            crisp = started(state, evidence)
+            end = max(2 * len(crisp.learned), first_try, _MOST_AT_ONCE)
+            part = answers if answers.size - len(crisp.learned) <= _MOST_AT_ONCE else answers.take(slice(end))
             key, learn_key, compare_key = jax.random.split(key, 3)
-            state = state._replace(concepts=update_concepts(learn_key, own, evidence._replace(answers=part)))
+            state = state._replace(
+                concepts=update_concepts(learn_key, crisp, evidence._replace(answers=part))
+            )
             if state.is_graded or part.size >= max(first_try, _GROWTH * len(state.smooth.learned)):
                 state = compared(compare_key, state, evidence, part)
             if part.size == answers.size:
@@ -138,18 +141,18 @@ def contest(concepts: Strategy, smooth: Strategy) -> Strategy:
         return _Share(concepts, started(state, evidence), 1.0)
 
     def by_leader(name: str, state: State, evidence: Evidence, *arguments: Any) -> Any:
-        strategy, own, _ = leader(state, evidence)
-        return getattr(strategy, name)(own, evidence, *arguments)
+        strategy, leading, _ = leader(state, evidence)
+        return getattr(strategy, name)(leading, evidence, *arguments)
 
     def propose(key: PRNGKeyArray, state: State, evidence: Evidence, request: Request) -> Triplets:
-        strategy, own, _ = leader(state, evidence)
-        return strategy.propose(key, own, evidence, request)
+        strategy, leading, _ = leader(state, evidence)
+        return strategy.propose(key, leading, evidence, request)
 
     def propose_screens(
         key: PRNGKeyArray, state: State, evidence: Evidence, request: ScreenRequest
     ) -> list[Screen]:
-        strategy, own, _ = leader(state, evidence)
-        return strategy.propose_screens(key, own, evidence, request) if strategy.propose_screens else []
+        strategy, leading, _ = leader(state, evidence)
+        return strategy.propose_screens(key, leading, evidence, request) if strategy.propose_screens else []
 
     def status(state: State, evidence: Evidence) -> Status:
         has_answers = evidence.answers.size + evidence.screens.size
@@ -159,17 +162,17 @@ def contest(concepts: Strategy, smooth: Strategy) -> Strategy:
     def blend(state: State, evidence: Evidence) -> list[_Share]:
         if state.is_decided or (answers := forced(evidence)).size < LEAST_ANSWERS:
             return [leader(state, evidence)]
-        own = caught_up(jax.random.key(0), state.smooth, evidence, answers)
-        weight = second_weight(both_forecasts(state.concepts, own))
-        shares = _Share(concepts, state.concepts, 1 - weight), _Share(smooth, own, weight)
+        fitted = caught_up(jax.random.key(0), state.smooth, evidence, answers)
+        weight = second_weight(both_forecasts(state.concepts, fitted))
+        shares = _Share(concepts, state.concepts, 1 - weight), _Share(smooth, fitted, weight)
         return [share for share in shares if share.weight]
 
     def predict(
         state: State, evidence: Evidence, shown: Triplets, anchored: bool
     ) -> Float[np.ndarray, "rows 3"]:
         parts = (
-            weight * strategy.predict(own, evidence, shown, anchored)
-            for strategy, own, weight in blend(state, evidence)
+            weight * strategy.predict(substate, evidence, shown, anchored)
+            for strategy, substate, weight in blend(state, evidence)
             if strategy.predict
         )
         return functools.reduce(np.add, parts)

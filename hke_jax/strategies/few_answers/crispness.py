@@ -25,16 +25,16 @@ def _rule_fit(agrees: Bool[np.ndarray, " rows"], options: Int[np.ndarray, " rows
     return float(xlogy(counts, counts / max(len(agrees), 1)).sum() - np.log(options[~agrees] - 1).sum())
 
 
-def _crisp_fit(tree: Tree, answers: Answers, by_looks: Int[np.ndarray, " rows"]) -> float:
+def _crisp_fit(tree: Tree, answers: Answers, apparent_odd: Int[np.ndarray, " rows"]) -> float:
     """The log-likelihood if the tree decides, but for lapses, and its ties go by looks or by chance."""
     depths, options = tree.pair_depths(answers.triplets), 3 - answers.anchored
     depths[answers.anchored, 0] = depths[answers.anchored, 1:].min(axis=1)
     tied, odd = np.ptp(depths, axis=1) == 0, depths.argmax(axis=1)
-    # An answer's last item is the one left out, and `by_looks` is -1 with no features.
-    looks, guessed = tied & (by_looks >= 0), tied & (by_looks < 0)
+    # An answer's last item is the one left out, and `apparent_odd` is -1 with no features.
+    by_appearance, guessed = tied & (apparent_odd >= 0), tied & (apparent_odd < 0)
     return (
         _rule_fit(odd[~tied] == 2, options[~tied])
-        + _rule_fit(by_looks[looks] == 2, options[looks])
+        + _rule_fit(apparent_odd[by_appearance] == 2, options[by_appearance])
         - np.log(options[guessed]).sum()
     )
 
@@ -48,7 +48,7 @@ def _left_out(smooth: Smooth, answers: Answers) -> Float[np.ndarray, " rows"]:
 def lead_over_trees(smooth: Smooth, items: Prepared, answers: Answers) -> float:
     """The smooth model's over the best of its trees, in nats. It must have learned these answers."""
     points, samples = coordinates(smooth.posterior), smooth.posterior.samples.points
-    by_looks = items.odd_by_looks(answers.triplets, answers.anchored)
+    apparent_odd = items.odd_by_appearance(answers.triplets, answers.anchored)
     trees = (smooth_tree(points, samples, np.unique(answers.triplets), gap) for gap in _LEAST_GAPS)
-    best = max(_crisp_fit(tree, answers, by_looks) for tree in trees)
+    best = max(_crisp_fit(tree, answers, apparent_odd) for tree in trees)
     return float(np.log(_left_out(smooth, answers)).sum() - best)

@@ -11,7 +11,7 @@ from jaxtyping import Float
 
 from hke_jax.data.inputs import Inputs
 from hke_jax.strategies.few_answers.features import Points, Prepared
-from hke_jax.strategies.few_answers.reading import Reading
+from hke_jax.strategies.few_answers.readout import Readout
 from hke_jax.strategies.few_answers.smooth import principal_axes
 from hke_jax.strategies.few_answers.unseen import Unseen
 
@@ -34,27 +34,27 @@ class JointAxes(NamedTuple):
         joined = np.concatenate([scale * part for scale, part in zip(scales, parts, strict=True)], axis=1)
         ends = np.cumsum([part.shape[1] for part in parts], dtype=int)[:-1]
         axes = np.split(principal_axes(joined, dimension), ends)
-        return cls([scale * own for scale, own in zip(scales, axes, strict=True)])
+        return cls([scale * block for scale, block in zip(scales, axes, strict=True)])
 
     def __call__(self, parts: Sequence[Points]) -> Float[np.ndarray, "items dim"]:
-        return np.sum([part @ own for part, own in zip(parts, self.maps, strict=True)], axis=0)
+        return np.sum([part @ block for part, block in zip(parts, self.maps, strict=True)], axis=0)
 
 
-def _leaf_points(reading: Reading) -> Float[np.ndarray, "leaves axes"]:
+def _leaf_points(readout: Readout) -> Float[np.ndarray, "leaves axes"]:
     """Points whose inner products are about the number of concepts that two leaves share.
 
     The leaves' centres are added, so that of many siblings, those that look alike share the few axes.
     """
     from sklearn.utils.extmath import randomized_svd
 
-    tree = reading.leaf_tree
+    tree = readout.leaf_tree
     leaves = np.flatnonzero(tree.node_of_item)
     nodes, shape = tree.node_of_item[leaves], (len(tree.node_of_item), len(tree.parent))
     under = scipy.sparse.csr_array(shape, dtype=np.float32)
     while len(leaves):
         under += scipy.sparse.csr_array((np.sqrt(tree.support[nodes].clip(0.25)), (leaves, nodes)), shape)
         leaves, nodes = leaves[tree.parent[nodes] > 0], tree.parent[nodes][tree.parent[nodes] > 0]
-    joined = scipy.sparse.hstack([under, np.asarray(reading.state.centres) / 2], "csr", np.float32)
+    joined = scipy.sparse.hstack([under, np.asarray(readout.state.centres) / 2], "csr", np.float32)
     vectors, values, _ = randomized_svd(joined, _LEAF_AXES, random_state=0)
     return vectors * values
 
@@ -63,25 +63,25 @@ def _leaf_points(reading: Reading) -> Float[np.ndarray, "leaves axes"]:
 class LeafEmbedding:
     """The leading axes of the items by their leaves, and a little by their features."""
 
-    reading: Reading
+    readout: Readout
     items: Prepared
     dimension: int
 
     @functools.cached_property
     def _leaves(self) -> Float[np.ndarray, "leaves axes"]:
-        return _leaf_points(self.reading)
+        return _leaf_points(self.readout)
 
-    def _by_leaves(self, leaves: np.ndarray, posterior: Float[np.ndarray, "items shortlist"]) -> Points:
+    def _by_leaves(self, leaves: np.ndarray, membership: Float[np.ndarray, "items shortlist"]) -> Points:
         starts = np.arange(0, leaves.size + 1, leaves.shape[1])
         shape = len(leaves), len(self._leaves)
-        return scipy.sparse.csr_array((posterior.ravel(), leaves.ravel(), starts), shape) @ self._leaves
+        return scipy.sparse.csr_array((membership.ravel(), leaves.ravel(), starts), shape) @ self._leaves
 
     @functools.cached_property
     def _parts(self) -> list[Points]:
         points = (
-            np.zeros((self.reading.size, 1), np.float32) if self.items.points is None else self.items.points
+            np.zeros((self.readout.size, 1), np.float32) if self.items.points is None else self.items.points
         )
-        return [self._by_leaves(self.reading.leaves, self.reading.doubts.posterior), points]
+        return [self._by_leaves(self.readout.leaves, self.readout.doubts.membership), points]
 
     @functools.cached_property
     def _axes(self) -> JointAxes:

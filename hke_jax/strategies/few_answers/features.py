@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, Int, PRNGKeyArray
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from hke_jax.core.concepts.inputs import LEAST_REACH, LIFT, NEIGHBOURS, REACH_RANK
-from hke_jax.core.concepts.prior import Items
+from hke_jax.core.concepts.prior import ItemGraph
 from hke_jax.core.screens.triplet import FIRST, SECOND
 from hke_jax.data.inputs import Inputs
 from hke_jax.errors import InputError
@@ -91,7 +91,7 @@ class Prepared(NamedTuple):
 
     Attributes:
         vectors, scaling, points: the features as given, and scaled; None if there are none, or all are equal.
-        items: the model's view of them, padded.
+        graph: the model's view of them, padded.
         reach: the usual squared distance between neighbours.
         groups: each item's first leaf, or -1.
     """
@@ -100,7 +100,7 @@ class Prepared(NamedTuple):
     vectors: Points | None
     scaling: Scaling | None
     points: Points | None
-    items: Items
+    graph: ItemGraph
     reach: float
     groups: Int[np.ndarray, " padded"]
 
@@ -113,7 +113,7 @@ class Prepared(NamedTuple):
             )
         return self.scaling(vectors)
 
-    def odd_by_looks(
+    def odd_by_appearance(
         self, rows: Int[np.ndarray, "rows 3"], anchored: Bool[np.ndarray, " rows"] | bool
     ) -> Int[np.ndarray, " rows"]:
         """The position outside the nearest pair, which holds any anchor; -1 with no features."""
@@ -126,16 +126,16 @@ class Prepared(NamedTuple):
         gaps[:, 0] = np.where(anchored, np.inf, gaps[:, 0])
         return gaps.argmin(axis=1)
 
-    def located(self, points: Points) -> Items:
-        """For unseen points, what `items` holds for the study's own."""
+    def located(self, points: Points) -> ItemGraph:
+        """For unseen points, what `graph` holds for the study's own."""
         assert self.points is not None
-        own, new = _directions(self.points), _directions(points)
-        near = nearest(new, own, min(NEIGHBOURS, len(own)))
+        known, new = _directions(self.points), _directions(points)
+        near = nearest(new, known, min(NEIGHBOURS, len(known)))
         weights, wide = (
-            regression_weights(new, own, near, self.reach),
-            padded(new.T, self.items.points.shape[1]).T,
+            regression_weights(new, known, near, self.reach),
+            padded(new.T, self.graph.points.shape[1]).T,
         )
-        return Items(*map(jnp.asarray, (wide, near, weights, np.ones(len(new), bool))))
+        return ItemGraph(*map(jnp.asarray, (wide, near, weights, np.ones(len(new), bool))))
 
 
 def _nearest_sampled(points: Points, sample: Int[np.ndarray, " sample"]) -> Int[np.ndarray, " items"]:
@@ -155,13 +155,15 @@ def _directions(points: Points) -> Points:
     return unit_rows(np.pad(points, [(0, 0), (0, 1)], constant_values=LIFT))
 
 
-def _padded_items(points: Points, near: Neighbours, weights: Float[np.ndarray, "items neighbours"]) -> Items:
+def _padded_graph(
+    points: Points, near: Neighbours, weights: Float[np.ndarray, "items neighbours"]
+) -> ItemGraph:
     size, width = fine_bucket(len(points), 256), fine_bucket(points.shape[1], 64, steps=4)
     columns = [
         padded(padded(each, size).T, count).T
         for each, count in ((points, width), (near, NEIGHBOURS), (weights, NEIGHBOURS))
     ]
-    return Items(*map(jnp.asarray, (*columns, np.arange(size) < len(points))))
+    return ItemGraph(*map(jnp.asarray, (*columns, np.arange(size) < len(points))))
 
 
 def prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:
@@ -169,9 +171,9 @@ def prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:
     sample = _sample(size, rng)
     if vectors is None or np.all(vectors[sample] == vectors[sample[0]]):
         nothing = np.zeros((size, 1), np.float32)
-        items = _padded_items(nothing, nothing.astype(int), nothing)
+        graph = _padded_graph(nothing, nothing.astype(int), nothing)
         groups = rng.permutation(np.where(np.arange(size) < _MOST_APART, np.arange(size), -1))
-        return Prepared(inputs, None, None, None, items, 1.0, padded(groups, len(items.present)))
+        return Prepared(inputs, None, None, None, graph, 1.0, padded(groups, len(graph.present)))
     scaling = Scaling.fit(vectors[sample])
     if len(sample) >= 4 * _GROUPS:
         scaling = scaling.without_nuisance(vectors[sample])
@@ -180,15 +182,15 @@ def prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:
     near = nearest_others(directions)
     gaps = directions[sample] - directions[near[sample, :REACH_RANK][:, -1]]
     reach = max(float(np.mean(np.sum(gaps**2, axis=1))), LEAST_REACH)
-    items = _padded_items(directions, near, regression_weights(directions, directions, near, reach))
+    graph = _padded_graph(directions, near, regression_weights(directions, directions, near, reach))
     return Prepared(
         inputs,
         vectors,
         scaling,
         points,
-        items,
+        graph,
         reach,
-        padded(first_groups(directions, near, MOST_LEAVES), len(items.present)),
+        padded(first_groups(directions, near, MOST_LEAVES), len(graph.present)),
     )
 
 

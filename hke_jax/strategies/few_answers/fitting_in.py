@@ -52,19 +52,19 @@ class FittingIn:
         """The signs without the item's leaf, and without the item, each by `count` neighbours."""
         from sklearn.preprocessing import normalize
 
-        own, points, rows = self.home[items], self.points[items], np.arange(len(items))
+        home, points, rows = self.home[items], self.points[items], np.arange(len(items))
         to_centres, to_items = points @ normalize(self._totals).T, points @ self.points.T
-        to_centres[rows, own] = to_items[rows, items] = -np.inf
+        to_centres[rows, home] = to_items[rows, items] = -np.inf
         to_other = to_centres.max(axis=1)
-        to_own = np.sum(points * normalize(self._totals[own] - points), axis=1)
+        to_home = np.sum(points * normalize(self._totals[home] - points), axis=1)
 
         def signs(to_centre: np.ndarray, likeness: np.ndarray) -> Signs:
             near = np.argsort(-likeness, axis=1)[:, :count]
             weights = regression_weights(points, self.points, near, self.reach)
             return self._signs(points, to_centre, near, weights)
 
-        strange = signs(to_other, np.where(self.home == own[:, None], -np.inf, to_items))
-        return np.stack([strange, signs(np.maximum(to_other, to_own), to_items)])
+        strange = signs(to_other, np.where(self.home == home[:, None], -np.inf, to_items))
+        return np.stack([strange, signs(np.maximum(to_other, to_home), to_items)])
 
     @functools.cached_property
     def _regression(self) -> "LogisticRegression | None":

@@ -16,7 +16,7 @@ _FIRST_SHARE = 0.7
 _WEIGHTS = np.linspace(0, 1, 21)
 
 
-class Record(Protocol):
+class HasForecasts(Protocol):
     """A state that holds the answers it has learned, and its forecast of each, or NaN."""
 
     @property
@@ -26,7 +26,7 @@ class Record(Protocol):
     def forecasts(self) -> Float[np.ndarray, " rows"]: ...
 
 
-Recording = TypeVar("Recording", bound=Record)
+Forecasting = TypeVar("Forecasting", bound=HasForecasts)
 
 
 def forced(evidence: Evidence) -> Answers:
@@ -40,15 +40,15 @@ def shared_rows(learned: Int[np.ndarray, "rows 3"], answers: Answers) -> int:
 
 
 def with_forecasts(
-    learn: Callable[[Recording, Answers], Recording], state: Recording, answers: Answers
-) -> Recording:
+    learn: Callable[[Forecasting, Answers], Forecasting], state: Forecasting, answers: Answers
+) -> Forecasting:
     """Having learned the answers. A first fit takes two stages, so that the second has forecasts."""
     if not shared_rows(state.learned, answers) and (first := int(_FIRST_SHARE * answers.size)):
         state = learn(state, answers.take(slice(first)))
     return learn(state, answers)
 
 
-def both_forecasts(first: Record, second: Record) -> Float[np.ndarray, "2 rows"]:
+def both_forecasts(first: HasForecasts, second: HasForecasts) -> Float[np.ndarray, "2 rows"]:
     """Of the answers that both foretold."""
     forecasts = np.stack([first.forecasts, second.forecasts])
     return forecasts[:, np.isfinite(forecasts).all(axis=0)]

@@ -74,12 +74,12 @@ def _silhouette(points: Points, groups: Groups) -> float:
     distances: Float[np.ndarray, "sample groups"] = (
         1 - points[sample] @ (scipy.sparse.csr_array(shares) @ points).T
     )
-    own = np.arange(len(sample)), groups[sample]
-    within = distances[own] * sizes[own[1]] / np.maximum(sizes[own[1]] - 1, 1)
-    distances[own] = 2
+    assigned = np.arange(len(sample)), groups[sample]
+    within = distances[assigned] * sizes[assigned[1]] / np.maximum(sizes[assigned[1]] - 1, 1)
+    distances[assigned] = 2
     between = distances.min(axis=1)
     return float(
-        np.mean((between - within) / np.maximum(np.maximum(within, between), 1e-4) * (sizes[own[1]] > 1))
+        np.mean((between - within) / np.maximum(np.maximum(within, between), 1e-4) * (sizes[assigned[1]] > 1))
     )
 
 

@@ -125,13 +125,13 @@ def leaf_tree(
         node, concept = pending.pop()
         children = merges[node - len(used)].tolist()
         for child, sibling in (children, children[::-1]):
-            own = concept
+            lowest = concept
             if child < len(used) or stands(child, sibling, source[concept]):
-                own = len(parent)
+                lowest = len(parent)
                 parent.append(concept)
                 source.append(child)
             if child < len(used):
-                node_of_slot[used[child]] = own
+                node_of_slot[used[child]] = lowest
             else:
-                pending.append((child, own))
+                pending.append((child, lowest))
     return Tree.of(parent, node_of_slot, samples.support(order, start[source], (start + size)[source]))

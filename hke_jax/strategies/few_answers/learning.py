@@ -24,7 +24,7 @@ from hke_jax.strategies.base import Evidence
 from hke_jax.strategies.few_answers import seating
 from hke_jax.strategies.few_answers.features import MOST_LEAVES, Prepared
 from hke_jax.strategies.few_answers.forecasts import shared_rows
-from hke_jax.strategies.few_answers.reading import Reading
+from hke_jax.strategies.few_answers.readout import Readout
 from hke_jax.strategies.progress import report_progress
 from hke_jax.training.compiling import compiled
 from hke_jax.training.padding import bucket, fine_bucket, padded
@@ -92,7 +92,7 @@ def _data(
         np.full(stated, FORCED), np.where(forced.anchored, ANCHORED, FORCED), np.full(free.size, FREE)
     ]
     certain = np.r_[np.ones(stated, bool), forced.implied, np.zeros(free.size, bool)]
-    looks = np.where(certain, -1, items.odd_by_looks(rows, kinds == ANCHORED))
+    apparent_odd = np.where(certain, -1, items.odd_by_appearance(rows, kinds == ANCHORED))
     given = np.r_[np.full(stated + forced.size, 2), given]
     # Slot 0 is nobody's, for statements and padding.
     person = np.r_[np.zeros(stated, int), forced.participant + 1, free.participant + 1]
@@ -101,11 +101,11 @@ def _data(
         counts > 0, bucket(max(len(counts), int(person.max(initial=0)) + 1), least=_LEAST_PEOPLE)
     )
     answerers = Answerers.of(answered, np.isin(np.arange(len(answered)) - 1, programs))
-    triplets = _with_room(items.inputs.size, rows, kinds, given, looks, certain, person)
+    triplets = _with_room(items.inputs.size, rows, kinds, given, apparent_odd, certain, person)
     of_checks = _with_room(
         items.inputs.size, checks.items, checks.examples, checks.marked, checks.participant + 1
     )
-    return Data(items.items, Checks(*of_checks), Triplets(*triplets), said.placements, answerers)
+    return Data(items.graph, Checks(*of_checks), Triplets(*triplets), said.placements, answerers)
 
 
 def _capacity(leaves: int) -> int:
@@ -138,17 +138,17 @@ def _obeying(concepts: Concepts, items: Prepared, stated: Stated) -> tuple[Conce
     size = items.inputs.size
     if stated.is_empty:
         return concepts._replace(pinned=np.full(size, NO_GROUP)), _Said.nothing(items)
-    reading, points = Reading(concepts.model, size), np.asarray(items.items.points)[:size]
-    seats = seating.seated(stated, concepts.pinned, reading, points)
-    state, moved = concepts.model, np.flatnonzero(seats.home != reading.home)
+    readout, points = Readout(concepts.model, size), np.asarray(items.graph.points)[:size]
+    seats = seating.seated(stated, concepts.pinned, readout, points)
+    state, moved = concepts.model, np.flatnonzero(seats.home != readout.home)
     if len(moved):
-        state = _grown(state, len(np.setdiff1d(seats.home, reading.home)))
+        state = _grown(state, len(np.setdiff1d(seats.home, readout.home)))
         state = _reseat(state, padded(seats.home + 1, len(state.age)) - 1)
     placements = jax.tree.map(
         lambda values: padded(values, len(state.age)), seating.placements(stated, seats.pinned)
     )
     pinned = np.where(seats.pinned == NO_GROUP, NO_GROUP, stated.id[seats.pinned])
-    said = _Said(jax.device_put(placements), seating.nesting_triplets(stated, seats, reading.certainty))
+    said = _Said(jax.device_put(placements), seating.nesting_triplets(stated, seats, readout.certainty))
     return concepts._replace(model=state, pinned=pinned), said
 
 
@@ -171,7 +171,7 @@ def first_concepts(key: PRNGKeyArray, items: Prepared, params: Params) -> Concep
     """From the features alone."""
     none = Answers.of([])
     state = _init(
-        key, items.items, items.groups, _capacity(int(items.groups.max()) + 1), params, _LEAST_PEOPLE
+        key, items.graph, items.groups, _capacity(int(items.groups.max()) + 1), params, _LEAST_PEOPLE
     )
     data = _data(items, none, ScreenAnswers.none(), _Said.nothing(items))
     unpinned = np.full(items.inputs.size, NO_GROUP)
@@ -223,13 +223,11 @@ def learn(
         moves = np.clip(12.0 * (new.size + np.sum(screens.examples[told:last] == 0)), 12, params.tree.moves)
         if concepts.model is not before:
             steps, moves = _MOST_STEPS, params.tree.moves
-        own = params._replace(tree=params.tree._replace(moves=float(moves)))
-        state = _stepped(key := jax.random.fold_in(key, end + last), concepts.model, data, own, steps)
-        concepts, known, told = (
-            Concepts(state, answers.triplets[:end], forecasts, last, concepts.pinned),
-            end,
-            last,
-        )
+        stage_params = params._replace(tree=params.tree._replace(moves=float(moves)))
+        key = jax.random.fold_in(key, end + last)
+        state = _stepped(key, concepts.model, data, stage_params, steps)
+        concepts = Concepts(state, answers.triplets[:end], forecasts, last, concepts.pinned)
+        known, told = end, last
         if (known, told) == (answers.size, screens.size):
             return concepts
         report_progress(known + told, answers.size + screens.size)

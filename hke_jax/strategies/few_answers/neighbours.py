@@ -36,8 +36,8 @@ def nearest(queries: Points, points: Points, count: int) -> Neighbours:
     for cell in np.unique(cell_of_query):
         nearness = (cells.cluster_centers_ @ cells.cluster_centers_[cell])[cell_of_point]
         nearness[cell_of_point == cell] = np.inf
-        among, own = np.argpartition(-nearness, _MOST_SEARCHED)[:_MOST_SEARCHED], cell_of_query == cell
-        found[own] = among[_nearest_among(queries[own], points[among], count)]
+        among, in_cell = np.argpartition(-nearness, _MOST_SEARCHED)[:_MOST_SEARCHED], cell_of_query == cell
+        found[in_cell] = among[_nearest_among(queries[in_cell], points[among], count)]
     return found
 
 

@@ -43,11 +43,15 @@ def _logits(others: Posterior, triplets: Triplets, anchored: Bool[np.ndarray, " 
 
 
 class Personal(NamedTuple):
-    """`own` is None with too few answers. `weight` is the smooth models', against the person's concepts."""
+    """A mixture of the smooth models, with `weight`, and the person's model of concepts.
+
+    `others` is fitted to other people's answers. `individual` adds this person's departure from it, and is
+    None with too few answers.
+    """
 
     state: State
     others: Posterior
-    own: Posterior | None
+    individual: Posterior | None
     weight: float
 
     @classmethod
@@ -72,14 +76,16 @@ class Personal(NamedTuple):
 
         if state.is_decided:
             return cls(state, others, learn(blank, answers).posterior, 1.0)
-        own = with_forecasts(learn, blank, answers)
-        return cls(state, others, own.posterior, second_weight(both_forecasts(state.concepts, own)))
+        latest = with_forecasts(learn, blank, answers)
+        return cls(state, others, latest.posterior, second_weight(both_forecasts(state.concepts, latest)))
 
     def forecast(self, triplets: Triplets, anchored: Bool[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
         """The probability of each row as an answer."""
         base = _logits(self.others, triplets, anchored)
         graded = (
-            np.exp(base) if self.own is None else mean_probabilities(self.own, triplets, anchored, base)
+            np.exp(base)
+            if self.individual is None
+            else mean_probabilities(self.individual, triplets, anchored, base)
         )[:, 0]
         if self.weight == 1:
             return graded

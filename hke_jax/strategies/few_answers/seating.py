@@ -12,7 +12,7 @@ from hke_jax.data.stated import NO_GROUP, Stated
 from hke_jax.strategies.few_answers.exemplars import best_by_group
 from hke_jax.strategies.few_answers.features import MOST_LEAVES
 from hke_jax.strategies.few_answers.neighbours import Points
-from hke_jax.strategies.few_answers.reading import Reading
+from hke_jax.strategies.few_answers.readout import Readout
 from hke_jax.training.padding import padded
 
 ByItem = Int[np.ndarray, " items"]
@@ -46,9 +46,9 @@ def _centres(points: Points, groups: ByItem, count: int) -> Float[np.ndarray, "g
     return normalize(members @ points)
 
 
-def seated(stated: Stated, pinned_ids: ByItem, reading: Reading, points: Points) -> Seating:
+def seated(stated: Stated, pinned_ids: ByItem, readout: Readout, points: Points) -> Seating:
     """Changes only what statements that are new since `pinned_ids` ask for. Leaves may lie past the slots."""
-    home, shape = reading.home.copy(), (len(stated.id), len(reading.sizes))
+    home, shape = readout.home.copy(), (len(stated.id), len(readout.sizes))
     is_placed = stated.group_of_item != NO_GROUP
     group = np.where(is_placed, stated.group_of_item, stated.seen_in)
     concept = np.where(stated.is_inner[group] | (group == NO_GROUP), NO_GROUP, group)
@@ -60,31 +60,31 @@ def seated(stated: Stated, pinned_ids: ByItem, reading: Reading, points: Points)
     held = _table(concept, home, is_member & ~(is_new & stated.is_moved), shape)
     kept = _table(concept, home, is_member & was_pinned, shape)
     votes = np.where(kept.any(axis=1, keepdims=True), kept, held)
-    votes += (votes > 0) * (centres @ np.asarray(reading.state.centres).T) / 4
+    votes += (votes > 0) * (centres @ np.asarray(readout.state.centres).T) / 4
     leaf_of = np.where(votes.any(axis=1), votes.argmax(axis=1), -1)
     owner = np.full(shape[1] + 1, NO_GROUP)
-    claimants = np.argsort(votes.max(axis=1) + reading.size * kept.any(axis=1), kind="stable")
+    claimants = np.argsort(votes.max(axis=1) + readout.size * kept.any(axis=1), kind="stable")
     owner[leaf_of[claimants]], owner[-1] = claimants, NO_GROUP
 
     homeless = [each for each in np.unique(concept[is_member]) if owner[leaf_of[each]] != each]
-    claimed, free = leaf_of.copy(), np.flatnonzero(padded(reading.sizes, MOST_LEAVES) == 0)[: len(homeless)]
+    claimed, free = leaf_of.copy(), np.flatnonzero(padded(readout.sizes, MOST_LEAVES) == 0)[: len(homeless)]
     leaf_of[homeless[: len(free)]] = free
     for leaf in np.setdiff1d(claimed[homeless], -1):
-        rivals, items = np.flatnonzero(claimed == leaf), np.flatnonzero(reading.home == leaf)
+        rivals, items = np.flatnonzero(claimed == leaf), np.flatnonzero(readout.home == leaf)
         nearest = rivals[np.argmax(points[items] @ centres[rivals].T, axis=1)]
         home[items] = leaf_of[np.where(np.isin(concept[items], rivals), concept[items], nearest)]
 
     # Further leaves that are mostly a concept's are pieces of it, which the model will merge.
     leader, most = held.argmax(axis=0), held.max(axis=0)
     is_piece = (owner[:-1] == NO_GROUP) & (most >= 2) & (2 * most > held.sum(axis=0))
-    in_piece = is_member & is_piece[reading.home] & (leader[reading.home] == concept)
+    in_piece = is_member & is_piece[readout.home] & (leader[readout.home] == concept)
     moves = is_new & (stated.is_moved | ~in_piece) & (leaf_of[concept] >= 0)
     home[moves] = leaf_of[concept[moves]]
 
     # Any item that a group was only seen with may not belong, so just the surest stands for it.
     stands = is_member & ((home == leaf_of[concept]) | (in_piece & stated.is_undivided[concept]))
     stands &= ~is_placed
-    sureness = 3 + np.tanh(reading.heard / 4) + np.sum(points * centres[concept], axis=1)
+    sureness = 3 + np.tanh(readout.home_log_ratio / 4) + np.sum(points * centres[concept], axis=1)
     surest = best_by_group(home, sureness * stands, 1, home.max() + 1)
     is_pinned = is_placed | np.isin(np.arange(len(home)), surest)
     return Seating(home, np.where(is_pinned, group, NO_GROUP))

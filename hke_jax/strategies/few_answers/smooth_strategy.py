@@ -39,8 +39,8 @@ def smooth_strategy(params: SmoothParams, dimension: int) -> Strategy:
         return smooth_questions.propose(host_rng(key), state.posterior, request)
 
     def embed(state: Smooth, evidence: Evidence, new: Inputs | None) -> Float[np.ndarray, "items dim"]:
-        own = embedding(state, evidence)
-        return own.of_items if new is None else own.of_unseen(new)
+        fitted = embedding(state, evidence)
+        return fitted.of_items if new is None else fitted.of_unseen(new)
 
     def place(state: Smooth, evidence: Evidence, new: Inputs) -> Placement:
         _, nearest = KDTree(embed(state, evidence, None)).query(embed(state, evidence, new))

@@ -173,10 +173,10 @@ def smooth_tree(
     """
     points, samples = _softened(coordinates), samples[:: max(len(samples) // _SAMPLES, 1)]
     linked = asked[np.linspace(0, len(asked), min(len(asked), _MOST_LINKED), False, dtype=int)]
-    own, of_pairs = points[linked], _of_pairs(coordinates[linked], samples[:, linked])
+    subset, of_pairs = points[linked], _of_pairs(coordinates[linked], samples[:, linked])
 
-    leaves = _refined(own, _pruned_linkage(own, of_pairs, least_gap).node_of_item)
-    tree = _pruned_linkage(_centres(own, leaves)[leaves], of_pairs, least_gap, leaves)
+    leaves = _refined(subset, _pruned_linkage(subset, of_pairs, least_gap).node_of_item)
+    tree = _pruned_linkage(_centres(subset, leaves)[leaves], of_pairs, least_gap, leaves)
     home = np.full(len(points), -1)
     home[linked] = np.where(tree.is_leaf[tree.node_of_item], tree.node_of_item, -1)
     home = np.where(home < 0, _nearest_centre(points, home), home)

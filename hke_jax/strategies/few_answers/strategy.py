@@ -15,8 +15,10 @@ from hke_jax.training.posterior import SmoothParams
 
 
 def _concepts_params(config: Config) -> Params:
-    own = {name: getattr(config, name) for name in Params._fields if name != "tree"}
-    return Params(**own, tree=TreeParams(*(getattr(config, f"tree_{name}") for name in TreeParams._fields)))
+    settings = {name: getattr(config, name) for name in Params._fields if name != "tree"}
+    return Params(
+        **settings, tree=TreeParams(*(getattr(config, f"tree_{name}") for name in TreeParams._fields))
+    )
 
 
 def few_answers_strategy(config: Config, module: nn.Module | None) -> Strategy:

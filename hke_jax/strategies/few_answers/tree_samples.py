@@ -82,9 +82,9 @@ class TreeSamples:
         for order, first, size, is_concept in zip(
             self.order, self._first, self.size, self.is_concept, strict=True
         ):
-            own = np.r_[0, np.cumsum(code[order])]
+            running = np.r_[0, np.cumsum(code[order])]
             found.append(
-                np.isin(totals[stops] - totals[starts], (own[first + size] - own[first])[is_concept])
+                np.isin(totals[stops] - totals[starts], (running[first + size] - running[first])[is_concept])
             )
         return np.where((stops - starts == 1) | (stops - starts == len(slots)), 1, np.mean(found, axis=0))
 
@@ -94,8 +94,8 @@ class TreeSamples:
         least = []
         for sample, order in enumerate(self.order):
             above = self._concept[sample, self.parent[sample, self.node_of_leaf[sample]]]
-            concepts, own = np.unique(above, return_inverse=True)
+            concepts, concept_of_slot = np.unique(above, return_inverse=True)
             first = self._first[sample, concepts]
             bounds = np.c_[first, first + self.size[sample, concepts]].ravel()
-            least.append(np.minimum.reduceat(hashes[np.r_[order, 0]], bounds)[::2][own])
-        return np.mean([np.mean(np.equal(least, own), axis=(0, 2)) for own in least], axis=0)
+            least.append(np.minimum.reduceat(hashes[np.r_[order, 0]], bounds)[::2][concept_of_slot])
+        return np.mean([np.mean(np.equal(least, each), axis=(0, 2)) for each in least], axis=0)

@@ -27,16 +27,16 @@ _gains = compiled(gains.triplet_gains)
 
 def _about_items(rng: np.random.Generator, agenda: Agenda) -> list[Triplets]:
     """A doubtful item first, beside items of the leaves that it may be in."""
-    reading, sure = agenda.reading, agenda.sure
-    posterior = reading.doubts.posterior
-    doubt = (1 - np.sum(posterior**2, axis=1)) * agenda.worth[: reading.size] * np.sqrt(reading.certainty)
-    items = np.argsort(-doubt * rng.uniform(0.8, 1, reading.size))[:_ITEMS]
+    readout, sure = agenda.readout, agenda.sure
+    membership = readout.doubts.membership
+    doubt = (1 - np.sum(membership**2, axis=1)) * agenda.worth[: readout.size] * np.sqrt(readout.certainty)
+    items = np.argsort(-doubt * rng.uniform(0.8, 1, readout.size))[:_ITEMS]
     first, second, third = np.take_along_axis(
-        reading.leaves[items], np.argsort(-posterior[items])[:, :3], 1
+        readout.leaves[items], np.argsort(-membership[items])[:, :3], 1
     ).T
     # Three items that are each fairly sure can confirm one another.
     fellows = Exemplars(
-        best_by_group(reading.home, doubt * (reading.certainty > 0.8), KEPT, len(agenda.usable))
+        best_by_group(readout.home, doubt * (readout.certainty > 0.8), KEPT, len(agenda.usable))
     )
     rivals = second, third, rng.choice(np.flatnonzero(agenda.usable), len(items))
     return [
@@ -47,24 +47,24 @@ def _about_items(rng: np.random.Generator, agenda: Agenda) -> list[Triplets]:
 
 
 def _about_merges(rng: np.random.Generator, agenda: Agenda) -> list[Triplets]:
-    doubts, partners, sure = agenda.reading.doubts, agenda.reading.partners, agenda.sure
+    doubts, partners, sure = agenda.readout.doubts, agenda.readout.partners, agenda.sure
     matters = agenda.merge(np.indices(partners.shape)[0], partners)
     worth = doubts.merge * (1 - doubts.merge) * doubts.merge_stake * agenda.worth[matters]
-    own, place = np.unravel_index(np.argsort(-worth, axis=None)[:_MERGES], worth.shape)
-    other, rival = partners[own, place], partners[own, (place + rng.integers(1, 3, len(own))) % 3]
+    leaf, place = np.unravel_index(np.argsort(-worth, axis=None)[:_MERGES], worth.shape)
+    other, rival = partners[leaf, place], partners[leaf, (place + rng.integers(1, 3, len(leaf))) % 3]
     return [
-        np.c_[sure.draw(rng, own), sure.draw(rng, other, 2)],
-        np.c_[sure.draw(rng, other), sure.draw(rng, own, 2)],
-        np.c_[sure.draw(rng, own), sure.draw(rng, other), sure.draw(rng, rival)],
+        np.c_[sure.draw(rng, leaf), sure.draw(rng, other, 2)],
+        np.c_[sure.draw(rng, other), sure.draw(rng, leaf, 2)],
+        np.c_[sure.draw(rng, leaf), sure.draw(rng, other), sure.draw(rng, rival)],
     ]
 
 
 def _about_splits(rng: np.random.Generator, agenda: Agenda) -> list[Triplets]:
-    reading = agenda.reading
-    worth = reading.doubts.split * (1 - reading.doubts.split) * np.asarray(reading.state.splits.stake)
-    own = np.resize(np.argsort(-worth)[: agenda.usable.sum()], _SPLITS)
-    larger, smaller = agenda.halves.draw(rng, 2 * own, 2), agenda.halves.draw(rng, 2 * own + 1, 2)
-    outsider = agenda.sure.draw(rng, reading.partners[own, 0])
+    readout = agenda.readout
+    worth = readout.doubts.split * (1 - readout.doubts.split) * np.asarray(readout.state.splits.stake)
+    leaves = np.resize(np.argsort(-worth)[: agenda.usable.sum()], _SPLITS)
+    larger, smaller = agenda.halves.draw(rng, 2 * leaves, 2), agenda.halves.draw(rng, 2 * leaves + 1, 2)
+    outsider = agenda.sure.draw(rng, readout.partners[leaves, 0])
     return [
         np.c_[smaller[:, 0], larger],
         np.c_[larger[:, 0], smaller],
@@ -76,12 +76,12 @@ def _candidates(
     rng: np.random.Generator, agenda: Agenda, request: Request, table: Float[np.ndarray, "4 answers"]
 ) -> tuple[Triplets, Float[np.ndarray, " rows"]]:
     """Triplets that the request allows, and their information about the tree."""
-    reading, trees = agenda.reading, agenda.reading.state.trees
+    readout, trees = agenda.readout, agenda.readout.state.trees
     if request.pool is not None:
         rows = draw_candidates(rng, request, request.askable, _CANDIDATES)
-        return rows, triple_information(trees, reading.home[rows], table)
-    count, pending = min(request.size, _TREE_QUESTIONS), reading.home[request.pending[-_TREE_QUESTIONS:]]
-    leaves, information = tree_questions(rng, trees, reading.sizes, agenda.usable, table, count, pending)
+        return rows, triple_information(trees, readout.home[rows], table)
+    count, pending = min(request.size, _TREE_QUESTIONS), readout.home[request.pending[-_TREE_QUESTIONS:]]
+    leaves, information = tree_questions(rng, trees, readout.sizes, agenda.usable, table, count, pending)
     rows = np.concatenate(_about_items(rng, agenda) + _about_merges(rng, agenda) + _about_splits(rng, agenda))
     if request.anchored:
         rows = np.where(rng.random((len(rows), 1)) < 0.4, rows[:, [1, 0, 2]], rows)
@@ -102,13 +102,15 @@ class TripletOffers:
         kind: int,
         lapse: float,
     ) -> None:
-        reading, self._agenda = agenda.reading, agenda
+        readout, self._agenda = agenda.readout, agenda
         rows, information = _candidates(rng, agenda, request, np.asarray(answer_table(kind, lapse))[:ALIKE])
-        shown = (padded(each, _CANDIDATES) for each in (rows, items.odd_by_looks(rows, request.anchored)))
-        found = jax.device_get(_gains(reading.state, *shown, kind, lapse))
-        found, homes = jax.tree.map(lambda values: values[: len(rows)], found), reading.home[rows]
-        stake = _TREE_WORTH * reading.sizes[homes].min(axis=1)
-        of_tree = information * stake * reading.certainty[rows].prod(axis=1)
+        shown = (
+            padded(each, _CANDIDATES) for each in (rows, items.odd_by_appearance(rows, request.anchored))
+        )
+        found = jax.device_get(_gains(readout.state, *shown, kind, lapse))
+        found, homes = jax.tree.map(lambda values: values[: len(rows)], found), readout.home[rows]
+        stake = _TREE_WORTH * readout.sizes[homes].min(axis=1)
+        of_tree = information * stake * readout.certainty[rows].prod(axis=1)
         merges = agenda.merge(homes[:, FIRST], homes[:, SECOND])
         self._rows = rows
         self._gains = np.c_[found.items, found.split, found.merges * (merges >= 0), of_tree]
@@ -120,7 +122,7 @@ class TripletOffers:
         return np.sum(self._gains * self._agenda.worth[self._matters], axis=1)
 
     def take(self, row: int) -> Screen:
-        own = self._gains[row]
-        self._agenda.spend(self._matters[row, own > 0.1 * own.max()])
-        own[:] = 0
+        gained = self._gains[row]
+        self._agenda.spend(self._matters[row, gained > 0.1 * gained.max()])
+        gained[:] = 0
         return Screen("triplet", self._rows[row])

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from hke_jax.core.concepts import model
-from hke_jax.core.concepts.prior import Items
+from hke_jax.core.concepts.prior import ItemGraph
 from hke_jax.core.concepts.state import State
 from hke_jax.data.inputs import Inputs
 from hke_jax.strategies.few_answers.features import Points, Prepared
@@ -33,10 +33,10 @@ class Unseen(NamedTuple):
         points = items.scaled(new)
         located, found = items.located(points), []
         for start in range(0, new.size, _AT_ONCE):
-            chunk = Items._make(
+            chunk = ItemGraph._make(
                 padded(np.asarray(each[start : start + _AT_ONCE]), _AT_ONCE) for each in located
             )
-            found.append(jax.device_get(_predict(state, items.items, chunk)))
+            found.append(jax.device_get(_predict(state, items.graph, chunk)))
         leaves, probabilities = (np.concatenate(each)[: new.size] for each in zip(*found, strict=True))
         directions, neighbours, weights = map(np.asarray, located[:3])
         return cls(points, directions, neighbours, weights, leaves, probabilities)

@@ -64,11 +64,11 @@ def test_a_leaf_belongs_to_the_deepest_group_placed_in_it():
 
 
 def test_leaves_of_one_name_attract_and_those_of_two_never_merge():
-    evidence = placements.merge_evidence(PLACED)
-    assert_array_equal(evidence[2], [0, 0, NAMED_TOGETHER, -CERTAIN, -CERTAIN, NAMED_TOGETHER])
-    assert_array_equal(evidence, np.transpose(evidence))
+    log_ratio = placements.merge_log_ratio(PLACED)
+    assert_array_equal(log_ratio[2], [0, 0, NAMED_TOGETHER, -CERTAIN, -CERTAIN, NAMED_TOGETHER])
+    assert_array_equal(log_ratio, np.transpose(log_ratio))
 
 
 def test_a_split_pays_for_parting_a_name_and_cannot_undo_a_merge():
-    evidence = placements.whole_evidence(PLACED, jnp.array([0, 0, 2, 4, 6, 3]), 4)
-    assert_array_equal(evidence, [0, NAMED_TOGETHER, 0, CERTAIN])
+    log_ratio = placements.whole_log_ratio(PLACED, jnp.array([0, 0, 2, 4, 6, 3]), 4)
+    assert_array_equal(log_ratio, [0, NAMED_TOGETHER, 0, CERTAIN])

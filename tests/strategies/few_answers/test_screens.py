@@ -98,13 +98,13 @@ def test_a_stray_is_tried_against_many_leaves_in_one_check(tmp_path):
     assert label_accuracy(study.tree(), classes) == 100
 
 
-def test_ties_that_are_broken_by_looks_split_no_concept(blurred):
+def test_ties_that_are_broken_by_appearance_split_no_concept(blurred):
     participant = VirtualParticipant(CONCEPTS, CLASSES, manner="appearance", features=features(0.33))
     rng = np.random.default_rng(0)
     for _ in range(10):
         questions = blurred.ask(60)
         blurred.tell(questions, participant.answer(questions, rng), source="simulated")
-    assert blurred.model("").state.concepts.model.by_looks > 0.7
+    assert blurred.model("").state.concepts.model.by_appearance > 0.7
     assert label_accuracy(blurred.tree(), CLASSES) > 97
 
 

@@ -19,7 +19,7 @@ from hke_jax.study.model import Model
 TextFeatures = Callable[[Sequence[str]], Float[np.ndarray, "texts features"] | None]
 
 
-class Lessons:
+class EvidenceFeed:
     def __init__(self, log: Log, curation: Curation, text_features: TextFeatures) -> None:
         self._log, self._curation, self._text_features = log, curation, text_features
 
@@ -66,16 +66,16 @@ class Lessons:
 
     def _statements(self, participant: str) -> list[Statement]:
         """Those that bear on what a model learns, with the rows that take any of them back."""
-        own: dict[int, Statement] = {}
+        relevant: dict[int, Statement] = {}
         for each in self._curation.statements.all():
-            is_lesson = (
-                each.detail["statement"] in own
+            is_relevant = (
+                each.detail["statement"] in relevant
                 if each.action == "withdraw"
                 else each.action not in ("leave_out", "reaffirm")
             )
-            if is_lesson and each.participant == participant:
-                own[each.id] = each
-        return list(own.values())
+            if is_relevant and each.participant == participant:
+                relevant[each.id] = each
+        return list(relevant.values())
 
     def _with_name_features(self, stated: Stated) -> Stated:
         named = [group for group, name in enumerate(stated.names) if name]

@@ -25,7 +25,7 @@ _doubts = jax.jit(gains.doubts_of)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Reading:
+class Readout:
     """One state on the host, for a study of `size` items."""
 
     state: State
@@ -34,7 +34,7 @@ class Reading:
     @functools.cached_property
     def doubts(self) -> gains.Doubts[np.ndarray]:
         doubts = jax.device_get(_doubts(self.state))
-        return doubts._replace(posterior=doubts.posterior[: self.size])
+        return doubts._replace(membership=doubts.membership[: self.size])
 
     @functools.cached_property
     def leaves(self) -> Int[np.ndarray, "items shortlist"]:
@@ -43,18 +43,18 @@ class Reading:
     @functools.cached_property
     def home(self) -> Int[np.ndarray, " items"]:
         """Each item's likeliest leaf."""
-        return self.leaves[np.arange(self.size), self.doubts.posterior.argmax(axis=1)]
+        return self.leaves[np.arange(self.size), self.doubts.membership.argmax(axis=1)]
 
     @functools.cached_property
     def certainty(self) -> Float[np.ndarray, " items"]:
         """That leaf's probability."""
-        return self.doubts.posterior.max(axis=1)
+        return self.doubts.membership.max(axis=1)
 
     @functools.cached_property
-    def heard(self) -> Float[np.ndarray, " items"]:
+    def home_log_ratio(self) -> Float[np.ndarray, " items"]:
         """The answers' evidence for that leaf."""
-        return np.asarray(self.state.beliefs.evidence)[
-            np.arange(self.size), self.doubts.posterior.argmax(axis=1)
+        return np.asarray(self.state.beliefs.log_ratio)[
+            np.arange(self.size), self.doubts.membership.argmax(axis=1)
         ]
 
     @functools.cached_property
@@ -78,7 +78,7 @@ class Reading:
         same = (self.leaves == self.home[:, None]).astype(np.float32)
         for partner, chance in zip(self.partners[self.home].T, self.doubts.merge[self.home].T, strict=True):
             same += (self.leaves == partner[:, None]) * chance[:, None]
-        return self.doubts.posterior * same
+        return self.doubts.membership * same
 
     @functools.cached_property
     def sureness(self) -> Float[np.ndarray, " items"]:
@@ -90,7 +90,7 @@ class Reading:
     def confidence(self) -> Float[np.ndarray, " items"]:
         """The same, calibrated. The model keeps doubts open so that they are asked about."""
         inside = self._inside.sum(axis=1).clip(1e-3, 1 - 1e-4)
-        rival = (self.doubts.posterior - self._inside).max(axis=1).clip(0) + 1e-4
+        rival = (self.doubts.membership - self._inside).max(axis=1).clip(0) + 1e-4
         odds = np.c_[logit(inside), np.log(inside / rival), np.ones(self.size)] @ _CALIBRATION
         split = expit(logit(self.doubts.split) + _SPLIT_CALIBRATION)[self.home]
         return np.where(self.sizes[self.home] > 1, expit(odds) * (1 - split * self.minority), 1)
@@ -101,7 +101,7 @@ class Reading:
         tree = leaf_tree(self.state.trees, np.asarray(self.state.centres), self.sizes)
         # A concept of one item shows in no forced answer, so single siblings are one leaf until parted.
         merges, above = jax.device_get(self.state.merges), tree.parent[tree.node_of_item]
-        parted = ((merges.evidence < -1) & (above[merges.partners] == above[:, None])).any(axis=1)
+        parted = ((merges.log_ratio < -1) & (above[merges.partners] == above[:, None])).any(axis=1)
         single = np.flatnonzero((self.sizes == 1) & ~parted)
         _, first, group = np.unique(above[single], return_index=True, return_inverse=True)
         node_of_leaf = tree.node_of_item.copy()
