@@ -15,6 +15,7 @@ from hke_jax.errors import InputError
 if TYPE_CHECKING:
     from hke_jax.data.answer_files.reading import Imported
     from hke_jax.data.known import Known
+    from hke_jax.study.held_out import HeldOutScore
     from hke_jax.study.study import Study
 
 # The shell expands --answers *.csv into more arguments.
