@@ -38,7 +38,7 @@ def _check_fits(checks: Checks, member: Float[jax.Array, "checks positions"], pe
 
 
 def tree_fits(tree: Tree, checks: ScreenAnswers, people: int) -> Float[np.ndarray, "people rates"]:
-    """The same for checks, which a tree that has not seen them foretells by its leaves."""
+    """The same for checks, which a tree that has not seen them predicts by its leaves."""
     leaves, is_example = tree.node_of_item[checks.items], checks.is_example
     votes = np.sum((leaves[:, :, None] == leaves[:, None]) & is_example[:, None], axis=2)
     concept = np.take_along_axis(leaves, votes.argmax(axis=1, keepdims=True), axis=1)

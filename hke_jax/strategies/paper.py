@@ -1,4 +1,4 @@
-"""The active selection of Yin et al.: propose in each node, and reject what similar answers foretell."""
+"""The active selection of Yin et al.: propose in each node, and reject what similar answers predict."""
 
 import functools
 import math
@@ -84,7 +84,7 @@ def propose_in_nodes(
         host_rng(key), state.guide, request, config.proposal_levels, config.proposals_per_node
     )
     if request.anchored:
-        # The belief is over odd-one-out answers, and cannot foretell an anchored one.
+        # The belief is over odd-one-out answers, and cannot predict an anchored one.
         return proposals
     ranked = rank_proposals(config, state, proposals, answers.triplets[~answers.anchored])
     return spread_over_items(ranked, request.size, len(request.askable))

@@ -1,4 +1,4 @@
-"""Who gave the answers: how well each person's fit the rest, and how a program's give way to people's."""
+"""Each answerer's likelihood over lapse rates, and the weight of a program's answers against people's."""
 
 from typing import NamedTuple, Self
 
@@ -51,8 +51,8 @@ def check_fits(
 ) -> tuple[Float[Array, "checks rates"], Float[Array, " checks"]]:
     """Each check's log-likelihood at each lapse rate, and its log odds for someone who never marks.
 
-    `member` is the probability that an item is of the check's concept, by all else, and `confirmed` how far
-    other answers have placed it.
+    `member` is the cavity probability that an item is of the check's concept. `confirmed` is how far that
+    rests on other answers rather than on the features, from 0 to 1.
     """
     shown, agrees = checks.items >= 0, jnp.where(checks.marked, 1 - member, member)
     fits, floor = _fits(agrees, 0.5, RATES), np.searchsorted(RATES, _FEATURES_LAPSE)
@@ -65,7 +65,7 @@ def check_fits(
 def triplet_fits(
     exact: Float[Array, " triplets"], guess: Float[Array, " triplets"]
 ) -> Float[Array, "triplets rates"]:
-    """From each answer's probability, by all else, with no lapses and with nothing but lapses."""
+    """Log-likelihoods at each lapse rate, from each answer's leave-one-out probability at rates 0 and 1."""
     return _fits(exact, guess, RATES)
 
 
@@ -82,7 +82,7 @@ def person_fits(
 def programs_share(
     beliefs: Beliefs, of_people: Float[Array, "items shortlist"], of_programs: Float[Array, "items shortlist"]
 ) -> Float[Array, " items"]:
-    """The share of the programs' evidence that counts: none where people refuse the leaf that it favours."""
+    """The weight of programs' messages to each item. It is 0 if people's answers reject their leaf."""
     favoured = beliefs._replace(log_ratio=of_programs).membership.argmax(axis=1)
     is_refused = pick(of_people, favoured) < of_people.max(axis=1).clip(0) - 1
     strength = jnp.abs(of_programs).max(axis=1)

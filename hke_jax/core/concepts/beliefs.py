@@ -13,7 +13,7 @@ _MOST_LOG_RATIO = 30.0
 
 
 class Beliefs(NamedTuple):
-    """A prior from the features, and the answers' evidence, on each item's shortlist.
+    """A prior from the features, and a likelihood from the answers, on each item's shortlist.
 
     Attributes:
         leaves: the shortlist.

@@ -36,12 +36,12 @@ def member_odds(checks: Checks, lapse: Float[ArrayLike, " #checks"]) -> Float[Ar
 def check_messages(
     checks: Checks, cavities: Beliefs, lapse: Float[ArrayLike, " #checks"]
 ) -> tuple[Messages, Float[Array, "checks positions"]]:
-    """The messages to the items, and each item's probability of being of the concept, by all else.
+    """The messages to the items, and each item's cavity probability of being of the check's concept.
 
     `cavities` are the beliefs about the items shown, without this check's own messages.
     """
     membership = cavities.membership
-    # The concept is some item's likeliest leaf, or an example's second.
+    # The candidates for the concept are each item's likeliest leaf, and each example's second likeliest.
     best = membership.argmax(axis=-1)
     second = jnp.where(jnp.arange(membership.shape[-1]) == best[..., None], -1, membership).argmax(axis=-1)
     named = jnp.concatenate(
@@ -52,7 +52,7 @@ def check_messages(
     member = looked_up(cavities.leaves, membership, named)
 
     odds = member_odds(checks, lapse)[..., None]
-    # An example that stands defines the concept, so it outweighs the leaves that are merely named.
+    # An unmarked example defines the concept, so its leaf outweighs those of the other items shown.
     defines = (checks.is_example & ~checks.marked)[..., None]
     votes = jnp.log(1 - member + member * odds * jnp.where(defines, named.shape[-1], 1) + 1e-12)
     others = jnp.where(named >= 0, votes.sum(axis=1, keepdims=True) - votes, -jnp.inf)

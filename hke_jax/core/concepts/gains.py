@@ -18,8 +18,8 @@ from hke_jax.core.screens.check import concept_of
 from hke_jax.core.screens.kind import AnyArray
 from hke_jax.core.screens.triplet import FIRST, PATTERNS, SECOND, answer_table
 
-# A check's items that bear on one merge or split are each worth less than the one before.
-ENVOYS = np.array([1, 0.35, 0.12])
+# Diminishing returns: the worth of the first, second and third item of a check that test one merge or split.
+PROBE_WORTH = np.array([1, 0.35, 0.12])
 _LISTED = 5
 # The share of a true half's items that are on the wrong side of the cut.
 _MISCUT = 0.15
@@ -37,7 +37,7 @@ class Doubts(NamedTuple, Generic[Values]):
 
 
 class TripletGains(NamedTuple):
-    """About each item's leaf, the merge of the leaves at the other two positions, and the split of a leaf."""
+    """Gains about each item's leaf, about merging the other two items' leaves, and about one split."""
 
     items: Float[Array, "triplets 3"]
     merges: Float[Array, "triplets 3"]
@@ -46,7 +46,7 @@ class TripletGains(NamedTuple):
 
 
 def _stakes(state: State, first: Int[Array, "..."], second: Int[Array, "..."]) -> Float[Array, "..."]:
-    """A lone item with features joins a leaf by its own belief, which has its own gain."""
+    """The items that a merge would move. A singleton with features counts 0: its membership covers it."""
     smaller = jnp.minimum(state.sizes[first], state.sizes[second])
     return smaller * ((smaller > 1) | ~state.centres.any())
 
@@ -86,7 +86,7 @@ def triplet_gains(
     listed, unlisted = patterns_by_leaf(state.trees, leaves, homes, certainty)
     joint = membership[..., None] * answered(listed)
     answers = joint.sum(axis=2) + (1 - membership.sum(axis=2, keepdims=True)) * answered(unlisted)
-    # A leaf's share of the posterior is a yes-or-no question of its own.
+    # The Gini impurity is a sum of Bernoulli variances, one for each leaf.
     shift = joint - membership[..., None] * answers[:, :, None]
     variance = jnp.sum(shift**2 / (answers[:, :, None] + 1e-9), axis=-1)
     of_items = variance.sum(axis=-1) + jnp.sum(shift.sum(axis=2) ** 2 / (answers + 1e-9), axis=-1) * certainty
@@ -110,17 +110,17 @@ def _judgement_gain(probability: AnyArray, if_yes: AnyArray, if_no: AnyArray) ->
 
 
 def member_gain(probability: AnyArray, certainty: AnyArray, slip: AnyArray) -> AnyArray:
-    """About whether an item is in a leaf, beside items that are in it with this `certainty`."""
+    """The gain about whether an item is in a leaf, whose examples are in it with this `certainty`."""
     return _judgement_gain(probability, certainty * (1 - slip), slip)
 
 
 def merge_gain(probability: AnyArray, certainty: AnyArray, slip: AnyArray) -> AnyArray:
-    """About whether two leaves are one, from an item that is in the other with this `certainty`."""
+    """The gain about merging two leaves, from checking an item of one against examples of the other."""
     return _judgement_gain(probability, certainty * (1 - slip), slip + (1 - certainty) / 3)
 
 
 def split_gain(probability: AnyArray, certainty: AnyArray, slip: AnyArray) -> AnyArray:
-    """About whether a leaf is two, from an item of the half that the examples are not of."""
+    """The gain about splitting a leaf, from checking an item of one half against examples of the other."""
     return _judgement_gain(probability, _MISCUT, certainty * (1 - slip))
 
 
@@ -133,15 +133,15 @@ def _merge_chance(state: State, first: Int[Array, "..."], second: Int[Array, "..
 def check_gains(
     state: State, shown: Int[Array, "checks positions"], examples: Int[Array, " checks"], lapse: ArrayLike
 ) -> Float[Array, "checks positions"]:
-    """What the judgement of each item after the examples gains, about the examples' leaf."""
+    """The expected gain from each item that is checked against the examples."""
     beliefs, slip, positions = state.beliefs.take(shown), lapse / 2, jnp.arange(shown.shape[1])
     homes, certainty = beliefs.likeliest()
     leaf, membership = concept_of(homes, examples), beliefs.membership
     is_judged, is_guest = (shown >= 0) & (positions >= examples[:, None]), homes != leaf
     gains = member_gain(looked_up(beliefs.leaves, membership, leaf[:, None])[..., 0], 1, slip)
     half = state.splits.second[shown] > 0.5
-    is_envoy = is_judged & (is_guest | (half != concept_of(half, examples)))
-    is_earlier = (homes[..., None] == homes[:, None]) & is_envoy[:, None] & (positions < positions[:, None])
+    is_probe = is_judged & (is_guest | (half != concept_of(half, examples)))
+    is_earlier = (homes[..., None] == homes[:, None]) & is_probe[:, None] & (positions < positions[:, None])
     turn = is_earlier.sum(axis=-1)
     # An example that is alone in its leaf is itself in doubt, and each other leaf is tried for it once.
     of_stray = member_gain(looked_up(beliefs.leaves[:, 0], membership[:, 0], homes), certainty, slip)
@@ -149,5 +149,5 @@ def check_gains(
 
     of_merge = merge_gain(_merge_chance(state, leaf, homes), certainty, slip) * _stakes(state, leaf, homes)
     of_split = split_gain(doubts_of(state).split[leaf], certainty, slip) * state.splits.stake[leaf]
-    worth = jnp.asarray(ENVOYS).at[turn].get(mode="fill", fill_value=0)
-    return is_judged * gains + is_envoy * worth * jnp.where(is_guest, of_merge, of_split)
+    worth = jnp.asarray(PROBE_WORTH).at[turn].get(mode="fill", fill_value=0)
+    return is_judged * gains + is_probe * worth * jnp.where(is_guest, of_merge, of_split)

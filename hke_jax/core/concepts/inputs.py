@@ -23,7 +23,7 @@ NEIGHBOURS = 32
 RIDGE = 0.2
 # One more coordinate keeps a point's length, which tells groups apart where features are few.
 LIFT = 0.2
-# The kernel falls by a nat at the usual squared distance to this neighbour, or at the least reach.
+# The Gaussian kernel's bandwidth, or reach, is the mean squared distance to the neighbour of this rank.
 REACH_RANK, LEAST_REACH = 10, 0.01
 _ROWS_AT_ONCE = 256
 _LLOYD_STEPS = 10

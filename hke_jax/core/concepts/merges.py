@@ -15,7 +15,7 @@ from hke_jax.core.geometry import matmul
 from hke_jax.core.screens.triplet import ALIKE, FIRST, PATTERNS, SECOND
 
 PARTNERS = 8
-# Pieces of one concept that look unlike still end up as siblings in the tree: the odds for an only sibling.
+# The prior odds that a leaf and its only sibling are one concept, even if their features differ.
 _SIBLING_ODDS = 0.1
 
 
@@ -52,13 +52,16 @@ def sameness_logit(
 ) -> Float[Array, "..."]:
     """The log odds that two groups are one concept, by a logistic regression on texts and pictures.
 
-    `flow` is the items' worth of a random walk that steps between the groups, over their `pairs` of items.
+    `flow` is the weight of the neighbour graph's edges between them, and `pairs` the product of their sizes.
     """
     return 1.6 * jnp.log((flow + 0.03) * usual_size / jnp.maximum(pairs, 1)) + 4.3 * cosine - 0.5
 
 
 def terms_of_checks(beliefs: Beliefs, log_ratio: Float[Array, "items shortlist"]) -> MergeTerms:
-    """In a merged leaf, an item would have the `log_ratio` of the checks of both. Its home is one of them."""
+    """Each item's terms for merging its home with each other leaf on its shortlist.
+
+    `log_ratio` is that of the checks alone. In a merged leaf, the item would have the sum of both leaves'.
+    """
     membership = beliefs.membership
     best = membership.argmax(axis=1)
     home, at_home, for_home = (
@@ -95,8 +98,8 @@ def terms_of_triplets(
     """`lifts` are each answer's likelihood under each pattern, over its probability as things stand."""
     change = change_by_merge(homes, certainty, pattern_probabilities(trees, *homes.T))
     ratios = 1 + jnp.sum(change * lifts[:, None], axis=-1)
-    # Two leaves that pair up against a third may just be siblings, which the tree will learn. And all three
-    # may be one concept, so a forced pick among them parts no two.
+    # A triplet of three different leaves never favours a merge, since the pair may just be siblings. Nor does
+    # a forced answer count against one, since all three may be one concept.
     of_three = jnp.maximum(ratios, lifts[:, ALIKE, None]).clip(max=1)
     repeats = (homes == homes[:, FIRST]) | (homes == homes[:, SECOND])
     return MergeTerms(
@@ -131,7 +134,11 @@ def merges_of(
     lone_odds: ArrayLike,
     noise: Float[Array, " leaves"],
 ) -> Merges:
-    """The strongest term counts for at most `lone_odds`, and `stated` in full. `noise` breaks ties."""
+    """Each leaf's likeliest partners, with the prior and the summed `terms` of merging with them.
+
+    A pair's largest term is capped at `lone_odds`, in case it is a lapse. `stated` holds the log odds from a
+    person's edits of the tree, which count in full. `noise` breaks ties.
+    """
     capacity, home, sizes = len(votes.sizes), votes.leaves[:, 0], votes.sizes
     alive, square = sizes > 0, jnp.zeros((capacity, capacity))
     flow = square.at[home[:, None], home[items.neighbours]].add(items.affinities)
@@ -143,9 +150,9 @@ def merges_of(
     log_ratio += log_ratio.T + stated
     strongest = square.at[terms.first, terms.second].max(terms.values)
     possible = alive[:, None] & alive & ~jnp.eye(capacity, dtype=bool)
-    # What a person has put together needs no likeness.
+    # Unlike features do not count against a merge that a person has stated.
     prior = jnp.where(possible, jnp.where(stated > 0, prior.clip(0), prior), -50)
-    # Pairs that answers have parted stay on the list, since they tell the grain too.
+    # Pairs that answers have told apart stay on the list, since the grain is estimated from them too.
     rank = (
         prior
         + jnp.maximum(log_ratio, 0.5 * log_ratio.clip(-4)) * possible
@@ -154,6 +161,6 @@ def merges_of(
     partners = jax.lax.top_k(rank, PARTNERS)[1]
     slots = jnp.arange(capacity)[:, None]
     excess = jnp.maximum(jnp.maximum(strongest[slots, partners], strongest[partners, slots]) - lone_odds, 0)
-    # All that can be said of a leaf of one item rests on that item.
+    # A singleton leaf has only one item to give terms, so it gets no cap.
     excess *= jnp.minimum(sizes[:, None], sizes[partners]) > 1
     return Merges(partners, prior[slots, partners], (log_ratio * possible)[slots, partners] - excess)

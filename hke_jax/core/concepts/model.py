@@ -65,7 +65,7 @@ def _revised(key: PRNGKeyArray, state: State, flow: Flow, data: Data, params: Pa
     """With changed leaves, and the tree above them sampled again."""
     state, host, info = restructured(state, data, params)
     likelihoods = state.likelihoods(data.triplets, params)[:, :ALIKE]
-    # A triplet speaks of its items' leaves only if they are in them.
+    # A triplet informs the tree only as far as its items are certain to be in their homes.
     sure = flow.certainty.prod(axis=1, keepdims=True)
     rows = jnp.log(sure * likelihoods + (1 - sure) * likelihoods.mean(axis=1, keepdims=True))
     rows *= jnp.where(data.answerers.gives_way[data.triplets.person], _PROGRAMS_SAY, 1)[:, None]

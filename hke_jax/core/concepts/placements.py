@@ -39,7 +39,7 @@ class Placements(NamedTuple):
         return (self.group == 0) | ((self.group <= other.group) & (other.group <= self.group + self.below))
 
     def owners(self, home: Int[Array, " items"], capacity: int) -> Self:
-        """The same fields for each leaf."""
+        """For each leaf, the placement of the group that owns it."""
         group = jnp.zeros(capacity, int).at[home].max(self.group)
         is_owner = self.group == group[home]
         return jax.tree.map(
@@ -48,7 +48,7 @@ class Placements(NamedTuple):
 
 
 def permitted(placed: Placements, owners: Placements) -> Bool[Array, "rows leaves"]:
-    """An item of a concept stays in that concept's leaves, and one of a broader group in no other's."""
+    """An item placed in a concept may join only its leaves; one in a broader group, no rival group's."""
     rows = jax.tree.map(lambda values: values[:, None], placed)
     return jnp.where(rows.together > 0, rows.group == owners.group, rows.holds(owners) | owners.holds(rows))
 
@@ -60,6 +60,6 @@ def merge_log_ratio(owners: Placements) -> Float[Array, "leaves leaves"]:
 
 
 def whole_log_ratio(placed: Placements, half: Int[Array, " items"], capacity: int) -> Float[Array, " leaves"]:
-    """That a leaf's two halves, at twice its number and the next, are one concept."""
+    """The stated log odds that a leaf's halves are one concept. Leaf k has the halves 2k and 2k + 1."""
     together = placed.owners(half, 2 * capacity).together.reshape(capacity, 2)
     return jnp.where(together.max(axis=1) >= CERTAIN, CERTAIN, together.min(axis=1))

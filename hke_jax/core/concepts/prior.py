@@ -17,13 +17,13 @@ from hke_jax.core.geometry import matmul, normalize
 _FAINT_VOTE, _FAINT_COSINE = 0.05, 0.1
 # The scores' weights before any answer, as fitted on texts and pictures, and their standard deviations.
 _USUAL_WEIGHTS, _WEIGHT_SPREADS = (1.2, 1.0, 4.2, -0.2), (0.1, 0.3, 1.0, 0.3, 1.0)
-# The steps of a walk over which an answer about one item confirms its look-alikes.
+# An answer about an item also confirms those within this many steps of a random walk on the neighbour graph.
 _REACH = 4
 _FORBIDDEN = 1e-12
 
 
 class ItemGraph(NamedTuple):
-    """What the features give, once for a study. All is zero for items with no features, and on padding.
+    """The features and their neighbour graph. All is zero for items with no features, and on padding.
 
     Attributes:
         points: unit vectors.
@@ -39,17 +39,17 @@ class ItemGraph(NamedTuple):
 
     @property
     def affinities(self) -> Float[Array, "items neighbours"]:
-        """A random walk's step from each item."""
+        """The transition probabilities of a random walk on the graph."""
         positive = jnp.maximum(self.weights, 0)
         return positive / (positive.sum(axis=1, keepdims=True) + TINY)
 
 
 class Votes(NamedTuple):
-    """What the items tell one another.
+    """A summary of all the beliefs, from which each item's prior is computed.
 
     Attributes:
         leaves, shares: each item's two likeliest leaves, and their probabilities.
-        confirmed: how far answers have placed each item or its look-alikes. The rest echo the features.
+        confirmed: how far each item's leaf rests on answers about it or its neighbours, from 0 to 1.
         sizes: each leaf's number of items.
         totals: the weighted sum of each leaf's points.
     """
@@ -70,7 +70,7 @@ class Votes(NamedTuple):
         return jnp.exp(jnp.log(self.sizes.clip(1)).sum() / jnp.sum(self.sizes > 1).clip(1))
 
 
-def unheard(
+def unconfirmed_walks(
     items: ItemGraph, links: Float[Array, "items neighbours"], unconfirmed: Float[Array, " items"], steps: int
 ) -> Float[Array, " items"]:
     """The probability that a walk from each item keeps to the `links`, and meets no confirmed item."""
@@ -86,7 +86,7 @@ def votes_of(items: ItemGraph, beliefs: Beliefs, capacity: int) -> Votes:
     leaves = jnp.take_along_axis(beliefs.leaves, places, axis=1)
     sizes = jnp.zeros(capacity).at[leaves[:, 0]].add(items.present)
     totals = jax.ops.segment_sum(shares[:, :1] * items.points, leaves[:, 0], capacity)
-    confirmed = 1 - unheard(items, items.affinities, 1 - beliefs.confirmed, _REACH)
+    confirmed = 1 - unconfirmed_walks(items, items.affinities, 1 - beliefs.confirmed, _REACH)
     return Votes(leaves, shares, confirmed, sizes, totals)
 
 
@@ -128,7 +128,7 @@ def leaf_scores(
 def leaf_logits(
     scores: Float[Array, "4 rows leaves"], sizes: Float[Array, "rows leaves"], weights: Float[Array, " 5"]
 ) -> Float[Array, "rows leaves"]:
-    """Against a concept with no leaf, which is the last weight."""
+    """Relative to the class of concepts with no leaf, whose logit is the last weight."""
     logits = sum((weights[term] * scores[term] for term in range(4)), -weights[4])
     return jnp.where(sizes > 0, logits, -jnp.inf)
 
@@ -145,7 +145,7 @@ def shortlisted(
     some = jax.tree.map(lambda values: values[rows], items)
     home = votes.leaves[rows, 0]
     scores, sizes = leaf_scores(some, votes, home, votes.shares[rows, 0])
-    # For an item that is alone in its leaf, that leaf is the concept that no other item has.
+    # For an item that is alone in its leaf, that leaf plays the part of the novel class.
     is_alone = (sizes == 0) & (votes.sizes > 0)
     # With no features its shortlist is arbitrary, so it stays there until the two leaves merge.
     logits = jnp.where(is_alone, CERTAIN * ~votes.totals.any(), leaf_logits(scores, sizes, weights))
@@ -158,7 +158,7 @@ def shortlisted(
     total = prior.sum(axis=1) + novel
     prior, novel = prior / total[:, None], novel / total
 
-    # The list holds what the features favour, what the answers favour, and what the answers have refused.
+    # The list holds what the features favour, what the answers favour, and what the answers have ruled out.
     joint = prior * jnp.exp(jnp.clip(log_ratio, -CERTAIN, CERTAIN))
     membership = joint / (joint.sum(axis=1, keepdims=True) + novel[:, None] + TINY)
     is_refused = (log_ratio < -2) & (prior > 0)

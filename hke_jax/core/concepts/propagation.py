@@ -29,7 +29,7 @@ _NEVER_BY_APPEARANCE = 6.0
 
 
 class Flow(NamedTuple):
-    """The answers' messages, and what all else says of each answer.
+    """The answers' messages, and what the cavity beliefs predict for each answer.
 
     Attributes:
         homes, certainty: the likeliest leaves of a triplet's items, and their probabilities.
@@ -97,7 +97,7 @@ def _sweep(state: State, flow: Flow, data: Data, params: Params) -> tuple[State,
         state.likelihoods(triplets, params),
         on_triplets,
     )
-    # People's evidence is summed in the first layer, and that of programs in the second.
+    # People's messages are summed in the first layer, and those of programs in the second.
     layers, gives_way = jnp.zeros((2, *beliefs.prior.shape)), data.answerers.gives_way
     of_checks, of_triplets = gives_way[checks.person, None], gives_way[triplets.person, None]
     layers = layers.at[1 * of_checks, checks.items].add(from_checks.on(on_checks.leaves))
@@ -110,26 +110,26 @@ def _sweep(state: State, flow: Flow, data: Data, params: Params) -> tuple[State,
     return state._replace(beliefs=beliefs._replace(log_ratio=log_ratio)), flow
 
 
-def _foretold(
+def _predictive(
     flow: Flow, data: Data, lapse: ArrayLike, by_appearance: ArrayLike
 ) -> Float[Array, " triplets"]:
-    """The probability of each triplet's answer, by all else."""
+    """The probability of each triplet's answer under the cavity beliefs."""
     return jnp.sum(flow.patterns * pattern_likelihoods(data.triplets, lapse, by_appearance), axis=1)
 
 
 def _by_appearance(flow: Flow, data: Data, lapse: Float[Array, " triplets"]) -> Float[Array, ""]:
-    """The posterior mean, on a grid. A participant is first taken never to go by looks."""
-    never, always = (_foretold(flow, data, lapse, share) for share in (0.0, 1.0))
+    """The share of ties broken by appearance: its posterior mean on a grid, with a prior spike at 0."""
+    never, always = (_predictive(flow, data, lapse, share) for share in (0.0, 1.0))
     fits = jnp.log(never + _SHARES[:, None] * (always - never) + 1e-9)
     total = matmul(fits, 1.0 * (data.triplets.items[:, 0] >= 0)) + _NEVER_BY_APPEARANCE * (_SHARES == 0)
     return jnp.sum(jax.nn.softmax(total) * _SHARES)
 
 
 def _lapse_fits(flow: Flow, data: Data, by_appearance: ArrayLike) -> Float[Array, "people rates"]:
-    """By how well all else foretells each answer."""
+    """Each person's leave-one-out log-likelihood at each lapse rate."""
     checks, triplets, people = data.checks, data.triplets, len(data.answerers.outlier)
     of_checks, unread = _on_rows_in_use(check_fits, checks.items, checks, flow.member, flow.confirmed)
-    exact, guess = (_foretold(flow, data, lapse, by_appearance) for lapse in (0.0, 1.0))
+    exact, guess = (_predictive(flow, data, lapse, by_appearance) for lapse in (0.0, 1.0))
     of_triplets = triplet_fits(exact, guess) * (triplets.items[:, :1] >= 0)
     return person_fits(
         jax.ops.segment_sum(of_checks, checks.person, people),
@@ -139,7 +139,7 @@ def _lapse_fits(flow: Flow, data: Data, by_appearance: ArrayLike) -> Float[Array
 
 
 def _renewed(state: State, flow: Flow, data: Data, params: Params) -> State:
-    """With new priors and shortlists, and the features' weights and people's habits fitted again."""
+    """With new priors and shortlists, and the features' weights and people's rates fitted again."""
     items, checks, triplets, placements, answerers = data
     count, capacity = len(items.present), len(state.sizes)
     votes, rows = votes_of(items, state.beliefs, capacity), jnp.arange(count)
@@ -169,7 +169,7 @@ def propagate(state: State, data: Data, params: Params) -> tuple[State, Flow]:
     """Two passes of messages and priors. No message is kept between calls, so answers may come and go."""
 
     def one_pass(turn: Array, carry: tuple[State, Flow]) -> tuple[State, Flow]:
-        # The first sweep only finds the messages that the old evidence holds.
+        # The first pass sweeps twice: the cavities need the messages that the beliefs already include.
         state, flow = jax.lax.fori_loop(
             turn, 2, lambda _, each: _sweep(each[0], each[1], data, params), carry
         )

@@ -1,7 +1,8 @@
 """The odds that a leaf holds two concepts.
 
-Power iteration on the neighbours' graph lines up each leaf's items, and the answers pull them their way. The
-line is cut where it is least linked, and the halves are weighed as a merge is, in reverse.
+This is spectral bisection. Power iteration on the neighbour graph gives each item of a leaf a coordinate, its
+`lean`, which the answers' messages shift. The leaf is cut where the ratio cut is least, and the odds against
+the split are those of merging the two halves.
 """
 
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from hke_jax.core.concepts.beliefs import TINY, Beliefs, pick
 from hke_jax.core.concepts.checks import Checks
 from hke_jax.core.concepts.merges import sameness_logit
-from hke_jax.core.concepts.prior import ItemGraph, Votes, unheard
+from hke_jax.core.concepts.prior import ItemGraph, Votes, unconfirmed_walks
 from hke_jax.core.geometry import matmul, normalize
 from hke_jax.core.screens.triplet import ALIKE, FIRST, PATTERNS, SECOND, TIED
 
@@ -21,7 +22,8 @@ from hke_jax.core.screens.triplet import ALIKE, FIRST, PATTERNS, SECOND, TIED
 _SIDE_ODDS = 2.5
 # The probability that two halves tie with a third leaf, rather than pair up against it.
 _HALVES_TIE = 0.3
-# Halves are chosen to look unlike, so they are one concept oftener than they look, by these log odds.
+# Corrects for selection: the halves were chosen to differ, so the features understate their log odds of
+# being one concept by this much.
 _CHOSEN_ODDS = 0.5
 _ROUNDS, _WALKS = 4, 4
 # The places along a leaf at which a cut is tried.
@@ -37,7 +39,7 @@ class Splits(NamedTuple):
     """Each leaf's likeliest split.
 
     Attributes:
-        origin: each item's leaf, were it not for the answers that refused it.
+        origin: each item's leaf, ignoring the answers that count against a leaf.
         lean: how far each item lies towards the second half; about 1 for a typical one.
         second: each item's probability of being in the second half.
         prior: the log odds that the halves are one concept, by the features.
@@ -53,7 +55,7 @@ class Splits(NamedTuple):
     stake: Float[Array, " leaves"]
 
 
-class HeardTriplets(NamedTuple):
+class TripletLifts(NamedTuple):
     """Answered triplets. `lifts` are an answer's likelihood under each pattern, over its probability now."""
 
     items: Int[Array, "triplets 3"]
@@ -95,9 +97,12 @@ def by_checks(
 ) -> tuple[Float[Array, "2 checks positions"], Float[Array, "2 items"], Float[Array, " checks"]]:
     """One round of belief propagation between the items' halves and the half that each check is about.
 
-    An item of the other half would not have `heard` the check. `told` are the last messages to the items.
-    Returns the new ones; the items' weights in each half, which sum to 1 with no checks; and the checks'
-    terms of the Bethe free energy, without which a check's doubt would count once for each of its items.
+    `heard` is each check's message to an item about the whole leaf, which applies only if both are of one
+    half. `told` are the last round's messages to the items about the halves.
+
+    Returns:
+        The new messages; the items' weights in each half, which sum to 1 with no checks; and the checks'
+        terms of the Bethe free energy, without which a check's doubt would count once for each of its items.
     """
 
     def summed(told: Array) -> Float[Array, "2 items"]:
@@ -115,7 +120,7 @@ def by_checks(
     return told, _with_prior(lean, summed(told)), of_checks
 
 
-def _by_triplets(triplets: HeardTriplets, second: ByPosition) -> tuple[ByPosition, Float[Array, " triplets"]]:
+def _by_triplets(triplets: TripletLifts, second: ByPosition) -> tuple[ByPosition, Float[Array, " triplets"]]:
     """Each triplet's messages for the second half, and its log-likelihood ratio of the split."""
 
     def log_lift(second: ByPosition) -> Float[Array, " triplets"]:
@@ -158,12 +163,13 @@ def splits_of(
     is_refuted: Bool[Array, " leaves"],
     checks: Checks,
     check_messages: Float[Array, "checks positions shortlist"],
-    triplets: HeardTriplets,
+    triplets: TripletLifts,
     lone_odds: ArrayLike,
 ) -> Splits:
-    """From the last `lean`; or, where that cut `is_refuted`, from the items farthest from any answer.
+    """Refines each leaf's cut, and weighs it.
 
-    The strongest item or triplet counts for at most `lone_odds`.
+    The search starts from the last `lean`; or, where that cut `is_refuted`, from the items farthest from any
+    answer. The largest term of one item or triplet is capped at `lone_odds`, in case it is a lapse.
     """
     capacity, membership, weight = len(votes.sizes), beliefs.membership, items.present * 1.0
     place = jnp.argmax(membership * jnp.exp(-beliefs.log_ratio.clip(-20, 0)), axis=1)
@@ -200,7 +206,10 @@ def splits_of(
         second = jax.nn.sigmoid(odds.at[triplets.items].add(said))
         return lean, second, said, told, jnp.log(of_items.clip(1e-3)), of_checks, of_triplets
 
-    far = unheard(items, links, jnp.exp(-pick(beliefs.log_ratio, place).clip(0)), _ROUNDS * _WALKS) + 1e-12
+    far = (
+        unconfirmed_walks(items, links, jnp.exp(-pick(beliefs.log_ratio, place).clip(0)), _ROUNDS * _WALKS)
+        + 1e-12
+    )
     lean = jnp.where(is_refuted[origin], far / mean(far, weight) - 1, lean)
     silent = at_home, jnp.stack([heard, heard]), lean, topic, at_home[:, 0]
     start = lean, jax.nn.sigmoid(_SIDE_ODDS * lean), *(jnp.zeros(like.shape) for like in silent)

@@ -60,7 +60,7 @@ class State(NamedTuple):
         weights: of the features' scores for a leaf.
         lapse: the estimated share of answers that most people give at random.
         lapses, lapse_fits: each person's share, and their log-likelihood at each of `RATES`.
-        by_appearance: the estimated share of ties that the participant breaks by the items' looks.
+        by_appearance: the estimated share of ties that the participant breaks by appearance.
         grain: how much coarser each leaf's concept is than the features suggest, in log odds.
         grain_record: each grain's log-likelihood, by the merges that made the leaf.
         age: the passes since each item's shortlist was renewed.

@@ -10,14 +10,14 @@ from hke_jax.core.concepts.merges import merges_of, terms_of_checks, terms_of_tr
 from hke_jax.core.concepts.placements import merge_log_ratio, whole_log_ratio
 from hke_jax.core.concepts.prior import votes_of
 from hke_jax.core.concepts.propagation import Flow
-from hke_jax.core.concepts.splits import HeardTriplets, splits_of
+from hke_jax.core.concepts.splits import TripletLifts, splits_of
 from hke_jax.core.concepts.state import Data, Info, Params, State
 from hke_jax.core.geometry import matmul
 
 GRAINS = np.linspace(-8, 8, 33, dtype=np.float32)
 # Bounds on the features' log odds that two groups are one concept. They alone never merge or split.
 _MOST_FOR_MERGE, _LEAST_FOR_WHOLE, _MOST_FOR_WHOLE = 0.3, 0.0, 3.0
-# The answers' evidence against a leaf's cut at which another is tried.
+# The log-likelihood ratio against a leaf's cut at which another is tried.
 _REFUTED = 1.0
 _NEVER = -50.0
 _OVERDUE = 1e3
@@ -41,7 +41,7 @@ def _grain_fit(prior: Float[Array, "..."], log_ratio: Float[Array, "..."]) -> Fl
 
 
 def _grains(fit: Float[Array, "leaves grains"], spread: ArrayLike) -> Float[Array, " leaves"]:
-    """Each leaf's posterior mean. They scatter, with heavy tails, about the participant's own grain."""
+    """Each leaf's posterior mean grain, under a Student's t prior about a grain that all leaves share."""
     scatter = (1 + ((GRAINS[:, None] - GRAINS) / spread) ** 2) ** -2
     scatter /= scatter.sum(axis=1, keepdims=True)
     likelihood = jax.nn.softmax(fit)
@@ -52,12 +52,12 @@ def _grains(fit: Float[Array, "leaves grains"], spread: ArrayLike) -> Float[Arra
 
 
 def weighed(key: PRNGKeyArray, state: State, flow: Flow, data: Data, params: Params) -> State:
-    """With the odds of merges and splits, and the grain that they show."""
+    """The state with new odds of merges and splits, and with the grain estimated from them."""
     (items, checks, triplets, placements, _), beliefs, capacity = data, state.beliefs, len(state.sizes)
     votes, of_checks = votes_of(items, beliefs, capacity), flow.checks.on(beliefs.leaves[checks.items])
     likelihoods = state.likelihoods(triplets, params)
-    foretold = jnp.sum(likelihoods * flow.patterns, axis=1, keepdims=True).clip(1e-4)
-    lifts = likelihoods / foretold * (triplets.items[:, :1] >= 0)
+    predictive = jnp.sum(likelihoods * flow.patterns, axis=1, keepdims=True).clip(1e-4)
+    lifts = likelihoods / predictive * (triplets.items[:, :1] >= 0)
     terms = jax.tree.map(
         lambda *parts: jnp.concatenate([part.ravel() for part in parts]),
         terms_of_checks(beliefs, jnp.zeros_like(beliefs.prior).at[checks.items].add(of_checks)),
@@ -66,7 +66,7 @@ def weighed(key: PRNGKeyArray, state: State, flow: Flow, data: Data, params: Par
     noise = jax.random.uniform(key, (capacity + len(state.age),))
     stated = merge_log_ratio(placements.owners(votes.leaves[:, 0], capacity))
     merges = merges_of(items, votes, state.trees, terms, stated, params.lone_odds, noise[:capacity])
-    heard = HeardTriplets(triplets.items, flow.homes, flow.certainty, lifts)
+    heard = TripletLifts(triplets.items, flow.homes, flow.certainty, lifts)
     lean = state.splits.lean + 0.1 * (noise[capacity:] - 0.5)
     is_refuted = state.splits.log_ratio > _REFUTED
     splits = splits_of(items, votes, beliefs, lean, is_refuted, checks, of_checks, heard, params.lone_odds)
@@ -81,7 +81,7 @@ def weighed(key: PRNGKeyArray, state: State, flow: Flow, data: Data, params: Par
 
 
 def _heirs(state: State, params: Params) -> tuple[Int[Array, " leaves"], Float[Array, "leaves grains"]]:
-    """The leaf that each becomes part of, and what all the merges that made each say of its grain."""
+    """The leaf into which each merges, or itself; and each leaf's `grain_record` after those merges."""
     merges, slots = state.merges, jnp.arange(len(state.sizes))
     rank = state.sizes.astype(int) * len(slots) + slots
     odds = jnp.where(rank[merges.partners] > rank[:, None], merge_odds(state), -jnp.inf)
@@ -93,7 +93,7 @@ def _heirs(state: State, params: Params) -> tuple[Int[Array, " leaves"], Float[A
 
 
 def _founders(state: State, allowed: Bool[Array, " items"]) -> Int[Array, " leaves"]:
-    """Of the items that each leaf has refused, the one likeliest to be of a new concept, if it is; or -1."""
+    """For each leaf, the item ruled out of it that is likeliest to be novel; -1 if none is likely."""
     beliefs, origin, capacity = state.beliefs, state.splits.origin, len(state.sizes)
     is_stray = allowed & (state.sizes[beliefs.likeliest()[0]] > 1) & (beliefs.log_ratio.min(axis=1) < -1)
     novel = is_stray * beliefs.novel / beliefs.marginal
@@ -104,7 +104,7 @@ def _founders(state: State, allowed: Bool[Array, " items"]) -> Int[Array, " leav
 def _moved(
     beliefs: Beliefs, moves: Bool[Array, " items"], place: Int[Array, " items"], target: Int[Array, " items"]
 ) -> Beliefs:
-    """Renames one entry of some shortlists. What refused the old leaf does not refuse the new."""
+    """Puts `target` at `place` on some shortlists. Answers against the old leaf no longer count."""
     at = moves[:, None] & (jnp.arange(SHORTLIST) == place[:, None])
     prior = jnp.where(at, beliefs.prior.clip(1e-6), beliefs.prior)
     favoured = jnp.maximum(jnp.log(beliefs.marginal[:, None] / beliefs.prior.clip(1e-6)) + 2, 0)
@@ -115,7 +115,7 @@ def _moved(
 
 
 def restructured(state: State, data: Data, params: Params) -> tuple[State, Int[Array, " leaves"], Info]:
-    """With every change that has the odds, at most one a leaf; and the slot that each slot came from."""
+    """Makes each change whose odds pass their threshold, one a leaf. Also returns each slot's source."""
     beliefs, origin, sizes, present = state.beliefs, state.splits.origin, state.sizes, data.items.present
     capacity, slots = len(sizes), jnp.arange(len(sizes))
     heir, record = _heirs(state, params)

@@ -1,4 +1,4 @@
-"""The evidence about a tree, as one list of small factors: answers, and links between look-alike leaves.
+"""A tree's likelihood, as one list of small factors: answers, and links between look-alike leaves.
 
 Lists have a fixed capacity and are filled from the front, so that loops can stop at the last factor in use.
 """

@@ -83,7 +83,7 @@ def redraw_flags(
 
     last = jnp.max(level * free)
     is_concept, tested = jax.lax.fori_loop(2, last + 1, redraw, (tree.is_concept, jnp.zeros_like(free)))
-    # Untested flags only echo the old odds, so they are summed out and drawn again.
+    # Flags that no answer tests were drawn from the old odds, so they are marginalised out and redrawn.
     log_odds = draw_log_odds(gumbel, tree._replace(is_concept=is_concept), free & tested)
     return tree._replace(
         is_concept=jnp.where(free & ~tested, log_odds[tree.size] > logistic, is_concept)

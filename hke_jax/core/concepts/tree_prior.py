@@ -7,7 +7,7 @@ only the binary tree, so a participant who ties look-alike groups does not contr
 Seen from a leaf, the tree ranks the others: its sibling's leaves first, then its parent's sibling's, and so
 on. A look-alike's rank is at most r with a probability proportional to `r / (r + reach)`. But some
 look-alikes are strays that lie anywhere, which bounds the pull on a misleading leaf. This likelihood is
-tempered by how well the features foretell the answers.
+tempered by how well the features predict the answers.
 """
 
 from typing import NamedTuple

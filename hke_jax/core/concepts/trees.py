@@ -20,7 +20,7 @@ from hke_jax.core.shapes import check_shapes
 SAMPLES = 16
 _CHAINS = 4
 _MOST_MOVES = 512
-# A new leaf draws as many moves as one with this many new answers.
+# A new leaf attracts as many moves as one with this many new answers.
 _BIRTH_NEWS = 3
 
 
@@ -45,7 +45,7 @@ class Trees(NamedTuple):
         samples: the trees.
         log_odds: each sample's log-odds that a node is a concept, by the node's size.
         tests: the number of informative answers that name each leaf.
-        news: how much each leaf's answers have changed of late. Moves are aimed by it.
+        news: how much each leaf's answers have changed of late. Moves start oftener where it is high.
         feature_trust: how far the participant follows the features, from 0 to 1.
     """
 

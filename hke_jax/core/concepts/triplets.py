@@ -12,7 +12,7 @@ from hke_jax.core.geometry import matmul
 from hke_jax.core.screens.triplet import ALIKE, FIRST, PATTERNS, SECOND, TIED, answer_table
 
 _APART = np.array([1, 1, 1, 1, 0], np.float32) / 4
-# A leaf that is not listed mostly behaves as those that are.
+# The probability that a leaf off the shortlist gives the same patterns as the mean of those on it.
 _LIKE_LISTED = 0.7
 
 
@@ -23,7 +23,7 @@ class Triplets(NamedTuple):
         items: -1 on padding.
         kind: `FREE`, `FORCED` or `ANCHORED`.
         answer: the odd position, `TIED` or `ALIKE`.
-        apparent_odd: the position that the features make the odd one, or -1.
+        apparent_odd: the position that is odd by the features, or -1.
         certain: true for a row that stands for a correction, and so is no lapse.
         person: who answered.
     """
@@ -95,7 +95,7 @@ def patterns_by_leaf(
 def triplet_messages(
     trees: Trees, likelihoods: Float[Array, "triplets 5"], cavities: Beliefs
 ) -> tuple[Messages, Float[Array, "triplets 5"]]:
-    """The messages to the items, and the patterns' probabilities by all else.
+    """The messages to the items, and the patterns' probabilities under the cavities.
 
     `cavities` are the beliefs about the items shown, without this triplet's own messages.
     """

@@ -125,7 +125,7 @@ def answer_table(
 ) -> Float[Array, "... 5 5"]:
     """Each answer's probability, by pattern: the pattern itself if that is on offer, or else a guess.
 
-    A share `by_appearance` of those guesses, and of the ties, goes to the position that `apparent_odd` odd.
+    A share `by_appearance` of those guesses, and of the ties, goes to the position `apparent_odd`.
     """
     offered = jnp.asarray(OFFERED)[kind]
     guess = (offered / offered.sum(axis=-1, keepdims=True))[..., None, :]

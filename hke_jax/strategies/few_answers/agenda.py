@@ -1,4 +1,4 @@
-"""What screens can be about, and how much each matter is still worth asking."""
+"""The open questions, or matters, that a screen can bear on, and how much each is still worth asking."""
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -9,7 +9,7 @@ from hke_jax.strategies.few_answers.readout import Readout
 
 Matters = Int[np.ndarray, "..."]
 
-# What is left of a matter after one screen about it in the same batch.
+# The share of a matter's worth that is left after one screen about it joins the batch.
 _LEFT_OF_ITEM, _LEFT_OF_LEAVES = 0.02, 0.3
 # A merge or a split takes more than one answer, so one answer earns only this share of its gain.
 _MERGE_WORTH, _SPLIT_WORTH = 0.5, 0.5
@@ -18,7 +18,7 @@ _WAVERING_DOUBT = 0.3
 
 
 def _freshness(times_asked: Float[np.ndarray, "..."]) -> Float[np.ndarray, "..."]:
-    """Slips recur, so a matter that several screens have left in doubt will stay in doubt after one more."""
+    """Discounts a matter that several screens have not settled: mistakes recur, so one more will not."""
     return 1 / (1 + 0.15 * np.maximum(times_asked - 2, 0) ** 2)
 
 
@@ -51,7 +51,7 @@ class Agenda:
     Attributes:
         worth: what a unit of gain about each matter is worth. It falls as screens join the batch.
         times_judged: the screens that have asked about each item.
-        membership: that of the items' leaves, with more doubt where only a program judged, and wavered.
+        membership: the items', lowered where only a program judged an item, and contradicted itself.
         sure: each leaf's exemplars.
         halves: those of each leaf's larger half, at twice its number, and then of its smaller.
         usable: the leaves that have an item to show.

@@ -1,11 +1,11 @@
-"""For each leaf, the items most worth setting against its examples."""
+"""Candidate checks. An offer is an item to check against a leaf's examples, with its expected gain."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float, Int
 
-from hke_jax.core.concepts.gains import ENVOYS, member_gain, merge_gain, split_gain
+from hke_jax.core.concepts.gains import PROBE_WORTH, member_gain, merge_gain, split_gain
 from hke_jax.data.screens import MOST_EXAMPLES, MOST_OTHERS, Screen
 from hke_jax.strategies.few_answers.agenda import Agenda
 from hke_jax.strategies.few_answers.exemplars import best_by_group, varied_examples
@@ -51,22 +51,22 @@ def _about_merges(rng: np.random.Generator, agenda: Agenda, slip: float) -> _Off
     pairs = np.c_[likely // readout.partners.shape[1], readout.partners.flat[likely]]
     pairs, first = np.unique(np.r_[pairs, pairs[:, ::-1]], axis=0, return_index=True)
     (host, guest), likely = pairs.T, likely[first % len(likely), None]
-    sent = agenda.sure.draw(rng, guest, len(ENVOYS))
+    sent = agenda.sure.draw(rng, guest, len(PROBE_WORTH))
     gains = merge_gain(doubts.merge.flat[likely], readout.certainty[sent], slip)
-    gains *= doubts.merge_stake.flat[likely] * ENVOYS
+    gains *= doubts.merge_stake.flat[likely] * PROBE_WORTH
     return _Offers.flat(host[:, None], sent, gains, agenda.merge(host, guest)[:, None])
 
 
 def _about_splits(rng: np.random.Generator, agenda: Agenda, slip: float) -> _Offers:
     readout, leaves = agenda.readout, np.arange(len(agenda.usable))[:, None]
-    sent = agenda.halves.draw(rng, 2 * leaves[:, 0] + 1, len(ENVOYS))
+    sent = agenda.halves.draw(rng, 2 * leaves[:, 0] + 1, len(PROBE_WORTH))
     gains = split_gain(readout.doubts.split[leaves], readout.certainty[sent], slip)
-    gains *= np.asarray(readout.state.splits.stake)[leaves] * ENVOYS
+    gains *= np.asarray(readout.state.splits.stake)[leaves] * PROBE_WORTH
     return _Offers.flat(leaves, sent, gains, agenda.split(leaves))
 
 
 class CheckOffers:
-    """One check a leaf, of its best eight offers as they stand."""
+    """One candidate check for each leaf: the eight offers that are worth most, given the batch so far."""
 
     def __init__(
         self, rng: np.random.Generator, agenda: Agenda, points: Float[np.ndarray, "items dim"], lapse: float

@@ -1,8 +1,8 @@
 """One strategy from two: that of crisp concepts, and the smooth model of graded similarity.
 
-The concepts lead until the smooth model has foretold the forced answers clearly better. Once that lead is
+The concepts lead until the smooth model has predicted the forced answers clearly better. Once that lead is
 decisive, or the answers are more than the concepts' model takes, only the smooth model goes on learning.
-Screens ask about concepts by their very words, so a study that holds any has no contest.
+A screen's wording asks for concepts, so a study that holds any screens has no contest.
 
 The concepts' model is slow to compile, so it starts only when something needs it.
 """
@@ -32,11 +32,11 @@ from hke_jax.strategies.few_answers.learning import Concepts
 from hke_jax.strategies.few_answers.smooth import Smooth
 from hke_jax.strategies.few_answers.views import Remembered
 
-# In nats, summed over the answers that both models foretold.
+# In nats, summed over the answers that both models forecast.
 _CLEAR_LEAD, _DECISIVE_LEAD = 20.0, 40.0
-# With this much more for each answer, a lead over the smooth model's own trees spares the concepts a try.
+# The concepts' model is never tried if the smooth model leads its own trees by this much more per answer.
 _PLAIN_LEAD = 0.02
-# The concepts' model picks odd-one-out questions that it cannot foretell, and may trail at first even where
+# The concepts' model picks odd-one-out questions that it cannot predict, and may trail at first even where
 # concepts are crisp. It gets this many nats for each, until there are so many answers.
 _FAVOUR, _FAVOUR_UNTIL = 0.1, 2500
 # The smooth model is tried once it has this many answers an item, and again whenever they have grown so much.
@@ -49,7 +49,7 @@ class State(NamedTuple):
 
     Attributes:
         key: that from which the concepts start. Until then their arrays are empty.
-        lead: the smooth model's over the concepts', in nats; infinite once those have stopped learning.
+        lead: the smooth model's log score less the concepts'; infinite once those have stopped learning.
     """
 
     key: PRNGKeyArray

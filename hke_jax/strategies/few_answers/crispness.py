@@ -26,7 +26,7 @@ def _rule_fit(agrees: Bool[np.ndarray, " rows"], options: Int[np.ndarray, " rows
 
 
 def _crisp_fit(tree: Tree, answers: Answers, apparent_odd: Int[np.ndarray, " rows"]) -> float:
-    """The log-likelihood if the tree decides, but for lapses, and its ties go by looks or by chance."""
+    """The log-likelihood if the tree decides, but for lapses, and its ties go by appearance or by chance."""
     depths, options = tree.pair_depths(answers.triplets), 3 - answers.anchored
     depths[answers.anchored, 0] = depths[answers.anchored, 1:].min(axis=1)
     tied, odd = np.ptp(depths, axis=1) == 0, depths.argmax(axis=1)
@@ -46,7 +46,7 @@ def _left_out(smooth: Smooth, answers: Answers) -> Float[np.ndarray, " rows"]:
 
 
 def lead_over_trees(smooth: Smooth, items: Prepared, answers: Answers) -> float:
-    """The smooth model's over the best of its trees, in nats. It must have learned these answers."""
+    """The smooth model's log score less that of the best of its trees. It must have learned these answers."""
     points, samples = coordinates(smooth.posterior), smooth.posterior.samples.points
     apparent_odd = items.odd_by_appearance(answers.triplets, answers.anchored)
     trees = (smooth_tree(points, samples, np.unique(answers.triplets), gap) for gap in _LEAST_GAPS)

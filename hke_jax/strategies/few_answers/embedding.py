@@ -18,7 +18,7 @@ from hke_jax.strategies.few_answers.unseen import Unseen
 if TYPE_CHECKING:
     from sklearn.linear_model import Ridge
 
-# Keeps the items of one leaf apart by their looks, for search.
+# Keeps the items of one leaf apart by their features, for search.
 _FEATURE_SHARE = 0.1
 _LEAF_AXES = 64
 

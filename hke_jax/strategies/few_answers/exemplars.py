@@ -61,7 +61,7 @@ def varied_examples(
     points: Float[np.ndarray, "pool dim"],
     times_judged: Int[np.ndarray, " pool"],
 ) -> list[int]:
-    """Up to three of a pool, each least like those before. One that needed many looks is a poor example."""
+    """Up to three of a pool, each least like those before. Items that took many screens are avoided."""
     chosen, likeness = [int(rng.integers(min(len(pool), MOST_EXAMPLES)))], points @ points.T
     handicap = 0.2 * np.minimum(times_judged, 3) + 0.05 * rng.random(len(pool))
     while len(chosen) < min(MOST_EXAMPLES, len(pool)):

@@ -1,7 +1,7 @@
 """Whether an unseen item is of any concept that has a leaf.
 
-The study's own items show both cases. With itself left out, each looks as a new item of a known concept does;
-with its whole leaf left out, as one of an unknown concept does. A logistic regression tells the two apart.
+This is novelty detection by a logistic regression, trained on the study's items. Each is a positive case with
+only itself left out of the study, and a negative one with its whole leaf left out.
 """
 
 import dataclasses
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _STRANGERS = 0.15
 _SAMPLE, _CHUNK = 1024, 128
 
-Signs = Float[np.ndarray, "rows 3"]
+Predictors = Float[np.ndarray, "rows 3"]
 Weights = Float[np.ndarray, "rows neighbours"]
 
 
@@ -39,9 +39,9 @@ class FittingIn:
         items = np.arange(len(self.home))
         return scipy.sparse.csr_array((np.ones(len(items), np.float32), (self.home, items))) @ self.points
 
-    def _signs(
+    def _predictors(
         self, points: Points, to_centre: Float[np.ndarray, " rows"], near: Neighbours, weights: Weights
-    ) -> Signs:
+    ) -> Predictors:
         """The cosines to the nearest centre and the nearest item, and the neighbours' vote for one leaf."""
         rows = np.broadcast_to(np.arange(len(near))[:, None], near.shape)
         votes = scipy.sparse.csr_array((weights.ravel(), (rows.ravel(), self.home[near].ravel())))
@@ -49,7 +49,7 @@ class FittingIn:
         return np.c_[to_centre, to_item, votes.max(axis=1).toarray().ravel()]
 
     def _held_out(self, items: Int[np.ndarray, " rows"], count: int) -> Float[np.ndarray, "2 rows 3"]:
-        """The signs without the item's leaf, and without the item, each by `count` neighbours."""
+        """The predictors with the item's leaf left out, and with only the item, from `count` neighbours."""
         from sklearn.preprocessing import normalize
 
         home, points, rows = self.home[items], self.points[items], np.arange(len(items))
@@ -58,13 +58,13 @@ class FittingIn:
         to_other = to_centres.max(axis=1)
         to_home = np.sum(points * normalize(self._totals[home] - points), axis=1)
 
-        def signs(to_centre: np.ndarray, likeness: np.ndarray) -> Signs:
+        def predictors(to_centre: np.ndarray, likeness: np.ndarray) -> Predictors:
             near = np.argsort(-likeness, axis=1)[:, :count]
             weights = regression_weights(points, self.points, near, self.reach)
-            return self._signs(points, to_centre, near, weights)
+            return self._predictors(points, to_centre, near, weights)
 
-        strange = signs(to_other, np.where(self.home == home[:, None], -np.inf, to_items))
-        return np.stack([strange, signs(np.maximum(to_other, to_home), to_items)])
+        strange = predictors(to_other, np.where(self.home == home[:, None], -np.inf, to_items))
+        return np.stack([strange, predictors(np.maximum(to_other, to_home), to_items)])
 
     @functools.cached_property
     def _regression(self) -> "LogisticRegression | None":
@@ -85,5 +85,5 @@ class FittingIn:
 
         if self._regression is None:
             return np.ones(len(new))
-        signs = self._signs(new, (new @ normalize(self._totals).T).max(axis=1), near, weights)
-        return expit(self._regression.decision_function(signs) - logit(_STRANGERS))
+        predictors = self._predictors(new, (new @ normalize(self._totals).T).max(axis=1), near, weights)
+        return expit(self._regression.decision_function(predictors) - logit(_STRANGERS))

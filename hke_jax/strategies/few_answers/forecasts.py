@@ -49,7 +49,7 @@ def with_forecasts(
 
 
 def both_forecasts(first: HasForecasts, second: HasForecasts) -> Float[np.ndarray, "2 rows"]:
-    """Of the answers that both foretold."""
+    """Of the answers that both models forecast."""
     forecasts = np.stack([first.forecasts, second.forecasts])
     return forecasts[:, np.isfinite(forecasts).all(axis=0)]
 

@@ -15,8 +15,9 @@ from hke_jax.strategies.few_answers.tree_samples import TIE, TreeSamples
 _MOST_LINKED = 2000
 _COSINE_WEIGHT = 4.0
 _TRIPLES_PER_NODE = 12
-# The features hardly suggest a node whose halves are, by less than this share, more alike than its sibling.
+# A node is faint if the cosine between its halves and that to its sibling differ by less than this share.
 _LEAST_CONTRAST = 0.25
+# A faint node is kept only if its halves pair up in this share of the sampled triples.
 _FAINT_NODE_SHARE = 0.7
 
 # As in SciPy, row i joins two nodes into node `leaves + i`.
@@ -71,7 +72,7 @@ def _node_test(
     order: Int[np.ndarray, " used"],
     centres: Float[np.ndarray, "leaves dim"],
 ) -> Callable[[int, int, int], bool]:
-    """Tells whether a node of the binary tree stands, given its sibling and the concept above it."""
+    """Tells whether a node of the binary tree is kept, given its sibling and the concept above it."""
     start, size = _ranges(merges)
     totals = np.cumsum(np.pad(np.c_[centres, samples.agreement()][order], ((1, 0), (0, 0))), axis=0)
     means = (totals[start + size] - totals[start]) / size[:, None]

@@ -51,7 +51,7 @@ def nearest_others(points: Points) -> Neighbours:
 def regression_weights(
     queries: Points, points: Points, near: Neighbours, reach: float
 ) -> Float[np.ndarray, "items neighbours"]:
-    """Kernel ridge regression on each query's neighbours alone. The kernel falls by a nat at `reach`."""
+    """Kernel ridge regression on each query's neighbours alone. The kernel is exp(-distance^2 / reach)."""
     weights = []
     for rows in np.array_split(np.arange(len(queries)), len(queries) // _CHUNK + 1):
         local = np.concatenate([queries[rows, None], points[near[rows]]], axis=1)

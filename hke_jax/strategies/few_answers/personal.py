@@ -1,6 +1,6 @@
 """One person's predictions, which start from what other people answered.
 
-The person's logits are the others', times a trust, plus those of a smooth model of what is the person's own.
+The person's logits are those of the others' model, times a learned weight, plus a smooth model's residual.
 """
 
 import functools
@@ -26,7 +26,7 @@ from hke_jax.training.posterior import Logits, Posterior, SmoothParams, mean_pro
 
 # With this many answers an item, one person's hardly show in everyone's model, which can then be shared.
 _PLENTY = 100
-# With few answers of their own, the others' model gets half the say at this many.
+# The others' model has a prior weight of this many of the person's answers.
 _HALF_SAY = 10
 
 

@@ -52,7 +52,7 @@ class Readout:
 
     @functools.cached_property
     def home_log_ratio(self) -> Float[np.ndarray, " items"]:
-        """The answers' evidence for that leaf."""
+        """The answers' log-likelihood ratio for that leaf."""
         return np.asarray(self.state.beliefs.log_ratio)[
             np.arange(self.size), self.doubts.membership.argmax(axis=1)
         ]
@@ -74,7 +74,7 @@ class Readout:
 
     @functools.cached_property
     def _inside(self) -> Float[np.ndarray, "items shortlist"]:
-        """The part of each item's posterior that is on its leaf's concept, in whichever leaf."""
+        """Each item's membership of its home, and of other leaves as far as they would merge with it."""
         same = (self.leaves == self.home[:, None]).astype(np.float32)
         for partner, chance in zip(self.partners[self.home].T, self.doubts.merge[self.home].T, strict=True):
             same += (self.leaves == partner[:, None]) * chance[:, None]
@@ -88,7 +88,7 @@ class Readout:
 
     @functools.cached_property
     def confidence(self) -> Float[np.ndarray, " items"]:
-        """The same, calibrated. The model keeps doubts open so that they are asked about."""
+        """`sureness`, calibrated. The model is underconfident on purpose, so that it goes on asking."""
         inside = self._inside.sum(axis=1).clip(1e-3, 1 - 1e-4)
         rival = (self.doubts.membership - self._inside).max(axis=1).clip(0) + 1e-4
         odds = np.c_[logit(inside), np.log(inside / rival), np.ones(self.size)] @ _CALIBRATION
@@ -99,7 +99,7 @@ class Readout:
     def leaf_tree(self) -> Tree:
         """A tree whose items are the leaves."""
         tree = leaf_tree(self.state.trees, np.asarray(self.state.centres), self.sizes)
-        # A concept of one item shows in no forced answer, so single siblings are one leaf until parted.
+        # No forced answer can confirm a singleton, so singleton siblings share a node until told apart.
         merges, above = jax.device_get(self.state.merges), tree.parent[tree.node_of_item]
         parted = ((merges.log_ratio < -1) & (above[merges.partners] == above[:, None])).any(axis=1)
         single = np.flatnonzero((self.sizes == 1) & ~parted)

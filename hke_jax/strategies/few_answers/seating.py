@@ -47,7 +47,11 @@ def _centres(points: Points, groups: ByItem, count: int) -> Float[np.ndarray, "g
 
 
 def seated(stated: Stated, pinned_ids: ByItem, readout: Readout, points: Points) -> Seating:
-    """Changes only what statements that are new since `pinned_ids` ask for. Leaves may lie past the slots."""
+    """Gives each stated concept a leaf, and moves its newly placed items there.
+
+    `pinned_ids` are the groups to which items were pinned before; only what is new since is changed. A new
+    leaf's number may exceed the slots, which the caller then adds.
+    """
     home, shape = readout.home.copy(), (len(stated.id), len(readout.sizes))
     is_placed = stated.group_of_item != NO_GROUP
     group = np.where(is_placed, stated.group_of_item, stated.seen_in)
@@ -81,7 +85,7 @@ def seated(stated: Stated, pinned_ids: ByItem, readout: Readout, points: Points)
     moves = is_new & (stated.is_moved | ~in_piece) & (leaf_of[concept] >= 0)
     home[moves] = leaf_of[concept[moves]]
 
-    # Any item that a group was only seen with may not belong, so just the surest stands for it.
+    # Items that were merely in a group when it was stated may be wrong, so only a leaf's surest is pinned.
     stands = is_member & ((home == leaf_of[concept]) | (in_piece & stated.is_undivided[concept]))
     stands &= ~is_placed
     sureness = 3 + np.tanh(readout.home_log_ratio / 4) + np.sum(points * centres[concept], axis=1)
@@ -116,16 +120,19 @@ def nesting_triplets(stated: Stated, seating: Seating, certainty: Float[np.ndarr
     # A leaf is in a group by an item pinned there, or if most of its items were seen there.
     _, pair, counts = np.unique(home * len(size) + group, return_inverse=True, return_counts=True)
     is_typical = 2 * counts[pair] > np.bincount(home)[home]
-    envoys = best_by_group(home, certainty * is_typical + 2 * (pinned > 0), 1, home.max() + 1)
-    envoys = envoys[envoys >= 0]
-    place, rng, rows = number[group[envoys]], np.random.default_rng(0), [np.zeros((0, 3), int)]
+    representatives = best_by_group(home, certainty * is_typical + 2 * (pinned > 0), 1, home.max() + 1)
+    representatives = representatives[representatives >= 0]
+    place, rng, rows = number[group[representatives]], np.random.default_rng(0), [np.zeros((0, 3), int)]
 
-    def under(each: int) -> Bool[np.ndarray, " envoys"]:
+    def under(each: int) -> Bool[np.ndarray, " representatives"]:
         return (number[each] <= place) & (place < number[each] + size[each])
 
     for each in np.flatnonzero(stated.is_inner)[1:]:
-        inside, outside = envoys[under(each)], envoys[under(stated.parent[each]) & ~under(each) & (place > 0)]
-        outside = outside if len(outside) else envoys[~under(each)]
+        inside, outside = (
+            representatives[under(each)],
+            representatives[under(stated.parent[each]) & ~under(each) & (place > 0)],
+        )
+        outside = outside if len(outside) else representatives[~under(each)]
         for _ in range(_DRAWS_A_LEAF * (len(inside) > 1) * (len(outside) > 0)):
             ring = rng.permutation(inside)
             rows.append(np.c_[ring, np.roll(ring, 1), rng.choice(outside, len(ring))])

@@ -21,7 +21,7 @@ from hke_jax.training.posterior import (
     sample_posterior,
 )
 
-# The chain goes on at once if new weights of the people change this share of the evidence.
+# The chain goes on at once if new weights of the people change this share of the answers' weight.
 _REWEIGHED = 0.03
 
 
@@ -111,7 +111,7 @@ def predict(posterior: Posterior, shown: Triplets, anchored: bool) -> Float[np.n
 
 
 def _reweighed(rng: np.random.Generator, smooth: Smooth, answers: Answers, params: SmoothParams) -> Smooth:
-    """With each person weighed by how well the others' answers, and their own other ones, foretell theirs."""
+    """With each person weighted by the leave-one-out likelihood of their answers."""
     before = smooth.weights_of(answers)
     smooth = smooth._replace(weights=person_weights(lapse_fits(smooth.posterior, answers, before)))
     if np.mean(changes := np.abs(smooth.weights_of(answers) - before)) < _REWEIGHED:

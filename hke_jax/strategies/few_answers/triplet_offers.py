@@ -91,7 +91,7 @@ def _candidates(
 
 
 class TripletOffers:
-    """Each bears on eight matters: three items, a split, three merges and the tree."""
+    """Candidate triplets. Each bears on eight matters: three items, a split, three merges and the tree."""
 
     def __init__(
         self,

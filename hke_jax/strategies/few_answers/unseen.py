@@ -1,4 +1,4 @@
-"""Items that the study never saw, by the prior that its own items have."""
+"""Placing items that the study never saw, by the same prior from the features as its own items."""
 
 from typing import NamedTuple, Self
 
