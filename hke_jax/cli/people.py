@@ -70,7 +70,7 @@ def _listing(database: "Database") -> str:
 
     def line(person: str) -> str:
         notes = [
-            f"answers: {log.transcript(person).size}",
+            f"answers: {log.answer_count(person)}",
             *["excluded"] * (person in excluded),
             *(f"merged in: {each.name}" for each in names.merges if names.holder(each) == person),
             *(f"looks like: {each}" for each in lookalikes(person, people)),

@@ -125,6 +125,11 @@ class Log:
         """The participant's last rows among the forced triplets' answers and among the screens', or 0."""
         return last_id(self._answers.of(participant)), self.screens.last_answer(participant)
 
+    def answer_count(self, participant: str) -> int:
+        """The size of the `transcript`, without the cost of making one."""
+        screens = self.screens.standing_ids(participant, None)
+        return len(self._answers.standing(participant, None)) + len(screens)
+
     def transcript(self, participant: str, at: Position | None = None) -> Transcript:
         """The answers that stand, or that stood at a position."""
         rows = self._answers.standing(participant, None if at is None else at.answer)

@@ -98,7 +98,7 @@ class ScreenLog:
             unsure.setdefault(person, set()).add(item)
         return unsure
 
-    def standing_ids(self, participant: str, last: int) -> np.ndarray:
+    def standing_ids(self, participant: str, last: int | None) -> np.ndarray:
         return self._answers.standing(participant, last)["id"]
 
     def last_answer(self, participant: str) -> int:

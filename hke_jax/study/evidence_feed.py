@@ -31,7 +31,7 @@ class EvidenceFeed:
         return self._log.names().lineage(participant)
 
     def answer_count(self, participant: str) -> int:
-        return self._log.transcript(participant).size
+        return self._log.answer_count(participant)
 
     def due(self, participant: str, learned: Position) -> Position:
         """Every answer, and the statements that came before one.

@@ -13,7 +13,7 @@ import scipy.sparse
 from jaxtyping import Float, Int
 from scipy.special import expit, logit
 
-from hke_jax.strategies.few_answers.neighbours import NEIGHBOURS, Neighbours, Points, regression_weights
+from hke_jax.strategies.few_answers.neighbours import NEIGHBOURS, Neighbours, Points, regression_weights, smallest
 
 if TYPE_CHECKING:
     from sklearn.linear_model import LogisticRegression
@@ -59,7 +59,7 @@ class FittingIn:
         to_home = np.sum(points * normalize(self._totals[home] - points), axis=1)
 
         def predictors(to_centre: np.ndarray, likeness: np.ndarray) -> Predictors:
-            near = np.argsort(-likeness, axis=1)[:, :count]
+            near = smallest(-likeness, count)
             weights = regression_weights(points, self.points, near, self.reach)
             return self._predictors(points, to_centre, near, weights)
 

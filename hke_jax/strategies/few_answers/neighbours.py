@@ -14,14 +14,16 @@ _CELL = 256
 _CHUNK = 512
 
 
+def smallest(farness: Float[np.ndarray, "items others"], count: int) -> Neighbours:
+    """The columns of each row's `count` smallest values, in order, without sorting the whole row."""
+    near = np.argpartition(farness, count - 1, axis=1)[:, :count]
+    order = np.argsort(np.take_along_axis(farness, near, axis=1), axis=1, kind="stable")
+    return np.take_along_axis(near, order, axis=1)
+
+
 def _nearest_among(queries: Points, points: Points, count: int) -> Neighbours:
-    found = []
-    for chunk in np.array_split(queries, len(queries) // _CHUNK + 1):
-        farness = -chunk @ points.T
-        near = np.argpartition(farness, count - 1, axis=1)[:, :count]
-        order = np.argsort(np.take_along_axis(farness, near, axis=1), axis=1, kind="stable")
-        found.append(np.take_along_axis(near, order, axis=1))
-    return np.concatenate(found)
+    chunks = np.array_split(queries, len(queries) // _CHUNK + 1)
+    return np.concatenate([smallest(-chunk @ points.T, count) for chunk in chunks])
 
 
 def nearest(queries: Points, points: Points, count: int) -> Neighbours:
