@@ -67,7 +67,7 @@ class VirtualParticipant:
         forced, rows = forced_kind(kind), checked_questions(questions, len(self.tree.node_of_item))
         odd = forced.answer(self._compared(rows, self._read(rows, rng), rng))
         is_lapse = rng.random((len(rows), 1)) < self._noise
-        return forced.choices(np.where(is_lapse, forced.guess(rng, rows.shape), odd))
+        return forced.choices(np.asarray(np.where(is_lapse, forced.guess(rng, rows.shape), odd)))
 
     def answer_screens(self, screens: Iterable[Screen], rng: np.random.Generator) -> list[list[int]]:
         """For each screen, the positions that do not belong, as `Study.tell_screens` takes them.

@@ -45,8 +45,8 @@ def tree_fits(tree: Tree, checks: ScreenAnswers, people: int) -> Float[np.ndarra
     sure = np.nan_to_num(tree.confidence, nan=1).clip(0.5, _SUREST)[checks.items]
     size = bucket(checks.size)
     columns = checks.examples, checks.marked, checks.participant, np.where(leaves == concept, sure, 1 - sure)
-    *said, member = (padded(column, size) for column in columns)
-    shown = padded(checks.items + 1, size) - 1
+    *said, member = (jnp.asarray(padded(column, size)) for column in columns)
+    shown = jnp.asarray(padded(checks.items + 1, size) - 1)
     return np.asarray(_check_fits(Checks(shown, *said), member, bucket(people)))[:people]
 
 

@@ -42,7 +42,7 @@ class Claims(NamedTuple):
         items, marked = screens.items[:, _PAIRS], screens.marked[:, _PAIRS]
         # Two items that are both marked in a check may still be of one concept.
         says = (items >= 0).all(axis=2) & (~marked.all(axis=2) | (screens.examples == 0)[:, None])
-        is_joined = ~marked.any(axis=2)
+        is_joined = marked.sum(axis=2) == 0
         # The two that a triplet keeps together need only be nearer than the third.
         says &= ~(is_joined & ((screens.examples == 0) & screens.marked.any(axis=1))[:, None])
         screen, (a, b) = says.nonzero()[0], items[says].T

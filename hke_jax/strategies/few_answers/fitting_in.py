@@ -13,7 +13,13 @@ import scipy.sparse
 from jaxtyping import Float, Int
 from scipy.special import expit, logit
 
-from hke_jax.strategies.few_answers.neighbours import NEIGHBOURS, Neighbours, Points, regression_weights, smallest
+from hke_jax.strategies.few_answers.neighbours import (
+    NEIGHBOURS,
+    Neighbours,
+    Points,
+    regression_weights,
+    smallest,
+)
 
 if TYPE_CHECKING:
     from sklearn.linear_model import LogisticRegression
