@@ -69,20 +69,20 @@ def as_strings(values: Any) -> list[str] | None:
     if values and not any(isinstance(each, str | os.PathLike) for each in values):
         return None
     strings = [_as_string(each) for each in values]
-    if missing := [row for row, string in enumerate(strings) if not string.strip()]:
+    if missing := [row for row, string in enumerate(strings) if string is None]:
         raise InputError(
             f"Row {missing[0]}, counting from 0, holds {reprlib.repr(values[missing[0]])} and no text "
             f"({len(missing):,} of {len(values):,} rows in all); fill in or remove such rows."
         )
-    return strings
+    return [string or "" for string in strings]
 
 
-def _as_string(value: Any) -> str:
-    """Empty for what is no text, such as None, NaN or pandas' NA. A spreadsheet makes '1984' a number."""
+def _as_string(value: Any) -> str | None:
+    """None for what is no text, such as None, NaN or pandas' NA. A spreadsheet makes '1984' a number."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     is_number = isinstance(value, numbers.Real) and math.isfinite(value)
-    return str(value) if is_number or isinstance(value, str) else ""
+    return str(value) if is_number or isinstance(value, str) else None
 
 
 def as_images(

@@ -17,8 +17,11 @@ _SCHEMA = """CREATE TABLE IF NOT EXISTS results
 
 def user_cache_folder() -> Path:
     """Shared by all of a user's studies."""
-    folder = os.environ.get("HKE_CACHE_DIR") or platformdirs.user_cache_dir("hke_jax", appauthor=False)
-    return Path(folder).expanduser()
+    if chosen := os.environ.get("HKE_CACHE_DIR"):
+        return Path(chosen).expanduser()
+    # Earlier releases filled this one on every system.
+    existing = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "hke_jax").expanduser()
+    return existing if existing.is_dir() else platformdirs.user_cache_path("hke_jax", appauthor=False)
 
 
 class Cache:

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import logging
 import numbers
 import os
 from collections.abc import Iterable, Sequence
@@ -174,8 +175,14 @@ def _from_array(array: np.ndarray) -> Items:
 
 
 def _from_strings(strings: Sequence[str]) -> Items:
-    kind = kind_of(strings[0]) if strings else None
-    if kind is None or any(kind_of(each) != kind for each in strings):
+    kinds = {kind_of(each) for each in strings if each.strip()}
+    kind = kinds.pop() if len(kinds) == 1 else None
+    if blank := [row for row, each in enumerate(strings) if not each.strip()]:
+        fact = f"Row {blank[0]}, counting from 0, is blank ({len(blank):,} of {len(strings):,} rows in all)"
+        if kind:
+            raise InputError(f"{fact}; give each row a path.")
+        logging.getLogger("hke_jax").warning("%s. Blank texts are items too, unless you remove them.", fact)
+    if kind is None:
         return _from_texts(strings)
     paths = [Path(os.path.normpath(Path(each).expanduser().absolute())) for each in strings]
     for path in paths:

@@ -26,6 +26,8 @@ MARKUP = re.compile(r"```\w*|sep=.?")
 _STREAMED = 4
 _NO_SEPARATOR = "\x1f"
 _QUALTRICS_ID = re.compile(r"\{\W*ImportId")
+# A first cell in quotes, as R writes, or a doubled quote within a text, as any writer of CSV does.
+_QUOTED_BY_RULE = re.compile(r'\A"[^"\n]*"[\t\n]|\w""|""\w')
 
 # A row's cells, and the line on which it starts.
 Row = tuple[int, list[str]]
@@ -215,7 +217,7 @@ def numbered_rows(
     try:
         for row in reader:
             if checks_quotes and reader.line_num > start and _swallows_rows(row, separator):
-                _report_quotes(path, separator, start, reader.line_num)
+                _report_quotes(path, separator, start, reader.line_num, text)
                 checks_quotes = False
             if (content := "".join(row).strip(blank)) and not MARKUP.fullmatch(content):
                 yield start, list(map(str.strip, row))
@@ -232,11 +234,12 @@ def _swallows_rows(row: Sequence[str], separator: str) -> bool:
     )
 
 
-def _report_quotes(path: Path, separator: str, start: int, end: int) -> None:
-    """CSV has a standard for quotes. Those who write tabs often know of none."""
+def _report_quotes(path: Path, separator: str, start: int, end: int, text: str | Iterable[str]) -> None:
+    """CSV has a standard for quotes. Those who write tabs often know of none, unless their text shows it."""
     fact = f"Line {start} of {path} opens a quote that line {end} closes, which makes these lines one row"
     remedy = "put each text that has a quote in quotes, and double its own"
-    if separator == "\t" or ".tsv" in path.name.lower():
+    knows_quotes = isinstance(text, str) and _QUOTED_BY_RULE.search(text)
+    if (separator == "\t" or ".tsv" in path.name.lower()) and not knows_quotes:
         raise InputError(f"{fact}. If they are several, {remedy}; if they are one, save the table as CSV.")
     _log.warning("%s. If they are several, %s.", fact, remedy)
 

@@ -190,9 +190,16 @@ class Column:
 @pytest.mark.parametrize("container", [list, tuple, Column, lambda texts: Column([[each] for each in texts])])
 def test_texts_come_from_any_column_and_a_missing_one_is_refused_by_its_row(container):
     assert load_items(container(["nan", 1984, "None"])).texts == ["nan", "1984", "None"]
-    for missing in (float("nan"), None, " ", object()):
+    for missing in (float("nan"), None, object()):
         with pytest.raises(InputError, match=r"^Row 1, counting from 0.*\(2 of 4 rows"):
             load_items(container(["a", missing, "b", missing]))
+
+
+def test_a_blank_string_keeps_its_row_with_a_notice(caplog):
+    assert load_items(["a", "", "b", " "]).texts == ["a", "", "b", " "]
+    assert "Row 1, counting from 0, is blank (2 of 4 rows" in caplog.text
+    with pytest.raises(InputError, match=r"Row 0.*give each row a path"):
+        load_items(["", "a.png"])
 
 
 def test_arrays_of_strings_are_texts_and_arrays_of_other_objects_features():

@@ -120,6 +120,12 @@ def test_stray_quotes_that_join_the_rows_of_a_tsv_are_refused(write, text):
         load_items(write(text, "t.tsv"))
 
 
+@pytest.mark.parametrize("text", ['"text"\n"Hi\nyou"\n"fig"', 'text\n"Hi\nyou"\n"a ""fig"""'])
+def test_a_tsv_that_shows_it_quotes_by_rule_keeps_its_text_of_several_lines(write, text, caplog):
+    first, _ = load_items(write(text, "t.tsv")).texts
+    assert first == "Hi\nyou" and "Line 2" in caplog.text
+
+
 def test_a_text_of_several_lines_stays_one(write, caplog):
     assert load_items(write('id\ttext\n1\t"Hi\nyou"\n2\tfig', "t.tsv")).texts == ["Hi\nyou", "fig"]
     assert not caplog.text

@@ -50,6 +50,7 @@ def test_minilm_agrees_with_the_reference():
     )
 
 
+@pytest.mark.manual  # It downloads 480 MB.
 def test_the_multilingual_model_agrees_with_the_reference_and_joins_languages():
     texts = ["Ich habe meine Karte verloren.", "我的卡丢了。", "Где мой возврат?"]
     english = ["I lost my card.", "Where is my refund?"]
