@@ -69,8 +69,10 @@ def _listing(database: "Database") -> str:
     excluded, width = log.people.excluded(), max(map(len, people), default=0)
 
     def line(person: str) -> str:
+        told = log.transcript(person)
         notes = [
-            f"answers: {log.transcript(person).size}",
+            f"answers: {told.size}",
+            *["model-labelled"] * bool(told.programs),
             *["excluded"] * (person in excluded),
             *(f"merged in: {each.name}" for each in names.merges if names.holder(each) == person),
             *(f"looks like: {each}" for each in lookalikes(person, people)),

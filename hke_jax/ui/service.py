@@ -81,7 +81,8 @@ class Service:
 
     def about(self) -> Json:
         study, kind = self.study, self._asking.kind
-        items = study.catalogue.items
+        items, told = study.catalogue.items, study.log.transcript(EVERYONE)
+        programs = {told.names[each] for each in told.programs}
         return {
             "identity": study.database.setting("identity"),
             "title": study.workdir.name,
@@ -93,7 +94,7 @@ class Service:
             "encodes_texts": items.kind == "text" and items.features is None,
             "budget": self._asking.budget,
             "needs_name": self._needs_name,
-            "people": people.people(study),
+            "people": [name for name in people.people(study) if name not in programs],
         }
 
     def media(self, item: int, size: str) -> File:

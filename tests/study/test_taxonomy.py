@@ -73,7 +73,9 @@ def test_names_hold_where_they_cannot_be_encoded(study, monkeypatch, caplog):
         raise InputError("Cannot download the model; connect to the network.")
 
     vans = node(study, VANS)
+    study.close()
     use_encoder(monkeypatch, offline)
+    study = Study.open(study.workdir, strategy=scripted(lambda evidence: TREE))
     study.name_node(vans, "vans")
     study.tell([0, 1, 15], 2)
     assert study.labels()[12:] == [("vans",)] * 4 and "connect to the network" in caplog.text

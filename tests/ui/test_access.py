@@ -339,6 +339,7 @@ def test_a_programs_answers_never_become_a_persons(site):
         site.post("secret", "merge_people", name=a, into=b) for a, b in (("bot", "ann"), ("ann", "bot"))
     ]
     assert all("program" in each.json["error"] for each in refused)
+    assert site.call("secret", "about")["people"] == ["ann"]  # The names that the page offers.
 
 
 def test_links_and_open_tabs_follow_a_rename_a_merge_and_its_undoing(site):

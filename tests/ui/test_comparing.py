@@ -75,6 +75,7 @@ def test_the_view_sorts_by_keyboard_marks_people_and_downloads_their_answers(cre
     study.exclude("slow")
     page = visit_page(study)
     page.get_by_role("textbox", name="Your name").fill("owner")
+    expect(page.locator(".known button")).to_have_text(["slow", "quick"])
     page.keyboard.press("Enter")
     button(page, "People").click()
     names = page.locator("tbody th button")
