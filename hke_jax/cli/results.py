@@ -49,12 +49,13 @@ def opened(values: flags.FlagValues) -> Iterator[tuple["Study", "CuratedTree"]]:
     from hke_jax.study.people import people
 
     with open_study(values, values.workdir) as study:
-        if values.participant and values.participant not in (names := people(study)):
+        person = values.participant and study.log.names().current(values.participant)
+        if person and person not in (names := people(study)):
             remedy = f"choose one of {', '.join(map(repr, names))}" if names else "leave --participant out"
             raise InputError(f"Nobody has answered as {values.participant!r}; {remedy}.")
         with contextlib.redirect_stdout(sys.stderr):  # Standard output is for results.
             start_jax()
-        curated = study.curated(values.participant)
+        curated = study.curated(person)
         _warn(study, curated)
         yield study, curated
 

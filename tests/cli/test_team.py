@@ -73,6 +73,11 @@ def test_people_are_listed_merged_renamed_and_excluded(study, hke):
     assert hke("people") == ["ann      answers: 1", "Ann Lee  answers: 1"]
 
 
+def test_a_former_name_leads_to_the_persons_export(hke):
+    hke("people", "rename", "ann", "Ann Lee")
+    assert "the tree of 'Ann Lee'" in hke("export", "--participant=ann")[-1]
+
+
 def test_a_program_is_listed_as_model_labelled(study, hke):
     study.tell([[0, 3, 6]], [2], "bot", source="model")
     assert hke("people")[-1] == "bot  answers: 1; model-labelled"

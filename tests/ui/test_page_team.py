@@ -136,6 +136,16 @@ def test_a_name_in_another_case_or_a_former_one_gets_a_question(visit_page, crea
     assert counts(study) == {"Ann Li": 2, "ann lee": 1}
 
 
+def test_the_list_of_links_follows_what_is_done_elsewhere(visit_page, create, second_page):
+    owner = visit_page(study := create())
+    button(owner, "People").click()
+    button(owner, "Make a personal link").click()
+    owner.keyboard.type("bob\n")
+    press(second_page(owner.get_by_label("Link of bob").input_value()), "1")
+    study.rename_person("bob", "Bo")
+    expect(owner.locator(".links li")).to_contain_text("Bo1 answer")
+
+
 def test_the_owner_invites_renames_merges_and_excludes_while_tabs_follow(visit_page, create, second_page):
     def act(person, label):
         button(owner, f"Rename, merge or exclude {person}").click()

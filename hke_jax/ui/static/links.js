@@ -6,6 +6,7 @@ import { whoIsMeant } from "./who_is_meant.js";
 import { plural } from "./words.js";
 
 const LOCAL = /^(localhost|127\.[\d.]+|\[::1\])$/;
+const POLL_MS = 4000;
 const FIELDS = {
   parameter: ["Id parameter", "The part of the address that holds each visitor’s id, such as PROLIFIC_PID."],
   screens: ["Screens", "The link ends after so many answers.", { type: "number", min: 1 }],
@@ -27,14 +28,18 @@ export function linksPanel(app) {
     list,
     h("div.buttons", {}, h("button", { onclick: () => app.attempt(invite) }, "Make a personal link"), opener),
   );
+  let shown = "";
+  let due = Infinity;
 
+  /** New counts alone leave the rows in place, with any focus or selection in them. */
   async function load() {
+    due = performance.now() + POLL_MS;
     const { links, public: proxy } = await server.call("links", {});
     const base = proxy || app.link.base;
-    fill(
-      list,
-      links.map((link) => row(link, base)),
-    );
+    const now = JSON.stringify(links.map(({ id, person, terms }) => [id, person, terms]));
+    if (now !== shown) fill(list, ...links.map((link) => row(link, base)));
+    shown = now;
+    for (const [index, facts] of list.querySelectorAll(".summary").entries()) write(facts, inWords(links[index]));
     opener.hidden = links.some(({ person }) => person === null);
     remark.hidden = !links.length || !LOCAL.test(new URL(base).hostname);
     write(remark, "Only this computer can open these. For others, give hke ask --host or --address.");
@@ -45,7 +50,7 @@ export function linksPanel(app) {
     return h(
       "li",
       {},
-      h("div", {}, h("strong", { dir: "auto" }, title), h("span.muted", {}, inWords(link))),
+      h("div", {}, h("strong", { dir: "auto" }, title), h("span.muted.summary")),
       copyField(link.person === null ? title : `Link of ${title}`, `${base}?token=${link.token}`),
       h(
         "div.buttons",
@@ -114,7 +119,7 @@ export function linksPanel(app) {
 
   const refresh = () => element.hidden || app.attempt(load);
   refresh();
-  return { element, refresh };
+  return { element, refresh, poll: () => performance.now() >= due && load() };
 }
 
 function inWords({ person, answered, visitors, terms: { parameter, screens } }) {

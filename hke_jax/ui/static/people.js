@@ -78,5 +78,5 @@ export function peopleView(app) {
   }
 
   app.attempt(load);
-  return { element, poll: () => performance.now() >= due && load() };
+  return { element, poll: () => Promise.all([performance.now() >= due && load(), links.poll()]) };
 }
