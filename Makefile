@@ -12,7 +12,7 @@ run: $(VENV)/.installed
 test: lint
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
-# The manual's commands and snippets, the notebooks, and installation into clean environments.
+# The manual's commands and snippets, the notebooks, its multilingual model, and installation into clean environments.
 test-manual: $(VENV)/.installed-dev
 	$(BIN)/pytest -q -n 2 --dist loadfile -m manual
 
