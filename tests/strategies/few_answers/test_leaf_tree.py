@@ -24,7 +24,7 @@ ANCHORED = np.array([[0.5, 0.5], [0.98, 0.02], [0.02, 0.98], [0.5, 0.5]])
 
 CENTRES = np.eye(DIM)[np.arange(SLOTS) // 2 % 3] + 0.1 * np.random.default_rng(0).normal(size=(SLOTS, DIM))
 CENTRES = (CENTRES / np.linalg.norm(CENTRES, axis=1, keepdims=True)).astype(np.float32)
-BY_LOOKS = [[0, 3, 6, 9], [1, 4, 7, 10], [2, 5, 8, 11]]
+BY_APPEARANCE = [[0, 3, 6, 9], [1, 4, 7, 10], [2, 5, 8, 11]]
 SCRAMBLED = [[[0, 1, 2], [3, 4]], [5, 6, [7, 8]], [9, 10], 11]
 FLAT = list(range(12))
 
@@ -62,7 +62,7 @@ def test_the_first_tree_is_the_features_own_and_compact(start):
     tree = leaf_tree(start, CENTRES, SIZES)
     assert np.all((tree.node_of_item > 0) == ALIVE)
     assert np.all(tree.sizes[tree.node_of_item[USED]] == 1)
-    assert hierarchy_purity(shown(start), truth_of(BY_LOOKS)) == pytest.approx(100)
+    assert hierarchy_purity(shown(start), truth_of(BY_APPEARANCE)) == pytest.approx(100)
     assert len(tree.parent) <= len(USED) + 6
     assert tree.support.min() < 0.8
 
@@ -70,7 +70,7 @@ def test_the_first_tree_is_the_features_own_and_compact(start):
 @pytest.mark.parametrize(
     ("concepts", "table", "count"),
     [
-        (BY_LOOKS, UNFORCED, 40),
+        (BY_APPEARANCE, UNFORCED, 40),
         (FLAT, UNFORCED, 40),
         (SCRAMBLED, UNFORCED, 90),
         (SCRAMBLED, FORCED, 200),
