@@ -47,7 +47,7 @@ def _left_out(smooth: Smooth, answers: Answers) -> Float[np.ndarray, " rows"]:
 
 def lead_over_trees(smooth: Smooth, items: Prepared, answers: Answers) -> float:
     """The smooth model's log score less that of the best of its trees. It must have learned these answers."""
-    points, samples = coordinates(smooth.posterior), smooth.posterior.samples.points
+    points, samples = coordinates(smooth.posterior), np.asarray(smooth.posterior.samples.points)
     apparent_odd = items.odd_by_appearance(answers.triplets, answers.anchored)
     trees = (smooth_tree(points, samples, np.unique(answers.triplets), gap) for gap in _LEAST_GAPS)
     best = max(_crisp_fit(tree, answers, apparent_odd) for tree in trees)
