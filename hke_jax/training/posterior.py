@@ -114,6 +114,8 @@ def _problem(
 
 
 _advance, _geometry_of = compiled(sampling.advance, optimised=True), compiled(geometry_of)
+# With so many rows, XLA's slower compilation pays for itself.
+_MANY_ROWS, _advance_many = 1 << 17, jax.jit(sampling.advance)
 
 
 def _start(
@@ -158,8 +160,9 @@ class _Run(NamedTuple):
         chain = langevin.Chain(*jax.device_put((_flat(moved), momentum, _flat(moved_mass), np.float32(age))))
         # On a CPU, the default generator costs a small problem as much as its gradient does.
         key, samples = jax.random.key(rng.integers(2**31), impl="rbg"), []
+        advance = _advance if len(self.problem.counts) < _MANY_ROWS else _advance_many
         for turn in range(-(count // 3) - 1, count):
-            key, chain, moved, moved_mass = _advance(key, chain, moved, self.problem, self.stride)
+            key, chain, moved, moved_mass = advance(key, chain, moved, self.problem, self.stride)
             if turn >= 0:
                 # An item in no answer is drawn from its prior.
                 position = _with_rows(rng.standard_normal(mass.items.shape, np.float32), self.moving, moved)
