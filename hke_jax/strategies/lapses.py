@@ -38,15 +38,15 @@ def _check_fits(checks: Checks, member: Float[jax.Array, "checks positions"], pe
 
 
 def tree_fits(tree: Tree, checks: ScreenAnswers, people: int) -> Float[np.ndarray, "people rates"]:
-    """The same for checks, which a tree that has not seen them foretells by its leaves."""
+    """The same for checks, which a tree that has not seen them predicts by its leaves."""
     leaves, is_example = tree.node_of_item[checks.items], checks.is_example
     votes = np.sum((leaves[:, :, None] == leaves[:, None]) & is_example[:, None], axis=2)
     concept = np.take_along_axis(leaves, votes.argmax(axis=1, keepdims=True), axis=1)
     sure = np.nan_to_num(tree.confidence, nan=1).clip(0.5, _SUREST)[checks.items]
     size = bucket(checks.size)
     columns = checks.examples, checks.marked, checks.participant, np.where(leaves == concept, sure, 1 - sure)
-    *said, member = (padded(column, size) for column in columns)
-    shown = padded(checks.items + 1, size) - 1
+    *said, member = (jnp.asarray(padded(column, size)) for column in columns)
+    shown = jnp.asarray(padded(checks.items + 1, size) - 1)
     return np.asarray(_check_fits(Checks(shown, *said), member, bucket(people)))[:people]
 
 
