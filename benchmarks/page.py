@@ -3,6 +3,7 @@
 python -m benchmarks.page texts    screens about 3,000 generated messages, while the model learns
 python -m benchmarks.page photos   the same about 2,000 photos of 12 megapixels, in 5 GB of temporary files
 python -m benchmarks.page tree     the tree view, with 1,000 groups and 100,000 messages
+python -m benchmarks.page people   the People view, with 300 people of 100 answers each
 """
 
 import argparse
@@ -24,12 +25,14 @@ from playwright.sync_api import Locator, Page, sync_playwright
 
 from benchmarks.answering import server, summary
 from benchmarks.messages import Messages, messages, serve_true_tree
-from hke_jax import Screen, VirtualParticipant
+from hke_jax import Screen, Study, VirtualParticipant
 from hke_jax.data.shapes import draw_shapes
 from hke_jax.data.writing import write_csv
 from hke_jax.experiments.tables import markdown_table
+from hke_jax.storage.ledgers import Question, Reply
 
 _PATIENCE_MS = 600_000
+_CROWD = 300
 _CHECK_KEYS = "qwe", "12345678"
 
 # From the key press to the first frame that holds the next screen, with its pictures decoded.
@@ -41,6 +44,14 @@ _TIME_THE_PAGE = """view => {
   new MutationObserver(shown).observe(view, { attributeFilter: ["data-question"] });
 }"""
 _AWAIT_TIMING = "async count => { while (waits.length <= count) await new Promise(requestAnimationFrame) }"
+# From a click on a button to the end of the first frame in which something matches the selector.
+_TIME_A_CLICK = """async ([words, selector]) => {
+  const started = performance.now();
+  [...document.querySelectorAll("button")].find((button) => button.textContent === words).click();
+  do await new Promise(requestAnimationFrame); while (!document.querySelector(selector));
+  await new Promise(setTimeout);
+  return (performance.now() - started) / 1000;
+}"""
 _SHOWN = "stages => stages.map(stage => stage.firstChild.alt ?? stage.textContent)"
 
 
@@ -89,11 +100,11 @@ def screens(page: Page, folder: Path, flags: list[str], classes: np.ndarray, *pa
 
 
 def texts(page: Page, folder: Path, count: int | None, *pace: float) -> None:
-    own = messages(count or 3000, 150)
-    write_csv(folder / "texts.csv", ["text"], ([text] for text in own.texts))
-    np.save(folder / "features.npy", own.features)
+    corpus = messages(count or 3000, 150)
+    write_csv(folder / "texts.csv", ["text"], ([text] for text in corpus.texts))
+    np.save(folder / "features.npy", corpus.features)
     flags = [f"--items={folder / 'texts.csv'}", f"--features={folder / 'features.npy'}"]
-    screens(page, folder, flags, own.classes, *pace)
+    screens(page, folder, flags, corpus.classes, *pace)
 
 
 def photos(page: Page, folder: Path, count: int | None, *pace: float) -> None:
@@ -102,10 +113,10 @@ def photos(page: Page, folder: Path, count: int | None, *pace: float) -> None:
 
 
 @contextlib.contextmanager
-def _true_tree(folder: Path, own: Messages) -> Iterator[str]:
+def _true_tree(folder: Path, corpus: Messages) -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         process = multiprocessing.get_context("spawn").Process(
-            target=serve_true_tree, args=(folder, own, listener, "token")
+            target=serve_true_tree, args=(folder, corpus, listener, "token")
         )
         process.start()
         try:
@@ -115,7 +126,7 @@ def _true_tree(folder: Path, own: Messages) -> Iterator[str]:
 
 
 def tree(page: Page, folder: Path, count: int | None, *pace: float) -> None:
-    own, rows = messages(count or 100_000, 1000), []
+    corpus, rows = messages(count or 100_000, 1000), []
     shelf = page.locator(".shelf[aria-busy=false]")
 
     def button(name: str) -> Locator:
@@ -133,7 +144,7 @@ def tree(page: Page, folder: Path, count: int | None, *pace: float) -> None:
     def titled(words: str) -> Locator:
         return page.locator(".detail h2", has_text=words)
 
-    with _true_tree(folder, own) as url:
+    with _true_tree(folder, corpus) as url:
         page.goto(url)
         page.get_by_text("items checked").wait_for()
         with step("open the tree, with its first items", shelf):
@@ -149,7 +160,7 @@ def tree(page: Page, folder: Path, count: int | None, *pace: float) -> None:
             )
         page.keyboard.press("Escape")
         for title, item in (("search, the first time", 1), ("search again", 2)):
-            word = own.texts[item].split()[0]
+            word = corpus.texts[item].split()[0]
             with step(title, titled(word), shelf):
                 page.keyboard.type(f"/{word}\n")
         with step("find similar items", titled("Like"), shelf):
@@ -166,14 +177,47 @@ def tree(page: Page, folder: Path, count: int | None, *pace: float) -> None:
         with step("download the labels"), page.expect_download():
             button("labels.csv").click()
         page.keyboard.press("Escape")
-        print(markdown_table([f"{len(own.texts):,} items", ""], rows), flush=True)
+        print(markdown_table([f"{len(corpus.texts):,} items", ""], rows), flush=True)
         button("Questions").click()
-        participant = VirtualParticipant(np.unique(own.classes).tolist(), own.classes)
+        participant = VirtualParticipant(np.unique(corpus.classes).tolist(), corpus.classes)
         print(f"From a key press to the next screen: {answer(page, participant, *pace)}")
 
 
+def _write_crowd(workdir: Path, corpus: Messages) -> None:
+    """Random checks, of which each person has four of their own again and four of the person's before."""
+    rng, earlier = np.random.default_rng(0), []
+    participant = VirtualParticipant(np.unique(corpus.classes).tolist(), corpus.classes, noise=0.1)
+    with Study.create(workdir, corpus.features) as study, study.database.transaction():
+        for person in range(_CROWD):
+            ledger = study.loop.ledger(f"simulated {person}", "screens")
+            drawn = (Screen("check", rng.choice(len(corpus.texts), 9, replace=False), 1) for _ in range(92))
+            asked = ledger.show(map(Question, drawn))
+            again, earlier = [*asked[:4], *earlier], asked[4:8]
+            asked += ledger.show(Question(each.screen, repeats=each.id) for each in again)
+            marks = participant.answer_screens([each.screen for each in asked], rng)
+            answered = zip(asked, marks, rng.lognormal(2, 0.5, len(asked)), strict=True)
+            ledger.record((Reply(q.screen, odd, seconds, q.id) for q, odd, seconds in answered), "simulated")
+
+
+def people(page: Page, folder: Path, count: int | None, *pace: float) -> None:
+    _write_crowd(folder / "study", messages(count or 3000, 150))
+
+    def report(name: str, button: str, end: str) -> None:
+        print(f"{name}: {page.evaluate(_TIME_A_CLICK, [button, end]):.2f} s", flush=True)
+
+    with server(folder) as url:
+        page.goto(f"{url}&participant=owner")
+        for _ in range(3):
+            page.get_by_text("Questions", exact=True).click()
+            page.locator(".questions[aria-busy=false]").wait_for()
+            page.keyboard.press("s")  # A new reply, so that nothing comes from a cache.
+            report(f"Open the view of {_CROWD} people", "People", f".people tbody tr:nth-child({_CROWD})")
+        report("Sort it", "Speed", "th[aria-sort]")
+        report("Download the answers", "Download the answers", ".people header button[aria-busy=false]")
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (texts, photos, tree)}
+    parts = {part.__name__: part for part in (texts, photos, tree, people)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--items", type=int)

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import logging
 import numbers
 import os
 from collections.abc import Iterable, Sequence
@@ -89,9 +90,9 @@ class Items:
         """These pictures as part of a collection with those tones."""
         if self.deep_images is None:
             return dataclasses.replace(self, tones=tones.joined_by(self.tones))
-        [(depth, own)] = self.tones.scales.items()
-        scale = tones.scales.get(depth, own)
-        if {own.white, scale.white} <= {1, 255}:  # Arrays of ordinary pictures come either way.
+        [(depth, current)] = self.tones.scales.items()
+        scale = tones.scales.get(depth, current)
+        if {current.white, scale.white} <= {1, 255}:  # Arrays of ordinary pictures come either way.
             return self
         images = arrays.as_images(self.deep_images, scale)
         return dataclasses.replace(self, images=images, tones=tones.joined_by(self.tones))
@@ -174,8 +175,14 @@ def _from_array(array: np.ndarray) -> Items:
 
 
 def _from_strings(strings: Sequence[str]) -> Items:
-    kind = kind_of(strings[0]) if strings else None
-    if kind is None or any(kind_of(each) != kind for each in strings):
+    kinds = {kind_of(each) for each in strings if each.strip()}
+    kind = kinds.pop() if len(kinds) == 1 else None
+    if blank := [row for row, each in enumerate(strings) if not each.strip()]:
+        fact = f"Row {blank[0]}, counting from 0, is blank ({len(blank):,} of {len(strings):,} rows in all)"
+        if kind:
+            raise InputError(f"{fact}; give each row a path.")
+        logging.getLogger("hke_jax").warning("%s. Blank texts are items too, unless you remove them.", fact)
+    if kind is None:
         return _from_texts(strings)
     paths = [Path(os.path.normpath(Path(each).expanduser().absolute())) for each in strings]
     for path in paths:

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from hke_jax.data.answers import question_keys
+from hke_jax.data.rankings import Rankings
 from hke_jax.data.transcript import Transcript
 from hke_jax.storage.rows import EVERYONE
 from hke_jax.strategies.base import Strategy
@@ -20,7 +21,7 @@ _DRAWN_QUESTIONS = 10_000
 _TOLERANCE = 0.002
 
 
-class Trial(NamedTuple):
+class HeldOutScore(NamedTuple):
     """`accuracy` and `chance` are in percent; `dimension` is the number of axes that the embedding needed."""
 
     answers: int
@@ -31,11 +32,9 @@ class Trial(NamedTuple):
 
 
 def _held_out_rows(told: Transcript, rng: np.random.Generator) -> Bool[np.ndarray, " rows"]:
-    """Whole questions, since a repeat of a question that was learned is no test."""
+    """Whole questions and ranked trials, since a repeat of a question that was learned is no test."""
     forced, screens = told.forced, told.screens
-    forced_keys = np.where(
-        forced.anchored, ~question_keys(forced.triplets, True), question_keys(forced.triplets, False)
-    )
+    forced_keys = forced.question_keys[Rankings.among(forced).first_row]
     # Each check counts as a question of its own, with a key that no triplet has.
     check_keys = np.iinfo(np.int64).max - np.arange(screens.size)
     screen_keys = np.where(screens.examples > 0, check_keys, question_keys(screens.items[:, :3], False))
@@ -63,7 +62,7 @@ def _needed_axes(model: Model, rng: np.random.Generator) -> int:
     return max(int(np.argmax(accuracies >= accuracies.max() - _TOLERANCE)) + 1, 2)
 
 
-def held_out_trial(study: Study, strategy: Strategy) -> Trial | None:
+def held_out_trial(study: Study, strategy: Strategy) -> HeldOutScore | None:
     """A new model learns nine tenths of the questions, and is tested on the rest. None for too few."""
     told, rng = study.log.counted(EVERYONE), np.random.default_rng(study.seed)
     is_test = _held_out_rows(told, rng)
@@ -79,4 +78,4 @@ def held_out_trial(study: Study, strategy: Strategy) -> Trial | None:
         scores.append([credit(probabilities, position), np.log(np.maximum(probabilities[:, position], 1e-9))])
     accuracy, log_likelihood = np.concatenate(scores, axis=1).mean(axis=1).tolist()
     chance = float(np.mean(1 / (3 - tests.anchored)))
-    return Trial(tests.size, 100 * accuracy, 100 * chance, -log_likelihood, _needed_axes(model, rng))
+    return HeldOutScore(tests.size, 100 * accuracy, 100 * chance, -log_likelihood, _needed_axes(model, rng))

@@ -40,6 +40,7 @@ class SmoothParams(NamedTuple):
 
     Attributes:
         axes: the most axes in use, or 0 to go by the number of answers.
+        centres: those around which items gather, unless the axes are sparse; 0 makes items independent.
         features: how many of the features' principal components it sees.
         samples: how many are kept, where memory allows.
         steps: those of a fit from nothing, where the work allows.
@@ -47,6 +48,7 @@ class SmoothParams(NamedTuple):
     """
 
     axes: int = 0
+    centres: int = sampling.CENTRES
     features: int = 48
     samples: int = 64
     steps: int = 1500
@@ -114,25 +116,29 @@ def _problem(
 _advance, _geometry_of = compiled(sampling.advance, optimised=True), compiled(geometry_of)
 
 
-def _start(rng: np.random.Generator, features: Features, dimension: int) -> tuple[Parameters, Parameters]:
-    shapes = (
-        (len(features), dimension + 1),
-        (features.shape[1], dimension),
-        (3, dimension),
-        len(Shared._fields),
+def _start(
+    rng: np.random.Generator, features: Features, dimension: int, centres: int
+) -> tuple[Parameters, Parameters]:
+    """A position and its masses."""
+    position = Parameters._make(
+        [
+            sampling.FIRST_SPREAD * rng.standard_normal((len(features), dimension + 1), np.float32),
+            sampling.FIRST_SPREAD * rng.standard_normal((features.shape[1], dimension), np.float32),
+            np.zeros((3, dimension), np.float32),
+            np.zeros(len(Shared._fields), np.float32),
+            rng.standard_normal((centres, dimension), np.float32),
+        ]
     )
-    zeros = Parameters._make(np.zeros(shape, np.float32) for shape in shapes)
-    items, kernel = (sampling.FIRST_SPREAD * rng.standard_normal(shape, np.float32) for shape in shapes[:2])
-    return Parameters._make([items, kernel, zeros.axes, zeros.shared]), zeros
+    return position, Parameters._make(map(np.zeros_like, position))
 
 
 def _flat(parameters: Parameters) -> Float[np.ndarray, " size"]:
     return np.concatenate([np.ravel(part) for part in parameters])
 
 
-def _with_rows(items: np.ndarray, moving: np.ndarray, own: Parameters) -> Parameters:
-    items[moving] = own.items
-    return jax.device_get(own)._replace(items=items)
+def _with_rows(items: np.ndarray, moving: np.ndarray, moved: Parameters) -> Parameters:
+    items[moving] = moved.items
+    return jax.device_get(moved)._replace(items=items)
 
 
 class _Run(NamedTuple):
@@ -147,18 +153,19 @@ class _Run(NamedTuple):
         self, rng: np.random.Generator, position: Parameters, mass: Parameters, age: int, count: int
     ) -> Posterior:
         """`count` samples from one chain, after a third as many that are thrown away."""
-        own, own_mass = (each._replace(items=each.items[self.moving]) for each in (position, mass))
-        momentum = rng.standard_normal(len(_flat(own)), np.float32)
-        chain = langevin.Chain(*jax.device_put((_flat(own), momentum, _flat(own_mass), np.float32(age))))
-        key, samples = jax.random.key(rng.integers(2**31)), []
+        moved, moved_mass = (each._replace(items=each.items[self.moving]) for each in (position, mass))
+        momentum = rng.standard_normal(len(_flat(moved)), np.float32)
+        chain = langevin.Chain(*jax.device_put((_flat(moved), momentum, _flat(moved_mass), np.float32(age))))
+        # On a CPU, the default generator costs a small problem as much as its gradient does.
+        key, samples = jax.random.key(rng.integers(2**31), impl="rbg"), []
         for turn in range(-(count // 3) - 1, count):
-            key, chain, own, own_mass = _advance(key, chain, own, self.problem, self.stride)
+            key, chain, moved, moved_mass = _advance(key, chain, moved, self.problem, self.stride)
             if turn >= 0:
                 # An item in no answer is drawn from its prior.
-                position = _with_rows(rng.standard_normal(mass.items.shape, np.float32), self.moving, own)
+                position = _with_rows(rng.standard_normal(mass.items.shape, np.float32), self.moving, moved)
                 samples.append(jax.device_get(_geometry_of(position, self.features)))
         stacked = Geometry._make(map(np.stack, zip(*samples, strict=True)))
-        return Posterior(stacked, position, _with_rows(np.ones_like(mass.items), self.moving, own_mass))
+        return Posterior(stacked, position, _with_rows(np.ones_like(mass.items), self.moving, moved_mass))
 
 
 def _latest(posteriors: Sequence[Posterior], count: int) -> Posterior:
@@ -193,10 +200,12 @@ def sample_posterior(
         share = min(max(5 * news / answers.size, _LEAST_WORK / work / steps), 1)
         later = run.sample(rng, earlier.position, earlier.mass, steps, math.ceil(share * count))
         return _latest([earlier, later], count)
+    is_sparse = dimension >= SPARSE_AXES
     # With sparse axes a chain stays near the properties that it finds first, so several do better than one.
-    chains = int(np.clip(steps // _CHAIN_STEPS, 1, count)) if dimension >= SPARSE_AXES else 1
+    chains = int(np.clip(steps // _CHAIN_STEPS, 1, count)) if is_sparse else 1
     counts = map(len, np.array_split(range(count), chains))
-    return _latest([run.sample(rng, *_start(rng, features, dimension), 0, own) for own in counts], count)
+    start = functools.partial(_start, rng, features, dimension, 0 if is_sparse else params.centres)
+    return _latest([run.sample(rng, *start(), 0, length) for length in counts], count)
 
 
 @functools.partial(compiled, optimised=True)
@@ -213,11 +222,11 @@ def sampled_probabilities(
     samples = jax.device_put(posterior.samples)
     for start in range(0, len(triplets), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
-        own = [
+        chunk = [
             None if column is None else padded(column[rows], _ROWS_AT_ONCE).T
             for column in (triplets, anchored, base)
         ]
-        yield np.asarray(_sampled_probabilities(samples, *own))[..., : len(triplets) - start]
+        yield np.asarray(_sampled_probabilities(samples, *chunk))[..., : len(triplets) - start]
 
 
 def mean_probabilities(

@@ -22,7 +22,7 @@ from hke_jax.ui.forced import Forced
 from hke_jax.ui.media import open_media
 from hke_jax.ui.protocol import File, Json, checked_arguments
 from hke_jax.ui.roster import Roster
-from hke_jax.ui.trees import Trees
+from hke_jax.ui.trees import TreeCalls
 from hke_jax.ui.views import Views
 from hke_jax.ui.visits import Visits
 
@@ -52,7 +52,8 @@ class Service:
         forced_kind: Kind = "anchored" if kind == "anchored" else "odd_one_out"
         self.answering = answering = Answering(study, background, views, asking)
         forced = Forced(Answering(study, background, views, asking._replace(kind=forced_kind)), forced_kind)
-        trees, editing, visits = Trees(study, background, views), Editing(study, views), Visits(study, views)
+        trees = TreeCalls(study, background, views)
+        editing, visits = Editing(study, views), Visits(study, views)
         finding, roster = Finding(study, views, visits), Roster(study)
         self._calls = by_name(
             *(self.about, Comparing(study, background).compare),
@@ -81,7 +82,8 @@ class Service:
 
     def about(self) -> Json:
         study, kind = self.study, self._asking.kind
-        items = study.catalogue.items
+        items, told = study.catalogue.items, study.log.transcript(EVERYONE)
+        programs = {told.names[each] for each in told.programs}
         return {
             "identity": study.database.setting("identity"),
             "title": study.workdir.name,
@@ -93,7 +95,7 @@ class Service:
             "encodes_texts": items.kind == "text" and items.features is None,
             "budget": self._asking.budget,
             "needs_name": self._needs_name,
-            "people": people.people(study),
+            "people": [name for name in people.people(study) if name not in programs],
         }
 
     def media(self, item: int, size: str) -> File:

@@ -18,7 +18,7 @@ from hke_jax.ui.background import Background
 from hke_jax.ui.focus import EVERYTHING, Focus, Orders
 from hke_jax.ui.protocol import Json
 from hke_jax.ui.stocking import Stock, drawn_audit, stocked
-from hke_jax.ui.unseen import random_triplets, unseen
+from hke_jax.ui.unseen import lookalike_checks, random_triplets, unseen
 from hke_jax.ui.view import View
 from hke_jax.ui.views import Views
 
@@ -71,7 +71,8 @@ class Supply:
         self._progress: dict[str, Json] = {}
         self._rng = np.random.default_rng([study.seed, study.log.question_count(), study.log.screens.count()])
         self._common_kept_at = 0
-        self._first_model: Model | None = None
+        self._kept: Model | None = None
+        self._features: tuple[np.ndarray, np.ndarray] | None = None
         background.submit(("start", self), lambda: self._start(self._together and asks_screens))
 
     def take(self, order: Order, focus: Focus) -> list[Question]:
@@ -149,9 +150,17 @@ class Supply:
         return [repeats.turned(new[self._rng.integers(len(new))])] if new else []
 
     def _start(self, is_expected: bool) -> None:
-        self._first_model = self._study.learner.kept(EVERYONE, wait=False)
+        """The first model may take half a minute to compile, and the features stand in until then."""
+        self._study.log.screens.seen_keys(EVERYONE)  # What `take` reads in its transaction is not kept.
+        catalogue = self._study.catalogue
+        items, inputs = catalogue.inputs(wait=False)
+        if inputs.features is not None and len(items) == catalogue.present.sum():
+            self._features = items, inputs.features
         if is_expected:
             self._open(_Line(EVERYONE, EVERYTHING), EVERYONE)
+        # Reading a blank model may compile, which two threads should not both do.
+        if (kept := self._study.learner.kept(EVERYONE, wait=False)).has_evidence:
+            self._kept = kept
 
     def _open(self, line: _Line, owner: str) -> None:
         """The first stock is of the model as it was kept, which is at hand long before the next one."""
@@ -163,8 +172,8 @@ class Supply:
         study, told = self._study, self._study.log.transcript(EVERYONE)
         study.rescan()
         # While one person answers, the common model is theirs, and it knows their statements too.
-        own = EVERYONE if set(told.names) <= {line.person} else line.person
-        owner = line.focus.owner if line.focus.audit else own
+        usual_owner = EVERYONE if set(told.names) <= {line.person} else line.person
+        owner = line.focus.owner if line.focus.audit else usual_owner
         self._open(line, owner)
         model = self._background.publish(owner, study.learner.advance(owner, wait=False))
         view, stock = self._views.of(owner, model), self._stocks.get(line)
@@ -178,7 +187,7 @@ class Supply:
 
     def _refill(self, line: _Line) -> None:
         """By the stock's own model. Until a line has one, the common model stands in."""
-        stock, common = self._stocks.get(line), self._background.learned.get(EVERYONE, self._first_model)
+        stock, common = self._stocks.get(line), self._background.learned.get(EVERYONE, self._kept)
         if not self._is_low(line):
             return
         promised = [q for person in self._people(line) for q in self._promise(person, line.focus).questions]
@@ -214,7 +223,7 @@ class Supply:
         """Those who are answering now; with `line`, in that one."""
         since = time.monotonic() - _PRESENT_SECONDS
         heard = self._heard.copy().items()
-        return [person for person, (own, last) in heard if last > since and line in (None, own)]
+        return [person for person, (their_line, last) in heard if last > since and line in (None, their_line)]
 
     def _drawn(self, order: Order, focus: Focus, ready: list[Question], count: int) -> list[Question]:
         """Questions that need no model."""
@@ -223,7 +232,13 @@ class Supply:
         order = order._replace(size=count)
         if order.is_audit:
             return drawn_audit(self._rng, order, self._views.at_hand(focus.owner))
-        return random_triplets(self._rng, self._study.log, order, ready)
+        log, features = self._study.log, self._features
+        if features and order.form == "screens" and not self._stocks:
+            checks = itertools.chain(ready, lookalike_checks(self._rng, order, *features))
+            new = list(itertools.islice(unseen(log, order, checks), len(ready), len(ready) + count))
+            if len(new) == count:
+                return new
+        return random_triplets(self._rng, log, order, ready)
 
     def _line(self, person: str, focus: Focus) -> _Line:
         return _Line(EVERYONE if self._together and not focus.audit else person, focus)

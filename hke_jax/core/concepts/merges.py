@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from hke_jax.core.concepts.beliefs import Beliefs, pick
-from hke_jax.core.concepts.prior import Items, Votes
+from hke_jax.core.concepts.prior import ItemGraph, Votes
 from hke_jax.core.concepts.tree_layout import concepts_above
 from hke_jax.core.concepts.trees import Trees
 from hke_jax.core.concepts.triplets import pattern_probabilities
@@ -15,11 +15,11 @@ from hke_jax.core.geometry import matmul
 from hke_jax.core.screens.triplet import ALIKE, FIRST, PATTERNS, SECOND
 
 PARTNERS = 8
-# Pieces of one concept that look unlike still end up as siblings in the tree: the odds for an only sibling.
+# The prior odds that a leaf and its only sibling are one concept, even if their features differ.
 _SIBLING_ODDS = 0.1
 
 
-class Terms(NamedTuple):
+class MergeTerms(NamedTuple):
     """Independent log-likelihood ratios of a merge, each about one pair of leaves."""
 
     first: Int[Array, " terms"]
@@ -32,12 +32,12 @@ class Merges(NamedTuple):
 
     Attributes:
         prior: the log odds of being one concept, by the features and the tree.
-        evidence: the answers' log-likelihood ratio.
+        log_ratio: the answers' log-likelihood ratio.
     """
 
     partners: Int[Array, "leaves partners"]
     prior: Float[Array, "leaves partners"]
-    evidence: Float[Array, "leaves partners"]
+    log_ratio: Float[Array, "leaves partners"]
 
     @classmethod
     def none(cls, capacity: int) -> Self:
@@ -52,21 +52,24 @@ def sameness_logit(
 ) -> Float[Array, "..."]:
     """The log odds that two groups are one concept, by a logistic regression on texts and pictures.
 
-    `flow` is the items' worth of a random walk that steps between the groups, over their `pairs` of items.
+    `flow` is the weight of the neighbour graph's edges between them, and `pairs` the product of their sizes.
     """
     return 1.6 * jnp.log((flow + 0.03) * usual_size / jnp.maximum(pairs, 1)) + 4.3 * cosine - 0.5
 
 
-def terms_of_checks(beliefs: Beliefs, evidence: Float[Array, "items shortlist"]) -> Terms:
-    """In a merged leaf, an item would have the `evidence` of the checks of both. Its home is one of them."""
-    posterior = beliefs.posterior
-    best = posterior.argmax(axis=1)
-    home, own, own_evidence = (
-        pick(values, best)[:, None] for values in (beliefs.leaves, posterior, evidence)
+def terms_of_checks(beliefs: Beliefs, log_ratio: Float[Array, "items shortlist"]) -> MergeTerms:
+    """Each item's terms for merging its home with each other leaf on its shortlist.
+
+    `log_ratio` is that of the checks alone. In a merged leaf, the item would have the sum of both leaves'.
+    """
+    membership = beliefs.membership
+    best = membership.argmax(axis=1)
+    home, at_home, for_home = (
+        pick(values, best)[:, None] for values in (beliefs.leaves, membership, log_ratio)
     )
-    gained = own * jnp.expm1(evidence.clip(max=20)) + posterior * jnp.expm1(own_evidence.clip(max=20))
+    gained = at_home * jnp.expm1(log_ratio.clip(max=20)) + membership * jnp.expm1(for_home.clip(max=20))
     values = jnp.log(jnp.maximum(1 + gained, 1e-3))
-    return Terms(jnp.broadcast_to(home, values.shape).ravel(), beliefs.leaves.ravel(), values.ravel())
+    return MergeTerms(jnp.broadcast_to(home, values.shape).ravel(), beliefs.leaves.ravel(), values.ravel())
 
 
 def change_by_merge(
@@ -91,15 +94,17 @@ def terms_of_triplets(
     homes: Int[Array, "triplets 3"],
     certainty: Float[Array, "triplets 3"],
     lifts: Float[Array, "triplets 5"],
-) -> Terms:
+) -> MergeTerms:
     """`lifts` are each answer's likelihood under each pattern, over its probability as things stand."""
     change = change_by_merge(homes, certainty, pattern_probabilities(trees, *homes.T))
     ratios = 1 + jnp.sum(change * lifts[:, None], axis=-1)
-    # Two leaves that pair up against a third may just be siblings, which the tree will learn. And all three
-    # may be one concept, so a forced pick among them parts no two.
+    # A triplet of three different leaves never favours a merge, since the pair may just be siblings. Nor does
+    # a forced answer count against one, since all three may be one concept.
     of_three = jnp.maximum(ratios, lifts[:, ALIKE, None]).clip(max=1)
     repeats = (homes == homes[:, FIRST]) | (homes == homes[:, SECOND])
-    return Terms(homes[:, FIRST], homes[:, SECOND], jnp.log(jnp.where(repeats, ratios, of_three).clip(0.02)))
+    return MergeTerms(
+        homes[:, FIRST], homes[:, SECOND], jnp.log(jnp.where(repeats, ratios, of_three).clip(0.02))
+    )
 
 
 def _sibling_shares(trees: Trees, alive: Bool[Array, " leaves"]) -> Float[Array, "leaves leaves"]:
@@ -121,15 +126,19 @@ def _sibling_shares(trees: Trees, alive: Bool[Array, " leaves"]) -> Float[Array,
 
 
 def merges_of(
-    items: Items,
+    items: ItemGraph,
     votes: Votes,
     trees: Trees,
-    terms: Terms,
+    terms: MergeTerms,
     stated: Float[Array, "leaves leaves"],
     lone_odds: ArrayLike,
     noise: Float[Array, " leaves"],
 ) -> Merges:
-    """The strongest term counts for at most `lone_odds`, and `stated` in full. `noise` breaks ties."""
+    """Each leaf's likeliest partners, with the prior and the summed `terms` of merging with them.
+
+    A pair's largest term is capped at `lone_odds`, in case it is a lapse. `stated` holds the log odds from a
+    person's edits of the tree, which count in full. `noise` breaks ties.
+    """
     capacity, home, sizes = len(votes.sizes), votes.leaves[:, 0], votes.sizes
     alive, square = sizes > 0, jnp.zeros((capacity, capacity))
     flow = square.at[home[:, None], home[items.neighbours]].add(items.affinities)
@@ -137,21 +146,21 @@ def merges_of(
     prior = sameness_logit((flow + flow.T) / 2, sizes[:, None] * sizes, cosines, votes.usual_size)
     smallness = jnp.minimum(votes.usual_size**2 / 4 / jnp.maximum(sizes[:, None] * sizes, 1), 4)
     prior = jnp.logaddexp(prior, jnp.log(_SIBLING_ODDS * smallness * _sibling_shares(trees, alive) + 1e-9))
-    evidence = square.at[terms.first, terms.second].add(terms.values)
-    evidence += evidence.T + stated
+    log_ratio = square.at[terms.first, terms.second].add(terms.values)
+    log_ratio += log_ratio.T + stated
     strongest = square.at[terms.first, terms.second].max(terms.values)
     possible = alive[:, None] & alive & ~jnp.eye(capacity, dtype=bool)
-    # What a person has put together needs no likeness.
+    # Unlike features do not count against a merge that a person has stated.
     prior = jnp.where(possible, jnp.where(stated > 0, prior.clip(0), prior), -50)
-    # Pairs that answers have parted stay on the list, since they tell the grain too.
+    # Pairs that answers have told apart stay on the list, since the grain is estimated from them too.
     rank = (
         prior
-        + jnp.maximum(evidence, 0.5 * evidence.clip(-4)) * possible
+        + jnp.maximum(log_ratio, 0.5 * log_ratio.clip(-4)) * possible
         + 1e-3 * jnp.sin(1e4 * noise[:, None] * noise)
     )
     partners = jax.lax.top_k(rank, PARTNERS)[1]
     slots = jnp.arange(capacity)[:, None]
     excess = jnp.maximum(jnp.maximum(strongest[slots, partners], strongest[partners, slots]) - lone_odds, 0)
-    # All that can be said of a leaf of one item rests on that item.
+    # A singleton leaf has only one item to give terms, so it gets no cap.
     excess *= jnp.minimum(sizes[:, None], sizes[partners]) > 1
-    return Merges(partners, prior[slots, partners], (evidence * possible)[slots, partners] - excess)
+    return Merges(partners, prior[slots, partners], (log_ratio * possible)[slots, partners] - excess)

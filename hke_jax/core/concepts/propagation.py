@@ -25,11 +25,11 @@ _ROWS_A_PASS = 8192
 _CHUNK = 128
 _SHARES = np.linspace(0, 1, 21, dtype=np.float32)
 # The prior log odds of a share of 0, against each other on the grid.
-_NEVER_BY_LOOKS = 6.0
+_NEVER_BY_APPEARANCE = 6.0
 
 
 class Flow(NamedTuple):
-    """The answers' messages, and what all else says of each answer.
+    """The answers' messages, and what the cavity beliefs predict for each answer.
 
     Attributes:
         homes, certainty: the likeliest leaves of a triplet's items, and their probabilities.
@@ -79,8 +79,8 @@ def _on_rows_in_use(function: Callable[..., Any], shown: Int[Array, "rows positi
 
 def _cavities(beliefs: Beliefs, shown: Int[Array, "rows positions"], messages: Messages) -> Beliefs:
     """The beliefs about the items shown, without each screen's own messages."""
-    own = beliefs.take(shown)
-    return own._replace(evidence=own.evidence - messages.on(own.leaves))
+    full = beliefs.take(shown)
+    return full._replace(log_ratio=full.log_ratio - messages.on(full.leaves))
 
 
 def _sweep(state: State, flow: Flow, data: Data, params: Params) -> tuple[State, Flow]:
@@ -97,7 +97,7 @@ def _sweep(state: State, flow: Flow, data: Data, params: Params) -> tuple[State,
         state.likelihoods(triplets, params),
         on_triplets,
     )
-    # People's evidence is summed in the first layer, and that of programs in the second.
+    # People's messages are summed in the first layer, and those of programs in the second.
     layers, gives_way = jnp.zeros((2, *beliefs.prior.shape)), data.answerers.gives_way
     of_checks, of_triplets = gives_way[checks.person, None], gives_way[triplets.person, None]
     layers = layers.at[1 * of_checks, checks.items].add(from_checks.on(on_checks.leaves))
@@ -105,52 +105,54 @@ def _sweep(state: State, flow: Flow, data: Data, params: Params) -> tuple[State,
     share = programs_share(beliefs, *layers)
     from_checks = from_checks.times(jnp.where(of_checks, share[checks.items], 1))
     from_triplets = from_triplets.times(jnp.where(of_triplets, share[triplets.items], 1))
-    evidence = layers[0] + share[:, None] * layers[1]
+    log_ratio = layers[0] + share[:, None] * layers[1]
     flow = Flow(from_checks, from_triplets, *on_triplets.likeliest(), patterns, member, on_checks.confirmed)
-    return state._replace(beliefs=beliefs._replace(evidence=evidence)), flow
+    return state._replace(beliefs=beliefs._replace(log_ratio=log_ratio)), flow
 
 
-def _foretold(flow: Flow, data: Data, lapse: ArrayLike, by_looks: ArrayLike) -> Float[Array, " triplets"]:
-    """The probability of each triplet's answer, by all else."""
-    return jnp.sum(flow.patterns * pattern_likelihoods(data.triplets, lapse, by_looks), axis=1)
+def _predictive(
+    flow: Flow, data: Data, lapse: ArrayLike, by_appearance: ArrayLike
+) -> Float[Array, " triplets"]:
+    """The probability of each triplet's answer under the cavity beliefs."""
+    return jnp.sum(flow.patterns * pattern_likelihoods(data.triplets, lapse, by_appearance), axis=1)
 
 
-def _by_looks(flow: Flow, data: Data, lapse: Float[Array, " triplets"]) -> Float[Array, ""]:
-    """The posterior mean, on a grid. A participant is first taken never to go by looks."""
-    never, always = (_foretold(flow, data, lapse, share) for share in (0.0, 1.0))
+def _by_appearance(flow: Flow, data: Data, lapse: Float[Array, " triplets"]) -> Float[Array, ""]:
+    """The share of ties broken by appearance: its posterior mean on a grid, with a prior spike at 0."""
+    never, always = (_predictive(flow, data, lapse, share) for share in (0.0, 1.0))
     fits = jnp.log(never + _SHARES[:, None] * (always - never) + 1e-9)
-    total = matmul(fits, 1.0 * (data.triplets.items[:, 0] >= 0)) + _NEVER_BY_LOOKS * (_SHARES == 0)
+    total = matmul(fits, 1.0 * (data.triplets.items[:, 0] >= 0)) + _NEVER_BY_APPEARANCE * (_SHARES == 0)
     return jnp.sum(jax.nn.softmax(total) * _SHARES)
 
 
-def _lapse_fits(flow: Flow, data: Data, by_looks: ArrayLike) -> Float[Array, "people rates"]:
-    """By how well all else foretells each answer."""
+def _lapse_fits(flow: Flow, data: Data, by_appearance: ArrayLike) -> Float[Array, "people rates"]:
+    """Each person's leave-one-out log-likelihood at each lapse rate."""
     checks, triplets, people = data.checks, data.triplets, len(data.answerers.outlier)
-    of_checks, unread = _on_rows_in_use(check_fits, checks.items, checks, flow.member, flow.confirmed)
-    exact, guess = (_foretold(flow, data, lapse, by_looks) for lapse in (0.0, 1.0))
+    of_checks, by_habit = _on_rows_in_use(check_fits, checks.items, checks, flow.member, flow.confirmed)
+    exact, guess = (_predictive(flow, data, lapse, by_appearance) for lapse in (0.0, 1.0))
     of_triplets = triplet_fits(exact, guess) * (triplets.items[:, :1] >= 0)
     return person_fits(
         jax.ops.segment_sum(of_checks, checks.person, people),
-        jax.ops.segment_sum(unread, checks.person, people),
+        jax.ops.segment_sum(by_habit, checks.person, people),
         jax.ops.segment_sum(of_triplets, triplets.person, people),
     )
 
 
 def _renewed(state: State, flow: Flow, data: Data, params: Params) -> State:
-    """With new priors and shortlists, and the features' weights and people's habits fitted again."""
+    """With new priors and shortlists, and the features' weights and people's rates fitted again."""
     items, checks, triplets, placements, answerers = data
     count, capacity = len(items.present), len(state.sizes)
     votes, rows = votes_of(items, state.beliefs, capacity), jnp.arange(count)
     if count > _ROWS_A_PASS:
         rows = jax.lax.top_k(state.age * items.present, _ROWS_A_PASS)[1]
     row_of_item = jnp.full(count, count).at[rows].set(jnp.arange(len(rows)))
-    evidence = jnp.zeros((len(rows), capacity))
+    log_ratio = jnp.zeros((len(rows), capacity))
     for shown, messages in ((checks.items, flow.checks), (triplets.items, flow.triplets)):
-        evidence = evidence.at[row_of_item[shown][..., None], messages.leaves].add(
+        log_ratio = log_ratio.at[row_of_item[shown][..., None], messages.leaves].add(
             messages.values, mode="drop"
         )
-    fresh, gradients = shortlisted(items, votes, placements, rows, evidence, state.weights)
-    fits = _lapse_fits(flow, data, state.by_looks)
+    fresh, gradients = shortlisted(items, votes, placements, rows, log_ratio, state.weights)
+    fits = _lapse_fits(flow, data, state.by_appearance)
     lapses = estimate_lapses(fits, params.lapse, answerers.outlier)
     return state._replace(
         beliefs=jax.tree.map(lambda old, new: old.at[rows].set(new), state.beliefs, fresh),
@@ -158,7 +160,7 @@ def _renewed(state: State, flow: Flow, data: Data, params: Params) -> State:
         lapse=lapses.shared,
         lapses=lapses.personal,
         lapse_fits=fits,
-        by_looks=_by_looks(flow, data, state.lapses[triplets.person]),
+        by_appearance=_by_appearance(flow, data, state.lapses[triplets.person]),
         age=(state.age + 1).at[rows].set(1),
     )
 
@@ -167,7 +169,7 @@ def propagate(state: State, data: Data, params: Params) -> tuple[State, Flow]:
     """Two passes of messages and priors. No message is kept between calls, so answers may come and go."""
 
     def one_pass(turn: Array, carry: tuple[State, Flow]) -> tuple[State, Flow]:
-        # The first sweep only finds the messages that the old evidence holds.
+        # The first pass sweeps twice: the cavities need the messages that the beliefs already include.
         state, flow = jax.lax.fori_loop(
             turn, 2, lambda _, each: _sweep(each[0], each[1], data, params), carry
         )

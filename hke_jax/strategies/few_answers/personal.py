@@ -1,6 +1,6 @@
 """One person's predictions, which start from what other people answered.
 
-The person's logits are the others', times a trust, plus those of a smooth model of what is the person's own.
+The person's logits are those of the others' model, times a learned weight, plus a smooth model's residual.
 """
 
 import functools
@@ -26,7 +26,7 @@ from hke_jax.training.posterior import Logits, Posterior, SmoothParams, mean_pro
 
 # With this many answers an item, one person's hardly show in everyone's model, which can then be shared.
 _PLENTY = 100
-# With few answers of their own, the others' model gets half the say at this many.
+# The others' model has a prior weight of this many of the person's answers.
 _HALF_SAY = 10
 
 
@@ -43,11 +43,15 @@ def _logits(others: Posterior, triplets: Triplets, anchored: Bool[np.ndarray, " 
 
 
 class Personal(NamedTuple):
-    """`own` is None with too few answers. `weight` is the smooth models', against the person's concepts."""
+    """A mixture of the smooth models, with `weight`, and the person's model of concepts.
+
+    `others` is fitted to other people's answers. `individual` adds this person's departure from it, and is
+    None with too few answers.
+    """
 
     state: State
     others: Posterior
-    own: Posterior | None
+    individual: Posterior | None
     weight: float
 
     @classmethod
@@ -72,14 +76,16 @@ class Personal(NamedTuple):
 
         if state.is_decided:
             return cls(state, others, learn(blank, answers).posterior, 1.0)
-        own = with_forecasts(learn, blank, answers)
-        return cls(state, others, own.posterior, second_weight(both_forecasts(state.concepts, own)))
+        latest = with_forecasts(learn, blank, answers)
+        return cls(state, others, latest.posterior, second_weight(both_forecasts(state.concepts, latest)))
 
     def forecast(self, triplets: Triplets, anchored: Bool[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
         """The probability of each row as an answer."""
         base = _logits(self.others, triplets, anchored)
         graded = (
-            np.exp(base) if self.own is None else mean_probabilities(self.own, triplets, anchored, base)
+            np.exp(base)
+            if self.individual is None
+            else mean_probabilities(self.individual, triplets, anchored, base)
         )[:, 0]
         if self.weight == 1:
             return graded

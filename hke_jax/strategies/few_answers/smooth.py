@@ -7,6 +7,7 @@ import scipy.linalg
 from jaxtyping import Float, Int
 
 from hke_jax.data.answers import Answers, Triplets
+from hke_jax.data.rankings import Rankings
 from hke_jax.strategies.few_answers.features import Prepared
 from hke_jax.strategies.few_answers.forecasts import shared_rows
 from hke_jax.strategies.few_answers.smooth_lapses import lapse_fits, person_weights
@@ -20,7 +21,7 @@ from hke_jax.training.posterior import (
     sample_posterior,
 )
 
-# The chain goes on at once if new weights of the people change this share of the evidence.
+# The chain goes on at once if new weights of the people change this share of the answers' weight.
 _REWEIGHED = 0.03
 
 
@@ -41,8 +42,9 @@ class Smooth(NamedTuple):
         return cls(np.zeros((0, 0), np.float32), Posterior.none(), np.zeros((0, 3), int), *np.zeros((2, 0)))
 
     def weights_of(self, answers: Answers) -> Weights:
-        """A newcomer's answers count in full."""
-        return np.r_[self.weights, 1][np.minimum(answers.participant, len(self.weights))]
+        """A newcomer's answers count in full, and the rows of a ranked trial only as much as its choices."""
+        by_person = np.r_[self.weights, 1][np.minimum(answers.participant, len(self.weights))]
+        return by_person * Rankings.among(answers).weights
 
 
 def principal_axes(
@@ -109,7 +111,7 @@ def predict(posterior: Posterior, shown: Triplets, anchored: bool) -> Float[np.n
 
 
 def _reweighed(rng: np.random.Generator, smooth: Smooth, answers: Answers, params: SmoothParams) -> Smooth:
-    """With each person weighed by how well the others' answers, and their own other ones, foretell theirs."""
+    """With each person weighted by the leave-one-out likelihood of their answers."""
     before = smooth.weights_of(answers)
     smooth = smooth._replace(weights=person_weights(lapse_fits(smooth.posterior, answers, before)))
     if np.mean(changes := np.abs(smooth.weights_of(answers) - before)) < _REWEIGHED:
