@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, Int32
 
+from hke_jax.core.geometry import widened
 from hke_jax.core.shapes import check_shapes, checked_mask
 
 Row = Callable[[Int[Array, ""]], Float[Array, " points"]]
@@ -24,7 +25,7 @@ def _argmax(values: Float[Array, " points"]) -> Int[Array, ""]:
 def _grow(row: Row, first: Int[Array, ""], size: int, mask: Bool[Array, " points"]) -> Int32[Array, " size"]:
     def add(carry: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Array]:
         newest, nearest = carry
-        nearest = jnp.minimum(nearest, jnp.fmax(row(newest), _UNDEFINED)).at[newest].set(-jnp.inf)
+        nearest = jnp.minimum(nearest, jnp.fmax(widened(row(newest)), _UNDEFINED)).at[newest].set(-jnp.inf)
         return (_argmax(nearest), nearest), newest
 
     _, chosen = jax.lax.scan(add, (first, jnp.where(mask, jnp.inf, _PADDING)), length=size)
@@ -73,7 +74,7 @@ def farthest_point_sampling_by_rows(
         return jnp.zeros(0, jnp.int32)
 
     def hop(_: int, point: Int[Array, ""]) -> Int[Array, ""]:
-        apart = jnp.fmax(row(point), _UNDEFINED).at[point].set(_UNDEFINED)
+        apart = jnp.fmax(widened(row(point)), _UNDEFINED).at[point].set(_UNDEFINED)
         return _argmax(jnp.where(usable, apart, _PADDING))
 
     return _grow(row, jax.lax.fori_loop(0, _HOPS, hop, jnp.argmax(usable)), size, usable)
