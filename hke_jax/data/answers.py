@@ -62,6 +62,13 @@ class Answers(NamedTuple):
     def size(self) -> int:
         return len(self.triplets)
 
+    @property
+    def question_keys(self) -> Int[np.ndarray, " rows"]:
+        """The same for answers to one question, and different for its two kinds."""
+        return np.where(
+            self.anchored, ~question_keys(self.triplets, True), question_keys(self.triplets, False)
+        )
+
     def take(self, rows: Any) -> Self:
         return type(self)(*(column[rows] for column in self))
 

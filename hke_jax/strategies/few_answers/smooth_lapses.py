@@ -9,6 +9,9 @@ from hke_jax.strategies.lapses import forecast_fits, personal_lapses
 from hke_jax.training.posterior import Posterior, sampled_probabilities
 
 _SAMPLES = 16
+# The model's forecast counts for so many people's answers to the same question.
+_MODEL_VOTES = 20
+_RECOUNTS = 6
 
 
 def lapse_fits(
@@ -23,7 +26,27 @@ def lapse_fits(
         given, rows = chunk[:, 0], slice(start, start := start + chunk.shape[-1])
         exact = (given - lapse * chance[rows]).clip(0) / (1 - lapse)
         forecasts[rows] = np.average(exact, axis=0, weights=given ** -weights[rows])
-    return forecast_fits(forecasts, answers)
+    return _with_votes(forecasts, answers)
+
+
+def _with_votes(forecasts: Float[np.ndarray, " rows"], answers: Answers) -> Float[np.ndarray, "people rates"]:
+    """The fits, where other answers to the same question foretell an answer too.
+
+    People who all make the same arbitrary choices pull the model their way, and so seem to fit it. Votes can
+    be counted again with new weights at no cost, until that pull is gone.
+    """
+    _, question, counts = np.unique(answers.question_keys, return_inverse=True, return_counts=True)
+    people, is_shared = answers.participant.max() + 1, counts[question] > 1
+    fits = alone = forecast_fits(forecasts[~is_shared], answers.take(~is_shared), people)
+    shared, question, weights = answers.take(is_shared), question[is_shared], np.ones(people)
+    choice = 3 * question + np.sum(shared.triplets < shared.triplets[:, 2:], axis=1)
+    for _ in range(_RECOUNTS if shared.size else 0):
+        votes = weights[shared.participant]
+        alike, every = (np.bincount(each, votes)[each] - votes for each in (choice, question))
+        blended = (_MODEL_VOTES * forecasts[is_shared] + alike) / (_MODEL_VOTES + every)
+        fits = alone + forecast_fits(blended, shared, people)
+        weights = person_weights(fits)
+    return fits
 
 
 def person_weights(fits: Float[np.ndarray, "people rates"]) -> Float[np.ndarray, " people"]:
