@@ -22,19 +22,19 @@ _estimate = jax.jit(estimate_lapses)
 
 
 def forecast_fits(
-    forecasts: Float[np.ndarray, " rows"], answers: Answers
+    forecasts: Float[np.ndarray, " rows"], answers: Answers, people: int
 ) -> Float[np.ndarray, "people rates"]:
     """Each person's log-likelihood at each lapse rate. The forecasts must not have seen these answers."""
     chance = 1 / (3 - answers.anchored)
     fits = (np.log(forecasts + rate * (chance - forecasts) + 1e-9) for rate in RATES)
-    return np.stack([np.bincount(answers.participant, each) for each in fits], axis=1)
+    return np.stack([np.bincount(answers.participant, each, people) for each in fits], axis=1)
 
 
 @functools.partial(jax.jit, static_argnames="people")
 def _check_fits(checks: Checks, member: Float[jax.Array, "checks positions"], people: int) -> jax.Array:
     by_check = check_fits(checks, member, jnp.zeros_like(member))
-    fits, unread = (jax.ops.segment_sum(each, checks.person, people) for each in by_check)
-    return person_fits(fits, unread, jnp.zeros_like(fits))
+    fits, by_habit = (jax.ops.segment_sum(each, checks.person, people) for each in by_check)
+    return person_fits(fits, by_habit, jnp.zeros_like(fits))
 
 
 def tree_fits(tree: Tree, checks: ScreenAnswers, people: int) -> Float[np.ndarray, "people rates"]:

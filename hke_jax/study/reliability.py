@@ -42,7 +42,7 @@ def _triplet_fits(model: Model, answers: Answers, people: int) -> Fits:
     for anchored, position in ((False, 2), (True, 1)):
         rows = answers.anchored == anchored
         forecasts[rows] = model.predict(answers.triplets[rows], anchored, quick=True)[:, position]
-    return _for_people(forecast_fits(forecasts, answers), people)
+    return forecast_fits(forecasts, answers, people)
 
 
 def _unlearned_fits(model: Model, told: Transcript) -> Fits:

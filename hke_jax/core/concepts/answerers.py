@@ -13,8 +13,11 @@ from hke_jax.core.lapses import OUTLIERS, RATES
 
 # Where only the features have placed an item, their mistakes look like a lapse rate of up to this.
 _FEATURES_LAPSE = 0.3
-# Prior log odds that someone confirms every check unread, and the log probability of a mark if they do.
-_NEVER_MARKS, _STRAY_MARK = -10.0, -14.0
+# A habit is to give every check the same answer, unread. These are its prior log odds, and the log
+# probability of a judgement that departs from it.
+_HABIT_ODDS, _DEPARTURE = -6.0, -14.0
+# One mistake of the model's can cause all of a check's surprises, so it counts for at most this much.
+_MOST_BY_CHECK = 2.0
 # A program repeats its mistakes, so all its answers about one item count for about one of a person's.
 _MOST_BY_PROGRAMS = 4.0
 
@@ -48,9 +51,10 @@ def _fits(exact: Float[Array, "..."], guess: Array | float, rates: np.ndarray) -
 
 def check_fits(
     checks: Checks, member: Float[Array, "checks positions"], confirmed: Float[Array, "checks positions"]
-) -> tuple[Float[Array, "checks rates"], Float[Array, " checks"]]:
-    """Each check's log-likelihood at each lapse rate, and its log odds for someone who never marks.
+) -> tuple[Float[Array, "checks rates"], Float[Array, "checks habits"]]:
+    """Each check's log-likelihood at each lapse rate, and its log odds for each habit.
 
+    The habits are to mark nothing, the first item, the first after the examples, or all after them.
     `member` is the cavity probability that an item is of the check's concept. `confirmed` is how far that
     rests on other answers rather than on the features, from 0 to 1.
     """
@@ -58,8 +62,11 @@ def check_fits(
     fits, floor = _fits(agrees, 0.5, RATES), np.searchsorted(RATES, _FEATURES_LAPSE)
     by_features = jnp.where(np.arange(len(RATES)) < floor, fits[..., floor, None], fits)
     mixed = by_features + confirmed[..., None] * (fits - by_features)
-    unread = _STRAY_MARK * checks.marked - fits[..., floor // 2]
-    return jnp.sum(mixed * shown[..., None], axis=1), jnp.sum(unread * shown, axis=1)
+    position, examples = jnp.broadcast_arrays(np.arange(shown.shape[1]), checks.examples[:, None])
+    habits = jnp.stack([position < 0, position == 0, position == examples, position >= examples], axis=-1)
+    by_habit = _DEPARTURE * (checks.marked[..., None] != habits) - fits[..., floor // 2, None]
+    mixed, by_habit = (jnp.sum(each * shown[..., None], axis=1) for each in (mixed, by_habit))
+    return mixed, by_habit.clip(max=_MOST_BY_CHECK)
 
 
 def triplet_fits(
@@ -71,11 +78,11 @@ def triplet_fits(
 
 def person_fits(
     of_checks: Float[Array, "people rates"],
-    unread: Float[Array, " people"],
+    by_habit: Float[Array, "people habits"],
     of_triplets: Float[Array, "people rates"],
 ) -> Float[Array, "people rates"]:
-    """Each person's log-likelihoods. The rate of 1 also stands for confirming every check unread."""
-    careless = jnp.logaddexp(of_checks[:, -1], of_checks.max(axis=1) + unread + _NEVER_MARKS)
+    """Each person's log-likelihoods. The rate of 1 also stands for the habits."""
+    careless = jnp.logaddexp(of_checks[:, -1], of_checks.max(axis=1) + by_habit.max(axis=1) + _HABIT_ODDS)
     return of_checks.at[:, -1].set(careless) + of_triplets
 
 

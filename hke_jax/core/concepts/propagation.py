@@ -128,12 +128,12 @@ def _by_appearance(flow: Flow, data: Data, lapse: Float[Array, " triplets"]) -> 
 def _lapse_fits(flow: Flow, data: Data, by_appearance: ArrayLike) -> Float[Array, "people rates"]:
     """Each person's leave-one-out log-likelihood at each lapse rate."""
     checks, triplets, people = data.checks, data.triplets, len(data.answerers.outlier)
-    of_checks, unread = _on_rows_in_use(check_fits, checks.items, checks, flow.member, flow.confirmed)
+    of_checks, by_habit = _on_rows_in_use(check_fits, checks.items, checks, flow.member, flow.confirmed)
     exact, guess = (_predictive(flow, data, lapse, by_appearance) for lapse in (0.0, 1.0))
     of_triplets = triplet_fits(exact, guess) * (triplets.items[:, :1] >= 0)
     return person_fits(
         jax.ops.segment_sum(of_checks, checks.person, people),
-        jax.ops.segment_sum(unread, checks.person, people),
+        jax.ops.segment_sum(by_habit, checks.person, people),
         jax.ops.segment_sum(of_triplets, triplets.person, people),
     )
 

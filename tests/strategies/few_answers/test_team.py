@@ -13,9 +13,12 @@ OTHERWISE = VirtualParticipant([[0, 1, 5], [2, 6], [3, 4, 7]], CLASSES)
 COARSER = VirtualParticipant([0, 1, 2], np.array([0, 1, 0, 1, 0, 2, 2, 2])[CLASSES])
 
 
-class Confirming:
+class Habit:
+    def __init__(self, marked):
+        self.marked = marked
+
     def answer_screens(self, screens, rng):
-        return [[] for _ in screens]
+        return [self.marked for _ in screens]
 
 
 def answer(study, people, rounds, source="simulated"):
@@ -38,13 +41,13 @@ def study(tmp_path):
 
 
 def test_careless_people_are_found_and_do_no_harm(study):
-    answer(study, {"ann": EXACT, "bo": EXACT, "cy": RANDOM, "di": Confirming()}, 8)
+    answer(study, {"ann": EXACT, "bo": EXACT, "cy": RANDOM, "di": Habit([]), "ed": Habit([0])}, 8)
     found = study.reliabilities()
-    assert min(found["ann"], found["bo"]) > 0.9 and max(found["cy"], found["di"]) < 0.25
+    assert min(found["ann"], found["bo"]) > 0.9 and max(found["cy"], found["di"], found["ed"]) < 0.25
     assert label_accuracy(study.tree(), CLASSES) > 97
     screens, _ = study.screen_answers()
-    assert len({screen.key for screen in screens}) == len(screens) == 320
-    for name in ("bo", "cy", "di"):
+    assert len({screen.key for screen in screens}) == len(screens) == 400
+    for name in ("bo", "cy", "di", "ed"):
         study.exclude(name)
     assert study.reliabilities() == pytest.approx(found, abs=0.2)
 
