@@ -203,8 +203,7 @@ def test_a_link_gets_the_items_of_its_own_screens_and_nothing_of_others_or_the_t
     ann = site.link("ann")
     line_up(site.study, CHECK, person="ann")
     assert not site.sees(ann, 23)
-    eventually(lambda: site.call(ann, "news")["stocked"])
-    assert site.call("secret", "screen", person="ann")["question"]["group"] == "Finches"
+    eventually(lambda: site.call("secret", "screen", person="ann")["question"]["group"] == "Finches")
     told = [site.call(ann, "about"), site.call(ann, "news", examples=[0, 1]), site.call(ann, "screen")]
     told.append(site.answer(ann))
     for secret in ("Bobby", "Finches", "birds", ".png", "groups", site.service.about()["identity"]):

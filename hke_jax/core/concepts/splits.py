@@ -190,7 +190,7 @@ def splits_of(
     def walk(_: int, lean: ByItem) -> ByItem:
         lean += jnp.sum(links * (lean[items.neighbours] - lean[:, None]), axis=1) / 1.5
         lean -= mean(lean, weight)
-        return lean * jax.lax.rsqrt(mean(lean**2, weight) + 1e-12)
+        return weight * lean * jax.lax.rsqrt(mean(lean**2, weight) + 1e-12)
 
     def refine(_: int, carry: tuple[Array, ...]) -> tuple[Array, ...]:
         lean, second, said, told = carry[:4]
@@ -210,7 +210,8 @@ def splits_of(
         unconfirmed_walks(items, links, jnp.exp(-pick(beliefs.log_ratio, place).clip(0)), _ROUNDS * _WALKS)
         + 1e-12
     )
-    lean = jnp.where(is_refuted[origin], far / mean(far, weight) - 1, lean)
+    # Padding may be alone in a leaf, whose means are then zero.
+    lean = jnp.where(is_refuted[origin] & items.present, far / mean(far, weight) - 1, lean)
     silent = at_home, jnp.stack([heard, heard]), lean, topic, at_home[:, 0]
     start = lean, jax.nn.sigmoid(_SIDE_ODDS * lean), *(jnp.zeros(like.shape) for like in silent)
     lean, second, *_, of_items, of_checks, of_triplets = jax.lax.fori_loop(0, _ROUNDS, refine, start)
