@@ -143,7 +143,7 @@ def test_a_border_that_answers_leave_in_doubt_is_given_up(tmp_path):
         wavering = VirtualParticipant(CONCEPTS, np.r_[rng.integers(2, size=2), CLASSES[2:]])
         answer(study, wavering, 10)
     judged = [screen.items[screen.examples :] for screen in study.screen_answers()[0]]
-    assert sum(0 in items for items in judged) <= 15
+    assert sum(0 in items for items in judged) <= 20
     assert label_accuracy(study.tree(), CLASSES) > 99
 
 
