@@ -5,6 +5,8 @@ import pytest
 
 from hke_jax import Screen, Study, VirtualParticipant, label_accuracy, node_f1
 from hke_jax.hierarchy.measures import jaccard
+from hke_jax.strategies.few_answers.agenda import Agenda
+from hke_jax.strategies.few_answers.readout import Readout
 
 CLASSES = np.arange(240) % 8
 CONCEPTS = [[0, 2, 4], [1, 3], [5, 6, 7]]
@@ -145,6 +147,16 @@ def test_a_border_that_answers_leave_in_doubt_is_given_up(tmp_path):
     judged = [screen.items[screen.examples :] for screen in study.screen_answers()[0]]
     assert sum(0 in items for items in judged) <= 20
     assert label_accuracy(study.tree(), CLASSES) > 99
+
+
+def test_an_item_that_was_set_against_one_leaf_again_and_again_loses_its_worth(study):
+    item, examples = members(0)[-1], members(0)[:24].reshape(8, 3)
+    for turn, shown in enumerate(examples):
+        check(study, shown, [item], marked=turn % 2)
+    model = study.model("")
+    readout, told = Readout(model.state.concepts.model, 240), model.evidence.screens
+    agenda = Agenda(np.random.default_rng(0), readout, told, np.ones(240, bool), told.take(slice(0)))
+    assert agenda.worth[item] < 0.2 and agenda.worth[members(0)[-2]] == 1
 
 
 def test_slips_are_counted_and_outvoted(blurred):
