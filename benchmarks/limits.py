@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.extend.core import Jaxpr, jaxprs_in_params
+from jax.extend.core import ClosedJaxpr, Jaxpr
 
 from benchmarks.measure import Clock, timed
 from hke_jax.core.geometry import matmul
@@ -58,5 +58,8 @@ def product_operations(program: Jaxpr) -> float:
             terms = math.prod(equation.invars[0].aval.shape[axis] for axis in contracted)
             total += 2 * terms * equation.outvars[0].aval.size
         times = equation.params.get("length", 1) / len(equation.params.get("branches", [None]))
-        total += times * sum(map(product_operations, jaxprs_in_params(equation.params)))
+        parts = (
+            each.jaxpr if isinstance(each, ClosedJaxpr) else each for each in jax.tree.leaves(equation.params)
+        )
+        total += times * sum(product_operations(each) for each in parts if isinstance(each, Jaxpr))
     return total
