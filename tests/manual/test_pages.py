@@ -70,9 +70,8 @@ def user_folder(tmp_path, monkeypatch):
     classes = np.resize(["cat", "bird", "horse", "deer", "ship", "truck"], len(images))
     np.savez("photos.npz", images=images, labels=classes)
     Path("tree.json").write_text(json.dumps(np.unique(classes).tolist()))
-    np.savetxt(
-        "responses.csv", draw_triplets(rng, np.arange(48), 60), "%d", ",", header="a,b,odd", comments=""
-    )
+    responses = draw_triplets(rng, np.arange(48), 60)
+    np.savetxt("responses.csv", responses, "birds/%d.jpg", ",", header="a,b,odd", comments="")
     Study.create("notes", ["a red cat", "a blue dog", "a red car", "a cat"]).close()
     Path("messages.csv").write_text(
         "id,text\n17,I lost my card\n18,Where is my refund?\n19,a pin\n20,a card\n"
