@@ -45,8 +45,9 @@ class Answerers(NamedTuple):
         return cls(*jax.device_put((outlier.astype(np.float32), gives_way)))
 
 
-def _fits(exact: Float[Array, "..."], guess: Array | float, rates: np.ndarray) -> Float[Array, "... rates"]:
-    return jnp.log(exact[..., None] + rates * (guess - exact)[..., None] + 1e-9)
+def answer_fits(exact: Float[Array, "..."], guess: Array | float) -> Float[Array, "... rates"]:
+    """Log-likelihoods at each lapse rate, from each answer's leave-one-out probability at rates 0 and 1."""
+    return jnp.log(exact[..., None] + RATES * (guess - exact)[..., None] + 1e-9)
 
 
 def check_fits(
@@ -59,7 +60,7 @@ def check_fits(
     rests on other answers rather than on the features, from 0 to 1.
     """
     shown, agrees = checks.items >= 0, jnp.where(checks.marked, 1 - member, member)
-    fits, floor = _fits(agrees, 0.5, RATES), np.searchsorted(RATES, _FEATURES_LAPSE)
+    fits, floor = answer_fits(agrees, 0.5), np.searchsorted(RATES, _FEATURES_LAPSE)
     by_features = jnp.where(np.arange(len(RATES)) < floor, fits[..., floor, None], fits)
     mixed = by_features + confirmed[..., None] * (fits - by_features)
     position, examples = jnp.broadcast_arrays(np.arange(shown.shape[1]), checks.examples[:, None])
@@ -67,13 +68,6 @@ def check_fits(
     by_habit = _DEPARTURE * (checks.marked[..., None] != habits) - fits[..., floor // 2, None]
     mixed, by_habit = (jnp.sum(each * shown[..., None], axis=1) for each in (mixed, by_habit))
     return mixed, by_habit.clip(max=_MOST_BY_CHECK)
-
-
-def triplet_fits(
-    exact: Float[Array, " triplets"], guess: Float[Array, " triplets"]
-) -> Float[Array, "triplets rates"]:
-    """Log-likelihoods at each lapse rate, from each answer's leave-one-out probability at rates 0 and 1."""
-    return _fits(exact, guess, RATES)
 
 
 def person_fits(

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from hke_jax.core.concepts.answerers import check_fits, person_fits, programs_share, triplet_fits
+from hke_jax.core.concepts.answerers import answer_fits, check_fits, person_fits, programs_share
 from hke_jax.core.concepts.beliefs import SHORTLIST, Beliefs, Messages
 from hke_jax.core.concepts.checks import EXAMPLES, check_messages
 from hke_jax.core.concepts.prior import refitted, shortlisted, votes_of
@@ -130,7 +130,7 @@ def _lapse_fits(flow: Flow, data: Data, by_appearance: ArrayLike) -> Float[Array
     checks, triplets, people = data.checks, data.triplets, len(data.answerers.outlier)
     of_checks, by_habit = _on_rows_in_use(check_fits, checks.items, checks, flow.member, flow.confirmed)
     exact, guess = (_predictive(flow, data, lapse, by_appearance) for lapse in (0.0, 1.0))
-    of_triplets = triplet_fits(exact, guess) * (triplets.items[:, :1] >= 0)
+    of_triplets = answer_fits(exact, guess) * (triplets.items[:, :1] >= 0)
     return person_fits(
         jax.ops.segment_sum(of_checks, checks.person, people),
         jax.ops.segment_sum(by_habit, checks.person, people),
