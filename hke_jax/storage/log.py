@@ -152,15 +152,19 @@ class Log:
             tuple(np.flatnonzero(np.bincount(people, ~by_program) == 0).tolist()),
         )
 
+    def uncounted(self, participant: str, at: Position | None = None) -> list[str]:
+        """The people whose answers this participant's model leaves out; only the common one has any."""
+        return self.people.excluded(None if at is None else at.people) if participant == EVERYONE else []
+
     def counted(self, participant: str, at: Position | None = None) -> Transcript:
         """Those that a model learns from: in the common one, none of an excluded person's."""
         told = self.transcript(participant, at)
-        return told.where(self._is_counted(told, participant, None if at is None else at.people))
+        return told.where(~told.is_by(self.uncounted(participant, at)))
 
     def numbered_transcript(self, participant: str) -> tuple[Transcript, np.ndarray, np.ndarray]:
         """The answers that count, with the row of each forced one and of each screen's."""
         told = self.transcript(participant, at := Position(*self.last_answers(participant)))
-        counts = self._is_counted(told, participant, None)
+        counts = ~told.is_by(self.uncounted(participant))
         return (
             told.where(counts),
             self._answers.standing(participant, at.answer)["id"][counts[~told.is_screen]],
@@ -175,9 +179,6 @@ class Log:
     def sources(self) -> set[Source]:
         rows = self._database.query("SELECT source FROM answers UNION SELECT source FROM screen_answers")
         return {source for (source,) in rows}
-
-    def _is_counted(self, told: Transcript, participant: str, last: int | None) -> np.ndarray:
-        return ~told.is_by(self.people.excluded(last) if participant == EVERYONE else ())
 
 
 def _shown(rows: np.ndarray) -> Triplets:

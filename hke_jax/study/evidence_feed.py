@@ -10,7 +10,6 @@ from jaxtyping import Float
 from hke_jax.data.stated import Stated
 from hke_jax.errors import InputError
 from hke_jax.storage.log import Log, Position
-from hke_jax.storage.rows import EVERYONE
 from hke_jax.storage.statements import Statement
 from hke_jax.study.curation import Curation
 from hke_jax.study.implied import implied_triplets
@@ -49,7 +48,7 @@ class EvidenceFeed:
         return Position(answer, screen_answer, last, self._log.people.last())
 
     def excluded(self, participant: str, position: Position) -> list[str]:
-        return self._log.people.excluded(position.people) if participant == EVERYONE else []
+        return self._log.uncounted(participant, position)
 
     def given(self, model: Model, participant: str, position: Position) -> Model:
         """The model with the evidence as it stood then, which it has not yet learned."""

@@ -535,7 +535,7 @@ class Study:
         """By the common model alone. A person's own can only raise theirs."""
         common = self.model(EVERYONE)
         told = self.log.transcript(EVERYONE, common.position)
-        return self._reliability.by_common(common, told, self.log.people.excluded(common.position.people))
+        return self._reliability.by_common(common, told, self.log.uncounted(EVERYONE, common.position))
 
     def editor(self, author: Participant = None, participant: Participant = None) -> Editor:
         return Editor(
