@@ -11,8 +11,6 @@ from hke_jax.study.curated import CuratedTree
 from hke_jax.study.reliability import IN_DOUBT
 from hke_jax.study.study import Study
 
-# Each person's tree needs a model of its own, and a crowd may have hundreds of people.
-_MOST_TREES = 12
 _MOST_DIFFERENCES = 8
 _NODES_PER_PERSON = 20
 
@@ -61,8 +59,8 @@ def compare(study: Study, common: CuratedTree) -> Comparison | None:
     records, excluded, items = people.records(study), set(study.excluded()), study.catalogue.items
     if len(records) < 2 and not excluded.intersection(records):
         return None
-    names = sorted(records, key=lambda name: (name in excluded, -records[name].answered))
-    modelled = names[:_MOST_TREES]
+    names = people.by_activity(records, excluded)
+    modelled = names[: people.MOST_MODELLED]
     reliabilities = study.least_reliabilities() | study.reliabilities(modelled)
 
     def person(name: str) -> Person:
@@ -70,7 +68,7 @@ def compare(study: Study, common: CuratedTree) -> Comparison | None:
         is_lower_bound = name not in modelled and reliability < IN_DOUBT
         return Person(name, records[name], reliability, is_lower_bound, name in excluded)
 
-    compared = [name for name in modelled if name not in excluded]
+    compared = people.compared(records, excluded)
     curated = {name: study.curated(name) for name in compared if len(compared) > 1}
     trees = [
         OwnTree(

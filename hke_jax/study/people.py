@@ -3,7 +3,7 @@
 import collections
 import itertools
 import statistics
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,8 @@ from hke_jax.strategies.sampling import draw_triplets
 from hke_jax.study.study import Study
 from hke_jax.study.support import Claims, contested
 
+# Each tree needs a model of its own, and a crowd may have hundreds of people.
+MOST_MODELLED = 12
 _SAMPLED_QUESTIONS = 5000
 # Two nodes are the same concept from this intersection over union.
 _SHARED = 2 / 3
@@ -81,6 +83,16 @@ def records(study: Study) -> dict[str, Record]:
                 if other not in excluded:
                     shared[person].append(is_same)
     return {name: _record(efforts[name], repeated[name], shared[name]) for name in people(study)}
+
+
+def by_activity(records: Mapping[str, Record], excluded: Collection[str]) -> list[str]:
+    """Those who answered most come first, and excluded people last."""
+    return sorted(records, key=lambda name: (name in excluded, -records[name].answered))
+
+
+def compared(records: Mapping[str, Record], excluded: Collection[str]) -> list[str]:
+    """Those whose trees are set side by side."""
+    return [name for name in by_activity(records, excluded)[:MOST_MODELLED] if name not in excluded]
 
 
 def _record(efforts: list[activity.Effort], repeated: list[bool], shared: list[bool]) -> Record:

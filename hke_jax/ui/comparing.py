@@ -14,8 +14,6 @@ from hke_jax.ui.protocol import Json, number
 from hke_jax.ui.view import TYPICAL
 
 _DISAGREEMENTS_SHOWN = 20
-# Each tree needs a model of its own, and a crowd may have hundreds of people.
-_TREES_COMPARED = 12
 # Someone's reliability may need their own model too.
 _RELIABILITIES_AT_ONCE = 10
 # The work stops when the view has not been heard from for this long.
@@ -58,7 +56,7 @@ class Comparing:
             }
             for name, record in records.items()
         ]
-        compared = self._compared(records)
+        compared = people.compared(records, excluded)
         return {
             "people": rows,
             "learning": is_behind,
@@ -89,11 +87,6 @@ class Comparing:
             self._records = stamp, people.records(self._study)
         return self._records[1]
 
-    def _compared(self, records: Mapping[str, people.Record]) -> list[str]:
-        excluded = self._study.excluded()
-        names = [name for name in records if name not in excluded]
-        return sorted(names, key=lambda name: -records[name].answered)[:_TREES_COMPARED]
-
     def _step(self) -> None:
         if next(self._steps, False):
             if time.monotonic() < self._watched_until:
@@ -111,7 +104,7 @@ class Comparing:
             self._reliabilities.update(self._study.reliabilities(names))
             yield True
         trees = {}
-        for name in self._compared(records):
+        for name in people.compared(records, self._study.excluded()):
             trees[name] = self._tree(name)
             yield True
         common = self._tree(EVERYONE).tree
