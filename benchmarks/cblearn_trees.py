@@ -13,12 +13,12 @@ import numpy as np
 from scipy.cluster.hierarchy import linkage, to_tree
 
 from hke_jax import Tree, VirtualParticipant
-from hke_jax.data.answers import Answers, in_answer_order
 from hke_jax.experiments import peer
 from hke_jax.experiments.tables import markdown_table, spread
 from hke_jax.experiments.tasks import load_task
 from hke_jax.hierarchy.measures import scores
-from hke_jax.strategies.sampling import draw_triplets
+from hke_jax.models.sampling import draw_triplets
+from hke_jax.screens.answers import Answers, in_answer_order
 
 TASKS = [f"cifar10_{name}" for name in ("p1", "p2", "p3", "habitat", "scrambled")]
 BUDGETS = (200, 400, 1000)

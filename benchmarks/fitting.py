@@ -14,7 +14,7 @@ from benchmarks.measure import Timing, alone
 from hke_jax.experiments.tables import markdown_table
 
 if TYPE_CHECKING:
-    from hke_jax.data.answers import Answers
+    from hke_jax.screens.answers import Answers
 
 _SIZES, _TESTS, _SEEDS, _ITEMS, _DIMENSION = (4000, 100_000), 20_000, 3, 100, 10
 _CONFIGS = {"`--config=quick_fit`": "quick_fit", "the default": "default"}
@@ -23,8 +23,8 @@ _CONFIGS = {"`--config=quick_fit`": "quick_fit", "the default": "default"}
 def _answers(data: str | None, size: int, seed: int) -> tuple["Answers", "Answers", int]:
     """Anchored answers to learn, others to test on, and the number of items."""
     from hke_jax.data.answer_files.reading import read_answers
-    from hke_jax.data.answers import Answers
-    from hke_jax.strategies.sampling import draw_triplets
+    from hke_jax.models.sampling import draw_triplets
+    from hke_jax.screens.answers import Answers
 
     rng = np.random.default_rng(seed)
     if data:

@@ -10,9 +10,9 @@ import numpy as np
 from benchmarks.screens import Size, generated
 from hke_jax import Screen, Study
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.strategies.base import Strategy
-from hke_jax.ui.app import create_app
-from hke_jax.ui.server import make_server
+from hke_jax.models.strategy import Strategy
+from hke_jax.ui.server.app import create_app
+from hke_jax.ui.server.serving import make_server
 from hke_jax.ui.service import Service
 
 _COMMON_WORDS, _CHECKS = 2000, 3000

@@ -23,9 +23,9 @@ _EXPORTS = {
     "core.gradients": ["gradient_embeddings"],
     "core.losses": ["dual_triplet_loss", "exponential_loss", "triplet_loss"],
     "core.margins": ["adaptive_margin"],
-    "core.screens.batch": ["ScreenBatch"],
-    "core.screens.likelihood": ["screen_log_likelihood"],
-    "core.screens.participant": ["simulate_answers"],
+    "screens.batch": ["ScreenBatch"],
+    "screens.likelihood": ["screen_log_likelihood"],
+    "screens.participant": ["simulate_answers"],
     "core.selection": ["select_decorrelated"],
     "core.uncertainty": [
         "odd_one_out_entropy",
@@ -33,7 +33,7 @@ _EXPORTS = {
         "triplet_entropy",
         "triplet_probability",
     ],
-    "data.screens": ["Screen"],
+    "screens.screen": ["Screen"],
     "errors": ["InputError"],
     "hierarchy.builders": ["average_linkage_tree", "divisive_tree"],
     "hierarchy.matching": ["label_accuracy"],
@@ -42,10 +42,10 @@ _EXPORTS = {
     "participants.replayed": ["ReplayedParticipant"],
     "participants.virtual": ["VirtualParticipant"],
     "report.export": ["export_study"],
-    "strategies.base": ["Placement", "Status", "Strategy"],
-    "strategies.progress": ["report_progress"],
-    "strategies.registry": ["make_strategy"],
-    "study.programs": ["ask_program"],
+    "models.strategy": ["Placement", "Status", "Strategy"],
+    "models.progress": ["report_progress"],
+    "models.registry": ["make_strategy"],
+    "study.people.programs": ["ask_program"],
     "study.study": ["Study"],
     "ui.notebook": ["answer_widget"],
 }
@@ -69,9 +69,6 @@ if TYPE_CHECKING:
     from hke_jax.core.gradients import gradient_embeddings
     from hke_jax.core.losses import dual_triplet_loss, exponential_loss, triplet_loss
     from hke_jax.core.margins import adaptive_margin
-    from hke_jax.core.screens.batch import ScreenBatch
-    from hke_jax.core.screens.likelihood import screen_log_likelihood
-    from hke_jax.core.screens.participant import simulate_answers
     from hke_jax.core.selection import select_decorrelated
     from hke_jax.core.uncertainty import (
         odd_one_out_entropy,
@@ -79,19 +76,22 @@ if TYPE_CHECKING:
         triplet_entropy,
         triplet_probability,
     )
-    from hke_jax.data.screens import Screen
     from hke_jax.errors import InputError
     from hke_jax.hierarchy.builders import average_linkage_tree, divisive_tree
     from hke_jax.hierarchy.matching import label_accuracy
     from hke_jax.hierarchy.measures import class_purity, hierarchy_purity, node_accuracy, node_f1
     from hke_jax.hierarchy.tree import Tree
+    from hke_jax.models.progress import report_progress
+    from hke_jax.models.registry import make_strategy
+    from hke_jax.models.strategy import Placement, Status, Strategy
     from hke_jax.participants.replayed import ReplayedParticipant
     from hke_jax.participants.virtual import VirtualParticipant
     from hke_jax.report.export import export_study
-    from hke_jax.strategies.base import Placement, Status, Strategy
-    from hke_jax.strategies.progress import report_progress
-    from hke_jax.strategies.registry import make_strategy
-    from hke_jax.study.programs import ask_program
+    from hke_jax.screens.batch import ScreenBatch
+    from hke_jax.screens.likelihood import screen_log_likelihood
+    from hke_jax.screens.participant import simulate_answers
+    from hke_jax.screens.screen import Screen
+    from hke_jax.study.people.programs import ask_program
     from hke_jax.study.study import Study
     from hke_jax.ui.notebook import answer_widget
 

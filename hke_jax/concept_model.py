@@ -27,18 +27,18 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
-from hke_jax.core.concepts import gains, inputs, model
-from hke_jax.core.concepts import state as records
-from hke_jax.core.concepts.beliefs import SHORTLIST
-from hke_jax.core.concepts.prior import ItemGraph
-from hke_jax.core.concepts.state import Info, Params
-from hke_jax.core.concepts.trees import TreeParams
 from hke_jax.core.geometry import widened
-from hke_jax.core.screens.batch import ScreenBatch, checked_odd, flattened, is_triplet, triplet_kinds
-from hke_jax.core.screens.check import CHECK
-from hke_jax.core.screens.kind import WIDTH
-from hke_jax.core.screens.triplet import PATTERNS
 from hke_jax.core.shapes import check_shapes
+from hke_jax.models.concepts.pure import gains, inputs, model
+from hke_jax.models.concepts.pure import state as records
+from hke_jax.models.concepts.pure.beliefs import SHORTLIST
+from hke_jax.models.concepts.pure.prior import ItemGraph
+from hke_jax.models.concepts.pure.state import Info, Params
+from hke_jax.models.concepts.pure.trees import TreeParams
+from hke_jax.screens.batch import ScreenBatch, checked_odd, flattened, is_triplet, triplet_kinds
+from hke_jax.screens.kind import WIDTH
+from hke_jax.screens.kinds.check import CHECK
+from hke_jax.screens.kinds.triplet import PATTERNS
 
 if TYPE_CHECKING:
     from hke_jax.hierarchy.tree import Tree
@@ -164,6 +164,6 @@ def expected_gains(
 def tree(state: State) -> "Tree":
     """The tree that a study would show, with supports and confidences. On the host, not under `jit`."""
     # This loads SciPy, which nothing else here needs.
-    from hke_jax.strategies.few_answers.readout import Readout
+    from hke_jax.models.concepts.readout import Readout
 
     return Readout(state._model, len(state._features)).tree

@@ -21,11 +21,9 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 from hke_jax.core.geometry import widened
-from hke_jax.core.screens.batch import ScreenBatch, checked_odd, flattened, is_triplet, triplet_answers
-from hke_jax.core.screens.triplet import ANCHORED, FIRST, SECOND
 from hke_jax.core.shapes import check_shapes
-from hke_jax.core.smooth import langevin, sampling
-from hke_jax.core.smooth.similarity import (
+from hke_jax.models.smooth import langevin, sampling
+from hke_jax.models.smooth.similarity import (
     SPARSE_AXES,
     Geometry,
     Parameters,
@@ -33,6 +31,8 @@ from hke_jax.core.smooth.similarity import (
     geometry_of,
     pair_probabilities,
 )
+from hke_jax.screens.batch import ScreenBatch, checked_odd, flattened, is_triplet, triplet_answers
+from hke_jax.screens.kinds.triplet import ANCHORED, FIRST, SECOND
 
 __all__ = ["Info", "State", "embed", "init", "predict", "step"]
 

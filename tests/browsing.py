@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from waitress import wasyncore
 
-from hke_jax.ui.server import make_server
+from hke_jax.ui.server.serving import make_server
 
 PATIENCE_MS = 60_000
 _OFFLINE = [

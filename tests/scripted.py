@@ -3,7 +3,7 @@
 import numpy as np
 
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.strategies.base import Strategy
+from hke_jax.models.strategy import Strategy
 
 
 def tree_of(size, *groups):

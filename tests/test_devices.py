@@ -23,12 +23,12 @@ if place:
     join_hosts(place[0], 2, int(place[1]))
 
 from hke_jax import Config, candidate_entropies, devices, select_decorrelated
-from hke_jax.data.answers import Answers
+from hke_jax.screens.answers import Answers
 from hke_jax.data.inputs import Inputs
 from hke_jax.encoders import dinov2
-from hke_jax.strategies.sampling import draw_triplets
-from hke_jax.training.encoder import Encoder
-from hke_jax.training.fit import Recipe, fit
+from hke_jax.models.sampling import draw_triplets
+from hke_jax.models.metric.encoder import Encoder
+from hke_jax.models.metric.fit import Recipe, fit
 
 rng, key, mesh = np.random.default_rng(0), jax.random.key(0), devices.mesh()
 features = dinov2.encode(model, rng.integers(256, size=(7, 224, 224, 3), dtype=np.uint8))

@@ -14,10 +14,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hke_jax as hke
 from hke_jax import ScreenBatch, concept_model, smooth_model
-from hke_jax.core.concepts import inputs, model
-from hke_jax.core.concepts.gains import member_gain
-from hke_jax.strategies.few_answers import neighbours
-from hke_jax.training import compiling
+from hke_jax.models import compiling, neighbours
+from hke_jax.models.concepts.pure import inputs, model
+from hke_jax.models.concepts.pure.gains import member_gain
 from tests.core.conftest import quick_compilation  # noqa: F401
 from tests.core.precision import narrow_arithmetic
 

@@ -61,9 +61,9 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
         raise InputError("--unlimited lifts the budget; leave out one of the two.")
 
     from hke_jax.cli.runtime import start_jax
-    from hke_jax.ui.address import checked_public, read_address, settled_address
-    from hke_jax.ui.asking import resume
-    from hke_jax.ui.server import serve
+    from hke_jax.ui.answering.asking import resume
+    from hke_jax.ui.server.address import checked_public, read_address, settled_address
+    from hke_jax.ui.server.serving import serve
     from hke_jax.ui.service import Service
 
     public = values.address and checked_public(values.address)

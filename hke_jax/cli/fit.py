@@ -15,7 +15,7 @@ from hke_jax.errors import InputError
 if TYPE_CHECKING:
     from hke_jax.data.answer_files.reading import Imported
     from hke_jax.data.known import Known
-    from hke_jax.study.held_out import HeldOutScore
+    from hke_jax.study.learning.held_out import HeldOutScore
     from hke_jax.study.study import Study
 
 # The shell expands --answers *.csv into more arguments.
@@ -121,7 +121,7 @@ def _study(values: flags.FlagValues, paths: Sequence[Path]) -> tuple["Study", "I
 
 def _trial(study: "Study", chooses_dimension: bool) -> "HeldOutScore | None":
     """Prints the held-out accuracy, and gives the study the dimension that the trial needed."""
-    from hke_jax.study.held_out import LEAST_QUESTIONS, held_out_trial
+    from hke_jax.study.learning.held_out import LEAST_QUESTIONS, held_out_trial
 
     config = study.config
     # A dimension that was given once stays, and so does that of a study which began elsewhere.

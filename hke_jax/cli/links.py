@@ -44,8 +44,8 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
 
     from hke_jax.storage.database import Database
     from hke_jax.storage.names import known_people, lookalikes
-    from hke_jax.ui.address import LOOPBACK, settled_address
-    from hke_jax.ui.sharing import Sharing
+    from hke_jax.ui.server.address import LOOPBACK, settled_address
+    from hke_jax.ui.server.sharing import Sharing
 
     workdir = Path(values.workdir).expanduser()
     with contextlib.closing(Database.open(workdir)) as database:

@@ -14,7 +14,7 @@ from hke_jax.errors import InputError
 
 if TYPE_CHECKING:
     from hke_jax.report.provenance import Owner
-    from hke_jax.study.curated import CuratedTree
+    from hke_jax.study.curation.curated import CuratedTree
     from hke_jax.study.study import Study
 
 
@@ -46,7 +46,7 @@ def opened(values: flags.FlagValues) -> Iterator[tuple["Study", "CuratedTree"]]:
         raise InputError("No study is named; give --workdir.")
 
     from hke_jax.cli.runtime import start_jax
-    from hke_jax.study.people import people
+    from hke_jax.study.people.comparison import people
 
     with open_study(values, values.workdir) as study:
         person = values.participant and study.log.names().current(values.participant)
@@ -61,7 +61,7 @@ def opened(values: flags.FlagValues) -> Iterator[tuple["Study", "CuratedTree"]]:
 
 
 def _warn(study: "Study", curated: "CuratedTree") -> None:
-    from hke_jax.study.conflicts import conflicts
+    from hke_jax.study.curation.conflicts import conflicts
 
     warn = logging.getLogger("hke_jax").warning
     for conflict in conflicts(curated, study.log):

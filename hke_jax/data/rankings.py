@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Float, Int
 
-from hke_jax.data.answers import Answers
+from hke_jax.screens.answers import Answers
 
 
 class Rankings(NamedTuple):

@@ -7,9 +7,9 @@ from jaxtyping import Float
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from hke_jax.data.answers import Triplets
 from hke_jax.experiments.trials import scratch_study
-from hke_jax.strategies.sampling import draw_triplets
+from hke_jax.models.sampling import draw_triplets
+from hke_jax.screens.answers import Triplets
 
 _DIMENSION = 3
 _TEST_QUESTIONS = 20_000

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
-from hke_jax.data.answers import Answers
 from hke_jax.errors import InputError
 from hke_jax.experiments import peer
 from hke_jax.experiments.human_data import NAMES, Split, absence, generated_split, load_split
 from hke_jax.experiments.human_summary import summarise
 from hke_jax.experiments.human_trials import Result, choose_peer, fit_trial, peer_trial, replay_trial
 from hke_jax.experiments.tables import chosen, run_once, stored
+from hke_jax.screens.answers import Answers
 
 _METHODS = ("default", "cblearn")
 _FOLDS = 5

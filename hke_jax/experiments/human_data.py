@@ -9,11 +9,11 @@ import numpy as np
 from jaxtyping import Float
 
 from hke_jax.data.answer_files.reading import Imported, read_answers
-from hke_jax.data.answers import Answers, in_answer_order
 from hke_jax.data.arrays import as_features
 from hke_jax.data.rankings import Rankings
 from hke_jax.data.tables import read_columns
 from hke_jax.errors import InputError
+from hke_jax.screens.answers import Answers, in_answer_order
 
 _ZAPPOS_TESTS = 20_000
 # Each set's files, and the GitHub repository and path from which they are made.

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from hke_jax.data.answers import Answers, Kind
 from hke_jax.experiments import peer
 from hke_jax.experiments.human_data import Split
 from hke_jax.experiments.trials import scratch_study
@@ -17,8 +16,9 @@ from hke_jax.hierarchy.builders import average_linkage_tree
 from hke_jax.hierarchy.measures import scores
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.participants.replayed import ReplayedParticipant
-from hke_jax.study.held_out import credit
+from hke_jax.screens.answers import Answers, Kind
 from hke_jax.study.importing import import_answers
+from hke_jax.study.learning.held_out import credit
 from hke_jax.study.study import Study
 
 Result = dict[str, Any]

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from hke_jax.data.answers import Triplets, checked_questions, question_keys
 from hke_jax.data.arrays import as_features, read_arrays
 from hke_jax.data.tables import read_columns
 from hke_jax.errors import InputError
-from hke_jax.strategies.sampling import draw_triplets
+from hke_jax.models.sampling import draw_triplets
+from hke_jax.screens.answers import Triplets, checked_questions, question_keys
 
 FOLDS = 5
 WHERE = "Clone https://github.com/kpriyadarshini/BatchAML_Decorrelation and give its folder `data` as --data."

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hke_jax.data.answers import Triplets
 from hke_jax.data.labels import Classes, load_labelled
-from hke_jax.data.screens import Screen
 from hke_jax.data.tables import read_columns
 from hke_jax.errors import InputError
 from hke_jax.experiments.tasks import Sample, Task, encoded_sample, mixture, sample_rows
 from hke_jax.participants.concepts import concept_tree
+from hke_jax.screens.answers import Triplets
+from hke_jax.screens.screen import Screen
 
 _COMMON_ITEMS, _RARE_CONCEPTS, _RARE_ITEMS = 950, 10, 5
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from hke_jax.data.screens import SECONDS
 from hke_jax.experiments import tables
 from hke_jax.experiments.many_concepts_trials import (
     FOUND_JACCARD,
@@ -17,6 +16,7 @@ from hke_jax.experiments.many_concepts_trials import (
     Point,
 )
 from hke_jax.hierarchy.matching import calibration_gap
+from hke_jax.screens.screen import SECONDS
 
 Result = dict[str, Any]
 # By collection, then by method in words: one result a seed.

@@ -8,7 +8,6 @@ from sklearn.cluster import KMeans
 from sklearn.preprocessing import normalize
 
 from hke_jax.config import Config
-from hke_jax.data.screens import SECONDS
 from hke_jax.experiments.hand_labelling import HandLabelling
 from hke_jax.experiments.many_concepts_data import load_model_labelled
 from hke_jax.experiments.minutes import all_scores, marks, screen_rounds
@@ -17,6 +16,7 @@ from hke_jax.experiments.trials import scratch_study, task_simulation
 from hke_jax.hierarchy import matching, measures
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.participants.concepts import concept_tree
+from hke_jax.screens.screen import SECONDS
 from hke_jax.study.study import Study
 
 MISREAD = 0.05

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from tqdm.auto import tqdm
 
-from hke_jax.data.screens import SECONDS
 from hke_jax.experiments.simulation import PARTICIPANT, Simulation
 from hke_jax.hierarchy import matching, measures
 from hke_jax.hierarchy.tree import Tree
+from hke_jax.screens.screen import SECONDS
 from hke_jax.storage.rows import EVERYONE
-from hke_jax.study.rounds import fits, fitting, round_size
+from hke_jax.study.scheduler.rounds import fits, fitting, round_size
 from hke_jax.study.study import Study
 
 # A round ends at each of these minutes, and then at each whole hour, so that all curves share their points.

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from hke_jax.data.answers import Answers, Triplets
 from hke_jax.errors import InputError
+from hke_jax.screens.answers import Answers, Triplets
 
 ABSENT = (
     "cblearn is skipped: in a clone of the project, set HKE_CBLEARN_PYTHON as benchmarks/cblearn_fit.py says."

@@ -16,9 +16,9 @@ from hke_jax.experiments.simulation import concepts_of
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.participants.concepts import concept_tree
 from hke_jax.participants.program import Program
-from hke_jax.study.programs import ask_program, program_rounds, replies_of
+from hke_jax.study.people.programs import ask_program, program_rounds, replies_of
 from hke_jax.study.results import write_results
-from hke_jax.study.rounds import fits
+from hke_jax.study.scheduler.rounds import fits
 from hke_jax.study.study import Study
 from hke_jax.user_code import names_code
 

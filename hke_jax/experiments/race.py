@@ -17,10 +17,10 @@ from hke_jax.experiments.minutes import scored_curve, screen_rounds
 from hke_jax.experiments.program_run import class_tree, program_curve
 from hke_jax.experiments.race_summary import Lap, summarise
 from hke_jax.experiments.simulation import concepts_of, configured_items, contents_of, open_simulation
+from hke_jax.models.registry import NAMES, make_strategy
 from hke_jax.participants.concepts import concept_tree
 from hke_jax.participants.program import Program
 from hke_jax.storage.database import FILE_NAME
-from hke_jax.strategies.registry import NAMES, make_strategy
 from hke_jax.study.study import Study
 from hke_jax.user_code import names_code, source_of
 

@@ -12,15 +12,15 @@ from tqdm.auto import tqdm
 
 from hke_jax import devices
 from hke_jax.config import Config
-from hke_jax.data.screens import SECONDS
 from hke_jax.experiments.minutes import all_scores, scored_curve, screen_rounds
 from hke_jax.experiments.simulation import ReadKnown, Simulation, open_simulation
 from hke_jax.hierarchy import matching, measures
 from hke_jax.hierarchy.tree import Tree
+from hke_jax.models.features import zero_answer_tree
 from hke_jax.participants.virtual import VirtualParticipant, captions
+from hke_jax.screens.screen import SECONDS
 from hke_jax.storage.database import FILE_NAME, Database
 from hke_jax.storage.rows import EVERYONE
-from hke_jax.strategies.few_answers.features import zero_answer_tree
 from hke_jax.study.results import write_results
 
 _MOST_NODES_SHOWN = 80

@@ -19,7 +19,7 @@ from hke_jax.participants.virtual import VirtualParticipant
 from hke_jax.storage.database import FILE_NAME
 from hke_jax.storage.rows import EVERYONE
 from hke_jax.study.importing import import_known
-from hke_jax.study.rounds import round_size
+from hke_jax.study.scheduler.rounds import round_size
 from hke_jax.study.study import Study
 
 ReadKnown = Callable[[Items], Known]

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hke_jax.data.answer_files.reading import read_answers
-from hke_jax.data.answers import Answers
-from hke_jax.data.screens import Screen
 from hke_jax.errors import InputError
 from hke_jax.experiments.many_concepts_data import generated_collection, load_collection
 from hke_jax.experiments.tasks import Task
 from hke_jax.experiments.trials import scratch_study
 from hke_jax.hierarchy.matching import label_accuracy
 from hke_jax.participants.virtual import VirtualParticipant
+from hke_jax.screens.answers import Answers
+from hke_jax.screens.screen import Screen
 from hke_jax.storage.rows import Source
-from hke_jax.study.rounds import fitting
+from hke_jax.study.scheduler.rounds import fitting
 from hke_jax.study.study import Study
 
 Answerer = Callable[[Sequence[Screen], np.random.Generator], list[list[int]]]

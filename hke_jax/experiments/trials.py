@@ -15,7 +15,7 @@ from hke_jax.data.writing import write_json
 from hke_jax.experiments.simulation import Simulation, open_simulation
 from hke_jax.experiments.tasks import Sample, Task
 from hke_jax.hierarchy import measures
-from hke_jax.strategies.few_answers.features import zero_answer_tree
+from hke_jax.models.features import zero_answer_tree
 from hke_jax.study.study import Study
 
 

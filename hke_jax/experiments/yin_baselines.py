@@ -10,8 +10,8 @@ from sklearn.cluster import MiniBatchKMeans
 from hke_jax.config import Config
 from hke_jax.data.inputs import Inputs
 from hke_jax.data.labels import Classes
-from hke_jax.training.encoder import Encoder, Variables, apply
-from hke_jax.training.fit import Recipe
+from hke_jax.models.metric.encoder import Encoder, Variables, apply
+from hke_jax.models.metric.fit import Recipe
 
 Images = UInt8[np.ndarray, "items height width channels"]
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Self
 
 from hke_jax.data.items import Items
-from hke_jax.data.screens import Screen, checked_positions
 from hke_jax.errors import InputError
+from hke_jax.screens.screen import Screen, checked_positions
 from hke_jax.user_code import described_error, load_code, name_of
 
 _PICTURE_SIDE = 512

@@ -4,8 +4,8 @@ import numpy as np
 from jaxtyping import Int
 from numpy.typing import ArrayLike
 
-from hke_jax.data.answers import Kind, Triplets, checked_questions, forced_kind
 from hke_jax.errors import InputError
+from hke_jax.screens.answers import Kind, Triplets, checked_questions, forced_kind
 
 # A question's key has 21 bits for an item.
 _MOST_ITEMS = 1 << 21

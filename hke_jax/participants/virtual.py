@@ -8,14 +8,14 @@ from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 from sklearn.preprocessing import normalize
 
-from hke_jax.core.screens.kind import Seen
-from hke_jax.core.screens.triplet import TRIPLET, check_manner, oddness
-from hke_jax.data.answers import Kind, checked_questions, forced_kind
-from hke_jax.data.screens import KINDS, Screen, checked_screens
 from hke_jax.errors import InputError
 from hke_jax.hierarchy import measures
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.participants.concepts import Concepts, concept_tree
+from hke_jax.screens.answers import Kind, checked_questions, forced_kind
+from hke_jax.screens.kind import Seen
+from hke_jax.screens.kinds.triplet import TRIPLET, check_manner, oddness
+from hke_jax.screens.screen import KINDS, Screen, checked_screens
 
 _ROWS_AT_ONCE = 4096
 

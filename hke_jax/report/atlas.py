@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.manifold import TSNE
 from threadpoolctl import threadpool_limits
 
-from hke_jax.study.curated import CuratedTree
+from hke_jax.study.curation.curated import CuratedTree
 
 _MOST_POINTS = 1000
 # With fewer distinct points than this, t-SNE invents more structure than it shows.

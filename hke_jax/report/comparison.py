@@ -3,12 +3,12 @@
 import math
 from typing import NamedTuple
 
+from hke_jax.models.strategy import Status
 from hke_jax.report.outline import Row, examples, outline
 from hke_jax.report.tree_formats import node_title
-from hke_jax.strategies.base import Status
-from hke_jax.study import people
-from hke_jax.study.curated import CuratedTree
-from hke_jax.study.reliability import IN_DOUBT
+from hke_jax.study.curation.curated import CuratedTree
+from hke_jax.study.people import comparison as people
+from hke_jax.study.people.reliability import IN_DOUBT
 from hke_jax.study.study import Study
 
 _MOST_DIFFERENCES = 8

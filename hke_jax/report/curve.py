@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from hke_jax.data.answers import Answers
+from hke_jax.models.sampling import draw_triplets
 from hke_jax.report.forecasts import chance, hits
-from hke_jax.strategies.sampling import draw_triplets
-from hke_jax.study.curated import CuratedTree
-from hke_jax.study.model import Model
+from hke_jax.screens.answers import Answers
+from hke_jax.study.curation.curated import CuratedTree
+from hke_jax.study.learning.model import Model
 
 LEAST_ANSWERS = 25
 _HELD_OUT_SHARE = 0.2

@@ -23,7 +23,7 @@ from hke_jax.storage.database import FILE_NAME
 from hke_jax.storage.items import read_source
 from hke_jax.storage.rows import EVERYONE
 from hke_jax.study.answer_table import write_answers
-from hke_jax.study.curated import CuratedTree
+from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.results import tree_document
 from hke_jax.study.study import Participant, Study
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from hke_jax.data.answers import Triplets
+from hke_jax.screens.answers import Triplets
 from hke_jax.storage.database import Database
 from hke_jax.storage.rows import EVERYONE, Source
 

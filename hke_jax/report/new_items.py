@@ -10,7 +10,7 @@ from hke_jax.hierarchy.labels import node_labels
 from hke_jax.report.ownership import replacing_files
 from hke_jax.report.provenance import Provenance
 from hke_jax.report.tables import write_labels
-from hke_jax.study.curated import CuratedTree
+from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.study import Study
 
 

@@ -9,7 +9,7 @@ from jaxtyping import Int
 from hke_jax.data.items import Items
 from hke_jax.report.label_index import label_index
 from hke_jax.report.tree_formats import node_title
-from hke_jax.study.curated import CuratedTree
+from hke_jax.study.curation.curated import CuratedTree
 
 COLOURS = 10
 NO_COLOUR = -1

@@ -12,7 +12,6 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 import hke_jax
-from hke_jax.data.screens import SECONDS
 from hke_jax.data.writing import replacing
 from hke_jax.report.atlas import draw_atlas
 from hke_jax.report.comparison import compare
@@ -23,9 +22,10 @@ from hke_jax.report.outline import coloured_nodes, node_colours, outline
 from hke_jax.report.provenance import NOT_PEOPLES, Owner, Provenance, counted
 from hke_jax.report.thumbnails import Thumbnails
 from hke_jax.report.tree_formats import node_title
+from hke_jax.screens.screen import SECONDS
 from hke_jax.storage.rows import EVERYONE
-from hke_jax.study.conflicts import conflicts
-from hke_jax.study.curated import CuratedTree
+from hke_jax.study.curation.conflicts import conflicts
+from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.study import Study
 
 _SAMPLE = 10

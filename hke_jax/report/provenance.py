@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 
 from hke_jax.storage.database import Database
 from hke_jax.storage.rows import EVERYONE, Source
-from hke_jax.study.audit import Accuracy, latest_audit
-from hke_jax.study.curated import CuratedTree
+from hke_jax.study.curation.audit import Accuracy, latest_audit
+from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.study import Study
 
 

@@ -10,7 +10,7 @@ from jaxtyping import Float
 
 from hke_jax.data.items import Items
 from hke_jax.errors import InputError
-from hke_jax.study.curated import CuratedTree
+from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.study import Study
 
 

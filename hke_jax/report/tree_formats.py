@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hke_jax.study.curated import CuratedTree
+from hke_jax.study.curation.curated import CuratedTree
 
 # Graphviz reads entities and backslash escapes in a label.
 _DOT_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})

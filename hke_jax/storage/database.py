@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from hke_jax.data import drafts
 from hke_jax.errors import InputError
-from hke_jax.storage.formats import FORMAT, migrate
+from hke_jax.storage.migrations.formats import FORMAT, migrate
 
 FILE_NAME = "study.sqlite"
 

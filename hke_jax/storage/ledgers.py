@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
-from hke_jax.data.screens import Screen
+from hke_jax.screens.screen import Screen
 from hke_jax.storage.database import Database
 from hke_jax.storage.rows import Source
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hke_jax.data.answers import Answers, Kind, Triplets, in_answer_order
-from hke_jax.data.transcript import Transcript
+from hke_jax.screens.answers import Answers, Kind, Triplets, in_answer_order
+from hke_jax.screens.transcript import Transcript
 from hke_jax.storage.database import Database
 from hke_jax.storage.names import Names
 from hke_jax.storage.people import PeopleChanges

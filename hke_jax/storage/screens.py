@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hke_jax.data.answers import Triplets
-from hke_jax.data.screens import WIDTH, Screen, ScreenAnswers
+from hke_jax.screens.answers import Triplets
+from hke_jax.screens.screen import WIDTH, Screen, ScreenAnswers
 from hke_jax.storage.database import Database
 from hke_jax.storage.rows import EVERYONE, Rows, last_id
 

@@ -18,7 +18,7 @@ from hke_jax.data.tables import read_columns
 from hke_jax.data.taxonomy import Label
 from hke_jax.errors import InputError
 from hke_jax.storage.rows import EVERYONE
-from hke_jax.study.stated_groups import ROOT
+from hke_jax.study.curation.stated_groups import ROOT
 from hke_jax.study.study import Study
 
 

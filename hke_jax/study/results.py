@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from hke_jax.data.transcript import Transcript
 from hke_jax.data.writing import replacing, write_csv, write_json
 from hke_jax.hierarchy.tree import Tree
+from hke_jax.screens.transcript import Transcript
 from hke_jax.storage.rows import EVERYONE
 from hke_jax.study.study import Study
 

@@ -18,12 +18,14 @@ from jaxtyping import Float, Int, PRNGKeyArray
 from numpy.typing import ArrayLike
 
 from hke_jax.config import Config, ConfigLike, load_config
-from hke_jax.data.answers import Kind, Triplets, checked_choices, checked_questions, is_anchored
 from hke_jax.data.inputs import Inputs
-from hke_jax.data.screens import KINDS, Screen, checked_kinds, checked_positions, checked_screens
-from hke_jax.data.transcript import Transcript
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.tree import Tree
+from hke_jax.models.registry import make_strategy
+from hke_jax.models.strategy import ParticipantStatus, Placement, Strategy, host_rng
+from hke_jax.screens.answers import Kind, Triplets, checked_choices, checked_questions, is_anchored
+from hke_jax.screens.screen import KINDS, Screen, checked_kinds, checked_positions, checked_screens
+from hke_jax.screens.transcript import Transcript
 from hke_jax.storage import renaming
 from hke_jax.storage.checkpoints import Checkpoints
 from hke_jax.storage.database import Database
@@ -32,25 +34,23 @@ from hke_jax.storage.ledgers import Form, Question, Reply, forced_screen
 from hke_jax.storage.log import Log
 from hke_jax.storage.rows import EVERYONE, Source
 from hke_jax.storage.snapshots import write_snapshot
-from hke_jax.strategies.base import ParticipantStatus, Placement, Strategy, host_rng
-from hke_jax.strategies.registry import make_strategy
 from hke_jax.study.arguments import checked_index, checked_name, checked_person
-from hke_jax.study.audit import Accuracy, accuracy, audit_checks
 from hke_jax.study.catalogue import Catalogue
-from hke_jax.study.conflicts import Conflict, conflicts
-from hke_jax.study.curated import CuratedTree
-from hke_jax.study.curation import Curation
-from hke_jax.study.editor import Editor
-from hke_jax.study.evidence_feed import EvidenceFeed
-from hke_jax.study.history import Entry, history
-from hke_jax.study.inferring import Mask
-from hke_jax.study.learner import Learner
-from hke_jax.study.loop import Loop
-from hke_jax.study.model import Model
-from hke_jax.study.proposing import Order, Proposer, triplets_of
-from hke_jax.study.reliability import Reliability
+from hke_jax.study.curation.audit import Accuracy, accuracy, audit_checks
+from hke_jax.study.curation.conflicts import Conflict, conflicts
+from hke_jax.study.curation.curated import CuratedTree
+from hke_jax.study.curation.curation import Curation
+from hke_jax.study.curation.editor import Editor
+from hke_jax.study.curation.history import Entry, history
+from hke_jax.study.curation.inferring import Mask
+from hke_jax.study.curation.shown_trees import ShownTrees
+from hke_jax.study.learning.evidence_feed import EvidenceFeed
+from hke_jax.study.learning.learner import Learner
+from hke_jax.study.learning.model import Model
+from hke_jax.study.people.reliability import Reliability
 from hke_jax.study.rescan import Watch, first_newcomer
-from hke_jax.study.shown_trees import ShownTrees
+from hke_jax.study.scheduler.loop import Loop
+from hke_jax.study.scheduler.proposing import Order, Proposer, triplets_of
 from hke_jax.user_code import names_code
 
 Participant = str | int | None

@@ -8,7 +8,7 @@ from hke_jax.storage.ledgers import Form
 from hke_jax.study.arguments import checked_name
 from hke_jax.study.study import Participant, Study
 from hke_jax.ui import assets
-from hke_jax.ui.asking import Asking
+from hke_jax.ui.answering.asking import Asking
 from hke_jax.ui.protocol import refusal
 from hke_jax.ui.service import Service
 from hke_jax.ui.snapshots import Snapshots

@@ -5,26 +5,26 @@ import sqlite3
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from hke_jax.data.answers import Kind
 from hke_jax.errors import InputError
+from hke_jax.screens.answers import Kind
 from hke_jax.storage.ledgers import Form
 from hke_jax.storage.rows import EVERYONE
-from hke_jax.study import people
+from hke_jax.study.learning.background import Background
+from hke_jax.study.people import comparison as people
 from hke_jax.study.study import Study
-from hke_jax.ui.answering import Answering
-from hke_jax.ui.asking import Asking, own_wording, wording
-from hke_jax.ui.background import Background
-from hke_jax.ui.comparing import Comparing
-from hke_jax.ui.downloads import Downloads
-from hke_jax.ui.editing import Editing
-from hke_jax.ui.finding import Finding
-from hke_jax.ui.forced import Forced
+from hke_jax.ui.answering.answering import Answering
+from hke_jax.ui.answering.asking import Asking, own_wording, wording
+from hke_jax.ui.answering.forced import Forced
 from hke_jax.ui.media import open_media
+from hke_jax.ui.people.comparing import Comparing
+from hke_jax.ui.people.roster import Roster
 from hke_jax.ui.protocol import File, Json, checked_arguments
-from hke_jax.ui.roster import Roster
-from hke_jax.ui.trees import TreeCalls
-from hke_jax.ui.views import Views
-from hke_jax.ui.visits import Visits
+from hke_jax.ui.tree.downloads import Downloads
+from hke_jax.ui.tree.editing import Editing
+from hke_jax.ui.tree.finding import Finding
+from hke_jax.ui.tree.trees import TreeCalls
+from hke_jax.ui.tree.views import Views
+from hke_jax.ui.tree.visits import Visits
 
 Result = TypeVar("Result")
 

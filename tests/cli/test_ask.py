@@ -18,7 +18,7 @@ from playwright.sync_api import expect
 from hke_jax import Config, Screen, Study, VirtualParticipant
 from hke_jax.cli.main import main
 from hke_jax.data.shapes import draw_shapes
-from hke_jax.ui.asking import resume
+from hke_jax.ui.answering.asking import resume
 from tests.browsing import PATIENCE_MS, button, chromium, download, open_tree, press, shown_names
 
 SHAPES = ["circle", "rectangle", "triangle"]
@@ -63,7 +63,9 @@ def served(monkeypatch, tmp_path):
     about = []
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("hke_jax.cli.runtime.start_jax", lambda: None)
-    monkeypatch.setattr("hke_jax.ui.server.serve", lambda service, host, port: about.append(service.about()))
+    monkeypatch.setattr(
+        "hke_jax.ui.server.serving.serve", lambda service, host, port: about.append(service.about())
+    )
     return lambda *flags: main(["ask", "--workdir=study", *flags]) or about.pop()
 
 
@@ -137,8 +139,8 @@ def test_from_a_folder_of_pictures_through_a_crash_to_downloaded_labels(ask, tmp
 
 def test_ctrl_c_does_not_wait_for_a_model_that_cannot_be_stopped(ask, tmp_path):
     stuck = """if True:
-        import threading, hke_jax.cli.main, hke_jax.ui.background
-        hke_jax.ui.background.Background.close = lambda self: threading.Event().wait()
+        import threading, hke_jax.cli.main, hke_jax.study.learning.background
+        hke_jax.study.learning.background.Background.close = lambda self: threading.Event().wait()
         hke_jax.cli.main.main()"""
     server, url = ask("--items=digits", f"--workdir={tmp_path}", *_QUICK, program=("-c", stuck))
     urllib.request.urlopen(url).close()

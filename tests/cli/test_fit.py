@@ -10,10 +10,10 @@ import hke_jax
 from hke_jax import Study
 from hke_jax.cli.main import main
 from hke_jax.data.answer_files.reading import read_answers
-from hke_jax.data.answers import in_answer_order
-from hke_jax.strategies.sampling import draw_triplets
-from hke_jax.study.held_out import held_out_trial
+from hke_jax.models.sampling import draw_triplets
+from hke_jax.screens.answers import in_answer_order
 from hke_jax.study.importing import import_answers
+from hke_jax.study.learning.held_out import held_out_trial
 from tests.scripted import scripted
 from tests.studies import read_table, use_strategy
 

@@ -10,7 +10,7 @@ from tests.studies import DARK, DARKEST, LIGHT, name, picture_study, use_strateg
 @pytest.fixture(autouse=True)
 def in_own_folder(monkeypatch, tmp_path):
     use_strategy(monkeypatch)
-    monkeypatch.setattr("hke_jax.ui.server.serve", lambda service, host, port: None)
+    monkeypatch.setattr("hke_jax.ui.server.serving.serve", lambda service, host, port: None)
     monkeypatch.chdir(tmp_path)
 
 

@@ -41,7 +41,7 @@ COMMANDS = [
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     with user_folder(tmp_path, monkeypatch):
-        monkeypatch.setattr("hke_jax.ui.server.serve", lambda *_, **__: None)
+        monkeypatch.setattr("hke_jax.ui.server.serving.serve", lambda *_, **__: None)
         np.savez("items.npz", features=np.eye(8), labels=np.arange(8) // 2)
         Path("answers.csv").write_text("a,b,odd\n0,1,7\n")
         Path("idea.py").write_text(IDEA)

@@ -9,7 +9,7 @@ from PIL import Image
 import hke_jax
 from hke_jax import Study
 from hke_jax.cli.main import main
-from hke_jax.strategies import registry
+from hke_jax.models import registry
 from tests.own_code import forget, refusal, user_folder, write_example
 from tests.scripted import scripted
 from tests.studies import read_table

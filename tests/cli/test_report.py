@@ -9,8 +9,8 @@ import pytest
 from hke_jax import Screen, Study
 from hke_jax.cli.main import main
 from hke_jax.core.lapses import RATES
-from hke_jax.data.answers import Answers
-from hke_jax.strategies.base import Status
+from hke_jax.models.strategy import Status
+from hke_jax.screens.answers import Answers
 from tests.browsing import chromium
 from tests.scripted import tree_of
 from tests.studies import DARK, LIGHT, name, picture_study, put, use_strategy

@@ -10,7 +10,7 @@ import pytest
 from hke_jax import Study, Tree, VirtualParticipant
 from hke_jax.cli.main import main
 from hke_jax.hierarchy.measures import scores
-from hke_jax.strategies.few_answers.features import zero_answer_tree
+from hke_jax.models.features import zero_answer_tree
 
 CLASSES = np.arange(24) % 4
 FEATURES = np.eye(4)[CLASSES] + np.random.default_rng(0).normal(0, 0.05, (24, 4))

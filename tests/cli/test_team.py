@@ -6,8 +6,8 @@ import pytest
 
 from hke_jax import Study
 from hke_jax.cli.main import main
-from hke_jax.ui.address import read_address, settled_address
-from hke_jax.ui.app import create_app
+from hke_jax.ui.server.address import read_address, settled_address
+from hke_jax.ui.server.app import create_app
 from hke_jax.ui.service import Service
 from tests.studies import use_strategy
 
@@ -45,7 +45,9 @@ def test_links_are_made_changed_and_withdrawn_while_the_study_is_served(study, h
 
 def test_links_lead_to_the_address_that_the_study_is_then_served_at(study, hke, monkeypatch):
     about = []
-    monkeypatch.setattr("hke_jax.ui.server.serve", lambda service, host, port: about.append(service.about()))
+    monkeypatch.setattr(
+        "hke_jax.ui.server.serving.serve", lambda service, host, port: about.append(service.about())
+    )
     url = hke("links", "--person=bob")[0].split()[0]
     assert url.startswith(f"http://127.0.0.1:{read_address(study.workdir).port}/?token=")
     hke("ask", "--address=https://example.org/hke"), hke("ask")

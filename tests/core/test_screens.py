@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hke_jax import Screen, ScreenBatch, VirtualParticipant, screen_log_likelihood, simulate_answers
-from hke_jax.core.screens.ancestry import ancestry
+from hke_jax.screens.ancestry import ancestry
 
 KEY = jax.random.key(0)
 CONCEPTS = {"pets": {"furry": [0, 1], "wet": [2]}, "road": [3], "sky": [4]}

@@ -4,7 +4,13 @@ import numpy as np
 import pytest
 
 from hke_jax import InputError
-from hke_jax.data.answers import Answers, checked_choices, checked_questions, in_answer_order, question_keys
+from hke_jax.screens.answers import (
+    Answers,
+    checked_choices,
+    checked_questions,
+    in_answer_order,
+    question_keys,
+)
 
 
 def test_the_odd_item_goes_last_and_the_nearer_one_second():

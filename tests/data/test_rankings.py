@@ -3,8 +3,8 @@ import itertools
 import numpy as np
 
 from hke_jax.data.answer_files.reading import read_answers
-from hke_jax.data.answers import Answers
 from hke_jax.data.rankings import Rankings
+from hke_jax.screens.answers import Answers
 
 
 def test_a_file_s_trials_are_found_again_in_its_rows(tmp_path):

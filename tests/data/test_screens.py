@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hke_jax import Screen
-from hke_jax.data.screens import WIDTH, ScreenAnswers
+from hke_jax.screens.screen import WIDTH, ScreenAnswers
 
 
 def test_a_screen_is_an_immutable_value_however_it_is_built():

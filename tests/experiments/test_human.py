@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from hke_jax.cli.main import main
-from hke_jax.data.answers import Answers
 from hke_jax.experiments import human, peer
 from hke_jax.experiments.human_data import load_split
+from hke_jax.screens.answers import Answers
 
 
 @pytest.fixture(autouse=True)

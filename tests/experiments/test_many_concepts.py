@@ -6,7 +6,7 @@ from hke_jax.cli.main import main
 from hke_jax.experiments.hand_labelling import HandLabelling
 from hke_jax.experiments.many_concepts_data import load_collection, load_model_labelled
 from hke_jax.experiments.many_concepts_summary import worst_dip
-from hke_jax.strategies.base import Status
+from hke_jax.models.strategy import Status
 from tests.scripted import tree_of
 from tests.studies import use_strategy
 

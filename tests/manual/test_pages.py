@@ -19,7 +19,7 @@ from hke_jax.cli.main import main
 from hke_jax.data.items import load_items
 from hke_jax.data.shapes import draw_shapes
 from hke_jax.encoders.hub import ModelFiles
-from hke_jax.strategies.sampling import draw_triplets
+from hke_jax.models.sampling import draw_triplets
 from tests.chat_mock import chat_endpoint
 from tests.tiny_models import write_bert, write_dinov2
 
@@ -56,7 +56,7 @@ def user_folder(tmp_path, monkeypatch):
     monkeypatch.setattr("hke_jax.cli.runtime.start_jax", lambda: None)
     monkeypatch.setattr("hke_jax.cli.runtime.jax.distributed.initialize", lambda *_, **__: None)
     # A server would run for ever; tests/cli/test_ask.py drives a real one.
-    monkeypatch.setattr("hke_jax.ui.server.serve", lambda service, host, port: None)
+    monkeypatch.setattr("hke_jax.ui.server.serving.serve", lambda service, host, port: None)
 
     images, rng = draw_shapes()[0][:48], np.random.default_rng(0)
     for name, config in (("cifar10", "paper_cifar10"), ("fashion_mnist", "paper_fashion_mnist")):

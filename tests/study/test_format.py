@@ -13,11 +13,12 @@ import numpy as np
 import pytest
 
 from hke_jax import InputError, Screen, Study, label_accuracy
-from hke_jax.storage import database, formats
+from hke_jax.storage import database
 from hke_jax.storage.items import read_array
-from hke_jax.study.people import people
+from hke_jax.storage.migrations import formats
+from hke_jax.study.people.comparison import people
 from hke_jax.study.results import write_results
-from hke_jax.ui.sharing import Sharing
+from hke_jax.ui.server.sharing import Sharing
 from tests.scripted import scripted, tree_of
 
 HERE = Path(__file__).parent
@@ -32,7 +33,8 @@ FORMAT_4_TOKENS = [
 KILLED_MIGRATION = """
 import os, signal, sys
 from pathlib import Path
-from hke_jax.storage import database, formats
+from hke_jax.storage import database
+from hke_jax.storage.migrations import formats
 
 def convert_and_die(connection):
     formats.convert_edits(connection)

@@ -12,8 +12,8 @@ import pytest
 from tqdm import tqdm
 
 from hke_jax import Config, Study, make_strategy
-from hke_jax.strategies.description import describe
-from hke_jax.strategies.progress import report_progress
+from hke_jax.models.description import describe
+from hke_jax.models.progress import report_progress
 from hke_jax.ui.service import Service
 from tests.scripted import scripted, tree_of
 from tests.waiting import eventually
@@ -129,7 +129,7 @@ def test_a_long_update_shows_its_progress_and_loses_nothing_to_ctrl_c(tmp_path, 
         return state + evidence.answers.size
 
     shown = functools.partial(tqdm, file=bars, mininterval=0, disable=False)
-    monkeypatch.setattr("hke_jax.study.bars.tqdm", shown)
+    monkeypatch.setattr("hke_jax.study.learning.bars.tqdm", shown)
     strategy = HALVES._replace(update=update)
     with pytest.raises(KeyboardInterrupt), Study.create(tmp_path, 12, strategy=strategy) as study:
         study.tell([[0, 1, 2]] * 300, [2] * 300)

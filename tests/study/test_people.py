@@ -5,7 +5,7 @@ import pytest
 
 from hke_jax import Screen, Study
 from hke_jax.storage.ledgers import Reply
-from hke_jax.study import people
+from hke_jax.study.people import comparison as people
 from tests.scripted import groups_of, in_stages, node_of, scripted, tree_of
 from tests.studies import put
 

@@ -76,7 +76,7 @@ def test_the_manuals_program_answers_unlabelled_texts_and_a_person_goes_on(monke
     assert all(int(row["odd"]) > max(int(row["a"]), int(row["b"])) for row in rows)
 
     forget(tmp_path)
-    monkeypatch.setattr("hke_jax.ui.server.serve", lambda *_, **__: None)
+    monkeypatch.setattr("hke_jax.ui.server.serving.serve", lambda *_, **__: None)
     main(["ask", "--workdir=study"])
     main(["export", "--workdir=study", "--participant=chat:answer"])
     assert "--participant='chat:answer' again" in refusal(capsys, "run", "--workdir=study")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hke_jax import Screen, Study, VirtualParticipant
-from hke_jax.strategies.sampling import draw_triplets
+from hke_jax.models.sampling import draw_triplets
 from tests.scripted import scripted, tree_of
 
 CLASSES = np.arange(30) % 3

@@ -9,7 +9,7 @@ from hke_jax import InputError, Screen, Study
 from hke_jax.storage import renaming
 from hke_jax.storage.database import Database
 from hke_jax.storage.names import Names, lookalikes
-from hke_jax.study.people import people
+from hke_jax.study.people.comparison import people
 from tests.scripted import node_of, scripted, tree_of
 from tests.studies import put
 

@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from hke_jax import Config, InputError, Screen, Study, VirtualParticipant, hierarchy_purity
-from hke_jax.data.answers import question_keys
-from hke_jax.study import people
-from hke_jax.study.held_out import held_out_trial
+from hke_jax.screens.answers import question_keys
+from hke_jax.study.learning.held_out import held_out_trial
+from hke_jax.study.people import comparison as people
 from tests.scripted import node_of, scripted, tree_of
 
 CLASSES = np.arange(24) % 4

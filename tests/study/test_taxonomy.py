@@ -5,7 +5,7 @@ import pytest
 
 from hke_jax import InputError, Study
 from hke_jax.encoders.backbones import Backbone
-from hke_jax.study.name_matching import matched_names
+from hke_jax.study.curation.name_matching import matched_names
 from tests.scripted import node_of, scripted, tree_of
 
 WORDS = "cat", "dog", "car", "van"

@@ -3,7 +3,7 @@ import contextlib
 import pytest
 
 from hke_jax import Study, answer_widget
-from hke_jax.ui.app import create_app
+from hke_jax.ui.server.app import create_app
 from hke_jax.ui.service import Service
 from tests.browsing import PATIENCE_MS, chromium, serving
 from tests.scripted import in_stages, scripted, tree_of

@@ -10,10 +10,10 @@ from werkzeug.routing import Rule
 
 from hke_jax import Screen
 from hke_jax.storage.database import Database
-from hke_jax.ui.access import Gate
-from hke_jax.ui.app import create_app
-from hke_jax.ui.guest import Entrance, Guest
-from hke_jax.ui.sharing import Sharing
+from hke_jax.ui.server.access import Gate
+from hke_jax.ui.server.app import create_app
+from hke_jax.ui.server.guest import Entrance, Guest
+from hke_jax.ui.server.sharing import Sharing
 from tests.scripted import node_of
 from tests.ui.samples import GROUPS, line_up, write_pictures
 from tests.waiting import eventually

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from hke_jax import InputError, Study
-from hke_jax.strategies.base import Status
-from hke_jax.study import people
-from hke_jax.study.model import Model
+from hke_jax.models.strategy import Status
+from hke_jax.study.learning.model import Model
+from hke_jax.study.people import comparison as people
 from hke_jax.ui.service import Service
 from tests.scripted import in_stages, tree_of
 from tests.waiting import eventually

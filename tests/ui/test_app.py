@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 from PIL import Image
 
-from hke_jax.ui.app import create_app
-from hke_jax.ui.server import serve
+from hke_jax.ui.server.app import create_app
+from hke_jax.ui.server.serving import serve
 from tests.picture_files import plain, write_folder, write_zip
 from tests.waiting import eventually
 
@@ -55,7 +55,7 @@ def test_a_malformed_call_gets_one_line(client, name, body):
 
 
 def test_a_failure_is_logged_without_the_token_and_tells_the_visitor_nothing(client, monkeypatch, caplog):
-    monkeypatch.setattr("hke_jax.ui.app.open_media", lambda *_: {}["a private path"])
+    monkeypatch.setattr("hke_jax.ui.server.app.open_media", lambda *_: {}["a private path"])
     response = client.get("/items/1/tile", query_string=TOKEN)
     assert (response.status_code, response.headers["Cache-Control"]) == (500, "no-store")
     assert "a private path" not in response.text
@@ -97,7 +97,9 @@ def test_an_unwritable_address_file_gets_a_sentence_and_the_page_is_served(
 ):
     service = start()
     (service.study.workdir / "server.json").mkdir()
-    monkeypatch.setattr("hke_jax.ui.server.make_server", lambda app, listener: SimpleNamespace(run=list))
+    monkeypatch.setattr(
+        "hke_jax.ui.server.serving.make_server", lambda app, listener: SimpleNamespace(run=list)
+    )
     monkeypatch.setattr("sys.setswitchinterval", float)
     serve(service, "127.0.0.1", 0)
     [record] = caplog.records

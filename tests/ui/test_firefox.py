@@ -3,7 +3,7 @@
 import csv
 
 from hke_jax import Screen
-from hke_jax.ui.app import create_app
+from hke_jax.ui.server.app import create_app
 from tests.browsing import serving
 from tests.ui.firefox import ENTER, firefox
 from tests.ui.samples import CLASSES, FOLDERS, line_up, write_pictures

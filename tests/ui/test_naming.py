@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hke_jax.data.items import load_items
-from hke_jax.ui.naming import NameSuggester
+from hke_jax.ui.tree.naming import NameSuggester
 from tests.picture_files import plain, write_folder
 from tests.scripted import node_of, tree_of
 from tests.ui.samples import TEXTS, THIRDS

@@ -92,7 +92,7 @@ def test_stalled_clips_do_not_hold_up_an_answer(visit_page, create, tmp_path, mo
         release.wait()
         return open_media(catalogue, item, size)
 
-    monkeypatch.setattr("hke_jax.ui.app.open_media", stall)
+    monkeypatch.setattr("hke_jax.ui.server.app.open_media", stall)
     clips = write_folder(tmp_path / "clips", {f"{frames}.wav": clip(frames) for frames in range(100, 112)})
     try:
         page = visit_page(study := line_up(create(clips), Screen("check", range(11), 3)))

@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from hke_jax import Screen
-from hke_jax.study.people import people
-from hke_jax.ui.app import create_app
+from hke_jax.study.people.comparison import people
+from hke_jax.ui.server.app import create_app
 from tests.browsing import button, press, serving, shown_question
 from tests.ui.samples import line_up, write_pictures
 

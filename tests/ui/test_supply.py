@@ -9,8 +9,8 @@ import pytest
 
 from hke_jax import Screen
 from hke_jax.storage.activity import responses
-from hke_jax.study import people
-from hke_jax.ui.asking import resume
+from hke_jax.study.people import comparison as people
+from hke_jax.ui.answering.asking import resume
 from tests.scripted import in_stages, tree_of
 from tests.waiting import eventually
 

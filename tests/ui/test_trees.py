@@ -33,7 +33,7 @@ def test_an_edit_means_the_tree_that_was_seen(start):
 
 
 def test_a_tree_on_show_outlasts_any_number_of_newer_ones(start, monkeypatch):
-    monkeypatch.setattr("hke_jax.ui.views._VERSIONS_KEPT", 2)
+    monkeypatch.setattr("hke_jax.ui.tree.views._VERSIONS_KEPT", 2)
     service = start(strategy=in_stages(*(tree_of(12, range(size)) for size in range(2, 7))))
     seen = latest(service)["tree"]
     for _ in range(4):
@@ -86,7 +86,7 @@ def test_an_edit_has_its_author_and_a_conflict_waits_for_a_choice(start):
 
 
 def test_a_very_large_node_shows_its_surest_items_and_its_largest_groups(start, monkeypatch):
-    monkeypatch.setattr("hke_jax.ui.view._MANY", 10)
+    monkeypatch.setattr("hke_jax.ui.tree.view._MANY", 10)
     groups = [range(2), *np.arange(2, 26).reshape(8, 3)]
     tree = dataclasses.replace(tree_of(26, *groups), confidence=np.linspace(0.5, 1, 26))
     seen = latest(service := start(26, in_stages(tree)))["tree"]

@@ -22,11 +22,11 @@ from hke_jax.data.answer_files.sheet import (
     is_missing,
     whole_number,
 )
-from hke_jax.data.answers import in_answer_order
 from hke_jax.data.columns import listed
 from hke_jax.data.files import kind_of
 from hke_jax.data.tables import tidy
 from hke_jax.errors import InputError
+from hke_jax.screens.answers import in_answer_order
 
 # Each row's chosen option, from 0.
 Choices = Int[np.ndarray, " rows"]

@@ -7,8 +7,8 @@ import numpy as np
 
 from hke_jax.data.answer_files.numbering import are_usable
 from hke_jax.data.answer_files.sheet import Reading, Sheet, whole_number
-from hke_jax.data.answers import Triplets
 from hke_jax.data.columns import listed
+from hke_jax.screens.answers import Triplets
 
 
 def counted(count: int, noun: str) -> str:

@@ -11,11 +11,11 @@ import numpy as np
 from jaxtyping import Bool
 
 from hke_jax.data.answer_files.sheet import Sheet, each, is_missing, is_numeral, whole_number
-from hke_jax.data.answers import Triplets, has_three_items
 from hke_jax.data.files import MAX_ITEMS
 from hke_jax.data.spellings import SPELLINGS
 from hke_jax.data.tables import tidy
 from hke_jax.errors import InputError
+from hke_jax.screens.answers import Triplets, has_three_items
 
 # The first item's number. "places" says besides that numbers are no names, even where items are named so.
 FIRST_NUMBERS = {"0": 0, "1": 1, "places": 0, "places_from_1": 1}

@@ -8,7 +8,7 @@ import logging
 import numpy as np
 from jaxtyping import Bool, Int
 
-from hke_jax.data.answers import Answers
+from hke_jax.screens.answers import Answers
 
 Keys = Int[np.ndarray, " rows"]
 

@@ -15,10 +15,10 @@ from hke_jax.data.answer_files.grids import read_grid
 from hke_jax.data.answer_files.layouts import FORMATS
 from hke_jax.data.answer_files.numbering import ABSENT, FIRST_NUMBERS, NUMBERINGS, are_usable, numbered
 from hke_jax.data.answer_files.sheet import BY_PROGRAM, Sheet, as_cells, check_count, each, is_missing
-from hke_jax.data.answers import Answers, Triplets, has_three_items
 from hke_jax.data.columns import ANSWER_TITLES, named_titles
 from hke_jax.data.tables import tidy
 from hke_jax.errors import InputError
+from hke_jax.screens.answers import Answers, Triplets, has_three_items
 
 # Each participant's number, by name and by whether it is a program.
 People = dict[tuple[str, bool], int]

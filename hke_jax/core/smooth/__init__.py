@@ -1,1 +1,0 @@
-"""The smooth model: graded similarity, sampled by Langevin dynamics."""

@@ -1,0 +1,1 @@
+"""What to ask and how to learn. Each folder is one model behind the record `Strategy`."""

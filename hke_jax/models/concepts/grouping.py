@@ -1,0 +1,97 @@
+"""The first leaves: Ward's clusters of the features, as many as the silhouette favours."""
+
+import numpy as np
+import scipy.sparse
+from jaxtyping import Float, Int
+from scipy.sparse.csgraph import connected_components
+from scipy.special import softmax
+
+from hke_jax.models.neighbours import Neighbours, Points
+
+Groups = Int[np.ndarray, " items"]
+
+_LINKS = 10
+_SAMPLE = 2048
+_CHUNK = 65536
+# Silhouettes that are this close are about as good. Their curve is flat and rough near its top.
+_TOLERANCE = 0.015
+
+
+def _smoothed(points: Points, near: Neighbours, count: int, own_weight: float) -> Points:
+    """Unit vectors, from each point and the mean of its `count` neighbours."""
+    # Few items make small concepts, which smoothing would blur.
+    columns, total = near.T[: min(count, len(points) // 25)], own_weight * points
+    for column in columns:
+        total += points[column] / count
+    return total / np.maximum(np.linalg.norm(total, axis=1, keepdims=True), 1e-12)
+
+
+def _ward_merges(points: Points, near: Neighbours) -> Int[np.ndarray, "merges 2"]:
+    """Pairs of items whose clusters merge, cheapest first. Only clusters that hold neighbours can.
+
+    Clusters that are each other's cheapest merge all at once, so there are few rounds, and no table of pairs.
+    """
+    size, centres, counts = len(points), points.copy(), np.ones(len(points), np.float32)
+    edges = np.stack([np.repeat(np.arange(size), near.shape[1]), near.ravel()])
+    costs, stale = np.zeros(edges.shape[1], np.float32), np.ones(size, bool)
+    merges: list[np.ndarray] = []
+    heights: list[np.ndarray] = []
+    while True:
+        _, kept = np.unique(edges.min(axis=0) * size + edges.max(axis=0), return_index=True)
+        kept = kept[edges[0, kept] != edges[1, kept]]
+        if not len(kept):
+            return np.concatenate(merges, axis=1).T[np.argsort(np.concatenate(heights), kind="stable")]
+        edges, costs = edges[:, kept], costs[kept]
+        changed = np.flatnonzero(stale[edges].any(axis=0))
+        for rows in np.array_split(changed, len(changed) // _CHUNK + 1):
+            a, b = edges[:, rows]
+            gaps = centres[a] - centres[b]
+            # The floor lets equal points merge by size, in many pairs at once.
+            costs[rows] = (np.einsum("ij,ij->i", gaps, gaps) + 1e-6) / (1 / counts[a] + 1 / counts[b])
+        rank = np.argsort(np.lexsort([np.sin(np.arange(len(costs))), costs]))
+        cheapest = np.full(size, len(rank))
+        np.minimum.at(cheapest, edges.ravel(), np.tile(rank, 2))
+        mutual = (cheapest[edges] == rank).all(axis=0)
+        a, b = edges[:, mutual]
+        merges.append(edges[:, mutual])
+        heights.append(costs[mutual])
+        centres[a] += (centres[b] - centres[a]) * (counts[b] / (counts[a] + counts[b]))[:, None]
+        counts[a] += counts[b]
+        heir, stale = np.arange(size), np.zeros(size, bool)
+        heir[b], stale[a] = a, True
+        edges = heir[edges]
+
+
+def _cut(merges: Int[np.ndarray, "merges 2"], size: int, count: int) -> Groups:
+    made = merges[: size - count]
+    return connected_components(scipy.sparse.coo_array((np.ones(len(made)), tuple(made.T)), (size, size)))[1]
+
+
+def _silhouette(points: Points, groups: Groups) -> float:
+    """With squared distances, which need only the groups' means, on a sample of unit vectors."""
+    sizes, sample = np.bincount(groups), np.arange(0, len(points), len(points) // _SAMPLE + 1)
+    shares = (1 / sizes[groups]).astype(np.float32), (groups, np.arange(len(groups)))
+    distances: Float[np.ndarray, "sample groups"] = (
+        1 - points[sample] @ (scipy.sparse.csr_array(shares) @ points).T
+    )
+    assigned = np.arange(len(sample)), groups[sample]
+    within = distances[assigned] * sizes[assigned[1]] / np.maximum(sizes[assigned[1]] - 1, 1)
+    distances[assigned] = 2
+    between = distances.min(axis=1)
+    return float(
+        np.mean((between - within) / np.maximum(np.maximum(within, between), 1e-4) * (sizes[assigned[1]] > 1))
+    )
+
+
+def first_groups(points: Points, near: Neighbours, most: int) -> Groups:
+    """At most `most` groups of unit vectors."""
+    size, once = len(points), _smoothed(points, near, 5, 1.2)
+    merges, broad = (
+        _ward_merges(once, near[:, :_LINKS]),
+        _smoothed(_smoothed(once, near, 8, 0.3), near, 8, 0.3),
+    )
+    counts = np.unique(np.geomspace(2, max(min(size // 3, most), 2), 64).round().astype(int))
+    counts = np.unique(np.maximum(counts, size - len(merges)))
+    scores = np.array([_silhouette(broad, _cut(merges, size, count)) for count in counts])
+    count = np.exp(softmax(scores / _TOLERANCE) @ np.log(counts))
+    return _cut(merges, size, round(count)) % most

@@ -1,0 +1,1 @@
+"""The default strategy, which joins the model of concepts and the smooth model."""

@@ -1,0 +1,29 @@
+"""The default strategy: a contest between the model of concepts and the smooth model."""
+
+import flax.linen as nn
+
+from hke_jax.config import Config
+from hke_jax.models.concepts.pure.state import Params
+from hke_jax.models.concepts.pure.trees import TreeParams
+from hke_jax.models.concepts.strategy import concepts_strategy
+from hke_jax.models.default.contest import contest
+from hke_jax.models.default.own_encoder import with_encoder
+from hke_jax.models.default.personal import personalised
+from hke_jax.models.smooth.posterior import SmoothParams
+from hke_jax.models.smooth.strategy import smooth_strategy
+from hke_jax.models.strategy import Strategy
+
+
+def _concepts_params(config: Config) -> Params:
+    settings = {name: getattr(config, name) for name in Params._fields if name != "tree"}
+    return Params(
+        **settings, tree=TreeParams(*(getattr(config, f"tree_{name}") for name in TreeParams._fields))
+    )
+
+
+def few_answers_strategy(config: Config, module: nn.Module | None) -> Strategy:
+    smooth_params = SmoothParams(*(getattr(config, f"smooth_{name}") for name in SmoothParams._fields))
+    concepts = concepts_strategy(_concepts_params(config), config.dimension)
+    smooth = smooth_strategy(smooth_params, config.dimension)
+    strategy = personalised(contest(concepts, smooth), smooth_params)
+    return strategy if module is None else with_encoder(strategy, config, module)

@@ -1,0 +1,208 @@
+"""What the features say before any answer. Nothing here grows with the square of the items."""
+
+from typing import NamedTuple, Self
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Bool, Float, Int, PRNGKeyArray
+from scipy.cluster.hierarchy import fcluster, linkage
+
+from hke_jax.data.inputs import Inputs
+from hke_jax.errors import InputError
+from hke_jax.hierarchy.builders import average_linkage_tree
+from hke_jax.hierarchy.tree import Tree
+from hke_jax.models.concepts.grouping import first_groups
+from hke_jax.models.concepts.pure.inputs import LEAST_REACH, LIFT, NEIGHBOURS, REACH_RANK
+from hke_jax.models.concepts.pure.prior import ItemGraph
+from hke_jax.models.neighbours import (
+    Neighbours,
+    Points,
+    nearest,
+    nearest_others,
+    regression_weights,
+)
+from hke_jax.models.padding import fine_bucket, padded
+from hke_jax.models.strategy import host_rng
+from hke_jax.screens.kinds.triplet import FIRST, SECOND
+
+MOST_LEAVES = 10_000
+# With no features, this many items start in leaves of their own, and the others wait for answers.
+_MOST_APART = 160
+_SAMPLE = 2048
+_NEIGHBOURS = 10
+_MOST_FEATURES = 1024
+_GROUPS = 24
+# A direction with this share of the variance inside groups keeps half of its variance.
+_NUISANCE_SHARE = 0.05
+
+
+def _softness(sample: Points) -> float:
+    return float(np.sqrt(np.sum(np.var(sample, axis=0, dtype=float)))) / 2
+
+
+def _smoothed(points: Points) -> Points:
+    """A sample's points, averaged over their neighbours and pulled back towards the unit sphere."""
+    from sklearn.metrics.pairwise import euclidean_distances
+
+    count = min(_NEIGHBOURS, max(len(points) // 30, 1))
+    near = np.argpartition(euclidean_distances(points, squared=True), count, axis=1)[:, : count + 1]
+    once = points[near].mean(axis=1)
+    twice = once + once[near].mean(axis=1)
+    squares = np.sum(twice**2, axis=1, keepdims=True)
+    # Not all the way: with few features, length tells groups apart.
+    return twice / np.sqrt(squares + 0.05 * squares.mean() + 1e-12)
+
+
+class Scaling(NamedTuple):
+    """Centres features and pulls them towards the unit sphere, keeping the order of their lengths."""
+
+    mean: Float[np.ndarray, " features"]
+    softness: float
+    axes: Float[np.ndarray, "features kept"] | None
+
+    @classmethod
+    def fit(cls, sample: Points) -> Self:
+        from sklearn.utils.extmath import randomized_svd
+
+        mean = sample.mean(axis=0)
+        wide = sample.shape[1] > _MOST_FEATURES
+        axes = randomized_svd(sample - mean, _MOST_FEATURES // 4, random_state=0)[2].T if wide else None
+        return cls(mean, _softness(sample), axes)
+
+    def without_nuisance(self, sample: Points) -> Self:
+        """Damps the directions in which look-alikes differ most, such as colour or pose."""
+        points = self(sample)
+        groups = fcluster(linkage(_smoothed(points), "ward"), _GROUPS, "maxclust")
+        centres = np.stack([points[groups == group].mean(axis=0) for group in np.unique(groups)])
+        residuals = points - centres[groups - 1]
+        variances, directions = np.linalg.eigh((residuals.T @ residuals).astype(float))
+        axes = directions / np.sqrt(1 + np.maximum(variances, 0) / (_NUISANCE_SHARE * variances.sum() + 1e-9))
+        axes = (axes if self.axes is None else self.axes @ axes).astype(np.float32)
+        return self._replace(axes=axes, softness=_softness((sample - self.mean) @ axes))
+
+    def __call__(self, vectors: Points) -> Points:
+        points = (vectors - self.mean) / (self.softness or 1)
+        points = points if self.axes is None else points @ self.axes
+        return (points / np.sqrt(1 + np.sum(points**2, axis=1, keepdims=True))).astype(np.float32)
+
+
+class Prepared(NamedTuple):
+    """What the strategy works out once for a study.
+
+    Attributes:
+        vectors, scaling, points: the features as given, and scaled; None if there are none, or all are equal.
+        graph: the model's view of them, padded.
+        reach: the usual squared distance between neighbours.
+        groups: each item's first leaf, or -1.
+    """
+
+    inputs: Inputs
+    vectors: Points | None
+    scaling: Scaling | None
+    points: Points | None
+    graph: ItemGraph
+    reach: float
+    groups: Int[np.ndarray, " padded"]
+
+    def scaled(self, new: Inputs) -> Points:
+        """The points of items that the study never saw."""
+        vectors = new.vectors()
+        if self.scaling is None or vectors is None:
+            raise InputError(
+                "The items' features are absent or all equal, so new items cannot be placed; give others."
+            )
+        return self.scaling(vectors)
+
+    def odd_by_appearance(
+        self, rows: Int[np.ndarray, "rows 3"], anchored: Bool[np.ndarray, " rows"] | bool
+    ) -> Int[np.ndarray, " rows"]:
+        """The position outside the nearest pair, which holds any anchor; -1 with no features."""
+        if self.vectors is None:
+            return np.full(len(rows), -1)
+        differences = (
+            self.vectors[rows[:, a]] - self.vectors[rows[:, b]] for a, b in zip(FIRST, SECOND, strict=True)
+        )
+        gaps = np.stack([np.einsum("ij,ij->i", each, each) for each in differences], axis=1)
+        gaps[:, 0] = np.where(anchored, np.inf, gaps[:, 0])
+        return gaps.argmin(axis=1)
+
+    def located(self, points: Points) -> ItemGraph:
+        """For unseen points, what `graph` holds for the study's own."""
+        assert self.points is not None
+        known, new = _directions(self.points), _directions(points)
+        near = nearest(new, known, min(NEIGHBOURS, len(known)))
+        weights, wide = (
+            regression_weights(new, known, near, self.reach),
+            padded(new.T, self.graph.points.shape[1]).T,
+        )
+        return ItemGraph(*map(jnp.asarray, (wide, near, weights, np.ones(len(new), bool))))
+
+
+def _nearest_sampled(points: Points, sample: Int[np.ndarray, " sample"]) -> Int[np.ndarray, " items"]:
+    from sklearn.metrics import pairwise_distances_argmin
+
+    if len(sample) == len(points):
+        return np.arange(len(points))
+    return pairwise_distances_argmin(points, points[sample])
+
+
+def _sample(size: int, rng: np.random.Generator) -> Int[np.ndarray, " sample"]:
+    return np.sort(rng.permutation(size)[:_SAMPLE])
+
+
+def _directions(points: Points) -> Points:
+    """Unit vectors. One more coordinate keeps the length, which tells groups apart where features are few."""
+    return unit_rows(np.pad(points, [(0, 0), (0, 1)], constant_values=LIFT))
+
+
+def _padded_graph(
+    points: Points, near: Neighbours, weights: Float[np.ndarray, "items neighbours"]
+) -> ItemGraph:
+    size, width = fine_bucket(len(points), 256), fine_bucket(points.shape[1], 64, steps=4)
+    columns = [
+        padded(padded(each, size).T, count).T
+        for each, count in ((points, width), (near, NEIGHBOURS), (weights, NEIGHBOURS))
+    ]
+    return ItemGraph(*map(jnp.asarray, (*columns, np.arange(size) < len(points))))
+
+
+def prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:
+    rng, size, vectors = host_rng(key), inputs.size, inputs.vectors()
+    sample = _sample(size, rng)
+    if vectors is None or np.all(vectors[sample] == vectors[sample[0]]):
+        nothing = np.zeros((size, 1), np.float32)
+        graph = _padded_graph(nothing, nothing.astype(int), nothing)
+        groups = rng.permutation(np.where(np.arange(size) < _MOST_APART, np.arange(size), -1))
+        return Prepared(inputs, None, None, None, graph, 1.0, padded(groups, len(graph.present)))
+    scaling = Scaling.fit(vectors[sample])
+    if len(sample) >= 4 * _GROUPS:
+        scaling = scaling.without_nuisance(vectors[sample])
+    points = scaling(vectors)
+    directions = _directions(points)
+    near = nearest_others(directions)
+    gaps = directions[sample] - directions[near[sample, :REACH_RANK][:, -1]]
+    reach = max(float(np.mean(np.sum(gaps**2, axis=1))), LEAST_REACH)
+    graph = _padded_graph(directions, near, regression_weights(directions, directions, near, reach))
+    return Prepared(
+        inputs,
+        vectors,
+        scaling,
+        points,
+        graph,
+        reach,
+        padded(first_groups(directions, near, MOST_LEAVES), len(graph.present)),
+    )
+
+
+def unit_rows(points: Points) -> Points:
+    return points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-12)
+
+
+def zero_answer_tree(vectors: Points | None, size: int) -> Tree:
+    """The baseline beside every result: average linkage, by cosine, on the smoothed features."""
+    if vectors is None:
+        return Tree.from_groups(size, [])
+    sample = _sample(size, np.random.default_rng(0))
+    points = Scaling.fit(vectors[sample])(vectors)
+    tree = average_linkage_tree(unit_rows(_smoothed(points[sample])), "sqeuclidean")
+    return Tree.of(tree.parent, tree.node_of_item[_nearest_sampled(points, sample)])

@@ -1,0 +1,1 @@
+"""The papers' strategies, which train an encoder."""

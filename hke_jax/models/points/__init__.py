@@ -1,0 +1,1 @@
+"""One point an item, fitted in a fraction of a second."""

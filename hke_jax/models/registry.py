@@ -1,0 +1,62 @@
+"""Strategies by name: the package's own, and a user's as `my_module:my_function`."""
+
+import inspect
+
+import flax.linen as nn
+
+from hke_jax.config import Config, ConfigLike, load_config
+from hke_jax.errors import InputError
+from hke_jax.models.default.strategy import few_answers_strategy
+from hke_jax.models.metric.decorrelated import decorrelated_strategy
+from hke_jax.models.metric.paper import paper_strategy
+from hke_jax.models.metric.random import random_strategy
+from hke_jax.models.points.strategy import points_strategy
+from hke_jax.models.strategy import Strategy
+from hke_jax.user_code import load_code, names_code
+
+_FACTORIES = {
+    "default": few_answers_strategy,
+    "paper": paper_strategy,
+    "decorrelated": decorrelated_strategy,
+    "points": points_strategy,
+    "random": random_strategy,
+}
+NAMES = tuple(_FACTORIES)
+
+
+def make_strategy(config: ConfigLike = "default", encoder: nn.Module | None = None) -> Strategy:
+    """The strategy that a config names. Swap one of its functions with `_replace` to make your own.
+
+    The name `my_module:my_function`, as the config's `strategy` or in its place, imports that function and
+    calls it with `(config, encoder)`, or with `config` alone if it takes no more.
+    """
+    is_reference = isinstance(config, str) and names_code(config)
+    config = load_config({"strategy": config} if is_reference else config)
+    if names_code(config.strategy):
+        return _users_strategy(config, encoder)
+    if config.strategy not in _FACTORIES:
+        raise InputError(
+            f"The setting 'strategy' must be one of {', '.join(NAMES)}, or your own as"
+            f" my_module:my_function, not {config.strategy!r}."
+        )
+    return _FACTORIES[config.strategy](config, encoder)
+
+
+def _users_strategy(config: Config, encoder: nn.Module | None) -> Strategy:
+    name, factory = config.strategy, load_code(config.strategy)
+    # So that the function can build on `make_strategy(config)` without calling itself.
+    config = config.replace(strategy="default")
+    forms = [(config, encoder), *[(config,)] * (encoder is None)]
+    if not (arguments := next((form for form in forms if _accepts(factory, form)), None)):
+        raise InputError(f"{name} must be a function of (config, encoder) that returns a hke_jax.Strategy.")
+    if not isinstance(strategy := factory(*arguments), Strategy):
+        raise InputError(f"{name} must return a hke_jax.Strategy, not {type(strategy).__name__}.")
+    return strategy
+
+
+def _accepts(function: object, arguments: tuple[object, ...]) -> bool:
+    try:
+        inspect.signature(function).bind(*arguments)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""The smooth model of graded similarity."""

@@ -1,0 +1,1 @@
+"""Screens, their kinds and their answers."""

@@ -1,0 +1,156 @@
+"""Screens of any kinds as arrays of fixed shapes."""
+
+import dataclasses
+from collections.abc import Collection, Sequence
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
+
+from hke_jax.core.shapes import check_shapes
+from hke_jax.screens.kind import MOST_EXAMPLES, MOST_OTHERS, WIDTH, ScreenKind
+from hke_jax.screens.kinds.check import CHECK
+from hke_jax.screens.kinds.triplet import FREE, OFFERED, PATTERNS, TRIPLET_KINDS, answer_numbers
+
+# In the order of their numbers.
+ALL_KINDS: dict[str, ScreenKind] = {**TRIPLET_KINDS, CHECK.name: CHECK}
+
+
+def full_width(rows: Array, fill: int) -> Array:
+    return jnp.pad(rows, [(0, 0)] * (rows.ndim - 1) + [(0, WIDTH - rows.shape[-1])], constant_values=fill)
+
+
+def _is_new(items: Int[Array, "... width"]) -> Bool[Array, "... width"]:
+    earlier = np.tri(items.shape[-1], k=-1, dtype=bool)
+    return (items >= 0) & ~jnp.any((items[..., None] == items[..., None, :]) & earlier, axis=-1)
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class ScreenBatch:
+    """Screens as a pytree of arrays, with any batch axes. Make one with `triplets`, `checks` or `empty`.
+
+    Their answers are a separate array, `odd`: bool `[..., 11]`, true at the positions that do not belong.
+    Columns that would be all false may be left off its end.
+
+    Attributes:
+        kind: 0 for "triplet", 1 for "odd_one_out", 2 for "anchored", 3 for "check", and -1 for padding.
+        items: item numbers in the order shown, and then -1.
+        examples: how many of the first items show the concept. An anchor counts as one.
+
+    >>> checks = ScreenBatch.checks(examples=jnp.array([[4, -1]]), others=jnp.array([[7, 4, 2]]))
+    >>> screens = ScreenBatch.concatenate([checks, ScreenBatch.triplets(jnp.array([[0, 1, 2]]))])
+    >>> screens.items[:, :4].tolist(), screens.examples.tolist(), round(float(screens.seconds.sum()))
+    ([[4, 7, 2, -1], [0, 1, 2, -1]], [1, 0], 12)
+    """
+
+    kind: Int[Array, " *screens"]
+    items: Int[Array, "*screens 11"]
+    examples: Int[Array, " *screens"]
+
+    @classmethod
+    def _padded(cls, kind: int, items: Array, examples: ArrayLike, stands: Array) -> Self:
+        return cls(
+            jnp.where(stands, kind, -1).astype(int),
+            jnp.where(stands[..., None], full_width(items, -1), -1),
+            jnp.where(stands, examples, 0).astype(int),
+        )
+
+    @classmethod
+    def triplets(cls, items: Int[ArrayLike, "*screens 3"], kind: str = "triplet") -> Self:
+        """A row that holds -1, or an item twice, is padding.
+
+        A "triplet" may have one position marked, none or all; an "odd_one_out" has one. If "anchored", the
+        anchor is first, and the item that is farther from it is marked.
+        """
+        if kind not in TRIPLET_KINDS:
+            raise ValueError(f"`kind` must be one of {', '.join(map(repr, TRIPLET_KINDS))}, not {kind!r}.")
+        record, items = TRIPLET_KINDS[kind], jnp.asarray(items, int)
+        check_shapes(items=(items, "... 3"))
+        return cls._padded(record.number, items, record.anchors, _is_new(items).all(axis=-1))
+
+    @classmethod
+    def checks(
+        cls, examples: Int[ArrayLike, "*screens examples"], others: Int[ArrayLike, "*screens others"]
+    ) -> Self:
+        """Up to three examples and eight others. Repeats and -1 drop out, and the later items move up.
+
+        A row with no example, or with only one item, is padding.
+        """
+        examples, others = jnp.asarray(examples, int), jnp.asarray(others, int)
+        check_shapes(examples=(examples, "... examples"), others=(others, "... others"))
+        if examples.shape[-1] > MOST_EXAMPLES or others.shape[-1] > MOST_OTHERS:
+            raise ValueError(
+                f"A check has at most {MOST_EXAMPLES} examples and {MOST_OTHERS} others;"
+                f" got examples {examples.shape}, others {others.shape}."
+            )
+        items = jnp.concatenate([examples, others], axis=-1)
+        kept = _is_new(items)
+        items = jnp.take_along_axis(jnp.where(kept, items, -1), jnp.argsort(~kept, stable=True), axis=-1)
+        count = kept[..., : examples.shape[-1]].sum(axis=-1)
+        return cls._padded(CHECK.number, items, count, (count > 0) & (kept.sum(axis=-1) > 1))
+
+    @classmethod
+    def empty(cls, *shape: int) -> Self:
+        """Padding, to be filled in as answers come."""
+        return cls.triplets(jnp.full((*shape, 3), -1))
+
+    @classmethod
+    def concatenate(cls, batches: Sequence[Self]) -> Self:
+        return jax.tree.map(lambda *parts: jnp.concatenate(parts), *batches)
+
+    @classmethod
+    def from_lists(
+        cls, screens: Sequence[Any], odd: Sequence[Collection[int]]
+    ) -> tuple[Self, Bool[Array, "screens 11"]]:
+        """On the host, the batch and its `odd` from the two lists that `Study.screen_answers` gives."""
+        items, marked = np.full((len(screens), WIDTH), -1), np.zeros((len(screens), WIDTH), bool)
+        for row, (screen, positions) in enumerate(zip(screens, odd, strict=True)):
+            items[row, : len(screen.items)], marked[row, list(positions)] = screen.items, True
+        kinds, examples = [ALL_KINDS[each.kind].number for each in screens], [e.examples for e in screens]
+        return cls(*(jnp.asarray(column, int) for column in (kinds, items, examples))), jnp.asarray(marked)
+
+    def __getitem__(self, index: Any) -> Self:
+        """Indexes the batch axes."""
+        index = index if isinstance(index, tuple) else (index,)
+        return type(self)(self.kind[index], self.items[*index, :], self.examples[index])
+
+    def __len__(self) -> int:
+        return len(self.kind)
+
+    @property
+    def seconds(self) -> Float[Array, " *screens"]:
+        """What a simulated study charges for each screen; nothing for padding."""
+        return jnp.array([*(kind.seconds for kind in ALL_KINDS.values()), 0])[self.kind]
+
+
+def is_triplet(screens: ScreenBatch) -> Bool[Array, " *screens"]:
+    return (screens.kind >= 0) & (screens.kind != CHECK.number)
+
+
+def triplet_kinds(screens: ScreenBatch) -> Int[Array, " *screens"]:
+    """Numbers that are safe to look up in tables of the triplets' kinds."""
+    return jnp.where(is_triplet(screens), screens.kind, FREE)
+
+
+def flattened(screens: ScreenBatch) -> ScreenBatch:
+    return ScreenBatch(screens.kind.ravel(), screens.items.reshape(-1, WIDTH), screens.examples.ravel())
+
+
+def checked_odd(screens: ScreenBatch, odd: Bool[ArrayLike, "*screens positions"]) -> Bool[Array, "... 11"]:
+    """At full width, and false on padding."""
+    odd, shape = jnp.asarray(odd, bool), screens.kind.shape
+    if not odd.ndim or odd.shape[:-1] != shape or odd.shape[-1] > WIDTH:
+        raise ValueError(
+            f"`odd` must have the shape {[*shape, WIDTH]}, with a flag for each position; got {odd.shape}."
+        )
+    return full_width(odd, False) & (screens.items >= 0)
+
+
+def triplet_answers(screens: ScreenBatch, odd: Bool[Array, "*screens 11"]) -> Int[Array, " *screens"]:
+    """Each answer's number; -1 for a screen that is no triplet, or an answer that is not on offer."""
+    numbers = answer_numbers(odd)
+    is_offered = jnp.any(jnp.asarray(OFFERED)[triplet_kinds(screens)] * jax.nn.one_hot(numbers, PATTERNS), -1)
+    return jnp.where(is_triplet(screens) & is_offered, numbers, -1)

@@ -1,1 +1,0 @@
-"""What to ask next, and how to learn from the answers."""

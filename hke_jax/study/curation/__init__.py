@@ -1,0 +1,1 @@
+"""What people have stated, and the labels that follow from it and from a model."""

@@ -1,0 +1,1 @@
+"""Keeping the models up to date with the answers."""

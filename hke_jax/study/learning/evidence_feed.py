@@ -1,0 +1,91 @@
+"""What a model is to learn from a study's record, and when."""
+
+import dataclasses
+import logging
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from jaxtyping import Float
+
+from hke_jax.data.stated import Stated
+from hke_jax.errors import InputError
+from hke_jax.storage.log import Log, Position
+from hke_jax.storage.statements import Statement
+from hke_jax.study.curation.curation import Curation
+from hke_jax.study.curation.implied import implied_triplets
+from hke_jax.study.learning.model import Model
+
+TextFeatures = Callable[[Sequence[str]], Float[np.ndarray, "texts features"] | None]
+
+
+class EvidenceFeed:
+    def __init__(self, log: Log, curation: Curation, text_features: TextFeatures) -> None:
+        self._log, self._curation, self._text_features = log, curation, text_features
+
+    def latest(self, participant: str) -> Position:
+        last = max((each.id for each in self._statements(participant)), default=0)
+        return Position(*self._log.last_answers(participant), last, self._log.people.last())
+
+    def lineage(self, participant: str) -> list[object]:
+        return self._log.names().lineage(participant)
+
+    def answer_count(self, participant: str) -> int:
+        return self._log.answer_count(participant)
+
+    def due(self, participant: str, learned: Position) -> Position:
+        """Every answer, and the statements that came before one.
+
+        So an edit of the tree changes at once only what it names. Known labels are given to be learned from,
+        and a statement that was learned and then taken back must be unlearned, so these do not wait.
+        """
+        answer, screen_answer = self._log.last_answers(participant)
+        last = learned.statement
+        for each in self._statements(participant):
+            is_followed = each.after_answer < answer or each.after_screen_answer < screen_answer
+            is_unlearned = each.action in ("withdraw", "release") and each.detail["statement"] <= last
+            if is_followed or is_unlearned or each.action == "labels":
+                last = max(last, each.id)
+        return Position(answer, screen_answer, last, self._log.people.last())
+
+    def excluded(self, participant: str, position: Position) -> list[str]:
+        return self._log.uncounted(participant, position)
+
+    def given(self, model: Model, participant: str, position: Position) -> Model:
+        """The model with the evidence as it stood then, which it has not yet learned."""
+        transcript, stated = self._log.counted(participant, position).without_superseded(), None
+        if position.statement:
+            groups = self._curation.stated(participant, position.statement)
+            left_out = self._curation.left_out(len(groups.home), position.statement)
+            stated = self._with_name_features(groups.for_strategy(left_out))
+            if not model.strategy.reads_stated:
+                transcript = transcript.with_corrections(implied_triplets(groups, left_out))
+        return dataclasses.replace(
+            model.for_items(self._curation.size()).given(transcript, stated), position=position
+        )
+
+    def _statements(self, participant: str) -> list[Statement]:
+        """Those that bear on what a model learns, with the rows that take any of them back."""
+        relevant: dict[int, Statement] = {}
+        for each in self._curation.statements.all():
+            is_relevant = (
+                each.detail["statement"] in relevant
+                if each.action == "withdraw"
+                else each.action not in ("leave_out", "reaffirm")
+            )
+            if is_relevant and each.participant == participant:
+                relevant[each.id] = each
+        return list(relevant.values())
+
+    def _with_name_features(self, stated: Stated) -> Stated:
+        named = [group for group, name in enumerate(stated.names) if name]
+        words = [stated.names[group].replace("_", " ") for group in named]
+        try:
+            encoded = self._text_features(words) if named else None
+        except InputError as error:  # The items' features may come from a cache, with no model at hand.
+            logging.getLogger("hke_jax").warning("Going on without the text features of names. %s", error)
+            encoded = None
+        if encoded is None:
+            return stated
+        features = np.zeros((len(stated.names), encoded.shape[1]), encoded.dtype)
+        features[named] = encoded
+        return stated._replace(name_features=features)

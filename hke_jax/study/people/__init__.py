@@ -1,0 +1,5 @@
+"""Several people: their records and reliability, and programs that answer."""
+
+from hke_jax.study.people.comparison import agreement, consistency, disagreements, records, trees
+
+__all__ = ["agreement", "consistency", "disagreements", "records", "trees"]

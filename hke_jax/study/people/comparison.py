@@ -1,0 +1,142 @@
+"""Several people: their trees, where those differ, and how steadily each one answers."""
+
+import collections
+import itertools
+import statistics
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from hke_jax.hierarchy.tree import Tree
+from hke_jax.models.sampling import draw_triplets
+from hke_jax.storage import activity
+from hke_jax.storage.rows import EVERYONE, Source
+from hke_jax.study.people.support import Claims, contested
+
+if TYPE_CHECKING:
+    from hke_jax.study.study import Study
+
+# Each tree needs a model of its own, and a crowd may have hundreds of people.
+MOST_MODELLED = 12
+_SAMPLED_QUESTIONS = 5000
+# Two nodes are the same concept from this intersection over union.
+_SHARED = 2 / 3
+
+
+class Consistency(NamedTuple):
+    """Of the questions that were asked again, how many got the same answer."""
+
+    same: int
+    repeated: int
+
+
+class Record(NamedTuple):
+    """What a person has done. Times are NaN if none of their answers was timed.
+
+    Attributes:
+        minutes: spent on answers and skips, at most two on each.
+        seconds_each: their median response time.
+        consistency: with their own earlier answers.
+        agreement: with other people's answers to the same questions, but for excluded people's.
+    """
+
+    answered: int
+    minutes: float
+    seconds_each: float
+    consistency: Consistency
+    agreement: Consistency
+    sources: list[Source]
+
+
+class Disagreement(NamedTuple):
+    """A node of one person's tree, and the people whose trees have nothing like it."""
+
+    person: str
+    node: int
+    lacking: list[str]
+
+
+def people(study: "Study") -> list[str]:
+    """Those who have answered under a name, in the order of their first answers."""
+    return [name for name in study.log.transcript(EVERYONE).names if name != EVERYONE]
+
+
+def trees(study: "Study") -> dict[str, Tree]:
+    """Each person's tree. The common one is `study.tree()`."""
+    return {person: study.tree(person) for person in people(study)}
+
+
+def consistency(study: "Study", person: str) -> Consistency:
+    return _share([same for *both, same in activity.repeats(study.database) if both == [person, person]])
+
+
+def records(study: "Study") -> dict[str, Record]:
+    """Those of all `people`. It needs no model."""
+    efforts, repeated, shared = (collections.defaultdict[str, list[Any]](list) for _ in range(3))
+    for effort in activity.efforts(study.database):
+        efforts[effort.person].append(effort)
+    excluded = study.excluded()
+    for first, second, is_same in activity.repeats(study.database):
+        if first == second:
+            repeated[first].append(is_same)
+        else:
+            for person, other in ((first, second), (second, first)):
+                if other not in excluded:
+                    shared[person].append(is_same)
+    return {name: _record(efforts[name], repeated[name], shared[name]) for name in people(study)}
+
+
+def by_activity(records: Mapping[str, Record], excluded: Collection[str]) -> list[str]:
+    """Those who answered most come first, and excluded people last."""
+    return sorted(records, key=lambda name: (name in excluded, -records[name].answered))
+
+
+def compared(records: Mapping[str, Record], excluded: Collection[str]) -> list[str]:
+    """Those whose trees are set side by side."""
+    return [name for name in by_activity(records, excluded)[:MOST_MODELLED] if name not in excluded]
+
+
+def _record(efforts: list[activity.Effort], repeated: list[bool], shared: list[bool]) -> Record:
+    spent = [each.seconds for each in efforts if each.seconds is not None]
+    return Record(
+        sum(each.answered for each in efforts),
+        sum(spent) / 60 if spent else np.nan,
+        statistics.median([seconds for each in efforts for seconds in each.times] or [np.nan]),
+        _share(repeated),
+        _share(shared),
+        sorted({source for each in efforts for source in each.sources}),
+    )
+
+
+def _share(are_same: list[bool]) -> Consistency:
+    return Consistency(sum(are_same), len(are_same))
+
+
+def agreement(first: Tree, second: Tree) -> float:
+    """Of random questions that both trees decide, the share they answer alike; NaN if there are none."""
+    items = np.arange(len(first.node_of_item))
+    questions = draw_triplets(np.random.default_rng(0), items, _SAMPLED_QUESTIONS)
+    depths = np.stack([tree.pair_depths(questions) for tree in (first, second)])
+    ours, theirs = depths[:, np.ptp(depths, axis=2).all(axis=0)].argmax(axis=2)
+    return float(np.mean(ours == theirs)) if len(ours) else np.nan
+
+
+def disagreements(trees: Mapping[str, Tree], study: "Study | None" = None) -> list[Disagreement]:
+    """The nodes that somebody lacks, the largest first.
+
+    With the `study`, only where the one's answers bear the node out, and the other's go against it.
+    Without it, also where somebody was never asked.
+    """
+    claims = study and {person: Claims.of(study.log.transcript(person)) for person in trees}
+    lacking: dict[tuple[str, int], list[str]] = {}
+    for (person, tree), (other, theirs) in itertools.permutations(trees.items(), 2):
+        homes = np.zeros((len(tree.parent), len(theirs.parent)), np.int32)
+        np.add.at(homes, (tree.node_of_item, theirs.node_of_item), 1)
+        both = theirs.sum_up(tree.sum_up(homes).T).T
+        overlap = both / np.maximum(tree.sizes[:, None] + theirs.sizes - both, 1)
+        nodes = np.flatnonzero((overlap.max(axis=1) < _SHARED) & (tree.sizes > 1)).tolist()
+        for node in contested(nodes, tree, claims[person], theirs, claims[other]) if claims else nodes:
+            lacking.setdefault((person, node), []).append(other)
+    found = [Disagreement(person, node, others) for (person, node), others in lacking.items()]
+    return sorted(found, key=lambda each: -trees[each.person].sizes[each.node])

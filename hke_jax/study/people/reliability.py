@@ -1,0 +1,98 @@
+"""How far each person's answers are from chance.
+
+Someone whose answers fit the common model is reliable. Someone whose answers do not may be careless, or may
+steadily see things otherwise; then their own model foretells their answers, and they are reliable too.
+"""
+
+import weakref
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from hke_jax.core.lapses import RATES
+from hke_jax.models.lapses import forecast_fits, personal_lapses, tree_fits
+from hke_jax.screens.answers import Answers
+from hke_jax.screens.transcript import Transcript
+from hke_jax.study.learning.model import Model
+
+Fits = Float[np.ndarray, "people rates"]
+
+# Below this, a person's own model is consulted.
+IN_DOUBT = 0.8
+# In nats against chance, on held-out answers: a model finds some order in any that it has learned.
+_CLEAR_ORDER = 5.0
+_FOLDS = 2
+
+
+class _HeldOut(NamedTuple):
+    """Of all the answers, and of only those that set one item apart from two others."""
+
+    fits: Fits
+    contrast_fits: Fits
+
+
+def _for_people(fits: Fits, people: int) -> Fits:
+    return np.r_[fits, np.zeros((people, len(RATES)))][:people]
+
+
+def _triplet_fits(model: Model, answers: Answers, people: int) -> Fits:
+    forecasts = np.zeros(answers.size)
+    for anchored, position in ((False, 2), (True, 1)):
+        rows = answers.anchored == anchored
+        forecasts[rows] = model.predict(answers.triplets[rows], anchored, quick=True)[:, position]
+    return forecast_fits(forecasts, answers, people)
+
+
+def _unlearned_fits(model: Model, told: Transcript) -> Fits:
+    checks, people = told.screens.take(told.screens.examples > 0), len(told.names)
+    fits = _triplet_fits(model, told.triplets(), people)
+    return fits + tree_fits(model.tree.without(model.tree.suggested), checks, people) if checks.size else fits
+
+
+class Reliability:
+    """Of the people in one study. What it works out for a model is kept for as long as that model is."""
+
+    def __init__(self, seed: int, prior_lapse: float) -> None:
+        self._seed, self._prior_lapse = seed, prior_lapse
+        self._held_out = weakref.WeakKeyDictionary[Model, _HeldOut]()
+
+    def by_common(self, common: Model, told: Transcript, excluded: list[str]) -> dict[str, float]:
+        """`told` holds everyone's answers as far as the common model went, also those that it left out."""
+        is_excluded = told.is_by(excluded)
+        fits = self._learned_fits(common, told.where(~is_excluded))
+        fits = fits + _unlearned_fits(common, told.where(is_excluded))
+        return dict(zip(told.names, self._from_fits(fits), strict=True))
+
+    def with_own(self, by_common: float, personal_model: Callable[[], tuple[Model, Transcript]]) -> float:
+        """`personal_model` gives the person's own model and answers, which are seldom needed."""
+        if not by_common < IN_DOUBT:
+            return by_common
+        model, told = personal_model()
+        if not told.size or (by_own := self._from_fits(self._learned_fits(model, told))[0]) <= by_common:
+            return by_common
+        # Someone who never marks anything is easy to foretell, but draws no contrast.
+        [fits] = self._cross_validated(model, told).contrast_fits
+        return by_own if fits.max() - fits[-1] >= _CLEAR_ORDER else by_common
+
+    def _from_fits(self, fits: Fits) -> list[float]:
+        return (1 - personal_lapses(fits, self._prior_lapse)[1]).tolist()
+
+    def _learned_fits(self, model: Model, told: Transcript) -> Fits:
+        if not told.size or model.lapse_fits is None:
+            return _for_people(self._cross_validated(model, told).fits, len(told.names))
+        return _for_people(model.lapse_fits, len(told.names))
+
+    def _cross_validated(self, model: Model, told: Transcript) -> _HeldOut:
+        if model not in self._held_out:
+            fold = np.random.default_rng(self._seed).permutation(told.size) % _FOLDS
+            blank, people = model.forgetting(self._seed), len(told.names)
+            fits, contrast_fits = np.zeros((2, people, len(RATES)))
+            for number in range(_FOLDS):
+                if (rest := blank.given(told.where(fold != number))).has_evidence:
+                    trained, tests = rest.updated(self._seed), told.where(fold == number)
+                    fits += _unlearned_fits(trained, tests)
+                    contrast_fits += _triplet_fits(trained, tests.triplets(from_checks=True), people)
+            self._held_out[model] = _HeldOut(fits, contrast_fits)
+        return self._held_out[model]

@@ -1,1 +1,0 @@
-"""The jitted step and the fit."""

@@ -1,0 +1,1 @@
+"""The page's calls for screens and replies."""

@@ -1,0 +1,1 @@
+"""Serving the page over HTTP, to the owner and to links."""

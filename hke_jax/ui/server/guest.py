@@ -1,0 +1,138 @@
+"""All that a link may do, and all that it is told. Whatever is not named here, it never sees."""
+
+import hashlib
+import re
+import urllib.parse
+from collections.abc import Sequence
+
+from hke_jax.storage.ledgers import Form
+from hke_jax.storage.links import Link, Links, VisitorError
+from hke_jax.ui.answering.focus import EVERYTHING, Focus
+from hke_jax.ui.protocol import ForbiddenError, Json, WithdrawnError
+from hke_jax.ui.server.sharing import Sharing
+from hke_jax.ui.service import Service
+
+_ABOUT = ("title", "kind", "anchored", "question", "own_question", "item_kind")
+_STATE = ("form", "seconds", "last_reply", "stocked", "dropped")
+# A platform's placeholder, such as {{%PID%}} or ${id}, would make one person of everybody.
+_ID = re.compile(r"[^{}%$<>\[\]]{1,100}")
+
+
+class Entrance:
+    """The open link, which does nothing but give each visitor a link of their own."""
+
+    def __init__(self, sharing: Sharing, link: Link) -> None:
+        self._sharing, self._link = sharing, link
+
+    def about(self) -> Json:
+        return {"entrance": {"identity": self._link.salt, "parameter": self._link.terms.parameter}}
+
+    def join(self, visitor: str) -> Json:
+        """`visitor` is the value of the link's parameter, or else a secret that the browser keeps."""
+        visitor, parameter = " ".join(visitor.split()), self._link.terms.parameter
+        if not (_ID.fullmatch(visitor) and visitor.isprintable()):
+            raise VisitorError(
+                f"This address lacks your id ({parameter or 'visitor'}=…); open it from your invitation."
+            )
+        # No id has a "$", so a digest that was read from the file cannot be passed off as one.
+        known_as = visitor if parameter else f"${hashlib.sha256(visitor.encode()).hexdigest()}"
+        if (personal_link := self._sharing.store.admit(self._link, known_as)).is_withdrawn:
+            raise WithdrawnError
+        return {"token": self._sharing.token(personal_link)}
+
+
+class Guest:
+    """A person's own link. Its calls take the arguments of the owner's, and pay no heed to `person`."""
+
+    def __init__(self, service: Service, links: Links, link: Link) -> None:
+        assert link.person is not None
+        self._service, self._links, self._link, self._person = service, links, link, link.person
+        self._answering = service.answering.until(self._is_complete)
+
+    def about(self) -> Json:
+        about, link = self._service.about(), self._link
+        return {key: about[key] for key in _ABOUT} | {
+            # What the browser keeps, such as unsent answers, stays with this link.
+            "identity": link.salt,
+            "budget": min(filter(None, (about["budget"], link.terms.screens)), default=None),
+            "guest": self._name,
+        }
+
+    def screen(self, person: str = "", focus: Focus = EVERYTHING, wanted: int | None = None) -> Json:
+        return self._told(self._answering.screen(self._person, _checked_focus(focus), wanted))
+
+    def reply(
+        self,
+        form: Form,
+        question: int,
+        marked: list[int] | None,
+        seconds: float,
+        unsure: Sequence[int] = (),
+        person: str = "",
+        focus: Focus = EVERYTHING,
+    ) -> Json:
+        focus = _checked_focus(focus)
+        return self._told(self._answering.reply(self._person, form, question, marked, seconds, unsure, focus))
+
+    def take_back(self, form: Form, reply: int, person: str = "", focus: Focus = EVERYTHING) -> Json:
+        if self._is_handed_in():
+            raise ForbiddenError("These answers are handed in, and cannot be undone.")
+        return self._told(self._answering.take_back(self._person, form, reply, _checked_focus(focus)))
+
+    def news(self, person: str = "", focus: Focus = EVERYTHING, examples: Sequence[int] = ()) -> Json:
+        news = self._answering.news(self._person, _checked_focus(focus))
+        return {"person": self._name, "stocked": news["stocked"], "upcoming": []}
+
+    def may_see(self, item: int) -> bool:
+        return item < len(self._service.study.catalogue) and self._links.has_shown(self._link, item)
+
+    @property
+    def _name(self) -> str:
+        """A visitor sees their id, since the name that they got would show whether it was taken."""
+        return (self._link.terms.parameter and self._link.visitor) or self._person
+
+    def _is_complete(self) -> bool:
+        screens = self._link.terms.screens
+        return screens is not None and self._links.answered(self._link) >= screens
+
+    def _is_handed_in(self) -> bool:
+        terms = self._link.terms
+        return bool(terms.code or terms.return_to) and self._answering.is_spent(self._person)
+
+    def _told(self, state: Json) -> Json:
+        """It has no upcoming items: the model may yet replace them, and they would then be nobody's."""
+        link, question = self._link, state["question"]
+        is_exhausted = state["stocked"] or state["trouble"]
+        is_over = question is None and (is_exhausted or self._answering.is_spent(self._person))
+        return {key: state[key] for key in _STATE if key in state} | {
+            "person": self._name,
+            "question": question and self._question(question),
+            "answered": state["answered"] if link.terms.screens is None else self._links.answered(link),
+            "upcoming": [],
+            "ending": self._ending() if is_over else None,
+            **({"last_reply": None} if is_over and self._is_handed_in() else {}),
+        }
+
+    def _question(self, question: Json) -> Json:
+        """A file's name often gives its class away."""
+        is_file = self._service.study.catalogue.items.kind in ("picture", "audio", "video")
+        items = [
+            {
+                "id": item["id"],
+                "name": f"Item {position}",
+                "text": "" if is_file else item["text"],
+                "digest": item["digest"],
+            }
+            for position, item in enumerate(question["items"], start=1)
+        ]
+        return {key: question[key] for key in ("id", "kind", "examples")} | {"items": items}
+
+    def _ending(self) -> Json:
+        terms, own_id = self._link.terms, urllib.parse.quote(self._name, safe="")
+        return {"code": terms.code, "return_to": terms.return_to and terms.return_to.replace("{id}", own_id)}
+
+
+def _checked_focus(focus: Focus) -> Focus:
+    if focus != EVERYTHING:
+        raise ForbiddenError
+    return focus

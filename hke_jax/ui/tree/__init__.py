@@ -1,0 +1,1 @@
+"""The page's calls for reading and editing trees."""

@@ -1,0 +1,166 @@
+"""One tree at one moment, as the page shows it."""
+
+import functools
+
+import numpy as np
+from jaxtyping import Bool, Int, Shaped
+
+from hke_jax.data.files import digest
+from hke_jax.hierarchy.labels import node_labels
+from hke_jax.study.arguments import checked_index
+from hke_jax.study.curation.conflicts import conflicts
+from hke_jax.study.curation.inferring import Mask, Members
+from hke_jax.study.learning.model import Model
+from hke_jax.study.study import Study
+from hke_jax.ui.media import describe
+from hke_jax.ui.protocol import Json, number
+
+TYPICAL = 8
+_SURE, _LIKELY = 0.8, 0.5
+# The centre of more items than this is slow to find, and says little.
+_MANY = 5000
+
+
+class View:
+    """Immutable, so each of its parts is computed once. Nodes are numbered with the suggested ones.
+
+    Attributes:
+        stamp: the last statement and the number of items, which with the model decide the tree.
+        shape: a digest of which items stand where.
+        version: one that covers the statements too.
+    """
+
+    def __init__(self, study: Study, owner: str, model: Model, stamp: tuple[int, int]) -> None:
+        self._study, self.owner, self.model, self.stamp = study, owner, model, stamp
+        self.curated = curated = study.curation.apply(owner, model)
+        self.tree = curated.tree
+        arrays = self.tree.parent, self.tree.node_of_item, curated.placed
+        self.shape = digest(b"".join(array.tobytes() for array in arrays))
+        stated = curated.node_names, [each.id for each in curated.statements]
+        self.version = digest(repr((self.shape, *stated)).encode())
+
+    def node(self, node: int) -> int:
+        return checked_index(node, len(self.tree.parent), "node")
+
+    def typical_first(self, items: Members) -> Members:
+        confidence = self.tree.confidence[items]
+        if len(items) <= _MANY or np.isnan(confidence).all():
+            return self.curated.typical_first(items)
+        return items[np.argsort(-np.nan_to_num(confidence, nan=1), kind="stable")]
+
+    def examples(self, node: int) -> Members:
+        """Typical items; of a very large node, those of its largest groups."""
+        members = self.curated.members(node)
+        homes, sizes = np.unique(self.homes[members], return_counts=True)
+        if len(members) <= _MANY or len(homes) < TYPICAL:
+            return self.curated.typical_items(node, TYPICAL)
+        largest = homes[np.argsort(-sizes, kind="stable")[:TYPICAL]]
+        return np.array([self.typical_first(members[self.homes[members] == home])[0] for home in largest])
+
+    @functools.cached_property
+    def homes(self) -> Int[np.ndarray, " items"]:
+        """Each item's deepest node that is more than a suggestion."""
+        real = np.flatnonzero(~self.tree.suggested | (self.tree.parent < 0))
+        return real[self.curated.confirmed.tree.node_of_item]
+
+    @functools.cached_property
+    def basis(self) -> Shaped[np.ndarray, " items"]:
+        return np.array(self.curated.basis())
+
+    @functools.cached_property
+    def is_doubtful(self) -> Mask:
+        return (self.basis == "inferred") & (self.tree.confidence < _SURE)
+
+    @functools.cached_property
+    def is_tentative(self) -> Bool[np.ndarray, " nodes"]:
+        """True for the branches that rest on the features alone. Early on, they nest the leaves deeply."""
+        tree = self.tree
+        is_branch = np.isin(np.arange(len(tree.parent)), tree.parent[~tree.suggested])
+        return is_branch & (tree.parent >= 0) & (tree.support < _LIKELY)
+
+    @functools.cached_property
+    def fits_nothing(self) -> Mask:
+        """True for the items that the model leaves at the root, or alone in a group without a name."""
+        is_lonely = self.tree.sizes == 1
+        is_lonely[list(self.curated.node_names)] = False
+        is_lonely[0] = True
+        return is_lonely[self.homes] & self.curated.placed & ~self.curated.is_stated
+
+    @functools.cached_property
+    def unread(self) -> int:
+        """The number of items that were not encoded in time for this model."""
+        curated = self.curated
+        present = self._study.catalogue.present[: len(curated.placed)]
+        return int(np.sum(present & ~curated.placed & ~curated.left_out))
+
+    @functools.cached_property
+    def progress(self) -> Json:
+        """`right` is the model's own estimate, which a strategy need not have."""
+        placed, confirmed = self.curated.placed, self.curated.confirmed.tree
+        has_label = np.array([bool(path) for path in node_labels(self.tree, self.curated.node_names)])
+        confidence = self.tree.confidence[placed]
+        is_estimated = np.isfinite(self.model.tree.confidence[self.model.known]).any()
+        return {
+            "groups": int(np.sum((confirmed.is_leaf & (confirmed.totals(placed) > 0))[1:])),
+            "items": int(placed.sum() + self.unread),
+            "unread": self.unread,
+            "labelled": int(has_label[self.tree.node_of_item[placed]].sum()),
+            "checked": int(np.isin(self.basis, ["stated", "checked"]).sum()),
+            "right": number(np.nanmean(confidence))
+            if is_estimated and np.isfinite(confidence).any()
+            else None,
+            "audit": audit_result(self._study, self.owner),
+        }
+
+    @functools.cached_property
+    def outline(self) -> Json:
+        return {
+            "version": self.version,
+            "shape": self.shape,
+            "nodes": self._nodes(),
+            "progress": self.progress,
+            "labelled": self.progress["labelled"],
+            "doubtful": int(self.is_doubtful.sum()),
+            "unfit": int(self.fits_nothing.sum()),
+            "conflicts": self._conflicts(),
+            "left_out": describe(self._study.catalogue, np.flatnonzero(self.curated.left_out)),
+            "scattered": [],  # The released route lists the names that have lost their nodes; now none does.
+        }
+
+    def _nodes(self) -> list[Json]:
+        tree = self.tree
+        columns = tree.parent, tree.totals(self.curated.placed), tree.suggested, tree.id
+        return [
+            {
+                "id": node,
+                "parent": parent,
+                "children": tree.children[node],
+                "size": size,
+                "support": number(tree.support[node]),
+                "suggested": suggested,
+                "tentative": bool(self.is_tentative[node]),
+                "name": self.curated.node_names.get(node, ""),
+                "identity": identity,
+                "changed": False,  # Likewise: no name moves to other items.
+            }
+            for node, (parent, size, suggested, identity) in enumerate(
+                zip(*(column.tolist() for column in columns), strict=True)
+            )
+        ]
+
+    def _conflicts(self) -> list[Json]:
+        placed_by = self.curated.stated.placed_by
+        return [
+            {
+                "edit": each.statement,
+                "words": each.words,
+                "items": describe(self._study.catalogue, each.items[:TYPICAL]),
+                "placed": [item for item in each.items if placed_by[item] == each.statement],
+            }
+            for each in conflicts(self.curated, self._study.log)
+        ]
+
+
+def audit_result(study: Study, owner: str) -> Json | None:
+    audit = study.accuracy(owner)
+    return audit._asdict() if audit.screens else None

@@ -1,0 +1,82 @@
+"""Keeping the trees that are on show, so that an edit can mean the very tree that its author saw."""
+
+import collections
+import threading
+
+from hke_jax.errors import InputError
+from hke_jax.storage.rows import EVERYONE
+from hke_jax.study.learning.background import Background
+from hke_jax.study.learning.model import Model
+from hke_jax.study.people import comparison as people
+from hke_jax.study.study import Study
+from hke_jax.ui.protocol import Json, NotYetError
+from hke_jax.ui.tree.view import View
+
+_VERSIONS_KEPT = 64
+
+
+class Views:
+    """`owner` is a person, or `EVERYONE` for the common tree."""
+
+    def __init__(self, study: Study, background: Background) -> None:
+        self._study, self._background = study, background
+        self._newest: dict[str, View] = {}
+        self._shown: collections.OrderedDict[tuple[str, str], View] = collections.OrderedDict()
+        self._lock = threading.Lock()
+
+    def check_owner(self, owner: str) -> None:
+        if owner != EVERYONE and owner not in people.people(self._study):
+            raise InputError(f"Nobody has answered as {owner!r}; choose another tree.")
+
+    def at_hand(self, owner: str) -> View | None:
+        """The newest that was made. It computes nothing and takes no lock."""
+        return self._newest.get(owner)
+
+    def latest(self, owner: str) -> View | None:
+        """Of the latest model that is ready, with every statement; None until there is one."""
+        self.check_owner(owner)
+        model = self._background.latest(owner)
+        return self.of(owner, model) if model else None
+
+    def of(self, owner: str, model: Model) -> View:
+        stamp = self._study.curation.statements.last(), len(self._study.catalogue)
+        with self._lock:
+            known = [self._newest.get(owner), *self._shown.values()]
+        wanted = owner, model, stamp
+        view = next((each for each in known if each and (each.owner, each.model, each.stamp) == wanted), None)
+        view = view or View(self._study, owner, model, stamp)
+        if model is self._background.learned.get(owner):
+            self._newest[owner] = view
+        return view
+
+    def show(self, view: View) -> Json:
+        with self._lock:
+            self._shown[key := (view.owner, view.version)] = view
+            self._shown.move_to_end(key)
+            if len(self._shown) > _VERSIONS_KEPT:
+                self._shown.popitem(last=False)
+        return view.outline
+
+    def keep(self, owner: str, version: str) -> None:
+        """This version is still on show."""
+        with self._lock:
+            if (owner, version) in self._shown:
+                self._shown.move_to_end((owner, version))
+
+    def seen(self, owner: str, version: str) -> View:
+        """The tree of this version, exactly as it was shown."""
+        if seen := self._shown.get((owner, version)):
+            return seen
+        # After a restart, the same tree has the same version.
+        if (latest := self.latest(owner)) is None:
+            raise NotYetError("The tree is being read again, to see if it has changed; wait a moment.")
+        if latest.version != version:
+            raise InputError("The tree has changed since you saw it; try again on the new one.")
+        self.show(latest)
+        return latest
+
+    def recall(self, owner: str, version: str) -> View:
+        """Also with the names that were given meanwhile, as long as every node is the one that was seen."""
+        seen = self.seen(owner, version)
+        current = self.of(owner, seen.model)
+        return current if current.shape == seen.shape else seen

@@ -1,0 +1,50 @@
+import numpy as np
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.preprocessing import normalize
+
+from hke_jax import label_accuracy
+from hke_jax.models import neighbours
+from hke_jax.models.concepts.exemplars import best_by_group, varied_examples
+from hke_jax.models.concepts.grouping import first_groups
+
+
+def clouds(concepts, each, seed=0):
+    rng, classes = np.random.default_rng(seed), np.arange(concepts * each) % concepts
+    points = rng.normal(size=(concepts, 24))[classes] + rng.normal(0, 0.3, (len(classes), 24))
+    return normalize(points).astype(np.float32), classes
+
+
+def test_the_search_by_cells_finds_nearly_all_true_neighbours(monkeypatch):
+    points, _ = clouds(60, 50)
+    exact = neighbours.nearest_others(points)
+    monkeypatch.setattr(neighbours, "_MOST_SEARCHED", 1000)
+    found = neighbours.nearest_others(points)
+    assert np.mean(found[:, :5] == exact[:, :5]) > 0.9
+
+
+def test_no_item_is_its_own_neighbour_even_among_copies():
+    near = neighbours.nearest_others(np.ones((50, 1), np.float32))
+    assert near.shape == (50, neighbours.NEIGHBOURS) and not np.any(near == np.arange(50)[:, None])
+
+
+def test_the_weights_are_those_of_a_kernel_regression_without_the_item():
+    points, _ = clouds(2, 5)
+    near, kernel = neighbours.nearest_others(points), np.exp((2 * points @ points.T - 2) / 0.5)
+    expected = np.linalg.solve(kernel[np.ix_(near[0], near[0])] + 0.2 * np.eye(9), kernel[near[0], 0])
+    assert_allclose(neighbours.regression_weights(points, points, near, 0.5)[0], expected, atol=1e-4)
+
+
+def test_the_first_groups_find_the_number_of_clouds_past_160():
+    points, classes = clouds(200, 10)
+    assert label_accuracy(first_groups(points, neighbours.nearest_others(points), 10_000), classes) > 95
+
+
+def test_each_group_lists_its_largest_positive_values():
+    table = best_by_group(np.array([1, 0, 1, 1, 2]), np.array([0.2, 5, 0.9, 0.5, 0]), 2, 3)
+    assert_array_equal(table, [[1, -1], [2, 3], [-1, -1]])
+
+
+def test_examples_come_from_different_parts_of_their_leaf():
+    pool, points = np.arange(10, 19), np.repeat(np.eye(3), 3, axis=0)
+    chosen = varied_examples(np.random.default_rng(0), pool, points, np.zeros(9, int))
+    assert sorted((np.array(chosen) - 10) // 3) == [0, 1, 2]
