@@ -2,7 +2,7 @@
 
     hke run --config=paper_features --items=digits --participant=digits --config.backbone=pixels
 
-docs/few_answers.md has its scores.
+docs/measurements.md has its scores.
 """
 
 from hke_jax.config import Config

@@ -2,7 +2,7 @@
 
     hke fit --config=quick_fit --answers=responses.csv --workdir=study
 
-docs/speed.md has its time and accuracy, beside the default's and t-STE's.
+docs/measurements.md has its time, beside the default's and t-STE's.
 """
 
 from hke_jax.config import Config

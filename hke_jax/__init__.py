@@ -6,7 +6,7 @@ The names here are the public interface. They load on first use, which keeps sta
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _EXPORTS = {
     "config": ["Config", "load_config"],

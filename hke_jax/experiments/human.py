@@ -8,11 +8,11 @@ from pathlib import Path
 from tqdm.auto import tqdm
 
 from hke_jax.errors import InputError
-from hke_jax.experiments import peer
+from hke_jax.experiments import peer, tables
 from hke_jax.experiments.human_data import NAMES, Split, absence, generated_split, load_split
 from hke_jax.experiments.human_summary import summarise
 from hke_jax.experiments.human_trials import Result, choose_peer, fit_trial, peer_trial, replay_trial
-from hke_jax.experiments.tables import chosen, run_once, stored
+from hke_jax.experiments.tables import run_once, stored
 from hke_jax.screens.answers import Answers
 
 _METHODS = ("default", "cblearn")
@@ -66,7 +66,7 @@ def reproduce(workdir: Path, data: Path | None, only: Collection[str], seeds: in
 
     `only` holds data sets and methods; if it names none of either kind, all of that kind run.
     """
-    names, methods = chosen(only, NAMES, _METHODS)
+    names, methods = tables.chosen(only, NAMES, _METHODS)
     absent = {name: note for name in NAMES if (note := absence(data, name))}
     stand_in = " Simulated answers stand in for it." * quick
     notes = [absent[name] + stand_in for name in names if name in absent]

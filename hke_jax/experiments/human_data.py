@@ -16,17 +16,37 @@ from hke_jax.errors import InputError
 from hke_jax.screens.answers import Answers, in_answer_order
 
 _ZAPPOS_TESTS = 20_000
-# Each set's files, and the GitHub repository and path from which they are made.
+_ANCHORED = "anchor,near,far"
+# Where each set comes from, and its files with their columns. Items are numbered from 0.
 _SETS = {
-    "things": (("answers.csv.gz", "heldout_repeats.csv.gz", "objects.csv"), "osf.io/z2784 and osf.io/f5rn6"),
-    "materials100": (("train.csv.gz", "test.csv.gz"), "github.com/mlagunas/material-appearance-similarity"),
-    "food73": (
-        ("fold0_train.csv.gz", "fold0_test.csv.gz"),
-        "github.com/kpriyadarshini/BatchAML_Decorrelation",
+    "things": (
+        "osf.io/z2784 and osf.io/f5rn6 (releases order the objects differently, so match them by name)",
+        {
+            "answers.csv.gz": "a,b,odd",
+            "heldout_repeats.csv.gz": "a,b,odd,participant of the noise-ceiling set",
+            "objects.csv": "name,category",
+        },
     ),
-    "zappos85": (("answers.csv.gz", "features.npy"), "github.com/stsievert/salmon"),
-    "faces36": (("answers.csv.gz",), "github.com/Knowledge-and-Concepts-Lab/tripletTools"),
-    "birds156": (("trials.csv.gz", "items.csv"), "github.com/roads/psiz-app"),
+    "materials100": (
+        "github.com/mlagunas/material-appearance-similarity (data/answers_processed_*.json)",
+        dict.fromkeys(("train.csv.gz", "test.csv.gz"), f"{_ANCHORED},votes_near,votes_far"),
+    ),
+    "food73": (
+        "github.com/kpriyadarshini/BatchAML_Decorrelation (data/food_data, all five folds)",
+        dict.fromkeys(("fold0_train.csv.gz", "fold0_test.csv.gz"), _ANCHORED),
+    ),
+    "zappos85": (
+        "github.com/stsievert/salmon (examples/zappos/_raw)",
+        {"answers.csv.gz": _ANCHORED, "features.npy": "the authors' AlexNet features"},
+    ),
+    "faces36": (
+        "github.com/Knowledge-and-Concepts-Lab/tripletTools (inst/extdata/cfd36_triplets_individual.csv)",
+        {"answers.csv.gz": f"{_ANCHORED},participant,split"},
+    ),
+    "birds156": (
+        "github.com/roads/psiz-app (datasets/birds-12)",
+        {"trials.csv.gz": "session,n_reference,n_select,query,ref1 to ref8", "items.csv": "label,family"},
+    ),
 }
 NAMES = tuple(_SETS)
 
@@ -43,13 +63,11 @@ class Split(NamedTuple):
 
 def absence(data: Path | None, name: str) -> str | None:
     """Where to get the set; None if it is there."""
-    files, origin = _SETS[name]
+    origin, files = _SETS[name]
     if data is not None and all((data / name / file).is_file() for file in files):
         return None
-    return (
-        f"{name} is absent. Get it from https://{origin}, and save it as {', '.join(files)} in the folder"
-        f" {name} under --data; docs/human.md gives the columns."
-    )
+    wanted = "; ".join(f"{file} ({content})" for file, content in files.items())
+    return f"{name} is absent. Get it from https://{origin}, and save in {name}/ under --data: {wanted}."
 
 
 def _columns(path: Path, *titles: str) -> list[np.ndarray]:

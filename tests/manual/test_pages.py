@@ -1,10 +1,8 @@
-"""Every command and snippet in the README and `docs/`, in order, on small files of the names they use."""
+"""The examples of today's manual and of the released one, on small files of the names that they use."""
 
-import contextlib
 import json
 import re
 import shlex
-import sqlite3
 import subprocess
 import sys
 import urllib.parse
@@ -19,32 +17,59 @@ from hke_jax.cli.main import main
 from hke_jax.data.items import load_items
 from hke_jax.data.shapes import draw_shapes
 from hke_jax.encoders.hub import ModelFiles
+from hke_jax.experiments import tables
 from hke_jax.models.sampling import draw_triplets
 from tests.chat_mock import chat_endpoint
 from tests.tiny_models import write_bert, write_dinov2
 
-pytestmark = pytest.mark.manual
-
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = {path: path.read_text("utf-8") for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
+RELEASED = Path(__file__).with_name("released_examples.md").read_text("utf-8")
 SMALL = {
     "run": ["--budget=24", "--config.first_round=12", "--config.steps=2"],
     "race": ["--minutes=2", "--seeds=1"],
-    "reproduce": ["--quick"],
 }
 
 
-@pytest.fixture(scope="module")
-def runs(tmp_path_factory):
-    """Shared by all pages, so that a reproduction that several show runs once."""
-    return tmp_path_factory.mktemp("runs")
+def steps(page):
+    """Each command, and each other block of code, with its language."""
+    for language, code in re.findall(r"```(\w*)\n(.*?)```", page, re.DOTALL):
+        if language == "sh":
+            for line in code.replace("\\\n", "").splitlines():
+                yield language, shlex.join(shlex.split(line, comments=True))
+        else:
+            yield language, code
+
+
+def stands_alone(code, page):
+    """Whether it is a command that needs none of the page's other steps, and that none of them needs."""
+    if code.startswith(("hke run", "hke race")):
+        shares_a_study = any(page.count(workdir) > 1 for workdir in re.findall(r"--workdir=\S+", code))
+        return not shares_a_study and not re.search(r"\w:[a-z]", code)
+    return code.startswith(("make ", "pip ", "hke reproduce "))
+
+
+def examples():
+    """Series of steps, by name. One that several pages show is there once."""
+    _, *released = re.split(r"<!-- (\w+) -->", RELEASED)
+    pages = {path.stem: text for path, text in PAGES.items()}
+    pages |= {f"released_{name}": text for name, text in zip(released[::2], released[1::2], strict=True)}
+    names = {}
+    for name, page in pages.items():
+        alone = [step for step in steps(page) if stands_alone(step[1], page)]
+        names.setdefault(tuple(step for step in steps(page) if step not in alone), name)
+        names |= {(step,): step[1] for step in alone}
+    return {name: example for example, name in names.items() if example}
+
+
+EXAMPLES = examples()
 
 
 @pytest.fixture
 def user_folder(tmp_path, monkeypatch):
     """What the pages take a reader to have. Tiny models and drawn shapes stand in for downloads."""
     monkeypatch.chdir(tmp_path)
-    for folder in ("dinov2", "bert", "photos/birds", "data"):
+    for folder in ("dinov2", "bert", "photos/birds", "new_photos", "data"):
         Path(folder).mkdir(parents=True)
     write_dinov2(tmp_path / "dinov2"), write_bert(tmp_path / "bert")
 
@@ -66,31 +91,45 @@ def user_folder(tmp_path, monkeypatch):
         monkeypatch.setattr(f"hke_jax.data.archives.{name}", lambda sample=sample: sample)
     for number, image in enumerate(images):
         Image.fromarray(image).save(f"photos/birds/{number}.jpg")
-    Image.fromarray(images[0]).save("new.jpg")
+    for name in ("new.jpg", "new_photos/new.jpg"):
+        Image.fromarray(images[0]).save(name)
     classes = np.resize(["cat", "bird", "horse", "deer", "ship", "truck"], len(images))
     np.savez("photos.npz", images=images, labels=classes)
     Path("tree.json").write_text(json.dumps(np.unique(classes).tolist()))
     responses = draw_triplets(rng, np.arange(48), 60)
     np.savetxt("responses.csv", responses, "birds/%d.jpg", ",", header="a,b,odd", comments="")
-    Study.create("notes", ["a red cat", "a blue dog", "a red car", "a cat"]).close()
     Path("messages.csv").write_text(
         "id,text\n17,I lost my card\n18,Where is my refund?\n19,a pin\n20,a card\n"
     )
     Path("new_messages.csv").write_text("text\nmy card\n")
-    known, names = re.findall(r"```text\n(.*?)```", (ROOT / "docs/labels.md").read_text("utf-8"), re.DOTALL)
-    Path("known.csv").write_text(known), Path("names.txt").write_text(names)
     with chat_endpoint(monkeypatch):
         yield classes
 
 
-def run_command(line, runs):
-    program, *arguments = shlex.split(line, comments=True)
-    if program == "hke":
-        shared = [f"--workdir={runs / arguments[1]}"] if arguments[0] == "reproduce" else []
+class PartsChosen(Exception):
+    pass
+
+
+def check_reproduction(arguments, monkeypatch):
+    """Stops once the flags and the parts' names have been accepted: tests/experiments runs the trials."""
+
+    def choose(*names, chosen=tables.chosen):
+        raise PartsChosen(chosen(*names))
+
+    monkeypatch.setattr(tables, "chosen", choose)
+    with pytest.raises(PartsChosen):
+        main(arguments)
+
+
+def run_command(line, monkeypatch):
+    program, *arguments = shlex.split(line)
+    if program == "hke" and arguments[0] == "reproduce":
+        check_reproduction(arguments, monkeypatch)
+    elif program == "hke":
         small = SMALL.get(arguments[0], [])
         if any(argument.startswith("--minutes") for argument in arguments):
             small = ["--minutes=2", *small[1:]]
-        main([*arguments, *small, *shared])
+        main([*arguments, *small])
     elif program == "make":  # CI runs the tests' targets in full.
         subprocess.run([program, "--dry-run", *arguments], cwd=ROOT, check=True, capture_output=True)
     elif program == "pip":  # test_installation.py installs with the dependencies.
@@ -100,37 +139,38 @@ def run_command(line, runs):
         pytest.fail(f"No test runs `{line}`.")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_the_examples_run(page, user_folder, runs):
-    if page.stem in ("results", "format"):
+@pytest.mark.manual
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_the_example_runs(name, user_folder, monkeypatch):
+    if name.endswith("results"):
         Study.create("study", "photos").close()
+        Study.create("notes", ["a red cat", "a blue dog", "a red car", "a cat"]).close()
+    if name.endswith("labels"):
+        known, taxonomy, *_ = (code for language, code in EXAMPLES[name] if language == "text")
+        Path("known.csv").write_text(known), Path("names.txt").write_text(taxonomy)
     names = {}
-    for language, code in re.findall(r"```(\w*)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+    for language, code in EXAMPLES[name]:
         match language:
             case "sh":
-                for line in code.replace("\\\n", "").splitlines():
-                    run_command(line, runs)
+                run_command(code, monkeypatch)
             case "python" if file := re.match(r"# (\w+\.py)\n", code):
                 Path(file[1]).write_text(code)
             case "python":
                 exec(code, names)
-            case "sql":
-                with contextlib.closing(sqlite3.connect("study/study.sqlite")) as database:
-                    database.execute(code)
             case "json":
                 VirtualParticipant(json.loads(code), user_folder)
             case "csv":
-                Path("texts.csv").write_text(code + "19,A third,fig\n")
+                Path("texts.csv").write_text(code + code.splitlines()[-1].replace("1", "2") + "\n")
                 assert load_items("texts.csv").kind == "text"
             case _:
                 assert language == "text"
-    if page.stem == "api":
+    if name.endswith("api"):
         assert len(Study.open("first").answers()) == 120
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_the_links_lead_somewhere(page):
-    for link in re.findall(r"\]\((?!https:)([^)\s]+)\)", page.read_text("utf-8")):
+    for link in re.findall(r"\]\((?!https:)([^)\s]+)\)", PAGES[page]):
         path, heading = urllib.parse.urldefrag(link)
         target = page.parent / path if path else page
         assert target.exists(), link
