@@ -10,29 +10,16 @@ from benchmarks import screens
 ITEMS, DIM, CANDIDATES, SHORTLIST, BATCH, ANSWERS = 10_000, 64, 1_000_000, 2000, 1000, 100_000
 MU, MARGIN = 1e-6, 0.4
 SLOTS, SCREENS_OF_A_KIND = 256, 512
-# Each distance's inner products of `DIM` numbers, for a pair of triplets.
-DISTANCES = {"gradient": 8, "centroidal": 1, "euclidean": 3, "oriented": 2}
-
-# Two sides of a candidate: a difference, a square and a sum for each number.
-_SCORING = CANDIDATES * 2 * 3 * DIM
-_GATHERED = CANDIDATES * 3 * DIM * 4
+DISTANCES = ("gradient", "centroidal", "euclidean", "oriented")
 
 
 class Case(NamedTuple):
-    """One piece of work.
-
-    Attributes:
-        compare: `(inputs, ours, theirs)` to whether two results agree, and by what figure.
-        operations: the least that it needs. None counts those of the matrix products in its program.
-        gathered: the bytes that it reads by index, beyond reading each input once.
-    """
+    """One piece of work. `compare(inputs, ours, theirs)` says whether two results agree, and how nearly."""
 
     title: str
     function: str
     inputs: Callable[[], dict[str, Any]]
     compare: Callable[[dict[str, Any], np.ndarray, np.ndarray], tuple[bool, str]] | None = None
-    operations: float | None = None
-    gathered: int = 0
     baselines: tuple[str, ...] = ("numpy", "torch")
 
 
@@ -129,23 +116,17 @@ def _as_pure(inputs: dict[str, Any], ours: np.ndarray, theirs: np.ndarray) -> tu
 
 
 CASES = {
-    "entropy": Case(
-        "entropy of 1,000,000 candidates", "entropy", _entropy_inputs, _close, _SCORING, _GATHERED
-    ),
+    "entropy": Case("entropy of 1,000,000 candidates", "entropy", _entropy_inputs, _close),
     **{
         name: Case(
             f"whole selection, {name}",
             "selection",
             lambda name=name: _candidates() | {"distance": name},
             _as_good,
-            # The distances are symmetric, so half of the pairs would do.
-            2 * ITEMS * DIM**2 + _SCORING + SHORTLIST**2 * products * DIM,
-            _GATHERED,
         )
-        for name, products in DISTANCES.items()
+        for name in DISTANCES
     },
-    # Three distances, and three gradients that each weigh and add two differences.
-    "loss": Case("dual-triplet loss and gradient", "loss", _loss_inputs, _close, ANSWERS * 18 * DIM),
+    "loss": Case("dual-triplet loss and gradient", "loss", _loss_inputs, _close),
     "step": Case("the default's step", "step", _step_inputs, baselines=()),
     "tree": Case("divisive tree", "tree", _tree_inputs, _as_pure, baselines=("sklearn",)),
 }

@@ -26,10 +26,6 @@ class Timing(NamedTuple):
     def median(self) -> float:
         return float(np.median(self.later))
 
-    @property
-    def best(self) -> float:
-        return min(self.later)
-
     def __str__(self) -> str:
         return "{} ms ({} to {})".format(*map(milliseconds, np.percentile(self.later, [50, 0, 100])))
 

@@ -11,18 +11,14 @@ import hke_jax
 from benchmarks.cases import BATCH, MARGIN, SHORTLIST, SLOTS
 
 
-class Kernel:
-    """A jitted function with its arguments on the device. A call waits for the result."""
-
-    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
-        self.jitted, self.arguments = jax.jit(function), jax.device_put(arguments)
-
-    def __call__(self) -> Any:
-        return jax.block_until_ready(self.jitted(*self.arguments))
+def _jitted(function: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
+    """The arguments are on the device already, and a call waits for the result."""
+    jitted, on_device = jax.jit(function), jax.device_put(arguments)
+    return lambda: jax.block_until_ready(jitted(*on_device))
 
 
 def entropy(embeddings: np.ndarray, triplets: np.ndarray) -> Callable[[], Any]:
-    return Kernel(hke_jax.candidate_entropies, embeddings, triplets)
+    return _jitted(hke_jax.candidate_entropies, embeddings, triplets)
 
 
 def selection(
@@ -31,7 +27,7 @@ def selection(
     select = functools.partial(
         hke_jax.select_decorrelated, size=BATCH, shortlist=SHORTLIST, distance=distance
     )
-    return Kernel(select, hidden, kernel, triplets)
+    return _jitted(select, hidden, kernel, triplets)
 
 
 def loss(pos1: np.ndarray, pos2: np.ndarray, neg: np.ndarray) -> Callable[[], Any]:
@@ -41,7 +37,7 @@ def loss(pos1: np.ndarray, pos2: np.ndarray, neg: np.ndarray) -> Callable[[], An
         )(points)
         return value / len(pos1), *gradients
 
-    return Kernel(both, pos1, pos2, neg)
+    return _jitted(both, pos1, pos2, neg)
 
 
 def step(
@@ -56,7 +52,7 @@ def step(
         shown, [np.flatnonzero(each != each[0]) for each in concepts]
     )
     state = jax.jit(model.init, static_argnums=2)(key, features, SLOTS)
-    return Kernel(model.step, key, state, screens, odd)
+    return _jitted(model.step, key, state, screens, odd)
 
 
 def tree(points: np.ndarray) -> Callable[[], Any]:

@@ -31,7 +31,6 @@ def define_flags(values: flags.FlagValues) -> None:
     for name, doc in _LISTS.items():
         flags.DEFINE_multi_string(name, None, doc, flag_values=values)
         values[name].help = doc  # Without absl's remark on repeating it, which the usage makes once.
-    flags.DEFINE_alias("participant", "participants", flag_values=values)
     flags.DEFINE_integer("seeds", 3, "The number of seeds, from --seed on.", 1, 10_000, flag_values=values)
     flags.DEFINE_float(
         "minutes", None, f"The length of each trial; by default {_MINUTES}.", flag_values=values

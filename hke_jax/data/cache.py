@@ -19,9 +19,7 @@ def user_cache_folder() -> Path:
     """Shared by all of a user's studies."""
     if chosen := os.environ.get("HKE_CACHE_DIR"):
         return Path(chosen).expanduser()
-    # Earlier releases filled this one on every system.
-    existing = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "hke_jax").expanduser()
-    return existing if existing.is_dir() else platformdirs.user_cache_path("hke_jax", appauthor=False)
+    return platformdirs.user_cache_path("hke_jax", appauthor=False)
 
 
 class Cache:

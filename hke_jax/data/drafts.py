@@ -14,8 +14,7 @@ from pathlib import Path
 import psutil
 
 _HOST = f"{zlib.crc32(ascii(platform.node()).encode()):08x}"
-# The drafts of earlier releases name no owner.
-_NAME = re.compile(r"\.draft-(?:(?P<host>[0-9a-f]{8})-(?P<process>\d{1,9})-)?[0-9a-f]{32}.*")
+_NAME = re.compile(r"\.draft-(?P<host>[0-9a-f]{8})-(?P<process>\d{1,9})-[0-9a-f]{32}.*")
 _LONGEST_WRITE_SECONDS = 24 * 3600
 
 
@@ -46,7 +45,7 @@ def _is_abandoned(path: Path) -> bool:
     name = _NAME.fullmatch(path.name)
     if name is None:
         return False
-    if name["host"] is None or (name["host"] == _HOST and not psutil.pid_exists(int(name["process"]))):
+    if name["host"] == _HOST and not psutil.pid_exists(int(name["process"])):
         return True
     # Another host's processes cannot be seen, and the number of one of ours may have been given out again.
     return time.time() - path.lstat().st_mtime > _LONGEST_WRITE_SECONDS

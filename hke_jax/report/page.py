@@ -32,7 +32,6 @@ _SAMPLE = 10
 _MOST_DOTS = 1500
 _TREND_POINTS = 20
 _LEAST_PER_TREND_POINT = 10
-# The heading of every release's report.
 _HEADING = re.compile(r'class="eyebrow">Study report(?: · the answers of ([^<]*)|[^<]*)</p>\s*<h1>([^<]*)<')
 
 

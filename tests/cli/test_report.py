@@ -118,8 +118,6 @@ def test_it_says_when_it_replaces_anothers(tmp_path, capsys):
         assert "replaces the report of the common tree in the study 'birds'" in said("--participant=A & <b>")
         assert "It replaces" not in said("--participant=A & <b>")
         assert "replaces the report of the tree of 'A & <b>'" in said()
-        (study.workdir / "report.html").write_text('<p class="eyebrow">Study report</p>\n  <h1>older</h1>')
-        assert "of the common tree in the study 'older'" in said()
 
 
 def test_a_large_and_deep_tree_is_all_there_in_a_small_page(tmp_path, monkeypatch):

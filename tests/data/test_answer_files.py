@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from hke_jax.data.answer_files.reading import read_answers
+from hke_jax.data.answer_files.reading import ProgramName, read_answers
 from hke_jax.errors import InputError
 
 ROWS = [[0, 1, 2], [3, 2, 0], [1, 3, 2]]
@@ -373,3 +373,37 @@ def test_two_exports_of_one_experiment_get_a_notice(tmp_path, caplog):
         (tmp_path / name).write_text("a,b,odd\n" + "0,1,2\n3,2,0\n1,3,2\n" * repeats)
     assert read_answers([tmp_path]).answers.size == 15
     assert "begin with the same 6 answers" in caplog.text
+
+
+OWN = """person,kind,state,marked,examples,unsure,source,excluded,numbers,item_1,item_2,item_3,item_4,label_1
+'=ann,odd_one_out,given,1,,,person,no,2 0 1,cat,'=ant,bee,,
+'=ann,check,given,3,1,,person,no,0 1 2 3,'=ant,bee,cat,dog,
+bo,anchored,given,3,1,,person,no,3 0 2,dog,'=ant,cat,,
+bo,triplet,given,1 2 3,,,person,no,0 1 2,'=ant,bee,cat,,
+bo,triplet,skipped,,,,person,no,0 1 3,'=ant,bee,dog,,
+bo,sort,given,,,,person,no,1,bee,,,,insect
+cy,triplet,given,1,,,person,yes,0 1 2,'=ant,bee,cat,,
+gpt,triplet,given,2,,,model,no,1 2 3,bee,cat,dog,,
+"""
+
+
+def test_a_studys_own_table_gives_its_picks_among_three(read, caplog):
+    answers, people, names = read(OWN)
+    assert (answers.triplets.tolist(), answers.anchored.tolist()) == (ROWS, [False, True, False])
+    assert (people, list(names)) == (["=ann", "bo", "gpt"], ["=ant", *ANIMALS[1:]])
+    assert [isinstance(name, ProgramName) for name in people] == [False, False, True]
+    assert "Left out 4 of the rows" in caplog.text and "Left out 1 of the rows" in caplog.text
+    assert read(OWN, names[::-1]).answers.triplets.tolist() == (3 - np.array(ROWS)).tolist()
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "words"),
+    [
+        ("2 0 1", "2 0", "Line 2 .* three numbers"),
+        ("anchored,given,3", "anchored,given,1", "Line 4 .* position 2 or 3"),
+        (",no,", ",yes,", "no answer about three different items"),
+    ],
+)
+def test_a_studys_own_table_with_a_mistake_is_refused(read, right, wrong, words):
+    with pytest.raises(InputError, match=words):
+        read(OWN.replace(right, wrong))

@@ -29,12 +29,3 @@ def test_the_users_cache_is_where_the_environment_says(tmp_path, monkeypatch):
         assert str(user_cache_folder()) == str(place)
         monkeypatch.delenv(variable)
     assert user_cache_folder() == tmp_path / ".cache/hke_jax"
-
-
-def test_a_cache_that_an_earlier_release_filled_stays_in_use_on_any_system(tmp_path, monkeypatch):
-    monkeypatch.delenv("HKE_CACHE_DIR")
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr("platformdirs.user_cache_path", lambda *_, **__: tmp_path / "Library")
-    assert user_cache_folder() == tmp_path / "Library"
-    (tmp_path / "hke_jax").mkdir()
-    assert user_cache_folder() == tmp_path / "hke_jax"

@@ -47,7 +47,7 @@ def test_opening_a_study_spares_drafts_in_use_and_the_users_own_files(tmp_path):
     create(tmp_path)
     elsewhere, long_ago = (tmp_path / f".draft-00000000-999999999-{digit * 32}" for digit in "01")
     spared = {new_draft(tmp_path), elsewhere, tmp_path / ".draft-chapters"}
-    for path in (*spared, long_ago, tmp_path / f".draft-{'a' * 32}.sqlite"):
+    for path in (*spared, long_ago):
         path.touch()
     for path in (long_ago, tmp_path / ".draft-chapters"):
         os.utime(path, (0, 0))

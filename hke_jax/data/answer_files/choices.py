@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import logging
 from collections.abc import Sequence
 
 import numpy as np
@@ -25,6 +26,7 @@ from hke_jax.data.answer_files.sheet import (
 from hke_jax.data.columns import listed
 from hke_jax.data.files import kind_of
 from hke_jax.data.tables import tidy
+from hke_jax.data.writing import as_written
 from hke_jax.errors import InputError
 from hke_jax.screens.answers import in_answer_order
 
@@ -50,11 +52,11 @@ def read_choices(grid: Grid, first_number: int, keys: Sequence[str]) -> Sheet:
     layout = grid.reading.layout
     if not BY_PROGRAM & {*grid.columns.get("source", ())}:
         grid = _ignoring(grid, "source")
-    if keys and layout in ("odd", "anchored", "ranked"):
+    readers = {"odd": _odd, "anchored": _anchored, "ranked": _ranked, "study": _study}
+    if keys and layout in readers:
         raise InputError(
             f"No column of {grid.reading.path} chooses among others; check --columns and --keys."
         )
-    readers = {"odd": _odd, "anchored": _anchored, "ranked": _ranked}
     if layout in readers:
         return readers[layout](grid)
     if layout == "jspsych":
@@ -161,6 +163,35 @@ def _anchored(grid: Grid) -> Sheet:
     sheet = _sheet(grid, True, rows, choices, chosen, "which is neither option; check --columns")
     votes = np.stack([_counts(grid, "votes_near"), _counts(grid, "votes_far")], axis=1) if has_votes else None
     return _with_names(sheet._replace(votes=votes))
+
+
+def _study(grid: Grid) -> Sheet:
+    """A study's own answers.csv: the rows that pick one of three items."""
+    kinds, marked, excluded = grid.cells("kind", "marked", "excluded").T
+    is_pick = np.isin(kinds, ["odd_one_out", "anchored", "triplet"]) & np.isin(marked, ["1", "2", "3"])
+    for count, reason in (
+        (np.sum(~is_pick), "no pick among three items, such as checks and skips"),
+        (np.sum(is_pick & (excluded == "yes")), "the answers of excluded people"),
+    ):
+        if count:
+            logging.getLogger("hke_jax").warning(
+                "Left out %s of the rows of %s, which are %s.", f"{count:,}", grid.reading.path, reason
+            )
+    grid = grid.take(is_pick & (excluded != "yes"))
+    grid = grid._replace(columns={role: each(as_written, cells) for role, cells in grid.columns.items()})
+    numbers = [cell.split() for cell in grid.columns["numbers"]]
+    anchored, picked = grid.columns["kind"] == "anchored", grid.columns["marked"].astype(int) - 1
+    for row in np.flatnonzero([len(shown) != 3 for shown in numbers])[:1]:
+        raise grid.refusal(row, grid.columns["numbers"][row], "but a triplet has three numbers")
+    for row in np.flatnonzero(anchored & (picked == 0))[:1]:
+        raise grid.refusal(row, "1", "but the nearer item is at position 2 or 3")
+    # The far item of an anchored answer stands last, as an odd one does.
+    last = np.where(anchored, 3 - picked, picked)
+    rows, names = (
+        _ordered(shown, last, False)
+        for shown in (as_cells(numbers).reshape(-1, 3), grid.cells("a", "b", "c"))
+    )
+    return Sheet(grid, anchored, rows, names=names)
 
 
 def _ignoring(grid: Grid, *roles: str) -> Grid:

@@ -49,6 +49,5 @@ def _in_words(sheet: Sheet, row: int, items: Sequence[int], names: Sequence[str]
         return f"item {item}" + f" (written {word[:60]})" * (whole_number(word) != item)
 
     a, b, c = map(called, items, sheet.rows[row])
-    return (
-        f"{a} is more like {b} than like {c}" if sheet.anchored else f"{c} is the odd one beside {a} and {b}"
-    )
+    is_anchored = np.broadcast_to(sheet.anchored, len(sheet.rows))[row]
+    return f"{a} is more like {b} than like {c}" if is_anchored else f"{c} is the odd one beside {a} and {b}"

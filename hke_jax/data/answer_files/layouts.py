@@ -28,6 +28,7 @@ class _Layout(NamedTuple):
 
 # A file's layout is the first whose roles are all there, and which has a use for each role that was named.
 _LAYOUTS = {
+    "study": _Layout(("kind", "marked", "numbers", "excluded", "a", "b", "c"), formats=[]),
     "anchored": _Layout(("anchor", "near", "far"), ("left", "right", "votes_near", "votes_far", *NAME_ROLES)),
     "nearer": _Layout(("anchor", "left", "right", "near"), NAME_ROLES),
     "odd_among": _Layout(("a", "b", "c", "odd"), formats=["odd_position"]),
@@ -52,6 +53,7 @@ def _names(titles: str) -> dict[str, str]:
 
 
 _EXPORTS = {
+    "hke": _Export({role: role for role in ("kind", "marked", "numbers", "excluded")}, ["state"], 0),
     "Salmon": _Export(_names("headfilename leftfilename rightfilename winnerfilename"), ["head"]),
     "tripletTools": _Export(_names("center left right answer"), ["head", "winner", "loser"]),
     "NEXT": _Export(_names("centerdescription leftdescription rightdescription winnerdescription"), []),

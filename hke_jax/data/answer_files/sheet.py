@@ -68,13 +68,14 @@ class Sheet(NamedTuple):
 
     Attributes:
         grid: the file's row for each of them.
+        anchored: for all rows, or for each.
         not_offered: the rows that are empty because their choice was none of their options.
         names: the same items by name, where the file gives both numbers and names.
         votes: how many gave each row's answer, and how many the opposite one.
     """
 
     grid: Grid
-    anchored: bool
+    anchored: bool | Bool[np.ndarray, " rows"]
     rows: Cells
     not_offered: Int[np.ndarray, " few"] = np.zeros(0, int)
     names: Cells | None = None

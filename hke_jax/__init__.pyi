@@ -1,0 +1,53 @@
+# The public interface. `__init__.py` reads this list, and loads each name on first use.
+
+from . import concept_model as concept_model
+from . import smooth_model as smooth_model
+from .config import Config as Config
+from .config import load_config as load_config
+from .core.badge import select_badge as select_badge
+from .core.candidates import candidate_entropies as candidate_entropies
+from .core.dirichlet import dirichlet_belief as dirichlet_belief
+from .core.dirichlet import dirichlet_mean as dirichlet_mean
+from .core.dirichlet import dirichlet_variance as dirichlet_variance
+from .core.distances import centroidal_distances as centroidal_distances
+from .core.distances import euclidean_distances as euclidean_distances
+from .core.distances import gradient_distances as gradient_distances
+from .core.distances import oriented_distances as oriented_distances
+from .core.fps import farthest_point_sampling as farthest_point_sampling
+from .core.fps import farthest_point_sampling_by_rows as farthest_point_sampling_by_rows
+from .core.gradients import gradient_embeddings as gradient_embeddings
+from .core.losses import dual_triplet_loss as dual_triplet_loss
+from .core.losses import exponential_loss as exponential_loss
+from .core.losses import triplet_loss as triplet_loss
+from .core.margins import adaptive_margin as adaptive_margin
+from .core.selection import select_decorrelated as select_decorrelated
+from .core.uncertainty import odd_one_out_entropy as odd_one_out_entropy
+from .core.uncertainty import odd_one_out_probabilities as odd_one_out_probabilities
+from .core.uncertainty import triplet_entropy as triplet_entropy
+from .core.uncertainty import triplet_probability as triplet_probability
+from .errors import InputError as InputError
+from .hierarchy.builders import average_linkage_tree as average_linkage_tree
+from .hierarchy.builders import divisive_tree as divisive_tree
+from .hierarchy.matching import label_accuracy as label_accuracy
+from .hierarchy.measures import class_purity as class_purity
+from .hierarchy.measures import hierarchy_purity as hierarchy_purity
+from .hierarchy.measures import node_accuracy as node_accuracy
+from .hierarchy.measures import node_f1 as node_f1
+from .hierarchy.tree import Tree as Tree
+from .models.progress import report_progress as report_progress
+from .models.registry import make_strategy as make_strategy
+from .models.strategy import Placement as Placement
+from .models.strategy import Status as Status
+from .models.strategy import Strategy as Strategy
+from .participants.replayed import ReplayedParticipant as ReplayedParticipant
+from .participants.virtual import VirtualParticipant as VirtualParticipant
+from .report.export import export_study as export_study
+from .screens.batch import ScreenBatch as ScreenBatch
+from .screens.likelihood import screen_log_likelihood as screen_log_likelihood
+from .screens.participant import simulate_answers as simulate_answers
+from .screens.screen import Screen as Screen
+from .study.people.programs import ask_program as ask_program
+from .study.study import Study as Study
+from .ui.notebook import answer_widget as answer_widget
+
+__version__: str
