@@ -4,8 +4,6 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from tqdm.auto import tqdm
-
 from hke_jax.experiments import tables
 from hke_jax.experiments.few_answers_summary import summarise
 from hke_jax.experiments.graded import run_graded
@@ -65,8 +63,5 @@ def reproduce(workdir: Path, data: Path | None, only: Collection[str], seeds: in
             return run_graded(30 if quick else 60, trial.task != "graded", trial.budgets, trial.seed)
         return run_trial(trial, load_task(trial.task, trial.seed, data, quick))
 
-    for trial in tqdm(
-        [trial for part in parts for trial in plan[part] if trial.strategy in strategies], unit="trial"
-    ):
-        tables.run_once(workdir, trial.name, run, trial)
-    return summarise(workdir, tables.finished(workdir, plan), quick)
+    wanted = [trial for part in parts for trial in plan[part] if trial.strategy in strategies]
+    return summarise(workdir, tables.run_plan(workdir, plan, wanted, run), quick)

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from hke_jax.experiments import tables
 from hke_jax.experiments.trials import Trial
@@ -66,28 +65,22 @@ def _table(results: Results) -> str:
     return tables.markdown_table(header, rows)
 
 
-def _curves(results: Results) -> Figure:
+def _write_curves(path: Path, results: Results) -> None:
     settings, budgets = list(_by_setting(results)), next(iter(results)).budgets
-    figure = Figure(figsize=(1.5 + 2.6 * len(settings), 6.5), layout="constrained")
-    axes = figure.subplots(len(_SCORES), len(settings), sharex=True, sharey="row", squeeze=False)
-    for (row, score), (column, (setting, by_strategy)) in itertools.product(
-        enumerate(_SCORES), enumerate(settings)
-    ):
-        panel = axes[row, column]
-        for strategy, runs in by_strategy.items():
-            values = [[run["curve"][str(budget)][score] for budget in budgets] for run in runs]
-            tables.draw_curve(panel, budgets, values, strategy)
-        alone = np.mean([run["features_alone"][score] for run in runs])
-        panel.axhline(alone, color="grey", linestyle=":", label="features alone")
-        panel.set(title=setting * (row == 0), xlabel="simulated answers", ylabel=score.replace("_", " "))
-        panel.label_outer()
-    axes[0, 0].legend(frameon=False, fontsize="small")
-    return figure
+    plots = []
+    for score, (setting, by_strategy) in itertools.product(_SCORES, settings):
+        curves = {
+            strategy: (budgets, [[point[score] for point in run["curve"].values()] for run in runs])
+            for strategy, runs in by_strategy.items()
+        }
+        alone = np.mean([run["features_alone"][score] for run in next(iter(by_strategy.values()))])
+        plots.append(tables.Plot(setting, score.replace("_", " "), curves, {"features alone": alone}))
+    tables.write_plots(path, plots, "simulated answers", across=len(settings))
 
 
 def summarise(workdir: Path, parts: dict[str, Results], quick: bool) -> str:
     """Writes `tables.md` and a figure for each part, and returns the tables."""
     for part in parts.keys() - {"graded"}:
-        tables.write_figure(workdir / f"{part}.png", _curves(parts[part]))
+        _write_curves(workdir / f"{part}.png", parts[part])
     sections = [f"## {part}\n\n{_table(results)}" for part, results in parts.items()]
     return tables.write_tables(workdir, [_LEGEND, *sections], quick)

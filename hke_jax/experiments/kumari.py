@@ -1,14 +1,12 @@
 """`hke reproduce kumari`: test accuracy against labels, for seven ways to choose a batch."""
 
 import functools
-import logging
 from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
-from matplotlib.figure import Figure
 from tqdm.auto import tqdm
 
 from hke_jax.config import Config, load_config
@@ -113,22 +111,12 @@ def _table(labels: np.ndarray, scores: dict[str, np.ndarray]) -> str:
     return tables.markdown_table(header, rows)
 
 
-def _figure(name: str, labels: np.ndarray, scores: dict[str, np.ndarray]) -> Figure:
-    figure = Figure(figsize=(6, 4), layout="constrained")
-    panel = figure.subplots()
-    for method, by_fold in scores.items():
-        tables.draw_curve(panel, labels, by_fold, method)
-    panel.set(title=name, xlabel="labels", ylabel="test accuracy (%)", xscale="log")
-    panel.legend(frameon=False, fontsize="small")
-    return figure
-
-
 def reproduce(workdir: Path, data: Path | None, only: Collection[str], seeds: int, quick: bool) -> str:
     """Runs the trials that have no result yet, then writes tables and figures of all that have one."""
     parts, methods = tables.chosen(only, ["food73", "haptic1080", "synthetic"], METHODS)
     # The synthetic panels differ only in settings that the quick form overrides.
     panels = {name: panel for name, panel in _PANELS.items() if not quick or name == panel.part}
-    notes = []
+    notes = tables.Notes()
 
     @functools.cache
     def fold_of(name: str, fold: int) -> Fold | None:
@@ -137,8 +125,7 @@ def reproduce(workdir: Path, data: Path | None, only: Collection[str], seeds: in
             return synthetic_fold(fold, panel.flipped)
         if (recorded := recorded_fold(data, name, fold)) is None and not fold:
             outcome = "generated answers stand in for it" if quick else "it is skipped"
-            notes.append(f"{name} is not in --data, so {outcome}. {WHERE}")
-            logging.getLogger("hke_jax").warning(notes[-1])
+            notes.add(f"{name} is not in --data, so {outcome}. {WHERE}")
         return synthetic_fold(fold, 0.1) if recorded is None and quick else recorded
 
     folds = range(1 if quick else min(seeds, FOLDS))
@@ -160,17 +147,16 @@ def reproduce(workdir: Path, data: Path | None, only: Collection[str], seeds: in
 
     sections = [_LEGEND, *notes]
     for name, panel in panels.items():
-        curves = {
-            method: finished
+        results = {
+            method: [tables.stored(workdir, f"{name}-{method}-{fold}") for fold in folds]
             for method in METHODS
-            if (
-                finished := [
-                    curve for fold in folds if (curve := tables.stored(workdir, f"{name}-{method}-{fold}"))
-                ]
-            )
         }
+        curves = {method: list(filter(None, each)) for method, each in results.items() if any(each)}
         if curves:
             labels, scores = _on_one_grid(curves)
             sections += [f"## {name}", _table(labels, scores), *filter(None, [panel.published])]
-            tables.write_figure(workdir / f"{name}.png", _figure(name, labels, scores))
+            plot = tables.Plot(
+                name, "test accuracy (%)", {key: (labels, each) for key, each in scores.items()}
+            )
+            tables.write_plots(workdir / f"{name}.png", [plot], "labels", xscale="log")
     return tables.write_tables(workdir, sections, quick)

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from hke_jax.experiments import tables
-from hke_jax.experiments.labelling_trials import KNOWN_EACH, LabellingRun, run_labelling
+from hke_jax.experiments.labelling_trials import KNOWN_EACH, LabellingTrial, run_labelling
 
 _MINUTES = {"known": 30, "new_items": 120, "audit": 15}
 _AUDIT_SEEDS = 20
@@ -40,17 +39,17 @@ _SECTIONS = {
 }
 
 
-def _plan(seeds: int, quick: bool) -> dict[str, list[LabellingRun]]:
+def _plan(seeds: int, quick: bool) -> dict[str, list[LabellingTrial]]:
     if quick:
-        return {part: [LabellingRun(part, "generated", _QUICK_MINUTES, 0)] for part in _MINUTES}
+        return {part: [LabellingTrial(part, "generated", _QUICK_MINUTES, 0)] for part in _MINUTES}
     counts = dict.fromkeys(_MINUTES, seeds) | {"audit": max(seeds, _AUDIT_SEEDS)}
     return {
-        part: [LabellingRun(part, "clinc150", _MINUTES[part], seed) for seed in range(count)]
+        part: [LabellingTrial(part, "clinc150", _MINUTES[part], seed) for seed in range(count)]
         for part, count in counts.items()
     }
 
 
-def _section(part: str, results: Mapping[LabellingRun, dict[str, Any]]) -> str:
+def _section(part: str, results: Mapping[LabellingTrial, dict[str, Any]]) -> str:
     (title, columns), first = _SECTIONS[part], next(iter(results))
     cells = [tables.spread(result[key] for result in results.values()) for key in columns]
     header = ["collection", "simulated minutes", "seeds", *columns.values()]
@@ -68,7 +67,6 @@ def reproduce(workdir: Path, data: Path | None, only: Collection[str], seeds: in
     """Runs the trials of these parts that have no result yet, then writes tables of all that have one."""
     plan = _plan(seeds, quick)
     [parts] = tables.chosen(only, plan)
-    for run in tqdm([run for part in parts for run in plan[part]], unit="trial"):
-        tables.run_once(workdir, run.name, run_labelling, run, data)
-    finished = tables.finished(workdir, plan)
+    wanted = [trial for part in parts for trial in plan[part]]
+    finished = tables.run_plan(workdir, plan, wanted, run_labelling, data)
     return tables.write_tables(workdir, (_section(*each) for each in finished.items()), quick)

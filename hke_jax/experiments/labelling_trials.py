@@ -5,22 +5,22 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
 from hke_jax.config import Config
 from hke_jax.experiments.many_concepts_data import generated_collection, load_collection
 from hke_jax.experiments.minutes import screen_rounds
 from hke_jax.experiments.simulation import PARTICIPANT, Simulation
 from hke_jax.experiments.tasks import Sample, Task, encoded_sample
-from hke_jax.experiments.trials import task_simulation
+from hke_jax.experiments.trials import commonest_classes, task_simulation
 from hke_jax.hierarchy.labels import node_labels
-from hke_jax.hierarchy.tree import Tree
+from hke_jax.hierarchy.matching import is_commonest
 
 KNOWN_EACH = 2
 _AUDIT_SCREENS = 100
 
 
-class LabellingRun(NamedTuple):
+class LabellingTrial(NamedTuple):
     part: str
     collection: str
     minutes: int
@@ -31,15 +31,21 @@ class LabellingRun(NamedTuple):
         return "-".join(map(str, self))
 
 
-def run_labelling(run: LabellingRun, data: Path | None) -> dict[str, Any]:
-    is_generated = run.collection == "generated"
-    task = generated_collection(run.seed) if is_generated else load_collection(run.collection, run.seed, data)
-    with task_simulation(task, Config(minutes=run.minutes), run.seed) as simulation:
-        if run.part == "new_items":
+def run_labelling(trial: LabellingTrial, data: Path | None) -> dict[str, Any]:
+    is_generated = trial.collection == "generated"
+    task = (
+        generated_collection(trial.seed)
+        if is_generated
+        else load_collection(trial.collection, trial.seed, data)
+    )
+    with task_simulation(task, Config(minutes=trial.minutes), trial.seed) as simulation:
+        if trial.part == "new_items":
             return _new_items(
-                simulation, task, *(_generated_unseen(task, run.seed) if is_generated else _unseen(run, data))
+                simulation,
+                task,
+                *(_generated_unseen(task, trial.seed) if is_generated else _unseen(trial, data)),
             )
-        return _known(simulation) if run.part == "known" else _audit(simulation, task)
+        return _known(simulation) if trial.part == "known" else _audit(simulation, task)
 
 
 def _spend_minutes(simulation: Simulation) -> None:
@@ -76,11 +82,12 @@ def _known(simulation: Simulation) -> dict[str, Any]:
 
 
 def _unseen(
-    run: LabellingRun, data: Path | None
+    trial: LabellingTrial, data: Path | None
 ) -> tuple[Sample, Float[np.ndarray, "items features"] | None]:
     assert data is not None  # The collection itself came from there.
     inside, outside = (
-        encoded_sample(str(data / run.collection / f"{name}.csv")) for name in ("test_items", "out_of_scope")
+        encoded_sample(str(data / trial.collection / f"{name}.csv"))
+        for name in ("test_items", "out_of_scope")
     )
     return inside, outside.features
 
@@ -93,21 +100,13 @@ def _generated_unseen(task: Task, seed: int) -> tuple[Sample, Float[np.ndarray, 
     return Sample(features + noise / 10, classes), noise
 
 
-def _commonest(tree: Tree, classes: np.ndarray) -> np.ndarray:
-    """The commonest class among each node's own items."""
-    names, numbers = np.unique(classes, return_inverse=True)
-    counts: Int[np.ndarray, "nodes classes"] = np.zeros((len(tree.parent), len(names)), int)
-    np.add.at(counts, (tree.node_of_item, numbers), 1)
-    return names[counts.argmax(axis=1)]
-
-
 def _new_items(simulation: Simulation, task: Task, inside: Sample, outside: Any) -> dict[str, Any]:
     """A leaf stands for the commonest concept among its items."""
     _spend_minutes(simulation)
     study = simulation.study
     nodes, confidence = study.place(inside.features)
     is_placed = nodes > 0
-    is_right = is_placed & (_commonest(study.tree(), task.sample.classes)[nodes] == inside.classes)
+    is_right = is_placed & (commonest_classes(study.tree(), task.sample.classes)[nodes] == inside.classes)
     return {
         "right": _percent(is_right),
         "refused": _percent(~is_placed),
@@ -121,7 +120,7 @@ def _audit(simulation: Simulation, task: Task) -> dict[str, Any]:
     """An item truly belongs with its leaf if it has the leaf's commonest concept."""
     _spend_minutes(simulation)
     study, tree, classes = simulation.study, simulation.study.tree(), task.sample.classes
-    truth = float(100 * np.mean(_commonest(tree, classes)[tree.node_of_item] == classes))
+    truth = float(100 * np.mean(is_commonest(tree, classes)))
     screens = study.ask_screens(_AUDIT_SCREENS, audit=True)
     odd = simulation.participant.answer_screens(screens, np.random.default_rng([6, study.seed]))
     study.tell_screens(screens, odd, PARTICIPANT, source="simulated")

@@ -1,12 +1,15 @@
 """What every reproduction needs: a choice of parts, trials that resume, tables and figures."""
 
 import json
+import logging
+import textwrap
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from tqdm.auto import tqdm
 
 from hke_jax.data.writing import replacing, write_json
 from hke_jax.errors import InputError
@@ -16,6 +19,23 @@ if TYPE_CHECKING:  # The benchmarks write tables, and Matplotlib would add to th
     from matplotlib.figure import Figure
 
 _QUICK_CAVEAT = "This is the quick form: it checks that everything runs, and its figures mean little."
+
+
+class Notes(list[str]):
+    """What a reader of the tables must know. Each is also logged at once."""
+
+    def add(self, note: str) -> None:
+        self.append(note)
+        logging.getLogger("hke_jax").warning(note)
+
+
+class Plot(NamedTuple):
+    """One panel. A curve is its x values and a row of y values for each run; a level is a flat baseline."""
+
+    title: str
+    ylabel: str
+    curves: Mapping[str, tuple[ArrayLike, ArrayLike]]
+    levels: Mapping[str, float] = {}
 
 
 def chosen(only: Collection[str], *kinds: Collection[str]) -> list[list[str]]:
@@ -49,6 +69,19 @@ def finished(workdir: Path, plan: Mapping[str, Iterable[Any]]) -> dict[str, dict
     return {part: results for part, results in parts.items() if results}
 
 
+def run_plan(
+    workdir: Path,
+    plan: Mapping[str, Sequence[Any]],
+    wanted: Sequence[Any],
+    run: Callable[..., Any],
+    *arguments: Any,
+) -> dict[str, dict[Any, Any]]:
+    """Calls `run(trial, *arguments)` for the wanted trials that have no result; returns all `finished`."""
+    for trial in tqdm(wanted, unit="trial"):
+        run_once(workdir, trial.name, run, trial, *arguments)
+    return finished(workdir, plan)
+
+
 def spread(values: Iterable[float | None], digits: int = 1) -> str:
     """The mean ± the standard deviation, of the values that there are."""
     known = [value for value in values if value is not None]
@@ -76,6 +109,33 @@ def draw_curve(panel: "Axes", budgets: ArrayLike, runs: ArrayLike, label: str) -
     panel.fill_between(
         budgets, values.min(axis=0), values.max(axis=0), color=line.get_color(), alpha=0.15, lw=0
     )
+
+
+def write_plots(
+    path: Path, plots: Sequence[Plot], xlabel: str, across: int = 3, xscale: str = "linear", legend: str = ""
+) -> None:
+    """A grid of panels above one legend, whose title is `legend`."""
+    from matplotlib.figure import Figure
+
+    across, down = min(len(plots), across), -(-len(plots) // across)
+    figure = Figure(figsize=(2 + 4 * across, 1 + 3.5 * down), layout="constrained")
+    lines: dict[str, Any] = {}
+    for place, plot in enumerate(plots, start=1):
+        panel = figure.add_subplot(down, across, place)
+        for label, (steps, runs) in plot.curves.items():
+            draw_curve(panel, steps, runs, label)
+        for (label, level), style in zip(plot.levels.items(), [":", "-.", "--"], strict=False):
+            panel.axhline(level, color="grey", linestyle=style, label=label)
+        panel.set_title(textwrap.fill(plot.title, 50), fontsize="medium", parse_math=False)
+        panel.set(xlabel=xlabel, ylabel=plot.ylabel, xscale=xscale, xmargin=0)
+        panel.grid(alpha=0.3)
+        lines |= zip([*plot.curves, *plot.levels], panel.lines, strict=True)
+    key = figure.legend(
+        lines.values(), [*lines], loc="outside lower center", ncols=3, frameon=False, title=legend
+    )
+    for text in key.get_texts():
+        text.set_parse_math(False)
+    write_figure(path, figure)
 
 
 def write_figure(path: Path, figure: "Figure") -> None:

@@ -26,7 +26,7 @@ CARELESS, UNRELIABLE = 20, 0.25
 _ROUND, _PROGRAM_ROUND = 10, 40
 
 
-class TeamRun(NamedTuple):
+class TeamTrial(NamedTuple):
     """Each of the `people`, named as in `_answerer`, answers for `minutes`, after a program's screens."""
 
     collection: str
@@ -82,17 +82,23 @@ def _answer(
     study.tell_screens(screens, answerer(screens, rng), name, source=source)
 
 
-def run_team(run: TeamRun, data: Path | None) -> dict[str, Any]:
+def run_team(trial: TeamTrial, data: Path | None) -> dict[str, Any]:
     """The common tree's label accuracy, and each person's reliability."""
-    is_generated, rng = run.collection == "generated", np.random.default_rng([4, run.seed])
-    task = generated_collection(run.seed) if is_generated else load_collection(run.collection, run.seed, data)
-    people = {f"{manner} {number}": _answerer(manner, task, rng) for number, manner in enumerate(run.people)}
-    with scratch_study(task.sample.features, "default", run.seed) as study:
-        for start in range(0, run.program_screens, _PROGRAM_ROUND):
-            screens = study.ask_screens(min(_PROGRAM_ROUND, run.program_screens - start), "program")
+    is_generated, rng = trial.collection == "generated", np.random.default_rng([4, trial.seed])
+    task = (
+        generated_collection(trial.seed)
+        if is_generated
+        else load_collection(trial.collection, trial.seed, data)
+    )
+    people = {
+        f"{manner} {number}": _answerer(manner, task, rng) for number, manner in enumerate(trial.people)
+    }
+    with scratch_study(task.sample.features, "default", trial.seed) as study:
+        for start in range(0, trial.program_screens, _PROGRAM_ROUND):
+            screens = study.ask_screens(min(_PROGRAM_ROUND, trial.program_screens - start), "program")
             _answer(study, "program", _answerer("program", task, rng), screens, rng, "model")
         before = label_accuracy(study.tree(), task.sample.classes)
-        _answer_side_by_side(study, people, run.minutes, rng)
+        _answer_side_by_side(study, people, trial.minutes, rng)
         after = label_accuracy(study.tree(), task.sample.classes)
         return {"before": before, "after": after, "reliability": study.reliabilities()}
 
@@ -103,11 +109,11 @@ def _panel(data: Path | None) -> Answers:
     return read_answers([path]).answers
 
 
-def run_panel(run: TeamRun, data: Path | None) -> dict[str, Any]:
+def run_panel(trial: TeamTrial, data: Path | None) -> dict[str, Any]:
     """Half of the careless people choose at random, and half always the first item of one shuffled order."""
-    real, rng = _panel(data), np.random.default_rng([5, run.seed])
+    real, rng = _panel(data), np.random.default_rng([5, trial.seed])
     questions = rng.permuted(np.unique(np.sort(real.triplets), axis=0), axis=1)
-    with scratch_study(int(real.triplets.max()) + 1, "default", run.seed) as study:
+    with scratch_study(int(real.triplets.max()) + 1, "default", trial.seed) as study:
         study.log.add_imported(real, [f"real {number}" for number in range(real.participant.max() + 1)])
         for number in range(CARELESS):
             odd = rng.integers(3, size=len(questions)) * (number % 2)

@@ -10,11 +10,12 @@ import numpy as np
 
 from hke_jax.config import Config, ConfigLike, load_config
 from hke_jax.data.items import load_items
-from hke_jax.data.labels import Labelled
+from hke_jax.data.labels import Classes, Labelled
 from hke_jax.data.writing import write_json
 from hke_jax.experiments.simulation import Simulation, open_simulation
 from hke_jax.experiments.tasks import Sample, Task
 from hke_jax.hierarchy import measures
+from hke_jax.hierarchy.tree import Tree
 from hke_jax.models.features import zero_answer_tree
 from hke_jax.study.study import Study
 
@@ -39,11 +40,16 @@ class Trial(NamedTuple):
         )
 
 
-def _placed_right(simulation: Simulation, studied: Sample, unseen: Sample) -> float:
+def commonest_classes(tree: Tree, classes: Classes) -> Classes:
+    """For each node, that of the items under it."""
+    names, numbers = np.unique(classes, return_inverse=True)
+    return names[tree.totals(np.eye(len(names))[numbers]).argmax(axis=1)]
+
+
+def _placed_right(study: Study, studied: Sample, unseen: Sample) -> float:
     """The percentage of unseen items placed in a node whose commonest class is theirs."""
-    names, labels = np.unique(studied.classes, return_inverse=True)
-    commonest = names[simulation.study.tree().totals(np.eye(len(names))[labels]).argmax(axis=1)]
-    return float(100 * np.mean(commonest[simulation.study.place(unseen.features).node] == unseen.classes))
+    placed = commonest_classes(study.tree(), studied.classes)[study.place(unseen.features).node]
+    return float(100 * np.mean(placed == unseen.classes))
 
 
 @contextlib.contextmanager
@@ -94,5 +100,5 @@ def run_trial(trial: Trial, task: Task) -> dict[str, Any]:
             "features_alone": measures.scores(zero_answer_tree(features, len(classes)), truth),
             "curve": curve,
             "lapse_rate": None if np.isnan(lapse) else 100 * lapse,
-            "unseen": task.unseen and _placed_right(simulation, task.sample, task.unseen),
+            "unseen": task.unseen and _placed_right(study, task.sample, task.unseen),
         }

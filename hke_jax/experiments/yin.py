@@ -3,7 +3,6 @@
 import functools
 import importlib.util
 import itertools
-import logging
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -71,22 +70,18 @@ def _scores(tree: Tree, labelled: Labelled) -> dict[str, dict[str, float]]:
 def reproduce(workdir: Path, data: Path | None, only: Collection[str], seeds: int, quick: bool) -> str:
     """Runs the trials that have no result yet, then writes tables and figures of all that have one."""
     parts, participants = tables.chosen(only, [*_METHODS, *BASELINES, "pooled", *_OTHER_SETS], PARTICIPANTS)
-    notes = []
-
-    def note(text: str) -> None:
-        notes.append(text)
-        logging.getLogger("hke_jax").warning(text)
+    notes = tables.Notes()
 
     @functools.cache
     def items(name: str) -> Labelled:
         config, path = _config(name, quick), picture_file(data, name)
         if name == "shapes" or not quick:
             if path is None and name != "shapes":
-                note(f"No {name} file in --data: a sample of {config.items} stands in for it.")
+                notes.add(f"No {name} file in --data: a sample of {config.items} stands in for it.")
             return load_labelled(path or config.items, per_class=config.items_per_class)
         if path is not None:
             return load_labelled(path, per_class=6)
-        note(f"No {name} file in --data: generated pictures stand in for it.")
+        notes.add(f"No {name} file in --data: generated pictures stand in for it.")
         images, classes = stand_in_pictures(name)
         return Labelled(load_items(images), classes, None)
 
@@ -114,7 +109,7 @@ def reproduce(workdir: Path, data: Path | None, only: Collection[str], seeds: in
         return tables.run_once(workdir, name, _elicit, config, items("cifar10"), seed)
 
     if "sift" in parts and importlib.util.find_spec("skimage") is None:
-        note("The SIFT baseline is skipped; `pip install scikit-image` adds it.")
+        notes.add("The SIFT baseline is skipped; `pip install scikit-image` adds it.")
         parts.remove("sift")
     seeds = 1 if quick else seeds
     for seed, part in tqdm([(seed, part) for seed in range(seeds) for part in parts], unit="part"):

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from hke_jax.data.labels import Labelled
 from hke_jax.experiments import tables
@@ -56,24 +55,16 @@ def _cells(runs: list[dict[str, Any]], participant: str = "") -> list[object]:
     ]
 
 
-def _curves(workdir: Path, seeds: int) -> Figure:
-    figure = Figure(figsize=(11, 4.2), layout="constrained")
-    for panel, participant in zip(figure.subplots(1, 3, sharey=True), PARTICIPANTS, strict=True):
-        styles = iter([":", "-.", "--"])
-        for part, (label, *_) in _TABLE_1.items():
-            runs = _runs(workdir, seeds, part, participant)
-            if runs and part in BASELINES:
-                level = np.mean([_final(run, participant)["hierarchy_purity"] for run in runs])
-                panel.axhline(level, color="grey", linestyle=next(styles), label=label)
-            elif runs and part != "pooled":
-                purities = [[scores["hierarchy_purity"] for scores in run["curve"].values()] for run in runs]
-                tables.draw_curve(panel, list(map(int, runs[0]["curve"])), purities, label)
-        panel.set(title=participant, xlabel="simulated answers", ylabel="hierarchy purity (%)")
-        panel.label_outer()
-    figure.legend(
-        *figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
-    )
-    return figure
+def _plot(workdir: Path, seeds: int, participant: str) -> tables.Plot:
+    curves, levels = {}, {}
+    for part, (label, *_) in _TABLE_1.items():
+        runs = _runs(workdir, seeds, part, participant)
+        if runs and part in BASELINES:
+            levels[label] = float(np.mean([_final(run, participant)["hierarchy_purity"] for run in runs]))
+        elif runs and part != "pooled":
+            purities = [[scores["hierarchy_purity"] for scores in run["curve"].values()] for run in runs]
+            curves[label] = list(map(int, runs[0]["curve"])), purities
+    return tables.Plot(participant, "hierarchy purity (%)", curves, levels)
 
 
 def summarise(workdir: Path, seeds: int, items: Callable[[str], Labelled]) -> list[str]:
@@ -89,7 +80,8 @@ def summarise(workdir: Path, seeds: int, items: Callable[[str], Labelled]) -> li
         [name, *_cells(runs)] for name in ("shapes", "fashion_mnist") if (runs := _runs(workdir, seeds, name))
     ]
     if table_1:
-        tables.write_figure(workdir / "figure_11.png", _curves(workdir, seeds))
+        plots = [_plot(workdir, seeds, participant) for participant in PARTICIPANTS]
+        tables.write_plots(workdir / "figure_11.png", plots, "simulated answers")
     first, second, third = PARTICIPANTS
     for figure, trial, name, concepts, levels in (
         ("5", trial_name("full", 0, first), "cifar10", [first], 4),

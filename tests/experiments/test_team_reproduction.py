@@ -2,7 +2,7 @@ import gzip
 import json
 
 from hke_jax.cli.main import main
-from hke_jax.experiments.team_trials import CARELESS, TeamRun, run_panel
+from hke_jax.experiments.team_trials import CARELESS, TeamTrial, run_panel
 from tests.scripted import tree_of
 from tests.studies import use_strategy
 
@@ -26,5 +26,5 @@ def test_careless_people_join_a_panel(tmp_path, monkeypatch):
     (tmp_path / "things").mkdir()
     rows = "".join(f"{item},{item + 1},{item + 2},p{item % 2}\n" for item in range(20))
     (tmp_path / "things/panel.csv.gz").write_bytes(gzip.compress(f"a,b,odd,participant\n{rows}".encode()))
-    names = list(run_panel(TeamRun("things", (), 0, 0), tmp_path)["reliability"])
+    names = list(run_panel(TeamTrial("things", (), 0, 0), tmp_path)["reliability"])
     assert names == ["real 0", "real 1", *(f"careless {number}" for number in range(CARELESS))]
