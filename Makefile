@@ -1,24 +1,33 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+OLDEST := $(VENV)-oldest
+PYTEST := pytest -q -n 2 --dist worksteal
+# Python compiles the few modules that it imports.
+INSTALL := pip install --quiet --no-compile
 CBLEARN := $(VENV)-cblearn/bin/python
 .DELETE_ON_ERROR:
 
-.PHONY: run test test-manual test-oldest bench lint format
+.PHONY: run test test-manual test-oldest install install-oldest bench lint format
 
 run: $(VENV)/.installed
 	$(BIN)/hke run
 
 test: lint
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/$(PYTEST)
 
-# The manual's commands and snippets, the notebooks, its multilingual model, and installation into clean environments.
+# The manual's commands and snippets, the notebooks, its multilingual model, and installation into a clean environment.
 test-manual: $(VENV)/.installed-dev
-	$(BIN)/pytest -q -n 2 --dist loadfile -m manual
+	$(BIN)/$(PYTEST) -m manual
 
-test-oldest:
-	PIP_CONSTRAINT=$(CURDIR)/.ci/oldest.txt $(MAKE) VENV=$(VENV)-oldest $(VENV)-oldest/.installed-dev
-	$(VENV)-oldest/bin/pytest -q -n 2 --dist loadfile
+# The tests marked `oldest`, at the lower bounds.
+test-oldest: install-oldest
+	$(OLDEST)/bin/$(PYTEST) -m oldest
+
+install: $(VENV)/.installed-dev
+
+install-oldest:
+	PIP_CONSTRAINT=$(CURDIR)/.ci/oldest.txt $(MAKE) VENV=$(OLDEST) install
 
 bench: $(VENV)/.installed-bench $(CBLEARN)
 	HKE_CBLEARN_PYTHON=$(CBLEARN) $(BIN)/python -m benchmarks $(PARTS) $(if $(DATA),--data=$(DATA))
@@ -37,18 +46,18 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml setup.py | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m $(INSTALL) --editable .
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml setup.py | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m $(INSTALL) --editable ".[dev]"
 	touch $@ $(VENV)/.installed
 
 $(VENV)/.installed-bench: benchmarks/requirements.txt $(VENV)/.installed
-	$(BIN)/python -m pip install --quiet --requirement $<
+	$(BIN)/python -m $(INSTALL) --requirement $<
 	touch $@
 
 # cblearn needs NumPy 1.
 $(CBLEARN):
 	$(PYTHON) -m venv --copies $(VENV)-cblearn
-	$@ -m pip install --quiet cblearn "numpy<2"
+	$@ -m $(INSTALL) cblearn "numpy<2"

@@ -98,6 +98,7 @@ def assert_same(results, expected):
     assert set(results["batch"]) == set(expected["batch"])
 
 
+@pytest.mark.oldest
 def test_three_devices_match_one(model, on_one_device, tmp_path):
     finish(start(["-c", WORK, model, tmp_path / "out.npz"], devices=3))
     assert_same(results := np.load(tmp_path / "out.npz"), on_one_device)

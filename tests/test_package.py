@@ -1,7 +1,11 @@
 import subprocess
 import sys
 
+import pytest
+
 import hke_jax
+
+pytestmark = pytest.mark.oldest
 
 
 def test_the_core_loads_without_the_heavy_packages():

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.oldest
+
 # The thread stands for a compilation that is under way.
 INTERRUPTED = """
 import sys, threading

@@ -28,6 +28,7 @@ def report(study, *flags):
     return " ".join(html.unescape(re.sub(r"<style>.*?</style>|<.*?>", " ", page, flags=re.DOTALL)).split())
 
 
+@pytest.mark.oldest
 def test_it_tells_what_the_study_holds(tmp_path, monkeypatch):
     use_strategy(monkeypatch, status=lambda state, evidence: Status(0.07, True))
     with picture_study(tmp_path) as study:

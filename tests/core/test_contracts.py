@@ -13,6 +13,8 @@ from numpy.testing import assert_allclose
 import hke_jax as hke
 from tests.core.precision import narrow_arithmetic
 
+pytestmark = pytest.mark.oldest
+
 # Bytes, whose differences and products wrap around unless they become floats first.
 ITEMS = np.random.default_rng(0).integers(0, 50, (6, 2), np.uint8)
 ROWS = np.array([[0, 1, 2], [3, 4, 5], [5, 0, 3], [2, 4, 1]])
@@ -93,7 +95,10 @@ def compiled(name):
 
 def test_every_exported_function_of_the_core_is_listed_here():
     functions = {name: value for name in hke.__all__ if inspect.isfunction(value := getattr(hke, name))}
-    assert set(CALLS) == {name for name, function in functions.items() if ".core." in function.__module__}
+    pure = ("hke_jax.core.", "hke_jax.screens.")
+    assert set(CALLS) == {
+        name for name, function in functions.items() if function.__module__.startswith(pure)
+    }
 
 
 @pytest.mark.parametrize("name", CALLS)

@@ -10,6 +10,8 @@ from hke_jax.data.items import load_items
 from hke_jax.errors import InputError
 from tests.picture_files import plain, tones, write_folder, write_zip
 
+pytestmark = pytest.mark.oldest
+
 packings = pytest.mark.parametrize(
     "pack",
     [write_folder, write_zip, lambda path, contents: write_zip(path, contents, top="My photos/")],

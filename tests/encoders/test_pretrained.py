@@ -21,6 +21,7 @@ def from_the_hub(encode, model, inputs):
         pytest.skip(f"needs {model}, and the hub cannot be reached")
 
 
+@pytest.mark.oldest
 def test_dinov2_agrees_with_the_reference_on_a_tiny_model(tmp_path):
     features = dinov2.encode(tiny_models.write_dinov2(tmp_path), tiny_models.patterns()[[0, 1, 1, 1, 0]])
     expected = np.array([[0.3876, 0.2653, -0.2198, 1.5278], [0.3134, 0.3126, -0.2628, 1.3109]])
@@ -33,6 +34,7 @@ def test_dinov2_small_agrees_with_the_reference():
     np.testing.assert_allclose(features[:, :4], expected, atol=2e-2)
 
 
+@pytest.mark.oldest
 def test_bert_agrees_with_the_reference_on_a_tiny_model_however_it_is_padded(tmp_path):
     model = tiny_models.write_bert(tmp_path)
     expected = [[0.3887, 0.0428, 0.1345, -0.5456], [0.3745, -0.0768, -0.1446, -0.4551]]

@@ -9,6 +9,8 @@ from hke_jax import average_linkage_tree, divisive_tree
 from hke_jax.hierarchy.builders import silhouette
 from tests.scripted import groups_of
 
+pytestmark = pytest.mark.oldest
+
 BUILDERS = [divisive_tree, average_linkage_tree]
 
 

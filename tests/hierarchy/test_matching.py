@@ -9,6 +9,8 @@ from sklearn.metrics.cluster import contingency_matrix
 from hke_jax import Tree, label_accuracy
 from hke_jax.hierarchy.matching import calibration, calibration_gap, label_scores
 
+pytestmark = pytest.mark.oldest
+
 
 @pytest.mark.parametrize(("nodes", "classes"), [(1, 1), (1, 5), (30, 7), (7, 30), (200, 200)])
 def test_the_scores_are_those_of_scipy_and_scikit_learn(nodes, classes):

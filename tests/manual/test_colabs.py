@@ -62,12 +62,7 @@ def test_pure_functions_compile_once_on_two_devices(tmp_path, monkeypatch):
 
 
 def test_a_study_in_one_scan_learns_and_so_does_its_encoder(tmp_path):
-    quicker = (
-        "import functools; from hke_jax.models.compiling import _options\n"
-        "jax.jit = functools.partial(jax.jit, compiler_options=_options(False))"
-    )
     checks = [
-        ("def draw", quicker),
         ("plt.plot", "assert accuracy[:, 0].max() < 80 and accuracy[:, -1].min() > 93, accuracy"),
         ("def loss", "assert unseen_accuracy(untrained) < 50 and unseen_accuracy(trained) > 70"),
     ]

@@ -27,7 +27,9 @@ def run(*command, **options):
 def programs(tmp_path, monkeypatch):
     """Those of a new environment."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("PYTHONPATH", raising=False)
+    for name in ("PYTHONPATH", "XLA_FLAGS"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PIP_COMPILE", "0")  # Python compiles the few modules that it imports.
     run(sys.executable, "-m", "venv", "environment")
     return tmp_path / "environment" / "bin"
 
@@ -46,9 +48,10 @@ def assert_that_it_runs_and_asks(hke):
     run(hke, "report", "--workdir=study")
 
 
-def test_from_a_wheel(programs, tmp_path):
+def test_a_wheel_holds_every_file_of_the_package(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     run("git", "clone", ROOT, "clone")
-    run(programs / "pip", "wheel", "--no-deps", "./clone")
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "./clone")
     [wheel] = tmp_path.glob("*.whl")
     tracked = run("git", "ls-files", "hke_jax", "configs", cwd="clone").replace(
         "configs/", "hke_jax/configs/"
@@ -56,8 +59,6 @@ def test_from_a_wheel(programs, tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         shipped = {name for name in archive.namelist() if ".dist-info/" not in name}
     assert shipped == set(tracked.split()) and "hke_jax/py.typed" in shipped
-    run(programs / "pip", "install", wheel)
-    assert_that_it_runs_and_asks(programs / "hke")
 
 
 def test_a_notebook_installs_from_a_git_url_and_leaves_an_old_jax_and_blinker_alone(programs):

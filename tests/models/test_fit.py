@@ -12,6 +12,8 @@ from hke_jax.models.metric.encoder import Encoder
 from hke_jax.models.metric.fit import Batch, Recipe, fit, mean_loss, train_step
 from hke_jax.screens.answers import Answers
 
+pytestmark = pytest.mark.oldest
+
 KEY = jax.random.key(0)
 CONFIG = Config(dimension=4, steps=40, learning_rate=0.02)
 _rng = np.random.default_rng(0)

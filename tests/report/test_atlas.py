@@ -6,6 +6,8 @@ from hke_jax import Study
 from hke_jax.report.atlas import draw_atlas
 from tests.scripted import scripted, tree_of
 
+pytestmark = pytest.mark.oldest
+
 
 def atlas_of(tmp_path, points):
     with Study.create(tmp_path, points, strategy=scripted(lambda evidence: tree_of(len(points)))) as study:

@@ -6,6 +6,8 @@ from numpy.testing import assert_array_equal
 
 from hke_jax.storage.checkpoints import Checkpoints
 
+pytestmark = pytest.mark.oldest
+
 STATE = {"weights": np.ones(1)}
 
 
