@@ -28,7 +28,6 @@ import numpy as np
 from benchmarks.messages import messages
 from hke_jax import Screen, Study, VirtualParticipant
 from hke_jax.data.writing import write_csv
-from hke_jax.screens.screen import SECONDS
 from hke_jax.storage.activity import responses
 
 _POLL_SECONDS = 0.6

@@ -29,7 +29,7 @@ from hke_jax import Screen, Study, VirtualParticipant
 from hke_jax.data.shapes import draw_shapes
 from hke_jax.data.writing import write_csv
 from hke_jax.experiments.tables import markdown_table
-from hke_jax.storage.ledgers import Question, Reply
+from hke_jax.storage.records import Question, Reply
 
 _PATIENCE_MS = 600_000
 _CROWD = 300

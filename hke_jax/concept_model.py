@@ -36,9 +36,9 @@ from hke_jax.models.concepts.pure.prior import ItemGraph
 from hke_jax.models.concepts.pure.state import Info, Params
 from hke_jax.models.concepts.pure.trees import TreeParams
 from hke_jax.screens.batch import ScreenBatch, checked_odd, flattened, is_triplet, triplet_kinds
-from hke_jax.screens.kind import WIDTH
 from hke_jax.screens.kinds.check import CHECK
 from hke_jax.screens.kinds.triplet import PATTERNS
+from hke_jax.screens.marking import WIDTH
 
 if TYPE_CHECKING:
     from hke_jax.hierarchy.tree import Tree

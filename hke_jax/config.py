@@ -63,11 +63,20 @@ class Config:
     misread: float = _setting(
         0.0, "The share of items shown that are taken for a rival class.", least=0, most=1
     )
+    overlook: float = _setting(
+        0.0, "The share of wrongly placed items that is left under their first offer.", least=0, most=1
+    )
+    typing: float = _setting(
+        8.0, "The seconds that the reading clock charges to type a label.", least=0, most=600
+    )
     budget: int = _setting(
         1000, "The number of answers to collect, or of screens to give a program.", least=1
     )
     minutes: float = _setting(
         0.0, "The minutes of screens to simulate, in place of a budget of forced triplets.", least=0, most=1e6
+    )
+    kinds: str = _setting(
+        "triplet,check,sort", "The kinds of screen in a run with `minutes`.", pattern=r"\w+(,\w+)*"
     )
     first_round: int = _setting(20, "Questions asked before any learning.", least=1)
     round_size: int = _setting(20, "Questions in each later round.", least=1)
@@ -145,6 +154,12 @@ class Config:
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             object.__setattr__(self, field.name, _checked(field, getattr(self, field.name)))
+
+    @classmethod
+    def from_stored(cls, settings: Mapping[str, Any]) -> Self:
+        """A study keeps every setting of the release that made it, also those that have gone since."""
+        known = {field.name for field in dataclasses.fields(cls)}
+        return cls(**{name: value for name, value in settings.items() if name in known})
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some settings changed."""

@@ -6,7 +6,7 @@ import dataclasses
 import numpy as np
 
 from hke_jax import Study
-from hke_jax.storage.ledgers import Question, forced_screen
+from hke_jax.storage.records import Question
 from tests.picture_files import plain, write_folder
 from tests.scripted import node_of, scripted, tree_of
 

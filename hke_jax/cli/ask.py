@@ -32,11 +32,11 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string(
         "address", None, "Where people reach a proxy in front, such as https://example.org/hke/.", **registry
     )
-    flags.DEFINE_enum(
+    flags.DEFINE_string(
         "kind",
         None,
-        ["screens", "odd_one_out", "anchored"],
-        "screens, as in a new study: triplets and checks. odd_one_out or anchored: forced triplets.",
+        "screens, as in a new study: the model chooses among the kinds. Or one kind alone, such as the forced"
+        " triplets odd_one_out and anchored.",
         **registry,
     )
     flags.DEFINE_integer(
@@ -61,11 +61,12 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
         raise InputError("--unlimited lifts the budget; leave out one of the two.")
 
     from hke_jax.cli.runtime import start_jax
-    from hke_jax.ui.answering.asking import resume
+    from hke_jax.ui.answering.asking import SCREENS, Asking, resume
     from hke_jax.ui.server.address import checked_public, read_address, settled_address
     from hke_jax.ui.server.serving import serve
     from hke_jax.ui.service import Service
 
+    Asking(values.kind or SCREENS).checked()  # Before a study is started.
     public = values.address and checked_public(values.address)
     start_jax()
     study, known = open_or_start(values, Path(values.workdir).expanduser(), _CHANGEABLE)

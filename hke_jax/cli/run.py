@@ -17,7 +17,17 @@ from hke_jax.config import Config
 from hke_jax.errors import InputError
 from hke_jax.user_code import names_code
 
-_SHORTCUTS = ("items", "labels", "features", "participant", "budget", "minutes", "noise", "misread")
+_SHORTCUTS = (
+    "items",
+    "labels",
+    "features",
+    "participant",
+    "budget",
+    "minutes",
+    "noise",
+    "misread",
+    "overlook",
+)
 # These may differ from one run of a program to the next.
 _CHANGEABLE = ("items", "labels", "participant", "budget", "minutes")
 
@@ -90,7 +100,9 @@ def _simulate(values: flags.FlagValues, workdir: Path, config: Config) -> None:
 
 def _run_program(values: flags.FlagValues, workdir: Path, config: Config) -> None:
     unused = [
-        name for name in ("noise", "misread", "manner") if getattr(config, name) != getattr(Config, name)
+        name
+        for name in ("noise", "misread", "overlook", "manner")
+        if getattr(config, name) != getattr(Config, name)
     ]
     unused += [name for name in ("coordinator", "hosts", "host_index") if values[name].present]
     if unused:

@@ -13,9 +13,10 @@ from hke_jax.data.columns import LABEL_TITLES, TEXT_TITLES, listed, named_titles
 from hke_jax.data.item_column import NAMING_TITLES, ItemColumn, item_column
 from hke_jax.data.items import Items
 from hke_jax.data.tables import Table, tidy
-from hke_jax.data.taxonomy import BETWEEN_NAMES, Label, read_taxonomy, tidy_label
+from hke_jax.data.taxonomy import BETWEEN_NAMES, read_taxonomy, tidy_label
 from hke_jax.data.writing import as_written
 from hke_jax.errors import InputError
+from hke_jax.hierarchy.labels import Label
 
 _log = logging.getLogger("hke_jax")
 

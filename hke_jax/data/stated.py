@@ -1,9 +1,13 @@
 """What people have stated about the tree, as a strategy gets it."""
 
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
+
+from hke_jax.hierarchy.labels import Label, node_labels
+from hke_jax.hierarchy.tree import Tree
 
 NO_GROUP = -1
 
@@ -23,7 +27,7 @@ class Stated(NamedTuple):
         group_of_item: where a person put each item, which is certain; else `NO_GROUP`.
         seen_in: for the other items, the group that showed them when it was stated; else `NO_GROUP`. It
             tells which concept the person meant, but any one of these items may not belong.
-        is_moved: true for the placed items that a person took out of the node that showed them.
+        hinted_in: for items with a label that another model inferred, its group; else `NO_GROUP`.
         name_features: the names encoded as the items are, zero for no name. None unless the items are texts
             that the study encodes itself.
     """
@@ -36,21 +40,54 @@ class Stated(NamedTuple):
     group_of_item: Int[np.ndarray, " items"]
     seen_in: Int[np.ndarray, " items"]
     is_moved: Bool[np.ndarray, " items"]
+    hinted_in: Int[np.ndarray, " items"]
     name_features: Float[np.ndarray, "groups features"] | None = None
 
     @classmethod
     def none(cls, size: int = 0) -> Self:
         nowhere = np.full(size, NO_GROUP)
         root = np.zeros(1, int), np.full(1, -1), ("",), np.ones(1, bool), np.zeros(1, bool)
-        return cls(*root, nowhere, nowhere, np.zeros(size, bool))
+        return cls(*root, nowhere, nowhere, np.zeros(size, bool), nowhere)
 
     @property
     def is_empty(self) -> bool:
         return len(self.id) == 1 and not np.any(self.group_of_item != NO_GROUP)
+
+    @property
+    def labels(self) -> list[Label]:
+        """Each group's names from the root down, as a sort offers them."""
+        return node_labels(
+            Tree.of(self.parent, []), {group: name for group, name in enumerate(self.names) if name}
+        )
+
+    def including(self, labels: Iterable[Label | None]) -> tuple[Self, dict[Label | None, int]]:
+        """With a group for each of these labels, and the group of every label. New ones have no identity."""
+        own = self.labels
+        groups: dict[Label | None, int] = {
+            own[group]: group for group in reversed(range(len(own))) if self.names[group]
+        }
+        parents, names = list(self.parent), list(self.names)
+        for label in filter(None, dict.fromkeys(labels)):
+            for path in (label[:depth] for depth in range(1, len(label) + 1) if label[:depth] not in groups):
+                groups[path] = len(names)
+                parents.append(groups.get(path[:-1], 0))
+                names.append(path[-1])
+        new = (0, len(names) - len(own))
+        is_inner = np.pad(self.is_inner, new) | np.isin(np.arange(len(names)), parents)
+        grown = self._replace(
+            id=np.pad(self.id, new, constant_values=-1),
+            parent=np.array(parents),
+            names=tuple(names),
+            is_inner=is_inner,
+            is_undivided=np.pad(self.is_undivided, new) & ~is_inner,
+            name_features=None if self.name_features is None else np.pad(self.name_features, [new, (0, 0)]),
+        )
+        return grown, groups
 
     def take(self, items: Bool[np.ndarray, " items"]) -> Self:
         return self._replace(
             group_of_item=self.group_of_item[items],
             seen_in=self.seen_in[items],
             is_moved=self.is_moved[items],
+            hinted_in=self.hinted_in[items],
         )

@@ -12,12 +12,10 @@ from typing import Any
 from hke_jax.data import tables
 from hke_jax.data.writing import as_written
 from hke_jax.errors import InputError
+from hke_jax.hierarchy.labels import MAX_DEPTH, MAX_NAME_LENGTH, Label
 
 # Names from the root down.
-Label = tuple[str, ...]
 
-MAX_NAME_LENGTH = 200
-MAX_DEPTH = 50
 BETWEEN_NAMES = re.compile(r"/|\s>\s")
 _BULLET = re.compile(r"^([-*•]|#{1,6})\s+")
 _HEADING = re.compile(r"#{1,6}(?=\s)")

@@ -16,7 +16,7 @@ from hke_jax.hierarchy.builders import average_linkage_tree
 from hke_jax.hierarchy.measures import scores
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.participants.replayed import ReplayedParticipant
-from hke_jax.screens.answers import Answers, Kind
+from hke_jax.screens.answers import Answers, ForcedKind
 from hke_jax.study.importing import import_answers
 from hke_jax.study.learning.held_out import credit
 from hke_jax.study.study import Study
@@ -31,7 +31,7 @@ _ESTIMATORS, _DIMENSIONS = ("SOE", "STE", "TSTE", "CKL", "GNMDS"), (5, 12)
 _MOST_FOR_CHOOSING = 10_000
 
 
-def _kind(answers: Answers) -> Kind:
+def _kind(answers: Answers) -> ForcedKind:
     return "anchored" if answers.anchored.all() else "odd_one_out"
 
 

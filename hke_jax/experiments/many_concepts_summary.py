@@ -16,7 +16,6 @@ from hke_jax.experiments.many_concepts_trials import (
     Point,
 )
 from hke_jax.hierarchy.matching import calibration_gap
-from hke_jax.screens.screen import SECONDS
 
 Result = dict[str, Any]
 # By collection, then by method in words: one result a seed.
@@ -46,7 +45,7 @@ _REPORTED_SCORES = {
     "lapse_rate": "lapse rate",
 }
 _LEGEND = f"""Answers are simulated, except in the part `model_labelled`. A triplet is charged \
-{SECONDS["triplet"]} s and a check an assumed {SECONDS["check"]} s. Cells are the mean ± the \
+3 s and a check an assumed 11 s. Cells are the mean ± the \
 standard deviation over seeds, in percent.
 
 - The columns of minutes hold label accuracy. Those after them are of the last minute. A concept is a leaf \

@@ -16,7 +16,6 @@ from hke_jax.experiments.trials import scratch_study, task_simulation
 from hke_jax.hierarchy import matching, measures
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.participants.concepts import concept_tree
-from hke_jax.screens.screen import SECONDS
 from hke_jax.study.study import Study
 
 MISREAD = 0.05
@@ -73,7 +72,7 @@ def _screens(run: ManyConceptsRun, task: Task) -> dict[str, Any]:
 
 
 def _forced(run: ManyConceptsRun, task: Task) -> dict[str, Any]:
-    each = SECONDS["triplet"] / 60
+    each = 3.06 / 60
     mark_of = {int(mark / each): mark for mark in marks(run.minutes)}
     result: dict[str, Any] = {}
     with task_simulation(task, Config(budget=max(mark_of)), run.seed) as simulation:

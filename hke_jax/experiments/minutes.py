@@ -1,4 +1,4 @@
-"""A simulated study of screens, each charged its seconds."""
+"""A simulated study of screens, each charged its seconds on the reading clock."""
 
 import itertools
 from collections.abc import Iterable, Iterator
@@ -9,9 +9,11 @@ from tqdm.auto import tqdm
 from hke_jax.experiments.simulation import PARTICIPANT, Simulation
 from hke_jax.hierarchy import matching, measures
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.screens.screen import SECONDS
-from hke_jax.storage.rows import EVERYONE
-from hke_jax.study.scheduler.rounds import fits, fitting, round_size
+from hke_jax.screens.clock import Clock
+from hke_jax.screens.kind import KINDS, seconds_of
+from hke_jax.screens.kinds.sort import SORT
+from hke_jax.storage.records import EVERYONE, Reply
+from hke_jax.study.scheduler.rounds import fits, round_size
 from hke_jax.study.study import Study
 
 # A round ends at each of these minutes, and then at each whole hour, so that all curves share their points.
@@ -37,6 +39,31 @@ def marks(minutes: float) -> list[float]:
     return [*itertools.takewhile(lambda mark: mark < minutes, itertools.chain(_MARKS, hours)), minutes]
 
 
+def spent(study: Study) -> list[float]:
+    """The seconds of each answer so far."""
+    replies = study.ledger.replies(EVERYONE, KINDS).values()
+    return [seconds_of(each.screen, study.catalogue.clock, each.answer) for each in replies]
+
+
+def in_time(replies: Iterable[Reply], clock: Clock, seconds: float, minutes: float) -> Iterator[Reply]:
+    """The first replies that end within these minutes, when `seconds` have gone.
+
+    A sort is worked through item by item, so the last one may be cut short.
+    """
+    for reply in replies:
+        count = len(reply.screen.items)
+        parts = (reply.without(range(end, count)) for end in range(count, 0, -1))
+        for part in itertools.islice(parts, count if reply.screen.kind == SORT.name else 1):
+            if fits(end := seconds + seconds_of(part.screen, clock, part.answer), minutes):
+                seconds = end
+                yield part
+                break
+        else:
+            return
+        if part is not reply:
+            return
+
+
 def screen_rounds(simulation: Simulation) -> Iterator[Moment]:
     """Asks and answers within the config's minutes, and yields after each round and at each mark.
 
@@ -44,22 +71,28 @@ def screen_rounds(simulation: Simulation) -> Iterator[Moment]:
     resumed run goes on as the unbroken one.
     """
     study, participant, config = simulation
-    seconds = study.log.transcript(EVERYONE).seconds.tolist()
-    unanswered = len(study.loop.ledger(EVERYONE, "screens").waiting())
-    waiting = study.ask_screens(unanswered) if unanswered else []
-    for mark in marks(config.minutes):
-        if not fits(sum(seconds), mark):
-            continue
-        while fits(sum(seconds) + (waiting[0].seconds if waiting else min(SECONDS.values())), mark):
+    seconds, clock, kinds = spent(study), study.catalogue.clock, config.kinds.split(",")
+    if unanswered := len(study.ledger.waiting(EVERYONE)):
+        study.ask_screens(unanswered, kinds=kinds)
+    # A run that ended at a mark has had all that it could before it.
+    reached = max((point["minutes"] for point in study.database.setting("curve", [])), default=-1)
+    for mark in (mark for mark in marks(config.minutes) if mark > reached and fits(sum(seconds), mark)):
+        is_over = not mark
+        while not is_over:
             size = round_size(config, len(seconds), of_screens=True)
-            if (missing := size - len(waiting)) > 0:
-                waiting += study.ask_screens(missing)
-            if not (screens := fitting(waiting, sum(seconds), mark)):
-                break
-            odd = participant.answer_screens(screens, simulation.answer_rng(len(seconds)))
-            study.tell_screens(screens, odd, PARTICIPANT, source="simulated")
-            seconds += [screen.seconds for screen in screens]
-            waiting = waiting[len(screens) :]
+            if (missing := size - len(study.ledger.waiting(EVERYONE))) > 0:
+                study.ask_screens(missing, kinds=kinds)
+            questions = study.ledger.waiting(EVERYONE)
+            answers = participant.answer_screens(
+                [q.screen for q in questions], simulation.answer_rng(len(seconds))
+            )
+            whole = [
+                Reply(q.screen, answer, question=q.id) for q, answer in zip(questions, answers, strict=True)
+            ]
+            replies = list(in_time(whole, clock, sum(seconds), mark))
+            study.ledger.record(PARTICIPANT, replies, "simulated")
+            seconds += [seconds_of(each.screen, clock, each.answer) for each in replies]
+            is_over = not whole or replies != whole
             yield Moment(sum(seconds) / 60, len(seconds), None)
         yield Moment(sum(seconds) / 60, len(seconds), mark)
 

@@ -1,5 +1,6 @@
 """One simulated study from start to finish, as `hke run` makes it."""
 
+import collections
 import contextlib
 import tempfile
 from collections.abc import Mapping
@@ -12,15 +13,15 @@ from tqdm.auto import tqdm
 
 from hke_jax import devices
 from hke_jax.config import Config
-from hke_jax.experiments.minutes import all_scores, scored_curve, screen_rounds
+from hke_jax.experiments.minutes import all_scores, scored_curve, screen_rounds, spent
 from hke_jax.experiments.simulation import ReadKnown, Simulation, open_simulation
 from hke_jax.hierarchy import matching, measures
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.models.features import zero_answer_tree
 from hke_jax.participants.virtual import VirtualParticipant, captions
-from hke_jax.screens.screen import SECONDS
+from hke_jax.screens.kind import KINDS
 from hke_jax.storage.database import FILE_NAME, Database
-from hke_jax.storage.rows import EVERYONE
+from hke_jax.storage.records import EVERYONE
 from hke_jax.study.results import write_results
 
 _MOST_NODES_SHOWN = 80
@@ -86,6 +87,15 @@ def _run(workdir: Path, config: Config, seed: int, known: ReadKnown | None) -> s
             metrics |= status._asdict()
             verdict = "settled" if status.settled else "not settled"
             lines.append(f"Estimated lapse rate {status.lapse_rate:.1%}; the tree has {verdict}.")
+        if not np.isnan(status.accuracy):
+            metrics |= {
+                "estimated_accuracy": float(status.accuracy),
+                "estimated_gain": float(np.nan_to_num(status.gain)),
+            }
+            lines.append(
+                f"The study estimates its label accuracy at {status.accuracy:.1f}, and that ten more minutes"
+                f" would add {metrics['estimated_gain']:.1f}."
+            )
         write_results(study, metrics)
         top = outline(study.tree(), simulation.participant)
     return "\n".join([top, "", *lines, f"Results are in {workdir}"])
@@ -117,18 +127,19 @@ def _run_triplets(simulation: Simulation) -> tuple[dict[str, Any], list[str]]:
 def _run_screens(simulation: Simulation) -> tuple[dict[str, Any], list[str]]:
     study, participant, config = simulation
     curve = scored_curve(study, participant.tree, screen_rounds(simulation), config.minutes)
-    screens = study.log.transcript(EVERYONE).screens
-    scores, seconds = all_scores(study.tree(), participant.tree), float(screens.seconds.sum())
-    start, checks = {name: curve[0][name] for name in scores}, int(np.sum(screens.examples > 0))
+    shown = collections.Counter(screen.kind for screen in study.screen_answers(kinds=KINDS)[0])
+    scores, seconds = all_scores(study.tree(), participant.tree), sum(spent(study))
+    start = {name: curve[0][name] for name in scores}
+    kinds = ", ".join(f"{count} {kind}s" for kind, count in sorted(shown.items()))
     points = ", ".join(f"{point['minutes']:g}: {point['label_accuracy']:.1f}" for point in curve)
     lines = [
         f"With no answers: {in_words(start)}",
         f"After {seconds / 60:.1f} simulated minutes: {in_words(scores)}",
         f"Label accuracy by minutes: {points}",
-        f"The minutes are {screens.size - checks} triplets at an assumed {SECONDS['triplet']} s each, and"
-        f" {checks} checks at {SECONDS['check']} s.",
+        f"The minutes are on the reading clock: {kinds}.",
     ]
-    if 60 * config.minutes - seconds > max(SECONDS.values()):
-        lines.append(f"No screens are left: these {len(study.item_names)} items allow only {screens.size}.")
-    metrics = {"minutes": round(seconds / 60, 6), "checks": checks, **scores, "no_answers": start}
+    if not study.ledger.waiting(EVERYONE) and 60 * config.minutes - seconds > 60:
+        lines.append(f"No screens are left: these {len(study.item_names)} items allow only {shown.total()}.")
+    counts = {"checks": shown["check"], "sorts": shown["sort"]}
+    metrics = {"minutes": round(seconds / 60, 6), **counts, **scores, "no_answers": start}
     return metrics | {"features_alone": _features_alone(simulation), "curve": curve}, lines

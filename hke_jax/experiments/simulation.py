@@ -17,7 +17,7 @@ from hke_jax.hierarchy.tree import Tree
 from hke_jax.participants.concepts import Concepts
 from hke_jax.participants.virtual import VirtualParticipant
 from hke_jax.storage.database import FILE_NAME
-from hke_jax.storage.rows import EVERYONE
+from hke_jax.storage.records import EVERYONE
 from hke_jax.study.importing import import_known
 from hke_jax.study.scheduler.rounds import round_size
 from hke_jax.study.study import Study
@@ -128,7 +128,9 @@ def _participant(study: Study, concepts: Concepts, classes: np.ndarray) -> Virtu
         if (vectors := inputs.vectors()) is not None:
             appearance = np.zeros((len(classes), vectors.shape[1]), np.float32)
             appearance[rows] = vectors
-    return VirtualParticipant(concepts, classes, config.noise, config.manner, appearance, config.misread)
+    return VirtualParticipant(
+        concepts, classes, config.noise, config.manner, appearance, config.misread, config.overlook
+    )
 
 
 def _check_resumable(study: Study, config: Config, seed: int, contents: dict[str, str]) -> None:

@@ -14,9 +14,10 @@ from hke_jax.experiments.trials import scratch_study
 from hke_jax.hierarchy.matching import label_accuracy
 from hke_jax.participants.virtual import VirtualParticipant
 from hke_jax.screens.answers import Answers
+from hke_jax.screens.kind import seconds_of
 from hke_jax.screens.screen import Screen
-from hke_jax.storage.rows import Source
-from hke_jax.study.scheduler.rounds import fitting
+from hke_jax.screens.transcript import Source
+from hke_jax.study.scheduler.rounds import fits
 from hke_jax.study.study import Study
 
 Answerer = Callable[[Sequence[Screen], np.random.Generator], list[list[int]]]
@@ -64,9 +65,10 @@ def _answer_side_by_side(
     spent = dict.fromkeys(people, 0.0)
     while spent:
         for name, asked in {name: study.ask_screens(_ROUND, name) for name in spent}.items():
-            screens = fitting(asked, spent[name], minutes)
+            ends = spent[name] + np.cumsum([seconds_of(screen, study.catalogue.clock) for screen in asked])
+            screens = [screen for screen, end in zip(asked, ends, strict=True) if fits(end, minutes)]
             _answer(study, name, people[name], screens, rng, "simulated")
-            spent[name] += sum(screen.seconds for screen in screens)
+            spent[name] += sum(seconds_of(screen, study.catalogue.clock) for screen in screens)
             if len(screens) < _ROUND:
                 del spent[name]
 
@@ -114,7 +116,7 @@ def run_panel(trial: TeamTrial, data: Path | None) -> dict[str, Any]:
     real, rng = _panel(data), np.random.default_rng([5, trial.seed])
     questions = rng.permuted(np.unique(np.sort(real.triplets), axis=0), axis=1)
     with scratch_study(int(real.triplets.max()) + 1, "default", trial.seed) as study:
-        study.log.add_imported(real, [f"real {number}" for number in range(real.participant.max() + 1)])
+        study.ledger.record_imported(real, [f"real {number}" for number in range(real.participant.max() + 1)])
         for number in range(CARELESS):
             odd = rng.integers(3, size=len(questions)) * (number % 2)
             study.tell(questions, odd, f"careless {number}", source="simulated")

@@ -14,7 +14,7 @@ from hke_jax.models.concepts.pure.checks import Checks
 from hke_jax.models.concepts.pure.state import Params
 from hke_jax.models.padding import bucket, padded
 from hke_jax.screens.answers import Answers
-from hke_jax.screens.screen import ScreenAnswers
+from hke_jax.screens.evidence import ScreenAnswers
 
 _SUREST = 0.98
 

@@ -1,5 +1,6 @@
 """Strategies by name: the package's own, and a user's as `my_module:my_function`."""
 
+import contextlib
 import inspect
 
 import flax.linen as nn
@@ -40,6 +41,21 @@ def make_strategy(config: ConfigLike = "default", encoder: nn.Module | None = No
             f" my_module:my_function, not {config.strategy!r}."
         )
     return _FACTORIES[config.strategy](config, encoder)
+
+
+def identity_of(strategy: Strategy) -> list[object]:
+    """What a checkpoint is known by: the version, and the functions that make a state.
+
+    A user's own function also goes by its source, since it is edited far more often than a version is raised.
+    """
+    parts: list[object] = [strategy.version, strategy.reads_stated]
+    for function in (strategy.prepare, strategy.init, strategy.update):
+        function = inspect.unwrap(getattr(function, "func", function))
+        parts.append(getattr(function, "__qualname__", type(function).__name__))
+        if not str(getattr(function, "__module__", "")).startswith("hke_jax."):
+            with contextlib.suppress(OSError, TypeError):  # What was typed at a prompt has no source.
+                parts.append(inspect.findsource(function)[0])
+    return parts
 
 
 def _users_strategy(config: Config, encoder: nn.Module | None) -> Strategy:

@@ -1,6 +1,6 @@
 """The seam between a study and a way of asking and learning."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -11,7 +11,10 @@ from hke_jax.data.inputs import Inputs
 from hke_jax.data.stated import Stated
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.screens.answers import Answers, Triplets, has_three_items, in_answer_order, question_keys
-from hke_jax.screens.screen import SECONDS, Screen, ScreenAnswers
+from hke_jax.screens.clock import Clock
+from hke_jax.screens.evidence import Labelled, ScreenAnswers
+from hke_jax.screens.kinds.triplet import TRIPLET_KINDS
+from hke_jax.screens.screen import Screen
 
 # A pytree of arrays. Their shapes may change from round to round, but not the pytree's structure.
 State = Any
@@ -31,7 +34,9 @@ class Evidence(NamedTuple):
         answers: forced triplets, and as many of the screens as rows of `a, b, odd` can say. A strategy that
             reads `screens` takes only the rows that are `forced`.
         crowd: there only when `predict` speaks of one person, and others have answered too.
-        screens: the answers to screens, in full.
+        screens: the answers to triplet screens and checks, in full.
+        labelled: the labels that were given on sorts.
+        clock: the reading clock.
         stated: the groups that people have named or made, and the items that they have put in them.
         programs: the participant numbers whose answers are model-labelled.
     """
@@ -42,26 +47,43 @@ class Evidence(NamedTuple):
     screens: ScreenAnswers = ScreenAnswers.none()
     stated: Stated = Stated.none()
     programs: tuple[int, ...] = ()
+    labelled: Labelled = Labelled.none()
+    clock: Clock = Clock.of_pictures(0)
 
 
 class Request(NamedTuple):
-    """A call for questions.
+    """A call for screens.
 
     Attributes:
-        size: the number of questions wanted.
-        anchored: whether their first item is an anchor.
+        size: the number wanted.
+        kinds: those allowed. `propose` gets one kind of triplet.
         askable: the items that may be shown.
-        seen: `question_keys` of the questions that must not come again.
-        pending: questions that are out, and not yet answered.
-        pool: the only questions that may be asked; None allows any.
+        seen: `question_keys` of the triplets that must not come again.
+        pending: screens that are out and not yet answered, or were lately skipped.
+        clock: what each act takes the person who is asked.
+        pool: the only triplets that may be asked; None allows any.
+        participant: that person's number in the evidence, or -1 before their first answer.
     """
 
     size: int
-    anchored: bool
+    kinds: tuple[str, ...]
     askable: Bool[np.ndarray, " items"]
     seen: Int[np.ndarray, " seen"]
-    pending: Triplets
+    pending: list[Screen]
+    clock: Clock
     pool: Triplets | None = None
+    participant: int = -1
+
+    @property
+    def anchored(self) -> bool:
+        """Whether a triplet's first item is an anchor."""
+        return self.kinds == ("anchored",)
+
+    @property
+    def pending_triplets(self) -> Triplets:
+        return np.array([each.items for each in self.pending if each.kind in TRIPLET_KINDS], int).reshape(
+            -1, 3
+        )
 
     def allows(self, questions: Triplets) -> Bool[np.ndarray, " rows"]:
         """True for the first occurrence of each question that is well formed, askable and new."""
@@ -77,28 +99,6 @@ class Request(NamedTuple):
         )
 
 
-class ScreenRequest(NamedTuple):
-    """A call for screens.
-
-    Attributes:
-        size: the number of screens wanted.
-        kinds: those allowed, of "triplet" and "check".
-        askable: the items that may be shown.
-        seen: `question_keys` of the triplets that must not come again.
-        pending: screens that are out, and not yet answered.
-        seconds: what each kind of screen takes the person who is asked.
-        participant: that person's number in the evidence, or -1 before their first answer.
-    """
-
-    size: int
-    kinds: tuple[str, ...]
-    askable: Bool[np.ndarray, " items"]
-    seen: Int[np.ndarray, " seen"]
-    pending: list[Screen]
-    seconds: Mapping[str, float] = SECONDS
-    participant: int = -1
-
-
 class Placement(NamedTuple):
     """Where new items go in a tree, and the probability that they belong there (NaN if unknown).
 
@@ -109,35 +109,39 @@ class Placement(NamedTuple):
     confidence: Float[np.ndarray, " items"]
 
 
-class Status(NamedTuple):
-    """What a strategy knows of its own progress.
-
-    Attributes:
-        lapse_rate: the estimated share of answers that are given at random; NaN if unknown.
-        settled: whether more answers are unlikely to change the tree.
-    """
-
+class _Progress(NamedTuple):
     lapse_rate: float = np.nan
     settled: bool = False
 
 
-class ParticipantStatus(Status):
-    """A `Status`, which still unpacks into its two fields, with a `reliability`.
+class Status(_Progress):
+    """What a strategy knows of its own progress. It unpacks into the first two; NaN is unknown.
 
-    That is the share of the answers that are not given at random: from 0, no better than chance, to 1. It is
-    NaN for someone with no answers.
+    Attributes:
+        lapse_rate: the estimated share of answers that are given at random.
+        settled: whether more answers are unlikely to change the tree.
+        accuracy: the estimated percentage of items that are labelled right.
+        gain: the points that ten more minutes of answers would add to that.
+        lapse_fits: each participant's log-likelihood at each lapse rate of `core.lapses.RATES`. Without it,
+            reliability is found from forecasts of held-out answers.
+        reliability: in `Study.status`, the share of the participant's answers that are not given at random:
+            from 0, no better than chance, to 1.
     """
 
-    reliability: float = np.nan
+    accuracy = gain = reliability = np.nan
+    lapse_fits: Float[np.ndarray, "participants rates"] | None = None
 
-    @classmethod
-    def of(cls, status: Status, reliability: float) -> Self:
-        extended = cls(*status)
-        extended.reliability = reliability
-        return extended
+    def __new__(cls, lapse_rate: float = np.nan, settled: bool = False, **estimates: Any) -> Self:
+        status = super().__new__(cls, lapse_rate, settled)
+        vars(status).update(estimates)
+        return status
+
+    def having(self, **estimates: Any) -> "Status":
+        return Status(*self, **(vars(self) | estimates))
 
     def __repr__(self) -> str:
-        return f"Status(lapse_rate={self.lapse_rate}, settled={self.settled}, reliability={self.reliability})"
+        shown = ("lapse_rate", "settled", "reliability", "accuracy", "gain")
+        return f"Status({', '.join(f'{name}={getattr(self, name)}' for name in shown)})"
 
 
 class Strategy(NamedTuple):
@@ -152,19 +156,20 @@ class Strategy(NamedTuple):
             group is taken for that group; the study finds the others by their items.
         embed: `(state, evidence, new) -> [items, dim]`, of the study's own items if `new` is None.
         predict: `(state, evidence, questions, anchored) -> [questions, 3]`; by default from the embedding.
-        forecast: a quicker `predict`, which is stored with each question as it is asked.
+        forecast: `(state, evidence, screens) -> [shown] for each`: each item's probability of being marked
+            or, on a sort, of not keeping its first offer. It is stored with each screen as it is asked. By
+            default, and for a screen that gets None, it comes from `predict` and the tree's confidence.
         place: `(state, evidence, new) -> Placement`; by default beside the nearest embedded item. The
             root is for an item that fits nothing.
         status: `(state, evidence) -> Status`.
         prepare: `(key, inputs) -> items`: work that answers do not change, shared by all participants
             and never checkpointed. By default, `items` are the `Inputs`.
         propose_screens: `(key, state, evidence, request) -> screens`, best first. The study drops those
-            that the request does not allow, and fills up with triplets from `propose`, or with checks of
-            the tree's leaves.
+            that the request does not allow, and fills up with triplets from `propose`, or with screens
+            drawn from the tree.
         reads_stated: whether it learns from `evidence.stated`. Then `update` is also called for statements
             alone; otherwise they come as implied rows of `evidence.answers`. They hold either way.
-        lapse_fits: `(state, evidence) -> [participants, rates]`, each one's log-likelihood at each lapse rate
-            of `core.lapses.RATES`. By default, reliability is found from `predict` on held-out answers.
+        version: raise it when a state's meaning changes, so that no earlier checkpoint is restored.
     """
 
     init: Callable[[PRNGKeyArray, Any], State]
@@ -173,13 +178,15 @@ class Strategy(NamedTuple):
     tree: Callable[[State, Evidence], Tree]
     embed: Callable[[State, Evidence, Inputs | None], Float[np.ndarray, "items dim"]]
     predict: Callable[[State, Evidence, Triplets, bool], Float[np.ndarray, "rows 3"]] | None = None
-    forecast: Callable[[State, Evidence, Triplets, bool], Float[np.ndarray, "rows 3"]] | None = None
+    forecast: (
+        Callable[[State, Evidence, Sequence[Screen]], Sequence[Float[np.ndarray, " shown"] | None]] | None
+    ) = None
     place: Callable[[State, Evidence, Inputs], Placement] | None = None
     status: Callable[[State, Evidence], Status] = lambda state, evidence: Status()
     prepare: Callable[[PRNGKeyArray, Inputs], Any] = lambda key, inputs: inputs
-    propose_screens: Callable[[PRNGKeyArray, State, Evidence, ScreenRequest], list[Screen]] | None = None
+    propose_screens: Callable[[PRNGKeyArray, State, Evidence, Request], list[Screen]] | None = None
     reads_stated: bool = False
-    lapse_fits: Callable[[State, Evidence], Float[np.ndarray, "participants rates"]] | None = None
+    version: int = 1
 
 
 def by_position(
@@ -192,6 +199,23 @@ def by_position(
     answers = in_answer_order(np.repeat(shown, 3, axis=0), choices, anchored)
     chances = (probability(answers, np.full(len(answers), anchored)) * (choices >= anchored)).reshape(-1, 3)
     return chances / chances.sum(axis=1, keepdims=True)
+
+
+def triplet_forecasts(
+    predict: Callable[[Triplets, bool], Float[np.ndarray, "rows 3"]],
+    screens: Sequence[Screen],
+    known: Sequence[Float[np.ndarray, " shown"] | None] | None = None,
+) -> list[Float[np.ndarray, " shown"] | None]:
+    """The `known` forecasts, and one from `predict` for each triplet that has none."""
+    forecasts = list(known or [None] * len(screens))
+    for kind in TRIPLET_KINDS.values():
+        if rows := [
+            row for row, each in enumerate(screens) if each.kind == kind.name and forecasts[row] is None
+        ]:
+            chosen = predict(np.array([screens[row].items for row in rows]), bool(kind.anchors))
+            for row, marked in zip(rows, chosen[:, [0, 2, 1]] if kind.anchors else chosen, strict=True):
+                forecasts[row] = marked
+    return forecasts
 
 
 def host_rng(key: PRNGKeyArray) -> np.random.Generator:

@@ -34,8 +34,7 @@ class Remembered(Generic[State, View]):
     """Makes a view once for each of the last few states. A second thread waits for the first one's."""
 
     def __init__(self, view: Callable[[State, Evidence], View]) -> None:
-        # By this name, `describe` sees the function and not what it remembers.
-        self.__wrapped__ = view
+        self._view = view
         self._recent: collections.deque[_Entry[View]] = collections.deque(maxlen=_RECENT_STATES)
 
     def __call__(self, state: State, evidence: Evidence) -> View:
@@ -46,5 +45,5 @@ class Remembered(Generic[State, View]):
             self._recent.append(entry := _Entry(state, evidence.crowd))
         with entry.lock:
             if entry.view is None:
-                entry.view = self.__wrapped__(state, evidence)
+                entry.view = self._view(state, evidence)
             return entry.view

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Self
 
 from hke_jax.data.items import Items
 from hke_jax.errors import InputError
-from hke_jax.screens.screen import Screen, checked_positions
+from hke_jax.screens.checking import checked_answer
+from hke_jax.screens.screen import Screen
 from hke_jax.user_code import described_error, load_code, name_of
 
 _PICTURE_SIDE = 512
@@ -127,6 +128,6 @@ class MalformedReplyError(ValueError):
 
 def _positions(screen: Screen, reply: Any) -> list[int]:
     try:
-        return checked_positions([screen], [reply])[0]
+        return checked_answer(screen, reply, "it")
     except InputError as error:
-        raise MalformedReplyError(str(error).replace("The answer to screen 0", "it")) from None
+        raise MalformedReplyError(str(error)) from None

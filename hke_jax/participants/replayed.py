@@ -5,10 +5,8 @@ from jaxtyping import Int
 from numpy.typing import ArrayLike
 
 from hke_jax.errors import InputError
-from hke_jax.screens.answers import Kind, Triplets, checked_questions, forced_kind
-
-# A question's key has 21 bits for an item.
-_MOST_ITEMS = 1 << 21
+from hke_jax.screens.answers import ForcedKind, Triplets, checked_questions, forced_kind
+from hke_jax.screens.kinds.triplet import MOST_ITEMS
 
 
 class ReplayedParticipant:
@@ -22,9 +20,9 @@ class ReplayedParticipant:
             numerical order, which hides the answers.
     """
 
-    def __init__(self, answers: ArrayLike, kind: Kind = "odd_one_out") -> None:
+    def __init__(self, answers: ArrayLike, kind: ForcedKind = "odd_one_out") -> None:
         self._kind = forced_kind(kind)
-        rows = checked_questions(answers, _MOST_ITEMS)
+        rows = checked_questions(answers, MOST_ITEMS)
         keys = self._kind.keys(rows)
         order = np.argsort(keys, kind="stable")
         self._keys, self._odd = keys[order], rows[order, 2]
@@ -33,7 +31,7 @@ class ReplayedParticipant:
 
     def answer(self, questions: ArrayLike, rng: np.random.Generator) -> Int[np.ndarray, " rows"]:
         """The positions chosen, as `Study.tell` takes them."""
-        rows = checked_questions(questions, _MOST_ITEMS)
+        rows = checked_questions(questions, MOST_ITEMS)
         keys = self._kind.keys(rows)
         start, end = np.searchsorted(self._keys, keys), np.searchsorted(self._keys, keys, "right")
         for row in np.flatnonzero(start == end)[:1]:

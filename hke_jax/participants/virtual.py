@@ -12,10 +12,11 @@ from hke_jax.errors import InputError
 from hke_jax.hierarchy import measures
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.participants.concepts import Concepts, concept_tree
-from hke_jax.screens.answers import Kind, checked_questions, forced_kind
-from hke_jax.screens.kind import Seen
-from hke_jax.screens.kinds.triplet import TRIPLET, check_manner, oddness
-from hke_jax.screens.screen import KINDS, Screen, checked_screens
+from hke_jax.screens.answers import ForcedKind, checked_questions, forced_kind
+from hke_jax.screens.checking import checked_screens
+from hke_jax.screens.kind import KINDS
+from hke_jax.screens.kinds.triplet import check_manner
+from hke_jax.screens.screen import Screen
 
 _ROWS_AT_ONCE = 4096
 
@@ -31,6 +32,7 @@ class VirtualParticipant:
             nearest in `features`; "graded" keeps a pair with probability proportional to `exp(2 * depth)`.
         misread: the probability that an item, each time it is shown, is taken for its rival: the other
             class whose mean centred `features` are nearest to the item's, by cosine.
+        overlook: the probability that a wrongly placed item is left under its first offer on a sort.
 
     Attributes:
         tree: the participant's own tree over the items.
@@ -45,8 +47,9 @@ class VirtualParticipant:
         manner: str = "exact",
         features: Float[np.ndarray, "items features"] | None = None,
         misread: float = 0.0,
+        overlook: float = 0.0,
     ) -> None:
-        for name, share in (("noise", noise), ("misread", misread)):
+        for name, share in (("noise", noise), ("misread", misread), ("overlook", overlook)):
             if not 0 <= share <= 1:
                 raise InputError(f"`{name}` must be from 0 to 1, not {share}.")
         check_manner(manner, features is not None, misread > 0)
@@ -55,51 +58,40 @@ class VirtualParticipant:
                 f"There are {len(features)} rows of features for {len(classes)} items; give one each."
             )
         self.tree, self.node_names = concept_tree(concepts, classes)
-        self._noise, self._manner, self._misread = noise, manner, misread
+        self.manner, self.overlook, self._noise, self._misread = manner, overlook, noise, misread
         nodes = self.tree.node_of_item
         self._rivals = _rivals(np.asarray(features, np.float32), nodes) if misread else nodes
         self._features = np.asarray(features, np.float32) if manner == "appearance" else None
 
     def answer(
-        self, questions: ArrayLike, rng: np.random.Generator, kind: Kind = "odd_one_out"
+        self, questions: ArrayLike, rng: np.random.Generator, kind: ForcedKind = "odd_one_out"
     ) -> Int[np.ndarray, " rows"]:
         """The positions chosen, as `Study.tell` takes them."""
         forced, rows = forced_kind(kind), checked_questions(questions, len(self.tree.node_of_item))
-        odd = forced.answer(self._compared(rows, self._read(rows, rng), rng))
+        odd = forced.answer(forced.seen(rows, forced.anchors, self.read(rows, rng), self, rng))
         is_lapse = rng.random((len(rows), 1)) < self._noise
         return forced.choices(np.asarray(np.where(is_lapse, forced.guess(rng, rows.shape), odd)))
 
-    def answer_screens(self, screens: Iterable[Screen], rng: np.random.Generator) -> list[list[int]]:
-        """For each screen, the positions that do not belong, as `Study.tell_screens` takes them.
+    def answer_screens(self, screens: Iterable[Screen], rng: np.random.Generator) -> list[Any]:
+        """An answer for each screen, as `Study.tell_screens` takes them.
 
         A triplet of one class is *all alike*, and one with no deepest pair is *no two alike*, unless the
         participant goes by appearance. A check's concept is the commonest class among its examples, the
-        first on a tie; manners do not bear on it.
+        first on a tie. On a sort an item gets the offer whose last name is its class's, or else that name.
         """
-        answers = []
-        for screen in checked_screens(screens, len(self.tree.node_of_item)):
-            kind, items = KINDS[screen.kind], np.array([screen.items])
-            classes = self._read(items, rng)
-            if rng.random() < self._noise:
-                odd = kind.guess(rng, items.shape)
-            elif kind is TRIPLET and np.ptp(classes):
-                odd = kind.answer(self._compared(items, classes, rng))
-            else:
-                odd = kind.answer(Seen(classes, screen.examples))
-            answers.append(np.flatnonzero(odd).tolist())
-        return answers
+        checked = checked_screens(screens, len(self.tree.node_of_item))
+        return [KINDS[screen.kind].simulated(screen, self, rng) for screen in checked]
 
-    def _read(self, items: Int[np.ndarray, "..."], rng: np.random.Generator) -> Int[np.ndarray, "..."]:
+    def read(self, items: Int[np.ndarray, "..."], rng: np.random.Generator) -> Int[np.ndarray, "..."]:
         """The class that each item is taken for, as its node."""
         slips = rng.random(items.shape) < self._misread if self._misread else False
         return np.where(slips, self._rivals[items], self.tree.node_of_item[items])
 
-    def _compared(
-        self, rows: Int[np.ndarray, "rows 3"], classes: Int[np.ndarray, "rows 3"], rng: np.random.Generator
-    ) -> Seen:
-        depths = self.tree.node_pair_depths(classes).astype(float)
-        points = None if self._features is None else self._features[rows]
-        return Seen(classes, 0, depths, oddness(self._manner, depths, points, rng), self._manner)
+    def lapses(self, rng: np.random.Generator) -> bool:
+        return rng.random() < self._noise
+
+    def appearance(self, items: Int[np.ndarray, "..."]) -> Float[np.ndarray, "... features"] | None:
+        return None if self._features is None else self._features[items]
 
 
 def _rivals(

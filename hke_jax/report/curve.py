@@ -8,8 +8,11 @@ from jaxtyping import Float, Int
 from hke_jax.models.sampling import draw_triplets
 from hke_jax.report.forecasts import chance, hits
 from hke_jax.screens.answers import Answers
+from hke_jax.screens.kind import KINDS, seconds_of
+from hke_jax.storage.records import EVERYONE
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.learning.model import Model
+from hke_jax.study.study import Study
 
 LEAST_ANSWERS = 25
 _HELD_OUT_SHARE = 0.2
@@ -33,10 +36,10 @@ class Curve(NamedTuple):
     minutes: Float[np.ndarray, " stages"] | None
 
 
-def learning_curve(curated: CuratedTree, seed: int) -> Curve | None:
+def learning_curve(study: Study, curated: CuratedTree) -> Curve | None:
     """None for too few answers. The stored forecasts would not do: questions get harder as a model learns."""
-    model, rng = curated.model, np.random.default_rng(seed)
-    told = model.transcript.without_corrections().renumbered(np.flatnonzero(model.known))
+    model, seed, rng = curated.model, study.seed, np.random.default_rng(study.seed)
+    told = model.transcript.renumbered(np.flatnonzero(model.known))
     is_test = rng.permutation(told.size) < min(_HELD_OUT_SHARE * told.size, _MOST_TESTS)
     training, tests = told.where(~is_test), told.where(is_test).triplets(from_checks=True)
     if told.size < LEAST_ANSWERS or not tests.size:
@@ -58,8 +61,18 @@ def learning_curve(curated: CuratedTree, seed: int) -> Curve | None:
         np.array(agreement) if agreement else None,
         int(is_test.sum()),
         chance(tests.anchored),
-        np.r_[0, np.cumsum(training.seconds)][learned] / 60 if told.screens.size else None,
+        _minutes(study, training.ids)[learned] if told.size > told.forced.size else None,
     )
+
+
+def _minutes(study: Study, ids: Int[np.ndarray, " answers"]) -> Float[np.ndarray, " answers+1"]:
+    """On the reading clock, after none of these answers, after the first, and so on."""
+    replies, clock = study.ledger.replies(EVERYONE, KINDS), study.catalogue.clock
+    spent = [
+        seconds_of(each.screen, clock, each.answer) if (each := replies.get(row)) else 0
+        for row in ids.tolist()
+    ]
+    return np.cumsum([0, *spent]) / 60
 
 
 def _answers_of_tree(curated: CuratedTree, rng: np.random.Generator) -> Answers:

@@ -11,9 +11,9 @@ import numpy as np
 
 from hke_jax.data.files import report_left_out
 from hke_jax.data.items import Items, UnreadableItemError
-from hke_jax.data.taxonomy import Label
 from hke_jax.data.writing import write_json
 from hke_jax.errors import InputError
+from hke_jax.hierarchy.labels import Label
 from hke_jax.report.filenames import UniquePaths
 from hke_jax.report.ownership import replacing_files
 from hke_jax.report.provenance import Owner, Provenance
@@ -21,7 +21,7 @@ from hke_jax.report.tables import write_labels
 from hke_jax.report.tree_formats import dot, newick, node_title
 from hke_jax.storage.database import FILE_NAME
 from hke_jax.storage.items import read_source
-from hke_jax.storage.rows import EVERYONE
+from hke_jax.storage.records import EVERYONE
 from hke_jax.study.answer_table import write_answers
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.results import tree_document

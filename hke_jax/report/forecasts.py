@@ -1,6 +1,5 @@
 """How well each answer was predicted before it was given."""
 
-import json
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -8,23 +7,10 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from hke_jax.screens.answers import Triplets
-from hke_jax.storage.database import Database
-from hke_jax.storage.rows import EVERYONE, Source
+from hke_jax.screens.kinds.triplet import ANCHORED
+from hke_jax.screens.transcript import SOURCES, Source, Transcript
 
 _CALIBRATION_BINS = 10
-
-# `tell` may give a question's items in another order, so the choice is found again by its item.
-_QUERY = """
-    SELECT number, questions.kind = 'anchored', questions.first, questions.second, questions.third,
-        CASE chosen WHEN questions.first THEN 0 WHEN questions.second THEN 1 ELSE 2 END, source, forecast
-    FROM (
-        SELECT question, source, row_number() OVER (ORDER BY id) AS number,
-            CASE choice WHEN 0 THEN first WHEN 1 THEN second ELSE third END AS chosen
-        FROM answers WHERE state = 'given' AND ? IN (participant, ?)
-            AND id NOT IN (SELECT undoes FROM answers WHERE undoes IS NOT NULL)
-            AND participant NOT IN (SELECT value FROM json_each(?))
-    ) LEFT JOIN questions ON questions.id = question ORDER BY number
-"""
 
 
 def hits(
@@ -59,13 +45,24 @@ class Forecasts(NamedTuple):
     sources: Sequence[Source] = ()
 
     @classmethod
-    def read(cls, database: Database, participant: str, excluded: Sequence[str] = ()) -> Self:
-        answers = database.query(_QUERY, [participant, EVERYONE, json.dumps(excluded)])
-        foreseen = [answer for answer in answers if answer[-1] is not None]
-        table = np.array([answer[:-2] for answer in foreseen], int).reshape(-1, 6)
-        probabilities = np.array([json.loads(answer[-1]) for answer in foreseen], float).reshape(-1, 3)
-        columns = table[:, 0], table[:, 1] == 1, table[:, 2:5], table[:, 5]
-        return cls(len(answers), *columns, probabilities, [answer[-2] for answer in foreseen])
+    def of(cls, told: Transcript) -> Self:
+        """Of the forced triplets. People are asked for the item nearer an anchor, so that is its choice."""
+        marks = told.marks[told.is_forced]
+        numbers = np.flatnonzero(np.isfinite(marks["forecast"][:, 0]))
+        rows = marks[numbers]
+        anchored = rows["kind"] == ANCHORED
+        order = np.where(anchored[:, None], [0, 2, 1], [0, 1, 2])
+        chosen, forecasts = (np.take_along_axis(rows[name], order, axis=1) for name in ("marked", "forecast"))
+        sources = [SOURCES[source] for source in told.answers["source"][told.rows_of(rows["answer"])]]
+        return cls(
+            len(marks),
+            numbers + 1,
+            anchored,
+            rows["items"][:, :3],
+            chosen.argmax(axis=1),
+            forecasts.astype(float),
+            sources,
+        )
 
     @property
     def size(self) -> int:

@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from hke_jax.data.taxonomy import Label
-from hke_jax.hierarchy.labels import node_labels
+from hke_jax.hierarchy.labels import Label, node_labels
 from hke_jax.study.curation.curated import CuratedTree
 
 

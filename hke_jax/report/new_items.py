@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from hke_jax.data.items import Items
-from hke_jax.data.taxonomy import Label
-from hke_jax.hierarchy.labels import node_labels
+from hke_jax.hierarchy.labels import Label, node_labels
 from hke_jax.report.ownership import replacing_files
 from hke_jax.report.provenance import Provenance
 from hke_jax.report.tables import write_labels

@@ -22,8 +22,7 @@ from hke_jax.report.outline import coloured_nodes, node_colours, outline
 from hke_jax.report.provenance import NOT_PEOPLES, Owner, Provenance, counted
 from hke_jax.report.thumbnails import Thumbnails
 from hke_jax.report.tree_formats import node_title
-from hke_jax.screens.screen import SECONDS
-from hke_jax.storage.rows import EVERYONE
+from hke_jax.storage.records import EVERYONE
 from hke_jax.study.curation.conflicts import conflicts
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.study import Study
@@ -118,17 +117,15 @@ def _about_learning(study: Study, curated: CuratedTree, with_curve: bool) -> dic
     return {
         "status": curated.model.status,
         "reliability": None if name == EVERYONE else study.status(name).reliability,
-        "screens": curated.model.transcript.screens.size,
-        "seconds": SECONDS,
+        "screens": curated.model.transcript.size - curated.model.transcript.forced.size,
         "with_curve": with_curve,
         "least_answers": LEAST_ANSWERS,
-        "curve": learning_curve(curated, study.seed) if with_curve else None,
+        "curve": learning_curve(study, curated) if with_curve else None,
     }
 
 
 def _about_forecasts(study: Study, curated: CuratedTree) -> dict[str, Any]:
-    excluded = study.excluded() if curated.participant == EVERYONE else []
-    forecasts = Forecasts.read(study.database, curated.participant, excluded)
+    forecasts = Forecasts.of(study.log.counted(curated.participant))
     if not forecasts.size:
         return {"forecasts": forecasts}
     points = np.c_[forecasts.number, forecasts.given]

@@ -2,12 +2,12 @@
 
 import collections
 import itertools
-import json
-from collections.abc import Iterable
 from typing import NamedTuple, Self
 
-from hke_jax.storage.database import Database
-from hke_jax.storage.rows import EVERYONE, Source
+import numpy as np
+
+from hke_jax.screens.transcript import SOURCES, Source, Transcript
+from hke_jax.storage.records import EVERYONE
 from hke_jax.study.curation.audit import Accuracy, latest_audit
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.study import Study
@@ -73,17 +73,15 @@ class Provenance(NamedTuple):
 
     @classmethod
     def of(cls, study: Study, curated: CuratedTree) -> Self:
-        name, database = curated.participant, study.database
-        _, forced, screens = study.log.numbered_transcript(name)
+        name, told = curated.participant, study.log.transcript(EVERYONE)
         checks, _ = latest_audit(study.log, name, study.curation.statements.all(), len(study.catalogue))
         return cls(
             Owner.of(study, curated),
-            _sources(database, "answers", forced.tolist())
-            + _sources(database, "screen_answers", screens.tolist()),
+            _sources(study.log.counted(name)),
             [person for person in study.excluded() if name in (person, EVERYONE)],
             collections.Counter(itertools.compress(curated.basis(), curated.labels())),
             study.accuracy(name),
-            "simulated" in _sources(database, "screen_answers", (each.id for each in checks)),
+            "simulated" in _sources(told.where(np.isin(told.ids, [each.id for each in checks]))),
         )
 
     def notices(self) -> list[tuple[str, str]]:
@@ -134,6 +132,7 @@ class Provenance(NamedTuple):
         return list(filter(None, [*map(" ".join, self.notices()), self.on_bases(), self.on_audit()]))
 
 
-def _sources(database: Database, table: str, ids: Iterable[int]) -> collections.Counter[Source]:
-    query = f"SELECT source, count(*) FROM {table} WHERE id IN (SELECT value FROM json_each(?)) GROUP BY 1"
-    return collections.Counter(dict(database.query(query, [json.dumps(list(ids))])))
+def _sources(told: Transcript) -> collections.Counter[Source]:
+    return +collections.Counter(
+        dict(zip(SOURCES, np.bincount(told.answers["source"]).tolist(), strict=False))
+    )

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hke_jax.data.taxonomy import Label
 from hke_jax.data.writing import write_spreadsheet
+from hke_jax.hierarchy.labels import Label
 
 
 def label_text(label: Label) -> str:

@@ -1,4 +1,4 @@
-"""Questions and answers as arrays of item numbers."""
+"""Triplets and their answers as rows of item numbers, as `ask`, `tell` and most learners see them."""
 
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple, Self
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from hke_jax.errors import InputError
 from hke_jax.screens.kinds.triplet import ANCHORED_TRIPLET, ODD_ONE_OUT, TripletKind
 
-Kind = Literal["odd_one_out", "anchored"]
+ForcedKind = Literal["odd_one_out", "anchored"]
 Triplets = Int[np.ndarray, "rows 3"]
 
 # Both are indexed by the number of anchors.
@@ -65,22 +65,20 @@ class Answers(NamedTuple):
     @property
     def question_keys(self) -> Int[np.ndarray, " rows"]:
         """The same for answers to one question, and different for its two kinds."""
-        return np.where(
-            self.anchored, ~question_keys(self.triplets, True), question_keys(self.triplets, False)
-        )
+        return np.where(self.anchored, *(question_keys(self.triplets, each) for each in (True, False)))
 
     def take(self, rows: Any) -> Self:
         return type(self)(*(column[rows] for column in self))
 
 
-def forced_kind(kind: Kind) -> TripletKind:
+def forced_kind(kind: ForcedKind) -> TripletKind:
     for record in _FORCED_KINDS:
         if kind == record.name:
             return record
     raise InputError(f"`kind` must be 'odd_one_out' or 'anchored', not {kind!r}.")
 
 
-def is_anchored(kind: Kind) -> bool:
+def is_anchored(kind: ForcedKind) -> bool:
     return forced_kind(kind) is ANCHORED_TRIPLET
 
 

@@ -10,12 +10,13 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from hke_jax.core.shapes import check_shapes
-from hke_jax.screens.kind import MOST_EXAMPLES, MOST_OTHERS, WIDTH, ScreenKind
+from hke_jax.screens.clock import GLANCE_SECONDS
 from hke_jax.screens.kinds.check import CHECK
 from hke_jax.screens.kinds.triplet import FREE, OFFERED, PATTERNS, TRIPLET_KINDS, answer_numbers
+from hke_jax.screens.marking import MOST_EXAMPLES, MOST_OTHERS, WIDTH, MarkingKind
 
 # In the order of their numbers.
-ALL_KINDS: dict[str, ScreenKind] = {**TRIPLET_KINDS, CHECK.name: CHECK}
+ALL_KINDS: dict[str, MarkingKind] = {**TRIPLET_KINDS, CHECK.name: CHECK}
 
 
 def full_width(rows: Array, fill: int) -> Array:
@@ -43,7 +44,7 @@ class ScreenBatch:
     >>> checks = ScreenBatch.checks(examples=jnp.array([[4, -1]]), others=jnp.array([[7, 4, 2]]))
     >>> screens = ScreenBatch.concatenate([checks, ScreenBatch.triplets(jnp.array([[0, 1, 2]]))])
     >>> screens.items[:, :4].tolist(), screens.examples.tolist(), round(float(screens.seconds.sum()))
-    ([[4, 7, 2, -1], [0, 1, 2, -1]], [1, 0], 12)
+    ([[4, 7, 2, -1], [0, 1, 2, -1]], [1, 0], 6)
     """
 
     kind: Int[Array, " *screens"]
@@ -122,8 +123,8 @@ class ScreenBatch:
 
     @property
     def seconds(self) -> Float[Array, " *screens"]:
-        """What a simulated study charges for each screen; nothing for padding."""
-        return jnp.array([*(kind.seconds for kind in ALL_KINDS.values()), 0])[self.kind]
+        """What each screen of pictures costs on the reading clock; nothing for padding."""
+        return GLANCE_SECONDS * jnp.sum(self.items >= 0, axis=-1)
 
 
 def is_triplet(screens: ScreenBatch) -> Bool[Array, " *screens"]:

@@ -1,118 +1,166 @@
-"""What every kind of screen has: its checks, its key, its likelihood and its simulated answer.
-
-An answer is a row of flags, `odd`, which is true for the items that do not belong. Simulated answers take
-NumPy's arrays or JAX's, so that one rule serves on the host and under `jit`.
-"""
+"""What a kind of screen must say about itself. The rest of the package knows kinds only through this."""
 
 import abc
-import dataclasses
-from collections.abc import Collection, Hashable, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Bool, Float, Int
 
-MOST_EXAMPLES = 3
-MOST_OTHERS = 8
-WIDTH = MOST_EXAMPLES + MOST_OTHERS
-
-# NumPy's or JAX's, whichever the caller gives.
-AnyArray = Any
-
-
-class Chance(Protocol):
-    """The draws that a simulated answer needs, as `numpy.random.Generator` names them."""
-
-    def random(self, *, size: tuple[int, ...]) -> AnyArray: ...
-    def gumbel(self, *, size: tuple[int, ...]) -> AnyArray: ...
-    def integers(self, count: int, /, *, size: tuple[int, ...]) -> AnyArray: ...
+from hke_jax.errors import InputError
+from hke_jax.hierarchy.labels import Label
+from hke_jax.hierarchy.tree import Tree
+from hke_jax.screens.clock import Clock
+from hke_jax.screens.screen import Answer, Screen
 
 
-class Seen(NamedTuple):
-    """What a virtual participant makes of screens. The last three fields bear on triplets only.
+class Marks(NamedTuple):
+    """Evidence that some items do not belong with others, as a triplet or a check of this `kind` says."""
+
+    kind: int
+    items: Sequence[int]
+    examples: int
+    positions: Sequence[int]
+
+
+class Labelling(NamedTuple):
+    """Evidence that an item has a label. That is None if the person was unsure, as is a lack of offers."""
+
+    item: int
+    label: Label | None
+    first_offer: Label | None
+
+
+class Mind(Protocol):
+    """What a simulated answer is made from.
 
     Attributes:
-        classes: the class that each item is taken for.
-        examples: how many of the first items show the concept.
-        depths: for each position, the depth of the other two items' lowest common concept.
-        oddness: how odd each position seems.
-        manner: one who goes by "appearance" picks an item even where no pair is deepest.
+        tree, node_names: the participant's concepts.
+        overlook: the probability of leaving a wrongly placed item where it stands.
     """
 
-    classes: Int[AnyArray, "*screens width"]
-    examples: Int[AnyArray, " *screens"] = 0
-    depths: Float[AnyArray, "*screens 3"] = np.zeros(3)
-    oddness: Float[AnyArray, "*screens 3"] = np.zeros(3)
-    manner: str = "exact"
+    tree: Tree
+    node_names: list[str]
+    manner: str
+    overlook: float
+
+    def read(self, items: Int[np.ndarray, "..."], rng: np.random.Generator) -> Int[np.ndarray, "..."]:
+        """The node that each item is taken for, this time."""
+
+    def lapses(self, rng: np.random.Generator) -> bool:
+        """Whether this answer is given at random."""
+
+    def appearance(self, items: Int[np.ndarray, "..."]) -> Float[np.ndarray, "... features"] | None:
+        """The features by which ties are broken, if any."""
 
 
-class Believed(NamedTuple):
-    """What a learner believes of screens' items, which it takes to be independent.
-
-    Attributes:
-        membership: the probability that an item is of each concept; zero on padding.
-        under: that it is of the concept, or of one inside it.
-        beside: that it is not, but is under the concept's parent.
-        shown: false on padding.
-        examples: how many of the first items show the concept.
-    """
-
-    membership: Float[Array, "*screens width concepts"]
-    under: Float[Array, "*screens 3 concepts"]
-    beside: Float[Array, "*screens 3 concepts"]
-    shown: Bool[Array, "*screens width"]
-    examples: Int[Array, " *screens"]
-
-
-@dataclasses.dataclass(frozen=True)
-class ScreenKind(abc.ABC):
-    """One kind of screen.
+class Kind(abc.ABC):
+    """One kind of screen. A subclass gives the first four attributes and the abstract methods.
 
     Attributes:
-        name, number: how a `Screen`, and an array, say that they are of this kind.
-        seconds: what a simulated study charges, however full the screen is. These are people's medians on
-            three and on nine photographs (Roads and Mozer).
-        examples: the allowed numbers of examples.
-        others: the allowed numbers of items after the examples.
+        name: as in `Screen.kind`.
+        examples, sizes: the allowed numbers of examples, and of items in all.
+        script: the page's script that draws it: a name in `ui/static/kinds`, or a whole path.
+        is_forced: whether an answer must be given even where none is true.
     """
 
     name: str
-    number: int
-    seconds: float
     examples: range
-    others: range
+    sizes: range
+    script: str | Path
+    is_forced = False
 
-    def fault(self, count: int, examples: Any) -> str | None:
-        """Why a screen of this kind cannot have this many items and examples, if it cannot."""
-        if type(examples) is not int or examples not in self.examples:
-            return f"has {examples!r} examples; a {self.name} has {_span(self.examples)}"
-        if count - examples not in self.others or count < 2:
-            allowed = _span(range(max(examples + self.others.start, 2), examples + self.others.stop))
-            return f"shows {count} items; a {self.name} with {examples} examples shows {allowed}"
+    def checked(self, screen: Screen) -> Screen:
+        """The screen as it is stored. An `InputError` says what it has that this kind cannot."""
+        if type(screen.examples) is not int or screen.examples not in self.examples:
+            raise InputError(f"has {screen.examples!r} examples; a {self.name} has {span(self.examples)}.")
+        if len(screen.items) not in self.sizes:
+            raise InputError(f"shows {len(screen.items)} items; a {self.name} shows {span(self.sizes)}.")
+        return screen
+
+    @abc.abstractmethod
+    def checked_answer(self, screen: Screen, given: Any) -> Answer:
+        """The answer as it is stored. An `InputError` says why it is none."""
+
+    @abc.abstractmethod
+    def evidence(self, screen: Screen, answer: Answer) -> Iterable[Marks | Labelling]:
+        """What the answer says, in the two forms whose likelihoods the models know."""
+
+    @abc.abstractmethod
+    def simulated(self, screen: Screen, mind: Mind, rng: np.random.Generator) -> Answer:
+        """A virtual participant's answer."""
+
+    @abc.abstractmethod
+    def drawn(
+        self,
+        rng: np.random.Generator,
+        tree: Tree,
+        labels: Sequence[Label],
+        askable: Bool[np.ndarray, " items"],
+    ) -> Iterator[Screen]:
+        """Screens for a strategy that proposes none of this kind, lazily. `labels` are the tree's nodes'."""
+
+    def key(self, items: Sequence[int], examples: int) -> int:
+        """The same in whatever order the examples, and the other items, are shown. It is never stored."""
+        return hash((self.name, frozenset(items[:examples]), frozenset(items[examples:])))
+
+    def seconds(self, screen: Screen, clock: Clock, answer: Answer = None) -> float:
+        """What the screen costs with this answer; without one, the least that it can cost."""
+        return float(clock.reading[list(screen.items)].sum())
+
+    def forecast(self, screen: Screen, tree: Tree) -> Float[np.ndarray, " shown"]:
+        """For a strategy that makes none: each item's probability of being found out of place."""
+        return 1 - np.nan_to_num(tree.confidence[list(screen.items)], nan=0.5)
+
+    def shuffled(self, screen: Screen, rng: np.random.Generator) -> Screen:
+        """In an order that gives nothing away."""
+        others = rng.permutation(range(screen.examples, len(screen.items)))
+        return screen.at([*range(screen.examples), *others])
+
+    def without(
+        self, screen: Screen, answer: Answer, positions: Collection[int]
+    ) -> tuple[Screen, Answer] | None:
+        """What is left of an answer without the items at these positions; None if that says nothing."""
         return None
 
-    def key(self, items: Sequence[int], examples: int) -> Hashable:
-        """The same in whatever order the examples, and the other items, are shown."""
-        return frozenset(items[:examples]), frozenset(items[examples:])
+    def cells(self, screen: Screen, answer: Answer, shown: Sequence[int]) -> dict[str, Any]:
+        """The answer in `answers.csv`, by column. Positions there count from 1, among the items `shown`."""
+        return {self.name: answer}
 
-    @abc.abstractmethod
-    def allows(self, positions: Collection[int]) -> bool:
-        """Whether to mark these positions is an answer."""
-
-    @abc.abstractmethod
-    def likelihood(
-        self, believed: Believed, odd: Bool[Array, "*screens width"], lapse: Float[ArrayLike, "..."]
-    ) -> Float[Array, " *screens"]:
-        """The probability of each answer. With no lapses, it is the probability that `answer` gives it."""
-
-    @abc.abstractmethod
-    def answer(self, seen: Seen) -> Bool[AnyArray, "*screens positions"]:
-        """What a participant who attends would mark."""
-
-    @abc.abstractmethod
-    def guess(self, chance: Chance, shape: tuple[int, ...]) -> Bool[AnyArray, "*screens positions"]:
-        """One of the allowed answers, uniformly, for screens whose items have this shape."""
+    def restored(self, stored: Any) -> Answer:
+        """The answer from its JSON, which has lists for tuples."""
+        return stored
 
 
-def _span(allowed: range) -> str:
+KINDS: dict[str, Kind] = {}
+_Kind = TypeVar("_Kind", bound=Kind)
+
+
+def register(kind: _Kind) -> _Kind:
+    KINDS[kind.name] = kind
+    return kind
+
+
+def key_of(screen: Screen) -> int:
+    """Screens with one key are one question, which nobody is asked twice."""
+    return KINDS[screen.kind].key(screen.items, screen.examples)
+
+
+def seconds_of(screen: Screen, clock: Clock, answer: Answer = None) -> float:
+    return KINDS[screen.kind].seconds(screen, clock, answer)
+
+
+def verdicts(screen: Screen, answer: Answer) -> dict[int, object]:
+    """What an answer says of each item that it judges, by which two answers can be compared."""
+    found: dict[int, object] = {}
+    for said in KINDS[screen.kind].evidence(screen, answer):
+        if isinstance(said, Marks):
+            found |= {item: position in said.positions for position, item in enumerate(said.items)}
+        elif said.label is not None:
+            found[said.item] = said.label
+    return found
+
+
+def span(allowed: range) -> str:
     return f"{allowed[0]} to {allowed[-1]}" if len(allowed) > 1 else str(allowed[0])

@@ -8,7 +8,7 @@ from hke_jax.core.geometry import matmul, widened
 from hke_jax.core.shapes import check_shapes
 from hke_jax.screens.ancestry import ancestry
 from hke_jax.screens.batch import ALL_KINDS, ScreenBatch, checked_odd
-from hke_jax.screens.kind import Believed
+from hke_jax.screens.marking import Believed
 
 # Its reciprocal, which the gradient holds, must leave room in float32.
 _LEAST_LIKELIHOOD = 1e-30

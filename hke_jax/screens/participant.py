@@ -8,8 +8,8 @@ from hke_jax.core.geometry import matmul, normalize, widened
 from hke_jax.core.shapes import check_shapes
 from hke_jax.screens.ancestry import ancestry
 from hke_jax.screens.batch import ALL_KINDS, ScreenBatch, full_width
-from hke_jax.screens.kind import Seen
 from hke_jax.screens.kinds.triplet import FIRST, SECOND, check_manner, oddness
+from hke_jax.screens.marking import Seen
 
 
 class _Draws:

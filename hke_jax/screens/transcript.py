@@ -1,104 +1,193 @@
-"""Answers of every kind, in the order told."""
+"""Answers of every kind in the order told, with what they say as tables."""
 
+import dataclasses
+import functools
 import itertools
-from collections.abc import Collection, Sequence
-from typing import NamedTuple, Self
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Int
 
-from hke_jax.screens.answers import Answers, Triplets
-from hke_jax.screens.screen import SECONDS, Screen, ScreenAnswers
+from hke_jax.screens.answers import Answers, in_answer_order
+from hke_jax.screens.evidence import ScreenAnswers
+from hke_jax.screens.kind import KINDS, Marks, key_of
+from hke_jax.screens.kinds.check import CHECK
+from hke_jax.screens.kinds.triplet import ANCHORED, FORCED
+from hke_jax.screens.marking import WIDTH
+from hke_jax.screens.screen import Answer, Screen
+
+Source = Literal["person", "simulated", "imported", "model"]
+SOURCES: tuple[Source, ...] = get_args(Source)
+
+_ANSWER = np.dtype([("id", int), ("participant", np.int32), ("source", np.int8), ("key", int)])
+_MARKS = np.dtype(
+    [
+        ("answer", int),
+        ("kind", np.int8),
+        ("examples", np.int8),
+        ("items", np.int32, WIDTH),
+        ("marked", bool, WIDTH),
+        ("forecast", np.float32, WIDTH),
+    ]
+)
+_LABELS = np.dtype(
+    [("answer", int), ("item", int), ("label", object), ("first_offer", object), ("forecast", float)]
+)
 
 
-class Transcript(NamedTuple):
-    """Forced triplets and screens, each oldest first.
+class Told(NamedTuple):
+    """One answer. It is None for a skip, and `forecast` is by item."""
+
+    id: int
+    participant: int
+    source: Source
+    screen: Screen
+    answer: Answer
+    forecast: Mapping[int, float] | None = None
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Transcript:
+    """Three structured arrays, each oldest first.
 
     Attributes:
-        is_screen: for each answer in the order told, which of the two holds it.
-        names: the people that the participant numbers index, in the order of their first answers.
-        by_program: for each answer in the order told, whether it is model-labelled.
+        answers: each one's `id`, `participant`, `source` (an index of `SOURCES`) and its screen's `key`.
+        marks, labels: their `Marks` and their `Labelling`s, each with its `answer`'s id and its `forecast`.
+        names: the people that the participant numbers index.
         programs: the numbers of those whose answers are all model-labelled.
     """
 
-    forced: Answers
-    screens: ScreenAnswers
-    is_screen: Bool[np.ndarray, " answers"]
-    names: Sequence[str]
-    by_program: Bool[np.ndarray, " answers"]
+    answers: np.ndarray
+    marks: np.ndarray
+    labels: np.ndarray
+    names: Sequence[str] = ()
     programs: tuple[int, ...] = ()
 
     @classmethod
-    def none(cls) -> Self:
-        return cls(Answers.of([]), ScreenAnswers.none(), np.zeros(0, bool), (), np.zeros(0, bool))
+    def of(cls, told: Iterable[Told] = (), names: Sequence[str] = ()) -> Self:
+        answers, marks, labels = [], list[tuple[int, Marks, Any]](), []
+        for number, participant, source, screen, answer, forecast in told:
+            answers.append((number, participant, SOURCES.index(source), key_of(screen)))
+            for said in () if answer is None else KINDS[screen.kind].evidence(screen, answer):
+                if isinstance(said, Marks):
+                    marks.append((number, said, forecast))
+                else:
+                    labels.append((number, *said, (forecast or {}).get(said.item, np.nan)))
+        return cls(np.array(answers, _ANSWER), _marks_table(marks), np.array(labels, _LABELS), names)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self], names: Sequence[str]) -> Self:
+        tables = zip(*((part.answers, part.marks, part.labels) for part in parts), strict=True)
+        answers, marks, labels = map(np.concatenate, tables)
+        return cls(answers, marks, labels, names)
 
     @property
     def size(self) -> int:
-        return len(self.is_screen)
+        return len(self.answers)
+
+    @property
+    def ids(self) -> Int[np.ndarray, " answers"]:
+        return self.answers["id"]
 
     @property
     def participant(self) -> Int[np.ndarray, " answers"]:
-        return self.in_order(self.forced.participant, self.screens.participant)
+        return self.answers["participant"]
 
     @property
-    def seconds(self) -> Float[np.ndarray, " answers"]:
-        """What a simulated study charges for each answer."""
-        return self.in_order(np.full(self.forced.size, SECONDS["triplet"]), self.screens.seconds)
+    def by_program(self) -> Bool[np.ndarray, " answers"]:
+        return self.answers["source"] == SOURCES.index("model")
 
-    def in_order(self, of_forced: np.ndarray, of_screens: np.ndarray) -> np.ndarray:
-        """One value an answer, from one for each forced triplet and one for each screen."""
-        values = np.empty(self.size, np.result_type(of_forced, of_screens))
-        values[~self.is_screen], values[self.is_screen] = of_forced, of_screens
-        return values
+    def rows_of(self, ids: Int[np.ndarray, " rows"]) -> Int[np.ndarray, " rows"]:
+        """Where the answers of these ids stand in `answers`."""
+        return np.searchsorted(self.ids, ids)
 
     def is_by(self, names: Collection[str]) -> Bool[np.ndarray, " answers"]:
         return np.array([name in names for name in self.names], bool)[self.participant]
 
     def where(self, kept: Bool[np.ndarray, " answers"]) -> Self:
-        forced, screens = self.forced.take(kept[~self.is_screen]), self.screens.take(kept[self.is_screen])
-        return self._replace(
-            forced=forced, screens=screens, is_screen=self.is_screen[kept], by_program=self.by_program[kept]
-        )
+        if kept.all():
+            return self
+        marks, labels = (table[kept[self.rows_of(table["answer"])]] for table in (self.marks, self.labels))
+        return dataclasses.replace(self, answers=self.answers[kept], marks=marks, labels=labels)
+
+    def with_own_people(self) -> Self:
+        """Only those who have answered have a number, in the order of their first answers."""
+        people, firsts, number = np.unique(self.participant, return_index=True, return_inverse=True)
+        order, answers = np.argsort(firsts), self.answers.copy()
+        answers["participant"] = np.argsort(order)[number]
+        programs = np.flatnonzero(np.bincount(answers["participant"], ~self.by_program) == 0)
+        names = [self.names[person] for person in people[order]]
+        return dataclasses.replace(self, answers=answers, names=names, programs=tuple(programs.tolist()))
 
     def without_superseded(self) -> Self:
         """Less a program's answer to any question that a person has answered too."""
-        if not self.programs:
-            return self
-        forced = self.forced
-        keys = [
-            *(Screen("triplet", row, int(anchored)).key for row, anchored in zip(*forced[:2], strict=True)),
-            *(screen.key for screen in self.screens.listed()[0]),
-        ]
-        by_program = np.isin(np.r_[forced.participant, self.screens.participant], self.programs)
-        answered = set(itertools.compress(keys, ~by_program))
-        kept = ~by_program | np.array([key not in answered for key in keys], bool)
-        return self.where(self.in_order(kept[: forced.size], kept[forced.size :]))
-
-    def with_corrections(self, implied: Triplets) -> Self:
-        forced = Answers.joined([self.forced, Answers.of(implied, implied=True)])
-        is_screen, by_program = (
-            np.pad(each, (0, len(implied))) for each in (self.is_screen, self.by_program)
-        )
-        return self._replace(forced=forced, is_screen=is_screen, by_program=by_program)
-
-    def without_corrections(self) -> Self:
-        return self.where(self.in_order(~self.forced.implied, np.ones(self.screens.size, bool)))
+        by_program, keys = np.isin(self.participant, self.programs), self.answers["key"]
+        return self.where(~by_program | ~np.isin(keys, keys[~by_program])) if self.programs else self
 
     def renumbered(self, row_of_item: Int[np.ndarray, " items"]) -> Self:
         """In other item numbers. An item numbered -1 drops out, and so does an answer that needed it."""
-        forced = self.forced._replace(triplets=row_of_item[self.forced.triplets])
-        screens, stands = self.screens.renumbered(row_of_item)
-        kept = self.in_order(forced.triplets.min(axis=1) >= 0, stands)
-        return self._replace(forced=forced, screens=screens).where(kept)
+        if np.array_equal(row_of_item, np.arange(len(row_of_item))):
+            return self
+        marks, labels = self.marks.copy(), self.labels.copy()
+        marks["items"] = np.where(marks["items"] >= 0, row_of_item[marks["items"]], -1)
+        labels["item"], kept = row_of_item[labels["item"]], marks["items"] >= 0
+        marks["examples"] = np.sum(kept & (np.arange(WIDTH) < marks["examples"][:, None]), axis=1)
+        marks["marked"] &= kept
+        order, shown = np.argsort(~kept, axis=1, kind="stable"), kept.sum(axis=1)
+        for column in ("items", "marked", "forecast"):
+            marks[column] = np.take_along_axis(marks[column], order, axis=1)
+        stands = np.where(marks["kind"] == CHECK.number, (marks["examples"] > 0) & (shown > 1), shown == 3)
+        marks, labels = marks[stands], labels[labels["item"] >= 0]
+        answers = self.answers[np.isin(self.ids, np.r_[marks["answer"], labels["answer"]])]
+        return dataclasses.replace(self, answers=answers, marks=marks, labels=labels)
+
+    @functools.cached_property
+    def is_forced(self) -> Bool[np.ndarray, " marks"]:
+        return np.isin(self.marks["kind"], [FORCED, ANCHORED])
+
+    @functools.cached_property
+    def forced(self) -> Answers:
+        """The forced triplets."""
+        items, marked, kinds, ids = (self.marks[name] for name in ("items", "marked", "kind", "answer"))
+        rows = self.is_forced
+        triplets = in_answer_order(items[rows, :3], marked[rows, :3].argmax(axis=1), False)
+        return Answers.of(triplets, kinds[rows] == ANCHORED, self.participant[self.rows_of(ids[rows])])
+
+    @property
+    def forced_ids(self) -> Int[np.ndarray, " forced"]:
+        return self.marks["answer"][self.is_forced]
+
+    @functools.cached_property
+    def screens(self) -> ScreenAnswers:
+        """The other triplets, and the checks."""
+        rows = self.marks[~self.is_forced]
+        people = self.participant[self.rows_of(rows["answer"])]
+        columns = rows["items"], rows["examples"], rows["marked"], people, rows["forecast"], rows["answer"]
+        return ScreenAnswers._make(map(np.array, columns, (int, int, bool, int, float, int)))
 
     def triplets(self, from_checks: bool = False) -> Answers:
-        """Forced triplets and triplet screens with one odd item; also, if asked, what checks imply."""
-        if not self.screens.size:
+        """Every triplet with one item marked; also, if asked, what checks imply."""
+        if not (screens := self.screens).size:
             return self.forced
-        parts = [self.screens.odd_ones(), *([self.screens.implied_by_checks()] if from_checks else [])]
-        turn_of_screen = np.flatnonzero(self.is_screen)
-        turns = np.concatenate(
-            [np.flatnonzero(~self.is_screen), *(turn_of_screen[rows] for _, rows in parts)]
-        )
+        parts = [screens.odd_ones(), *([screens.implied_by_checks()] if from_checks else [])]
+        ids = np.concatenate([self.forced_ids, *(screens.answer[rows] for _, rows in parts)])
         joined = Answers.joined([self.forced, *(answers for answers, _ in parts)])
-        return joined.take(np.argsort(turns, kind="stable"))
+        return joined.take(np.argsort(ids, kind="stable"))
+
+
+def _marks_table(marks: Sequence[tuple[int, Marks, Mapping[int, float] | None]]) -> np.ndarray:
+    """By columns, since a file may bring millions of rows."""
+    table = np.zeros(len(marks), _MARKS)
+    table["items"], table["forecast"] = -1, np.nan
+    if not marks:
+        return table
+    table["answer"], said, forecasts = zip(*marks, strict=True)
+    table["kind"], items, table["examples"], positions = zip(*said, strict=True)
+    table["items"][np.arange(WIDTH) < np.c_[list(map(len, items))]] = list(itertools.chain(*items))
+    marked_rows = np.repeat(np.arange(len(table)), list(map(len, positions)))
+    table["marked"][marked_rows, list(itertools.chain(*positions))] = True
+    for row, forecast in enumerate(forecasts):
+        if forecast:
+            table["forecast"][row, : len(items[row])] = [forecast.get(item, np.nan) for item in items[row]]
+    return table

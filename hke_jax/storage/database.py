@@ -152,10 +152,10 @@ class Database:
         with self._in_use():
             return self._connection.execute(statement, parameters).fetchall()
 
-    def query_to_keep(self, statement: str, parameters: Sequence[Any]) -> tuple[list[tuple[Any, ...]], bool]:
-        """Also whether the rows may be kept in memory: not inside a transaction, which may be undone."""
-        with self._lock:
-            return self.query(statement, parameters), not self._connection.in_transaction
+    def is_writing(self) -> bool:
+        """Whether this thread is inside a transaction, so that what it reads may yet be undone."""
+        with self._in_use():
+            return self._connection.in_transaction
 
     def setting(self, key: str, default: Any = None) -> Any:
         rows = self.query("SELECT value FROM settings WHERE key = ?", [key])

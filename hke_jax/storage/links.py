@@ -5,6 +5,8 @@ import secrets
 import time
 from typing import Any, NamedTuple
 
+import msgspec
+
 from hke_jax.errors import InputError
 from hke_jax.storage.database import Database
 from hke_jax.storage.names import folded, names_ever_used
@@ -17,7 +19,7 @@ class VisitorError(InputError):
     """Why a visitor of the open link is not let in, in words for them."""
 
 
-class Terms(NamedTuple):
+class Terms(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What a link asks for, and how it ends.
 
     Attributes:
@@ -80,7 +82,7 @@ class Links:
             link = self.made_for(person) or self._add(person)
             connection.execute(
                 "UPDATE links SET parameter = ?, screens = ?, code = ?, return_to = ? WHERE id = ?",
-                [*terms, link.id],
+                [*msgspec.structs.astuple(terms), link.id],
             )
         return link._replace(terms=terms)
 
@@ -104,24 +106,17 @@ class Links:
 
     def answered(self, link: Link) -> int:
         """Its person's answers that stand, of those given since it was made."""
-        counts = (
-            f"(SELECT count(*) FROM {table} AS given WHERE participant = links.participant AND id > {after}"
-            f" AND state = 'given' AND source = 'person'"
-            f" AND id NOT IN (SELECT undoes FROM {table} WHERE undoes IS NOT NULL))"
-            for table, after in (
-                ("answers", "links.after_answer"),
-                ("screen_answers", "links.after_screen_answer"),
-            )
+        [(count,)] = self._database.query(
+            "SELECT count(*) FROM links JOIN replies USING (participant) WHERE links.id = ?"
+            " AND replies.id > after_answer AND state = 'given' AND source = 'person'",
+            [link.id],
         )
-        return int(
-            self._database.query(f"SELECT {' + '.join(counts)} FROM links WHERE id = ?", [link.id])[0][0]
-        )
+        return int(count)
 
     def has_shown(self, link: Link, item: int) -> bool:
         """Whether the item has been on a screen of its person's."""
         [(found,)] = self._database.query(
-            "SELECT EXISTS (SELECT 1 FROM screens, json_each(items) WHERE participant = ?1 AND value = ?2)"
-            " OR EXISTS (SELECT 1 FROM questions WHERE participant = ?1 AND ?2 IN (first, second, third))",
+            "SELECT EXISTS (SELECT 1 FROM screens, json_each(items) WHERE participant = ?1 AND value = ?2)",
             [link.person, item],
         )
         return bool(found)
@@ -136,9 +131,8 @@ class Links:
 
     def _add(self, person: str | None, parent: int | None = None, visitor: str | None = None) -> Link:
         [(number,)] = self._database.query(
-            "INSERT INTO links (salt, participant, parent, visitor, time, after_answer, after_screen_answer)"
-            " VALUES (?, ?, ?, ?, ?, (SELECT coalesce(max(id), 0) FROM answers),"
-            " (SELECT coalesce(max(id), 0) FROM screen_answers)) RETURNING id",
+            "INSERT INTO links (salt, participant, parent, visitor, time, after_answer)"
+            " VALUES (?, ?, ?, ?, ?, (SELECT coalesce(max(id), 0) FROM answers)) RETURNING id",
             [secrets.token_hex(SALT_LENGTH // 2), person, parent, visitor, time.time()],
         )
         return self._read("own.id = ?", number)[0]

@@ -1,185 +1,179 @@
-"""Reading the record of questions asked and answers given, and importing answers."""
+"""The ledger as arrays for the models. They are kept in memory, so that each row is parsed once."""
 
-import time
-from collections.abc import Sequence
-from typing import NamedTuple
+import dataclasses
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
+from jaxtyping import Bool, Int
 
-from hke_jax.screens.answers import Answers, Kind, Triplets, in_answer_order
-from hke_jax.screens.transcript import Transcript
+from hke_jax.screens.answers import Answers
+from hke_jax.screens.kind import key_of
+from hke_jax.screens.transcript import SOURCES, Source, Told, Transcript
+from hke_jax.storage.activity import AuditAnswer, audit_answers
 from hke_jax.storage.database import Database
-from hke_jax.storage.names import Names
+from hke_jax.storage.names import Names, last_renaming
 from hke_jax.storage.people import PeopleChanges
-from hke_jax.storage.rows import EVERYONE, Rows, Source, last_id
-from hke_jax.storage.screens import ScreenLog
+from hke_jax.storage.records import EVERYONE, SCREEN, answer_of, loaded, screen_of
 
-_ROWS_AT_ONCE = 100_000
-_ANSWER_ROW = np.dtype(
-    [
-        ("id", int),
-        ("anchored", bool),
-        ("first", int),
-        ("second", int),
-        ("third", int),
-        ("choice", int),
-        ("given", bool),
-        ("undoes", int),
-        ("participant", object),
-        ("by_program", bool),
-    ]
-)
+_ROWS_AT_ONCE = 50_000
+_ASKED = np.dtype([("id", int), ("participant", np.int32), ("key", int)])
 
 
 class Position(NamedTuple):
-    """The last rows of the forced answers, screens' answers, statements and changes to people; 0 for none."""
+    """The last rows of the answers, the statements and the changes to people; 0 for none."""
 
     answer: int = 0
-    screen_answer: int = 0
     statement: int = 0
     people: int = 0
 
 
-class Log:
-    """It keeps the forced triplets, and `screens` the screens. What reads answers reads both."""
+@dataclasses.dataclass(frozen=True)
+class _Read:
+    """Both tables as far as they were read.
 
+    Attributes:
+        renaming: the last change to people's names before that.
+        told: every row of the answers, also skips and rows that undo. Its `names` serve `asked` too.
+        asked: every screen that was handed out.
+    """
+
+    renaming: int
+    told: Transcript
+    is_given: Bool[np.ndarray, " answers"]
+    undoes: Int[np.ndarray, " answers"]
+    asked: np.ndarray
+
+    @classmethod
+    def nothing(cls, renaming: int) -> "_Read":
+        return cls(renaming, Transcript.of(), np.zeros(0, bool), np.zeros(0, int), np.zeros(0, _ASKED))
+
+    def is_of(self, rows: np.ndarray, participant: str) -> Bool[np.ndarray, " rows"]:
+        is_wanted = np.array([participant in (name, EVERYONE) for name in self.told.names], bool)
+        return is_wanted[rows["participant"]]
+
+
+class Log:
     def __init__(self, database: Database) -> None:
-        self._database = database
-        self.screens = ScreenLog(database)
+        self._database, self._kept = database, _Read.nothing(0)
         self.people = PeopleChanges(database)
-        self._answers = Rows(
-            database,
-            "SELECT id, kind = 'anchored', first, second, third, coalesce(choice, -1), state = 'given',"
-            " coalesce(undoes, 0), participant, source = 'model' FROM answers WHERE id > ? ORDER BY id",
-            _ANSWER_ROW,
-        )
 
     def names(self) -> Names:
         return Names(self._database)
 
-    def add_imported(
-        self, answers: Answers, participants: Sequence[str], sources: Sequence[str] | None = None
-    ) -> None:
-        """Files seldom keep the order shown, so the items stand in the order of `answers`.
-
-        `sources` has one for each participant. All the rows get one time, by which the import is known.
-        """
-        now, sources = time.time(), sources or ["imported"] * len(participants)
-        with self._database.transaction() as connection:
-            participants = list(map(self.names().current, participants))
-            for start in range(0, answers.size, _ROWS_AT_ONCE):
-                part = answers.take(slice(start, start + _ROWS_AT_ONCE))
-                people = part.participant.tolist()
-                connection.executemany(
-                    "INSERT INTO answers"
-                    " (kind, first, second, third, choice, participant, source, time, state)"
-                    " VALUES (iif(?4, 'anchored', 'odd_one_out'), ?1, ?2, ?3, 2 - ?4, ?5, ?6, ?7, 'given')",
-                    zip(
-                        *part.triplets.T.tolist(),
-                        part.anchored.astype(int).tolist(),
-                        map(participants.__getitem__, people),
-                        map(sources.__getitem__, people),
-                        [now] * part.size,
-                        strict=True,
-                    ),
-                )
-
-    def imported(self) -> tuple[Answers, list[str], np.ndarray]:
-        """The answers that may have come from files, their participants' names, and their times."""
-        rows = self._answers.of(EVERYONE)
-        found = self._database.query(
-            "SELECT min(id), max(id), time FROM answers WHERE source IN ('imported', 'model')"
-            " AND question IS NULL AND state = 'given' GROUP BY time ORDER BY 1"
-        )
-        parts = [rows[slice(*np.searchsorted(rows["id"], [first, last + 1]))] for first, last, _ in found]
-        times = np.repeat([when for *_, when in found], list(map(len, parts)))
-        rows, numbers = np.concatenate([rows[:0], *parts]), dict[str, int]()
-        people = [numbers.setdefault(name, len(numbers)) for name in rows["participant"]]
-        triplets = in_answer_order(_shown(rows), rows["choice"], rows["anchored"])
-        return Answers.of(triplets, rows["anchored"], people), list(numbers), times
-
-    def question_count(self) -> int:
-        return int(self._database.query("SELECT coalesce(max(id), 0) FROM questions")[0][0])
-
-    def last_kind(self) -> Kind | None:
-        """That of the latest forced triplet that anybody was asked."""
-        rows = self._database.query("SELECT kind FROM questions ORDER BY id DESC LIMIT 1")
-        return rows[0][0] if rows else None
-
-    def seen(self, kind: Kind, participant: str) -> Triplets:
-        """Every question that was asked of, or answered by, the participant; also as a triplet screen."""
-        # As one row: fetching gives up the GIL at every row, which is slow while another thread learns.
-        [(asked,)] = self._database.query(
-            "SELECT group_concat(first || ' ' || second || ' ' || third, ' ') FROM questions"
-            " WHERE kind = ? AND ? IN (participant, ?)",
-            [kind, participant, EVERYONE],
-        )
-        rows = self._answers.of(participant)
-        seen = np.r_[
-            np.fromstring(asked or "", int, sep=" ").reshape(-1, 3),
-            _shown(rows[rows["anchored"] == (kind == "anchored")]),
-        ]
-        return seen if kind == "anchored" else np.r_[seen, self.screens.seen_triplets(participant)]
-
-    def last_answers(self, participant: str) -> tuple[int, int]:
-        """The participant's last rows among the forced triplets' answers and among the screens', or 0."""
-        return last_id(self._answers.of(participant)), self.screens.last_answer(participant)
-
-    def answer_count(self, participant: str) -> int:
-        """The size of the `transcript`, without the cost of making one."""
-        screens = self.screens.standing_ids(participant, None)
-        return len(self._answers.standing(participant, None)) + len(screens)
-
     def transcript(self, participant: str, at: Position | None = None) -> Transcript:
         """The answers that stand, or that stood at a position."""
-        rows = self._answers.standing(participant, None if at is None else at.answer)
-        screens, screen_rows = self.screens.standing(participant, None if at is None else at.screen_answer)
-        after = screen_rows["after_answer"]
-        is_screen = np.insert(np.zeros(len(rows), bool), np.searchsorted(rows["id"], after, "right"), True)
-        forced = Answers.of(in_answer_order(_shown(rows), rows["choice"], rows["anchored"]), rows["anchored"])
-        names, by_program = (
-            Transcript.none()._replace(is_screen=is_screen).in_order(rows[column], screen_rows[column])
-            for column in ("participant", "by_program")
-        )
-        numbers: dict[str, int] = {}
-        people = np.array([numbers.setdefault(name, len(numbers)) for name in names], int)
-        return Transcript(
-            forced._replace(participant=people[~is_screen]),
-            screens._replace(participant=people[is_screen]),
-            is_screen,
-            list(numbers),
-            by_program,
-            tuple(np.flatnonzero(np.bincount(people, ~by_program) == 0).tolist()),
-        )
-
-    def uncounted(self, participant: str, at: Position | None = None) -> list[str]:
-        """The people whose answers this participant's model leaves out; only the common one has any."""
-        return self.people.excluded(None if at is None else at.people) if participant == EVERYONE else []
+        read = self._read()
+        return read.told.where(self._standing(read, participant, at)).with_own_people()
 
     def counted(self, participant: str, at: Position | None = None) -> Transcript:
         """Those that a model learns from: in the common one, none of an excluded person's."""
         told = self.transcript(participant, at)
         return told.where(~told.is_by(self.uncounted(participant, at)))
 
-    def numbered_transcript(self, participant: str) -> tuple[Transcript, np.ndarray, np.ndarray]:
-        """The answers that count, with the row of each forced one and of each screen's."""
-        told = self.transcript(participant, at := Position(*self.last_answers(participant)))
-        counts = ~told.is_by(self.uncounted(participant))
-        return (
-            told.where(counts),
-            self._answers.standing(participant, at.answer)["id"][counts[~told.is_screen]],
-            self.screens.standing_ids(participant, at.screen_answer)[counts[told.is_screen]],
-        )
+    def uncounted(self, participant: str, at: Position | None = None) -> list[str]:
+        """The people whose answers this participant's model leaves out; only the common one has any."""
+        return self.people.excluded(None if at is None else at.people) if participant == EVERYONE else []
 
-    def shown_items(self) -> np.ndarray:
-        """Every item that anybody was asked about or has answered about, with repeats."""
-        forced = [self.seen(kind, EVERYONE).ravel() for kind in ("odd_one_out", "anchored")]
-        return np.concatenate([*forced, self.screens.shown_items()])
+    def answer_count(self, participant: str) -> int:
+        """The size of the `transcript`, without the cost of making one."""
+        return int(self._standing(self._read(), participant, None).sum())
+
+    def last_answer(self, participant: str) -> int:
+        """The participant's last row of any state, or 0."""
+        read = self._read()
+        return int(read.told.ids[read.is_of(read.told.answers, participant)].max(initial=0))
+
+    def screen_count(self) -> int:
+        """The screens that were handed to anybody."""
+        return len(self._read().asked)
+
+    def everybody(self) -> list[str]:
+        """All who were handed a screen or have replied, `EVERYONE` too if that was nobody in particular."""
+        return list(self._read().told.names)
 
     def sources(self) -> set[Source]:
-        rows = self._database.query("SELECT source FROM answers UNION SELECT source FROM screen_answers")
-        return {source for (source,) in rows}
+        return {SOURCES[source] for source in np.unique(self._read().told.answers["source"])}
+
+    def seen(self, participant: str) -> Int[np.ndarray, " seen"]:
+        """The key of every screen that the participant was handed, or has replied to."""
+        read = self._read()
+        tables = read.asked, read.told.answers
+        return np.concatenate([rows["key"][read.is_of(rows, participant)] for rows in tables])
+
+    def shown_items(self, first: int) -> list[int]:
+        """Of the items from this number on, those that anybody was asked about or has answered about."""
+        shown = "SELECT value FROM {}, json_each(items) WHERE value >= ?1"
+        query = f"{shown.format('screens')} UNION {shown.format('answers')}"
+        return [item for (item,) in self._database.query(query, [first])]
+
+    def audit_answers(self) -> list[AuditAnswer]:
+        return audit_answers(self._database)
+
+    def imported(self) -> tuple[Answers, list[str], np.ndarray]:
+        """The forced answers that may have come from files, their participants' names, and their times."""
+        told = self._read().told
+        times = np.full(told.size, np.nan)
+        for first, last, time in self._database.query(
+            "SELECT min(id), max(id), time FROM answers WHERE source IN ('imported', 'model')"
+            " AND screen IS NULL AND state = 'given' GROUP BY time"
+        ):
+            times[slice(*told.rows_of(np.array([first, last + 1])))] = time
+        imported = told.where(np.isfinite(times)).with_own_people()
+        return imported.forced, list(imported.names), times[told.rows_of(imported.forced_ids)]
+
+    @staticmethod
+    def _standing(read: _Read, participant: str, at: Position | None) -> Bool[np.ndarray, " answers"]:
+        ids = read.told.ids
+        was_written = ids <= (np.inf if at is None else at.answer)
+        is_undone = np.isin(ids, read.undoes[was_written & (read.undoes > 0)])
+        return was_written & read.is_given & ~is_undone & read.is_of(read.told.answers, participant)
+
+    def _read(self) -> _Read:
+        # No lock, which a caller inside a transaction would take in the other order; a race only reads twice.
+        read, renaming = self._kept, last_renaming(self._database)
+        if read.renaming != renaming:
+            read = _Read.nothing(renaming)
+        numbers = {name: number for number, name in enumerate(read.told.names)}
+        told, is_given, undoes, asked = [read.told], [read.is_given], [read.undoes], [read.asked]
+
+        def number(name: str) -> int:
+            return numbers.setdefault(name, len(numbers))
+
+        for rows in self._after(read.told.ids, _ANSWERS):
+            told.append(Transcript.of(_told(number, *row) for row in rows))
+            is_given.append(np.array([row[1] == "given" for row in rows]))
+            undoes.append(np.array([row[2] or 0 for row in rows]))
+        for rows in self._after(read.asked["id"], f"SELECT id, participant, {SCREEN} FROM screens AS row"):
+            asked.append(
+                np.array([(row[0], number(row[1]), key_of(screen_of(*row[2:]))) for row in rows], _ASKED)
+            )
+        if len(told) + len(asked) > 2:
+            joined = Transcript.joined(told, list(numbers))
+            read = _Read(renaming, joined, *map(np.concatenate, (is_given, undoes, asked)))
+        # What is read inside a transaction may yet be undone.
+        if not self._database.is_writing():
+            self._kept = read
+        return read
+
+    def _after(self, ids: Int[np.ndarray, " rows"], query: str) -> Iterator[list[tuple[Any, ...]]]:
+        last = int(ids[-1]) if len(ids) else 0
+        while rows := self._database.query(
+            f"{query} WHERE row.id > ? ORDER BY row.id LIMIT ?", [last, _ROWS_AT_ONCE]
+        ):
+            yield rows
+            last = rows[-1][0]
 
 
-def _shown(rows: np.ndarray) -> Triplets:
-    return np.stack([rows["first"], rows["second"], rows["third"]], axis=1)
+_ANSWERS = (
+    "SELECT row.id, state, undoes, row.participant, source, answer, screens.items, forecast,"
+    " row.kind, row.items, row.examples, row.offers"
+    " FROM answers AS row LEFT JOIN screens ON screens.id = screen"
+)
+
+
+def _told(number: Any, row: int, *cells: Any) -> Told:
+    _, _, person, source, answer, shown, forecast, *screen = cells
+    # By item, since an answer may have the items of its screen in another order.
+    by_item = forecast and dict(zip(loaded(shown), loaded(forecast), strict=True))
+    return Told(row, number(person), source, screen_of(*screen), answer_of(screen[0], answer), by_item)

@@ -6,10 +6,16 @@ from typing import NamedTuple
 
 from hke_jax.errors import InputError
 from hke_jax.storage.database import Database
-from hke_jax.storage.rows import RENAMINGS
 
 # The page's name for someone who answers alone and has given none.
 ANONYMOUS = "anonymous"
+# The rows of `people_changes` that rewrote names in other tables.
+_RENAMINGS = "action IN ('rename', 'merge', 'separate')"
+
+
+def last_renaming(database: Database) -> int:
+    """Rows that were read before it are out of date. Read it first, and a race only reads them twice."""
+    return int(database.query(f"SELECT coalesce(max(id), 0) FROM people_changes WHERE {_RENAMINGS}")[0][0])
 
 
 class Merge(NamedTuple):
@@ -35,7 +41,7 @@ class Names:
         self._merged_into: dict[str, str] = {}
         changes = database.query(
             "SELECT id, action, person, json_extract(detail, '$.to'), json_extract(detail, '$.merge')"
-            f" FROM people_changes WHERE {RENAMINGS} ORDER BY id"
+            f" FROM people_changes WHERE {_RENAMINGS} ORDER BY id"
         )
         for change, action, name, to, undone in changes:
             first = self.first(name)
@@ -78,8 +84,8 @@ class Names:
 def known_people(database: Database) -> list[str]:
     """Those who have replied, edited a tree or got a link, in alphabetical order."""
     rows = database.query(
-        "SELECT participant FROM answers UNION SELECT participant FROM screen_answers"
-        " UNION SELECT participant FROM statements UNION SELECT author FROM statements"
+        "SELECT participant FROM answers UNION SELECT participant FROM statements"
+        " UNION SELECT author FROM statements"
         " UNION SELECT participant FROM links WHERE withdrawn IS NULL"
     )
     return sorted((name for (name,) in rows if name), key=folded)
@@ -87,10 +93,7 @@ def known_people(database: Database) -> list[str]:
 
 def names_ever_used(database: Database) -> set[str]:
     """Also by whoever has only been shown a screen, or has another name now."""
-    rows = database.query(
-        "SELECT participant FROM questions UNION SELECT participant FROM screens"
-        " UNION SELECT participant FROM links"
-    )
+    rows = database.query("SELECT participant FROM screens UNION SELECT participant FROM links")
     return {
         ANONYMOUS,
         *known_people(database),
@@ -101,12 +104,7 @@ def names_ever_used(database: Database) -> set[str]:
 
 def is_program(database: Database, name: str) -> bool:
     """Whether all their replies are a model's. One by a person would make the others pass for a person's."""
-    rows = database.query(
-        "SELECT source FROM answers WHERE participant = ?1"
-        " UNION SELECT source FROM screen_answers WHERE participant = ?1",
-        [name],
-    )
-    return rows == [("model",)]
+    return database.query("SELECT DISTINCT source FROM answers WHERE participant = ?", [name]) == [("model",)]
 
 
 def check_no_program(database: Database, name: str) -> None:

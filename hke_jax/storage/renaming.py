@@ -13,10 +13,8 @@ from hke_jax.storage.statements import read_tree
 
 # Every column that holds a person's name. `trees` goes by first names, which do not change.
 _COLUMNS = (
-    ("questions", "participant"),
     ("answers", "participant"),
     ("screens", "participant"),
-    ("screen_answers", "participant"),
     ("statements", "participant"),
     ("statements", "author"),
     ("links", "participant"),
@@ -115,12 +113,8 @@ def _move_back(connection: sqlite3.Connection, holder: str, person: str, rows: d
 
     for table, column in _COLUMNS:
         move(table, column, "id", rows[f"{table}.{column}"])
-    for table, link, questions in (
-        ("answers", "question", "questions"),
-        ("screen_answers", "screen", "screens"),
-    ):
-        move(table, "participant", link, ids_of_person(questions))
-        move(table, "participant", "undoes", ids_of_person(table))
+    move("answers", "participant", "screen", ids_of_person("screens"))
+    move("answers", "participant", "undoes", ids_of_person("answers"))
     for _ in ("a release or a reaffirmation", "and its withdrawal"):
         move("statements", "participant", "json_extract(detail, '$.statement')", ids_of_person("statements"))
 

@@ -11,6 +11,8 @@ from hke_jax.errors import InputError
 from hke_jax.storage.database import FILE_NAME, Database, check_whole
 
 _IDENTITY = "SELECT value FROM settings WHERE key = 'identity'"
+# The tables that a snapshot of any format may have, and where their rows are now.
+_TABLES = {"answers": "answers", "screen_answers": "answers", "edits": "edits", "statements": "statements"}
 
 
 def write_snapshot(database: Database, folder: Path) -> None:
@@ -36,14 +38,16 @@ def _check_earlier(path: Path, database: Database) -> None:
             check_whole(copy, path)
             if copy.execute(_IDENTITY).fetchall() != database.query(_IDENTITY):
                 raise InputError(f"{path.parent} holds another study; choose another folder.")
-            # Rows are only appended, and carry their time, so the last one stands for all. Names can change.
+            # Rows are only appended, so the last one stands for all. Its time outlasts any migration.
             held = {name for (name,) in copy.execute("SELECT name FROM sqlite_master")}
-            for table in sorted(held & {"answers", "edits", "screen_answers", "statements"}):
-                for row in copy.execute(f"SELECT id, time FROM {table} ORDER BY id DESC LIMIT 1"):
-                    if database.query(f"SELECT id, time FROM {table} WHERE id = ?", row[:1]) != [row]:
+            for table, now in ((table, now) for table, now in _TABLES.items() if table in held):
+                for row in copy.execute(f"SELECT time FROM {table} ORDER BY id DESC LIMIT 1"):
+                    if not database.query(
+                        f"SELECT 1 FROM {now} WHERE time = ? ORDER BY id DESC LIMIT 1", row
+                    ):
                         raise InputError(
-                            f"{path.parent} holds {table.replace('_', ' ')} that this study lacks;"
-                            " go on from that copy, or choose another folder."
+                            f"{path.parent} holds {now} that this study lacks; go on from that copy, or"
+                            " choose another folder."
                         )
     except sqlite3.DatabaseError as error:
         raise InputError(f"Cannot read {path} ({error}); move it away, or choose another folder.") from error

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.storage.database import Database
-from hke_jax.storage.rows import last_renaming
+from hke_jax.storage.names import last_renaming
 
 Action = Literal[
     "name", "move_items", "move_node", "new_group", "split", "merge", "labels", "release",
@@ -15,7 +15,7 @@ Action = Literal[
 
 
 class Statement(NamedTuple):
-    """`participant` says whose tree it is about, and `after_...` are the last answers that came before it."""
+    """`participant` says whose tree it is about, and `after_answer` is the last answer before it."""
 
     id: int
     action: Action
@@ -23,7 +23,6 @@ class Statement(NamedTuple):
     participant: str
     author: str
     after_answer: int
-    after_screen_answer: int
     time: float
 
 
@@ -38,7 +37,7 @@ class Statements:
         with self._database.transaction() as connection:
             [(number,)] = connection.execute(
                 "INSERT INTO statements VALUES (NULL, ?, ?, ?, ?, (SELECT coalesce(max(id), 0) FROM answers),"
-                " (SELECT coalesce(max(id), 0) FROM screen_answers), ?) RETURNING id",
+                " ?) RETURNING id",
                 [action, _compact(detail), participant, author, time.time()],
             )
         return int(number)
@@ -48,10 +47,10 @@ class Statements:
         renaming, (read_at, rows) = last_renaming(self._database), self._kept
         rows = rows if read_at == renaming else []
         query = "SELECT * FROM statements WHERE id > ? ORDER BY id"
-        newer, may_keep = self._database.query_to_keep(query, [rows[-1].id if rows else 0])
+        newer = self._database.query(query, [rows[-1].id if rows else 0])
         if newer:
             rows = rows + [Statement(row[0], row[1], json.loads(row[2]), *row[3:]) for row in newer]
-            if may_keep:
+            if not self._database.is_writing():
                 self._kept = renaming, rows
         return rows
 

@@ -1,6 +1,7 @@
 """A study's numbered items, and what a learner may know of them."""
 
 import dataclasses
+import functools
 import io
 import logging
 import threading
@@ -22,6 +23,7 @@ from hke_jax.data.tones import Tones
 from hke_jax.encoders import backbones
 from hke_jax.encoders.encoding import Encoded, Encoding
 from hke_jax.errors import InputError
+from hke_jax.screens.clock import Clock
 from hke_jax.storage import items as stored
 from hke_jax.storage.database import Database
 from hke_jax.study import rescan
@@ -45,6 +47,8 @@ class Catalogue:
         self.items = items
         # False for an item whose file was removed or proved unreadable. Replaced, never changed in place.
         self.present = present
+        # The number of the first item that joined after the study was made.
+        self.first_newcomer = len(items)
         self._digests = [items.tones.shown_digest(digest) for digest in digests]
         self._config, self._workdir = config, workdir
         self._cache = Cache(workdir / "cache")
@@ -86,7 +90,9 @@ class Catalogue:
         has_features = stored.has_array(database, "features")
         (kind, place, _), records, tones = rescan.refresh(database, items, has_features, config.columns)
         files = files_at(place) if place and kind != "text" else None
-        return cls._numbered(database, kind, records, files, tones, config, workdir)
+        catalogue = cls._numbered(database, kind, records, files, tones, config, workdir)
+        catalogue.first_newcomer = rescan.first_newcomer(database) or len(records)
+        return catalogue
 
     @classmethod
     def _numbered(
@@ -113,6 +119,13 @@ class Catalogue:
 
     def __len__(self) -> int:
         return len(self.items)
+
+    @functools.cached_property
+    def clock(self) -> Clock:
+        """What each item takes to look at, read or hear."""
+        texts = self.items.texts
+        clock = Clock.of_pictures(len(self)) if texts is None else Clock.of_texts(texts)
+        return clock._replace(typing=self._config.typing)
 
     def digest(self, item: int) -> str:
         """It changes with the item's content, as that is shown."""

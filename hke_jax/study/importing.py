@@ -15,9 +15,9 @@ from hke_jax.data.files import digest
 from hke_jax.data.items import Items, load_items, named_items
 from hke_jax.data.known import Known
 from hke_jax.data.tables import read_columns
-from hke_jax.data.taxonomy import Label
 from hke_jax.errors import InputError
-from hke_jax.storage.rows import EVERYONE
+from hke_jax.hierarchy.labels import Label
+from hke_jax.storage.records import EVERYONE
 from hke_jax.study.curation.stated_groups import ROOT
 from hke_jax.study.study import Study
 
@@ -53,13 +53,14 @@ def import_answers(study: Study, imported: Imported, append: bool = False) -> in
         if mark in (marks := database.setting("imports", [])):
             return 0
         answers = answers.take(_new_rows(study, imported))
-        if answers.size and any(study.log.last_answers(EVERYONE)) and not append:
+        if answers.size and study.log.last_answer(EVERYONE) and not append:
             raise InputError(
                 f"The study in {study.workdir} holds other answers; give --append to add these to them,"
                 " or choose another --workdir."
             )
         sources = ["model" if isinstance(name, ProgramName) else "imported" for name in imported.participants]
-        study.log.add_imported(answers, imported.participants, sources)
+        people = list(map(study.log.names().current, imported.participants))
+        study.ledger.record_imported(answers, people, sources)
         database.store_setting("imports", [*marks, mark])
     return answers.size
 

@@ -5,6 +5,7 @@ import functools
 import logging
 import numbers
 import os
+import re
 import threading
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,52 +13,61 @@ from pathlib import Path
 from typing import Any, Self, get_args
 
 import flax.linen as nn
-import jax
 import numpy as np
-from jaxtyping import Float, Int, PRNGKeyArray
+from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
 from hke_jax.config import Config, ConfigLike, load_config
 from hke_jax.data.inputs import Inputs
 from hke_jax.errors import InputError
+from hke_jax.hierarchy.labels import checked_name
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.models.registry import make_strategy
-from hke_jax.models.strategy import ParticipantStatus, Placement, Strategy, host_rng
-from hke_jax.screens.answers import Kind, Triplets, checked_choices, checked_questions, is_anchored
-from hke_jax.screens.screen import KINDS, Screen, checked_kinds, checked_positions, checked_screens
-from hke_jax.screens.transcript import Transcript
+from hke_jax.models.strategy import Placement, Status, Strategy
+from hke_jax.screens.answers import (
+    ForcedKind,
+    Triplets,
+    checked_choices,
+    checked_questions,
+    forced_kind,
+    is_anchored,
+)
+from hke_jax.screens.checking import checked_answers, checked_kinds, checked_screens
+from hke_jax.screens.clock import Clock
+from hke_jax.screens.kind import KINDS
+from hke_jax.screens.screen import Screen
+from hke_jax.screens.transcript import Source, Transcript
 from hke_jax.storage import renaming
 from hke_jax.storage.checkpoints import Checkpoints
 from hke_jax.storage.database import Database
 from hke_jax.storage.items import read_source
-from hke_jax.storage.ledgers import Form, Question, Reply, forced_screen
+from hke_jax.storage.ledger import Ledger
 from hke_jax.storage.log import Log
-from hke_jax.storage.rows import EVERYONE, Source
+from hke_jax.storage.records import EVERYONE, Reply
 from hke_jax.storage.snapshots import write_snapshot
-from hke_jax.study.arguments import checked_index, checked_name, checked_person
+from hke_jax.study.arguments import checked_index, checked_person
 from hke_jax.study.catalogue import Catalogue
-from hke_jax.study.curation.audit import Accuracy, accuracy, audit_checks
+from hke_jax.study.curation.audit import Accuracy, accuracy
 from hke_jax.study.curation.conflicts import Conflict, conflicts
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.curation.curation import Curation
 from hke_jax.study.curation.editor import Editor
 from hke_jax.study.curation.history import Entry, history
-from hke_jax.study.curation.inferring import Mask
 from hke_jax.study.curation.shown_trees import ShownTrees
 from hke_jax.study.learning.evidence_feed import EvidenceFeed
 from hke_jax.study.learning.learner import Learner
 from hke_jax.study.learning.model import Model
 from hke_jax.study.people.reliability import Reliability
-from hke_jax.study.rescan import Watch, first_newcomer
-from hke_jax.study.scheduler.loop import Loop
-from hke_jax.study.scheduler.proposing import Order, Proposer, triplets_of
+from hke_jax.study.rescan import Watch
+from hke_jax.study.scheduler.order import Topic
+from hke_jax.study.scheduler.scheduler import Scheduler
 from hke_jax.user_code import names_code
 
 Participant = str | int | None
 
 _MOST_QUESTIONS_AT_ONCE = 1_000_000
-# A question's key is folded from the number of questions, which never comes to this.
-_SCREEN_STREAM = 2**32 - 1
+# A caller who names no kinds may not know how to answer a sort.
+DEFAULT_KINDS = ("triplet", "check")
 
 
 class Study:
@@ -84,16 +94,18 @@ class Study:
         """Use `Study.create` or `Study.open`."""
         self.workdir = workdir
         self.database = Database.open(workdir)
-        self.config = Config().replace(**self.database.setting("config"))
+        self.config = Config.from_stored(self.database.setting("config"))
         self.seed: int = self.database.setting("seed")
-        self.log = Log(self.database)
+        self.ledger, self.log = Ledger(self.database), Log(self.database)
         self.catalogue = catalogue or Catalogue.open(self.database, self.config, workdir, items)
         identity, checkpoints = self.database.setting("identity"), workdir / "checkpoints"
         shown = ShownTrees(self.database, Checkpoints(checkpoints, identity))
         self.curation = Curation(self.database, shown, lambda: len(self.catalogue))
-        self.loop = Loop(self.database)
         feed = EvidenceFeed(self.log, self.curation, lambda texts: self.catalogue.text_features(texts))
-        self.learner = Learner(self.strategy, self.seed, self._inputs, feed, checkpoints, identity)
+        self.learner = Learner(self.strategy, self.seed, self._inputs, feed, checkpoints, self._recipe)
+        self.scheduler = Scheduler(
+            self.seed, self.ledger, self.log, self.learner, self.curation, lambda: self.catalogue
+        )
         self._encoder, self._strategy = encoder, strategy
         self._reliability = Reliability(self.seed, self.config.lapse)
         self._watch = Watch(read_source(self.database), self.catalogue.items.files)
@@ -186,7 +198,7 @@ class Study:
         self,
         count: int,
         participant: Participant = None,
-        kind: Kind = "odd_one_out",
+        kind: ForcedKind = "odd_one_out",
         *,
         pool: ArrayLike | None = None,
     ) -> Triplets:
@@ -195,19 +207,16 @@ class Study:
         Questions that were still unanswered when the study was last closed come first. With `pool`, a
         list of questions, only those are asked.
         """
-        count, name = _checked_count(count), self._name(participant)
         rows = None if pool is None else checked_questions(pool, len(self.catalogue))
-        is_anchored(kind)  # Refuses a wrong kind before any learning.
-        with self._asking:
-            self.rescan()
-            return triplets_of(self._next(Order(name, kind, count, self.askable(), pool=rows)))
+        screens = self._ask(self._name(participant), Topic((forced_kind(kind).name,)), count, pool=rows)
+        return np.array([each.items for each in screens], int).reshape(-1, 3)
 
     def tell(
         self,
         questions: ArrayLike,
         odd: ArrayLike,
         participant: Participant = None,
-        kind: Kind = "odd_one_out",
+        kind: ForcedKind = "odd_one_out",
         *,
         source: Source = "person",
     ) -> None:
@@ -216,16 +225,11 @@ class Study:
         `odd` is the position of the odd item or, for anchored questions, of the nearer item (1 or 2).
         `source` is "person", "simulated", "imported" or, for a program's answers, "model".
         """
-        anchored, name = is_anchored(kind), self._name(participant)
-        rows = checked_questions(questions, len(self.catalogue))
-        choices = checked_choices(odd, len(rows), anchored)
-        replies = [
-            Reply(forced_screen(kind, row), [choice])
-            for row, choice in zip(rows.tolist(), choices.tolist(), strict=True)
-        ]
-        self._reply(name, kind, replies, source)
+        forced, rows = forced_kind(kind), checked_questions(questions, len(self.catalogue))
+        choices = checked_choices(odd, len(rows), is_anchored(kind)).tolist()
+        self._tell(participant, forced.screens(rows), map(forced.marked, choices), source)
 
-    def answers(self, participant: Participant = None, kind: Kind = "odd_one_out") -> Triplets:
+    def answers(self, participant: Participant = None, kind: ForcedKind = "odd_one_out") -> Triplets:
         """Rows of `a, b, odd`, or of `anchor, near, far`, oldest first.
 
         A triplet screen with one position marked is among the first kind.
@@ -237,7 +241,7 @@ class Study:
         self,
         count: int,
         participant: Participant = None,
-        kinds: str | Iterable[str] = tuple(KINDS),
+        kinds: str | Iterable[str] = DEFAULT_KINDS,
         within: int | None = None,
         audit: bool = False,
         *,
@@ -250,40 +254,46 @@ class Study:
         random, which `accuracy` scores. People share the work: the common model chooses, and no two get the
         same screen. Without `together`, or for someone who is excluded, the participant's own model does.
         """
-        count, name, kinds = _checked_count(count), self._name(participant), checked_kinds(kinds)
+        name, kinds = self._name(participant), checked_kinds(kinds)
         if audit and (within is not None or "check" not in kinds):
             raise InputError("An audit draws checks from all the items; leave out `within` and `kinds`.")
         with self._asking:
             # The node is one of the tree as it was read, before anything more is learned.
             branch = None if within is None else self._items_under(within, name)
-            self.rescan()
-            askable = self.askable()
-            if branch is not None:
-                askable &= np.isin(np.arange(len(askable)), branch)
-            together = together and not audit and name not in self.excluded()
-            return self._next(
-                Order(name, "screens", count, askable, kinds, is_audit=bool(audit), together=together)
-            )
+            topic = Topic(kinds, branch, name if audit else None)
+            return self._ask(name, topic, count, together=together and name not in self.excluded())
 
     def tell_screens(
         self,
         screens: Iterable[Screen],
-        odd: Iterable[Iterable[int]],
+        odd: Iterable[Any],
         participant: Participant = None,
         *,
         source: Source = "person",
     ) -> None:
         """Records answers to any screens. All are on disk when it returns, or none is.
 
-        `odd[i]` holds the positions on screen `i` that do not belong. `source` is as for `tell`.
+        `odd[i]` is the answer to screen `i`: the positions that do not belong or, for a sort, each item's
+        label or None. `source` is as for `tell`.
         """
         screens = checked_screens(screens, len(self.catalogue))
-        positions = checked_positions(screens, odd)
-        self._reply(self._name(participant), "screens", list(map(Reply, screens, positions)), source)
+        self._tell(participant, screens, checked_answers(screens, odd), source)
 
-    def screen_answers(self, participant: Participant = None) -> tuple[list[Screen], list[list[int]]]:
-        """The screens that were answered, oldest first, and their answers, as `tell_screens` takes them."""
-        return self.log.transcript(self._name(participant)).screens.listed()
+    def screen_answers(
+        self, participant: Participant = None, kinds: str | Iterable[str] | None = None
+    ) -> tuple[list[Screen], list[Any]]:
+        """The screens that were answered, oldest first, and their answers, as `tell_screens` takes them.
+
+        Without `kinds`, they are of all but the forced ones, which `answers` gives.
+        """
+        kinds = (
+            [name for name, kind in KINDS.items() if not kind.is_forced]
+            if kinds is None
+            else checked_kinds(kinds)
+        )
+        replies = self.ledger.replies(self._name(participant), kinds).values()
+        given = [each for each in replies if each.answer is not None]
+        return [each.screen for each in given], [each.answer for each in given]
 
     def tree(self, participant: Participant = None, suggestions: bool = False) -> Tree:
         """The tree of concepts; with `suggestions`, also the finer groups that only the features propose."""
@@ -302,7 +312,7 @@ class Study:
         return self.curated(participant).place(inputs)
 
     def predict(
-        self, questions: ArrayLike, participant: Participant = None, kind: Kind = "odd_one_out"
+        self, questions: ArrayLike, participant: Participant = None, kind: ForcedKind = "odd_one_out"
     ) -> Float[np.ndarray, "rows 3"]:
         """Each position's probability of being chosen; an anchor's is zero.
 
@@ -315,12 +325,12 @@ class Study:
             model = model.among(told.where(~told.is_by([name])), lambda: self.model(EVERYONE).state)
         return model.predict(rows, anchored)
 
-    def status(self, participant: Participant = None) -> ParticipantStatus:
-        """The estimated lapse rate, whether the tree has settled, and the participant's `reliability`."""
+    def status(self, participant: Participant = None) -> Status:
+        """The lapse rate and whether the tree has settled; also `accuracy`, `gain` and `reliability`."""
         status = self.model(name := self._name(participant)).status
         if name == EVERYONE:
-            return ParticipantStatus.of(status, 1 - status.lapse_rate)
-        return ParticipantStatus.of(status, self.reliabilities([name]).get(name, np.nan))
+            return status.having(reliability=1 - status.lapse_rate)
+        return status.having(reliability=self.reliabilities([name]).get(name, np.nan))
 
     def reliabilities(self, participants: Iterable[Participant] | None = None) -> dict[str, float]:
         """The `reliability` of each of these who has answered, by name; by default, of all.
@@ -542,22 +552,6 @@ class Study:
             self.database, self.curation, checked_name(self._name(participant if author is None else author))
         )
 
-    def askable(self) -> Mask:
-        present = self.catalogue.present
-        return present & ~self.curation.left_out(len(present))
-
-    def proposer(self, owner: str, model: Model) -> Proposer:
-        """Chooses questions by this model of the owner's."""
-        is_new = np.arange(len(self.catalogue)) >= (first_newcomer(self.database) or np.inf)
-        if is_new.any():
-            is_new &= ~np.isin(np.arange(len(is_new)), self.log.shown_items())
-        return Proposer(
-            model.for_items(len(is_new)),
-            self.log,
-            lambda: self.curation.apply(owner, model).confirmed.tree,
-            is_new,
-        )
-
     def rescan(self) -> None:
         """Takes in what has changed in the items' folder, zip or text file."""
         with self._asking:
@@ -572,26 +566,21 @@ class Study:
         self.config = self.config.replace(**changes)
         self.database.store_setting("config", dataclasses.asdict(self.config))
 
-    def _next(self, order: Order) -> list[Screen]:
-        name = EVERYONE if order.together else order.person
-        # An audit is of the labels as they are read.
-        model = self.model(name) if order.is_audit else self.learner.advance(name)
+    def _ask(
+        self, name: str, topic: Topic, count: int, together: bool = False, pool: Triplets | None = None
+    ) -> list[Screen]:
+        count = _checked_count(count)
+        with self._asking:
+            self.rescan()
+            return [
+                each.screen
+                for each in self.scheduler.ask(self.scheduler.order(name, topic, count, together, pool))
+            ]
 
-        def supply(order: Order, pending: list[Question]) -> list[Question]:
-            key = self._asking_key(order.form)
-            if order.is_audit:
-                return audit_checks(
-                    host_rng(key), self.curation.apply(name, model).confirmed, order.askable, order.size
-                )
-            if order.together:
-                pending = self.loop.out_with_anybody(order)
-            return self.proposer(name, model).propose(key, order, pending)
-
-        questions = self.loop.next(order._replace(askable=order.askable & model.known), supply)
-        self.curation.store_identities()
-        return [each.screen for each in questions]
-
-    def _reply(self, name: str, form: Form, replies: list[Reply], source: Source) -> None:
+    def _tell(
+        self, participant: Participant, screens: list[Screen], answers: Iterable[Any], source: Source
+    ) -> None:
+        name = self._name(participant)
         if source not in get_args(Source):
             raise InputError(
                 f"`source` must be one of {', '.join(map(repr, get_args(Source)))}, not {source!r}."
@@ -600,7 +589,7 @@ class Study:
             name = "model"  # Its answers have a reliability of their own.
         self.curation.store_identities()
         with self.database.transaction():  # No rename comes between the name and the answers.
-            self.loop.reply(self._name(name), form, replies, source)
+            self.ledger.record(self._name(name), map(Reply, screens, answers), source)
 
     def _name(self, participant: Participant) -> str:
         """A former name leads to its person."""
@@ -608,24 +597,26 @@ class Study:
 
     def _known_person(self, participant: Participant) -> str:
         name = self._name(participant)
-        if name == EVERYONE or not (any(self.log.last_answers(name)) or name in self.excluded()):
+        if name == EVERYONE or not (self.log.last_answer(name) or name in self.excluded()):
             raise InputError(f"Nobody has answered under the name {participant!r}; check its spelling.")
         return name
 
-    def _asking_key(self, form: Form) -> PRNGKeyArray:
-        key = jax.random.split(jax.random.key(self.seed))[1]
-        if form == "screens":
-            return jax.random.fold_in(jax.random.fold_in(key, _SCREEN_STREAM), self.log.screens.count())
-        return jax.random.fold_in(key, self.log.question_count())
-
-    def _items_under(self, node: int, name: str) -> Int[np.ndarray, " members"]:
+    def _items_under(self, node: int, name: str) -> frozenset[int]:
         tree = self.tree(name)
-        return tree.items_under(checked_index(node, len(tree.parent), "node"))
+        return frozenset(tree.items_under(checked_index(node, len(tree.parent), "node")).tolist())
 
-    def _inputs(self, wait: bool) -> tuple[Int[np.ndarray, " items"], Inputs]:
+    def _recipe(self) -> str:
+        """All that makes this study's models differ from another's, but for its strategy's own functions."""
+        name = self._strategy if isinstance(self._strategy, str) else self.config.strategy
+        encoder = re.sub(r" at 0x\w+", "", repr(self._encoder))
+        return (
+            f"{self.database.setting('identity')} {self.config.replace(question='', strategy=name)} {encoder}"
+        )
+
+    def _inputs(self, wait: bool) -> tuple[Int[np.ndarray, " items"], Inputs, Clock]:
         catalogue = self.catalogue
         rows, inputs = catalogue.inputs(wait, pixels=self._encoder is not None)
-        return catalogue.row_of_item(rows), inputs
+        return catalogue.row_of_item(rows), inputs, catalogue.clock
 
 
 def _checked_count(count: int) -> int:

@@ -3,6 +3,9 @@
 import importlib.resources
 import posixpath
 import re
+from pathlib import Path
+
+from hke_jax.screens.kind import KINDS
 
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "([\w./-]+)";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export ((?:async )?(?:function|class|const) (\w+))", re.MULTILINE)
@@ -36,10 +39,22 @@ def script(entry: str) -> str:
                 scopes[other] = f'modules["{other}"] = (() => {{\n{body}return {{ {names} }};\n}})();'
             return f'const {match[1]} = modules["{other}"];'
 
-        return _IMPORT.sub(imported, static(name))
+        return _IMPORT.sub(imported, _source(name))
 
     last = linked(entry)
     return "\n".join(["const modules = {};", *scopes.values(), last])
+
+
+def _source(name: str) -> str:
+    """Each kind of screen names its own script, and `kinds/all.js` is made here: every kind's `board`."""
+    if name == "kinds/all.js":
+        imports = (f'import {{ board: {kind}Board }} from "./{kind}.kind";\n' for kind in KINDS)
+        boards = ", ".join(f"{kind}: {kind}Board" for kind in KINDS)
+        return f"{''.join(imports)}export const boards = {{ {boards} }};\n"
+    if name.endswith(".kind"):
+        own = KINDS[Path(name).stem].script
+        return own.read_text(encoding="utf-8") if isinstance(own, Path) else static(f"kinds/{own}")
+    return static(name)
 
 
 def style() -> str:

@@ -4,29 +4,30 @@ import os
 from typing import Any
 
 from hke_jax.errors import InputError
-from hke_jax.storage.ledgers import Form
-from hke_jax.study.arguments import checked_name
+from hke_jax.hierarchy.labels import checked_name
 from hke_jax.study.study import Participant, Study
 from hke_jax.ui import assets
-from hke_jax.ui.answering.asking import Asking
+from hke_jax.ui.answering.asking import stored_asking
 from hke_jax.ui.protocol import refusal
 from hke_jax.ui.service import Service
-from hke_jax.ui.snapshots import Snapshots
+from hke_jax.ui.snapshots import Snapshots, default_folder
 
 
 def answer_widget(
     study: Study,
     participant: Participant = None,
-    kind: Form = "odd_one_out",
+    kind: str | None = None,
     budget: int | None = None,
     *,
-    snapshots: str | os.PathLike[str] | None = None,
+    snapshots: str | os.PathLike[str] | bool | None = None,
 ) -> Any:
     """The questions and the tree of `hke ask`, for Jupyter and Colab. End a cell with it, or `display` it.
 
-    `kind="screens"` asks triplets and checks, as `hke ask` does; the other kinds are forced triplets.
-    `budget` is the most answers that the participant gives. The study stays usable from other cells.
+    It asks what `hke ask` would, by the flags that the study keeps; `kind` and `budget`, the most answers
+    that the participant gives, take their place here. The study stays usable from other cells.
+
     With a folder as `snapshots`, `study.snapshot` saves to it every ten seconds in which anything changed.
+    On Colab, whose disk goes with its runtime, that is by default a folder on your Drive. False keeps none.
     """
     try:
         import anywidget
@@ -58,9 +59,11 @@ def answer_widget(
         widget.send(reply, content)
 
     person = "" if participant is None else checked_name(str(participant))
-    Asking(kind, budget).checked()  # Before any thread starts.
-    saver = None if snapshots is None else Snapshots(study, snapshots)
-    service = Service(study, kind, budget)
+    flags = {name: value for name, value in (("kind", kind), ("budget", budget)) if value is not None}
+    asking = stored_asking(study, **flags)  # Before any thread starts.
+    folder = default_folder(study) if snapshots is None or snapshots is True else snapshots
+    saver = Snapshots(study, folder) if folder else None
+    service = Service(study, *asking)
     widget = AnswerWidget(person=person)
     widget.on_msg(respond)
     return widget

@@ -1,21 +1,21 @@
 """What the page and the service send each other, and checking a request against its annotations."""
 
+import functools
 import inspect
-import math
-import reprlib
 import sqlite3
-import types
-import typing
-from collections.abc import Callable, Sequence
-from typing import IO, Any, Literal, NamedTuple
+from collections.abc import Callable
+from typing import IO, Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from hke_jax.errors import InputError
 
 Json = dict[str, Any]
 
-_SQLITE_INTEGERS = range(-(2**63), 2**63)
+
+class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A request, or a part of one."""
 
 
 class File(NamedTuple):
@@ -63,35 +63,18 @@ def number(value: float) -> float | None:
 def checked_arguments(function: Callable[..., object], given: object) -> Json:
     """The arguments that a request gives, if they have the names and the types of the function's."""
     try:
-        return _bound(function, given)
-    except TypeError as error:
+        return msgspec.structs.asdict(msgspec.convert(given, _request_type(function.__func__)))  # type: ignore[attr-defined]
+    except msgspec.ValidationError as error:
         raise InputError(
-            f"The request {function.__name__!r} is not understood ({error}); reload the page."
+            f"The request {function.__name__!r} is not understood ({str(error)[:200]}); reload the page."
         ) from error
 
 
-def _bound(function: Callable[..., object], given: object) -> Json:
-    if not isinstance(given, dict):
-        raise TypeError("it must be a JSON object")
-    signature = inspect.signature(function)
-    signature.bind(**given)
-    return {name: _typed(name, value, signature.parameters[name].annotation) for name, value in given.items()}
-
-
-def _typed(name: str, value: Any, annotation: Any) -> Any:
-    origin, parts = typing.get_origin(annotation), typing.get_args(annotation)
-    if origin in (types.UnionType, typing.Union):  # Always a type or None.
-        return None if value is None else _typed(name, value, parts[0])
-    if hasattr(annotation, "_fields"):
-        return annotation(**_bound(annotation, value))
-    if origin in (list, Sequence) and isinstance(value, list):
-        return [_typed(name, each, parts[0]) for each in value]
-    if type(value) is int:
-        fits = annotation in (int, float) and value in _SQLITE_INTEGERS
-    elif type(value) is float:
-        fits = annotation is float and math.isfinite(value)
-    else:
-        fits = value in parts if origin is Literal else type(value) is annotation
-    if not fits:
-        raise TypeError(f"{name!r} cannot be {reprlib.repr(value)}")
-    return value
+@functools.cache
+def _request_type(method: Callable[..., object]) -> type[Record]:
+    _, *parameters = inspect.signature(method).parameters.values()
+    fields = [
+        (each.name, each.annotation, msgspec.NODEFAULT if each.default is each.empty else each.default)
+        for each in parameters
+    ]
+    return msgspec.defstruct(method.__name__, fields, bases=(Record,), kw_only=True)  # type: ignore[return-value]

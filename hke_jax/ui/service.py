@@ -5,16 +5,15 @@ import sqlite3
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
+import msgspec
+
 from hke_jax.errors import InputError
-from hke_jax.screens.answers import Kind
-from hke_jax.storage.ledgers import Form
-from hke_jax.storage.rows import EVERYONE
+from hke_jax.storage.records import EVERYONE
 from hke_jax.study.learning.background import Background
 from hke_jax.study.people import comparison as people
 from hke_jax.study.study import Study
 from hke_jax.ui.answering.answering import Answering
-from hke_jax.ui.answering.asking import Asking, own_wording, wording
-from hke_jax.ui.answering.forced import Forced
+from hke_jax.ui.answering.asking import SCREENS, Asking, own_wording, wording
 from hke_jax.ui.media import open_media
 from hke_jax.ui.people.comparing import Comparing
 from hke_jax.ui.people.roster import Roster
@@ -39,7 +38,7 @@ class Service:
     def __init__(
         self,
         study: Study,
-        kind: Form = "odd_one_out",
+        kind: str = SCREENS,
         budget: int | None = None,
         checks: int = 4,
         together: bool | None = None,
@@ -49,9 +48,7 @@ class Service:
         self._asking = asking = Asking(kind, budget, checks, together).checked()
         self._background = background = Background(study)
         views = Views(study, background)
-        forced_kind: Kind = "anchored" if kind == "anchored" else "odd_one_out"
         self.answering = answering = Answering(study, background, views, asking)
-        forced = Forced(Answering(study, background, views, asking._replace(kind=forced_kind)), forced_kind)
         trees = TreeCalls(study, background, views)
         editing, visits = Editing(study, views), Visits(study, views)
         finding, roster = Finding(study, views, visits), Roster(study)
@@ -59,16 +56,14 @@ class Service:
             *(self.about, Comparing(study, background).compare),
             *(answering.screen, answering.reply, answering.take_back, answering.news),
             *(answering.name_examples, answering.leave_out_item, answering.take_back_edits),
-            *(forced.question, forced.answer, forced.undo, forced.progress),
             *(trees.tree, trees.tree_news, trees.typical, trees.suggestions, visits.visit),
-            *(finding.items, finding.item_numbers, finding.members),
+            *(finding.items, finding.item_numbers),
             *(editing.name, editing.move_items, editing.move_node, editing.new_group),
             *(editing.split, editing.merge, editing.leave_out_items, editing.bring_back_items),
             *(editing.history, editing.withdraw, editing.release, editing.reaffirm),
             *(roster.whois, roster.present_name, roster.person_details),
             *(roster.exclude_person, roster.include_person),
             *(roster.rename_person, roster.merge_people, roster.separate_person),
-            *(study.leave_out, study.bring_back),
         )
         self._files = by_name(self.media, Downloads(study, views).download)
         background.latest(EVERYONE)
@@ -88,9 +83,8 @@ class Service:
             "identity": study.database.setting("identity"),
             "title": study.workdir.name,
             "kind": kind,
-            "anchored": kind == "anchored",
             "question": wording(study, kind),
-            "own_question": own_wording(study, "screens"),
+            "own_question": own_wording(study, SCREENS),
             "item_kind": items.kind,
             "encodes_texts": items.kind == "text" and items.features is None,
             "budget": self._asking.budget,
@@ -109,6 +103,8 @@ class Service:
             raise InputError(f"There is no request {reprlib.repr(name)}; reload the page.")
         try:
             return calls[name](**self._with_present_names(checked_arguments(calls[name], arguments)))
+        except OverflowError as error:  # SQLite's integers have 64 bits.
+            raise InputError(f"The request {name!r} has too large a number; reload the page.") from error
         except sqlite3.Error as error:
             raise InputError(
                 f"Not saved, as {self.study.database.path} cannot be used ({error}); mend it and try again."
@@ -121,7 +117,7 @@ class Service:
             key: current(arguments[key]) for key in ("person", "owner", "author") if arguments.get(key)
         }
         if focus := arguments.get("focus"):
-            present["focus"] = focus._replace(owner=current(focus.owner))
+            present["focus"] = msgspec.structs.replace(focus, owner=current(focus.owner))
         return arguments | present
 
 

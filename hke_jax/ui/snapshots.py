@@ -1,13 +1,34 @@
 """Keeping a study's snapshot up to date while a person answers."""
 
+import importlib
 import logging
 import os
+import sys
 import threading
+from pathlib import Path
 
 from hke_jax.errors import InputError
 from hke_jax.study.study import Study
 
 _SECONDS = 10.0
+_DRIVE = Path("/content/drive")
+
+
+def default_folder(study: Study) -> Path | None:
+    """On Colab, a folder of this study's own on the user's Drive, which is mounted if need be."""
+    if "google.colab" not in sys.modules:
+        return None
+    if not (_DRIVE / "MyDrive").is_dir():
+        try:
+            importlib.import_module("google.colab.drive").mount(str(_DRIVE))
+        except Exception as error:  # Colab raises its own types, also when the user declines.
+            raise InputError(
+                f"Answers would be lost with this runtime, and Drive could not be mounted for snapshots"
+                f" ({error}); allow it, or give another folder as snapshots=, or snapshots=False."
+            ) from error
+    folder = _DRIVE / "MyDrive" / "hke_jax" / f"{study.workdir.name}-{study.database.setting('identity')[:8]}"
+    print(f"Snapshots are kept in {folder}")
+    return folder
 
 
 class Snapshots:

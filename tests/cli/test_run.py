@@ -37,7 +37,7 @@ RESULTS = ["tree.json", "embeddings.npy", "answers.csv", "metrics.json"]
 KILLED_RUN = """
 import itertools, os, signal, sys
 from hke_jax.cli.main import main
-from hke_jax.storage.ledgers import Ledger
+from hke_jax.storage.ledger import Ledger
 
 record, rounds = Ledger.record, itertools.count(1)
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from hke_jax import Screen
-from hke_jax.screens.screen import WIDTH, ScreenAnswers
+from hke_jax.screens.evidence import ScreenAnswers
+from hke_jax.screens.marking import WIDTH
 
 
 def test_a_screen_is_an_immutable_value_however_it_is_built():

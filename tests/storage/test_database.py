@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from hke_jax import InputError
-from hke_jax.storage.database import FILE_NAME, FORMAT, Database
+from hke_jax.storage.database import FILE_NAME, Database
+from hke_jax.storage.migrations.formats import FORMAT
 from hke_jax.storage.statements import Statements
 
 

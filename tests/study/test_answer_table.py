@@ -3,7 +3,7 @@ import datetime
 import pytest
 
 from hke_jax import Screen, Study
-from hke_jax.storage.ledgers import Question
+from hke_jax.storage.records import Question
 from hke_jax.study.answer_table import write_answers
 from tests.scripted import in_stages, tree_of
 from tests.studies import put, read_table

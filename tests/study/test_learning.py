@@ -12,8 +12,8 @@ import pytest
 from tqdm import tqdm
 
 from hke_jax import Config, Study, make_strategy
-from hke_jax.models.description import describe
 from hke_jax.models.progress import report_progress
+from hke_jax.ui.media import describe
 from hke_jax.ui.service import Service
 from tests.scripted import scripted, tree_of
 from tests.waiting import eventually

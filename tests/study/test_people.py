@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hke_jax import Screen, Study
-from hke_jax.storage.ledgers import Reply
+from hke_jax.storage.records import Reply
 from hke_jax.study.people import comparison as people
 from tests.scripted import groups_of, in_stages, node_of, scripted, tree_of
 from tests.studies import put

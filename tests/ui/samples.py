@@ -5,7 +5,7 @@ import wave
 
 import numpy as np
 
-from hke_jax.storage.ledgers import Question
+from hke_jax.storage.records import Question
 from tests.picture_files import plain, write_folder
 from tests.scripted import tree_of
 

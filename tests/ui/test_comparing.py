@@ -5,7 +5,7 @@ import threading
 from playwright.sync_api import expect
 
 from hke_jax import Screen
-from hke_jax.storage.ledgers import Reply
+from hke_jax.storage.records import Reply
 from tests.browsing import button
 from tests.scripted import in_stages, scripted, tree_of
 from tests.waiting import eventually

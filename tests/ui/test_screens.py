@@ -3,8 +3,6 @@
 import pytest
 
 from hke_jax import InputError, Screen
-from hke_jax.screens.screen import SECONDS
-from hke_jax.study.scheduler.pace import own_seconds
 from tests.scripted import in_stages, tree_of
 from tests.ui.samples import line_up
 from tests.waiting import eventually

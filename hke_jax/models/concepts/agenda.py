@@ -5,7 +5,7 @@ from jaxtyping import Bool, Float, Int
 
 from hke_jax.models.concepts.exemplars import Exemplars
 from hke_jax.models.concepts.readout import Readout
-from hke_jax.screens.screen import ScreenAnswers
+from hke_jax.screens.evidence import ScreenAnswers
 
 Matters = Int[np.ndarray, "..."]
 

@@ -8,7 +8,8 @@ from jaxtyping import Float, Int
 from hke_jax.models.concepts.agenda import Agenda
 from hke_jax.models.concepts.exemplars import best_by_group, varied_examples
 from hke_jax.models.concepts.pure.gains import PROBE_WORTH, member_gain, merge_gain, split_gain
-from hke_jax.screens.screen import MOST_EXAMPLES, MOST_OTHERS, Screen
+from hke_jax.screens.marking import MOST_EXAMPLES, MOST_OTHERS
+from hke_jax.screens.screen import Screen
 
 _OFFERS_A_LEAF = 3 * MOST_OTHERS
 _MOST_ITEMS, _MOST_MERGES = 65_536, 4096

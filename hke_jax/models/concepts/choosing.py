@@ -9,18 +9,20 @@ from hke_jax.models.concepts.check_offers import CheckOffers
 from hke_jax.models.concepts.pure.state import Params
 from hke_jax.models.concepts.readout import Readout
 from hke_jax.models.concepts.triplet_offers import TripletOffers
-from hke_jax.models.strategy import Evidence, Request, ScreenRequest
+from hke_jax.models.strategy import Evidence, Request
 from hke_jax.screens.answers import Triplets
 from hke_jax.screens.kinds.triplet import ANCHORED, FORCED, FREE
-from hke_jax.screens.screen import SECONDS, Screen
+from hke_jax.screens.screen import Screen
 
 # A triplet's gains are summed over its items, which overstates them.
 _REALISED = {"triplet": 0.8, "check": 1.0}
 _CARELESS = 0.5
 
+_SECONDS = {"triplet": 3.06, "check": 8.93}
+
 
 def _greedy(
-    offers: Mapping[str, TripletOffers | CheckOffers], size: int, seconds: Mapping[str, float] = SECONDS
+    offers: Mapping[str, TripletOffers | CheckOffers], size: int, seconds: Mapping[str, float] = _SECONDS
 ) -> list[Screen]:
     chosen: list[Screen] = []
     while len(chosen) < size:
@@ -37,7 +39,7 @@ def _agenda(
     rng: np.random.Generator,
     readout: Readout,
     evidence: Evidence,
-    request: Request | ScreenRequest,
+    request: Request,
     pending: Iterable[int],
     participant: int = -1,
 ) -> Agenda:
@@ -58,7 +60,7 @@ def _lapse(readout: Readout, params: Params) -> float:
 def forced_triplets(
     rng: np.random.Generator, readout: Readout, evidence: Evidence, request: Request, params: Params
 ) -> Triplets:
-    agenda, chosen = _agenda(rng, readout, evidence, request, request.pending.flat), []
+    agenda, chosen = _agenda(rng, readout, evidence, request, request.pending_triplets.flat), []
     if agenda.usable.any():
         offers = TripletOffers(
             rng,
@@ -73,7 +75,7 @@ def forced_triplets(
 
 
 def screens(
-    rng: np.random.Generator, readout: Readout, evidence: Evidence, request: ScreenRequest, params: Params
+    rng: np.random.Generator, readout: Readout, evidence: Evidence, request: Request, params: Params
 ) -> list[Screen]:
     judged = (item for screen in request.pending for item in screen.items[screen.examples :])
     agenda = _agenda(rng, readout, evidence, request, judged, request.participant)
@@ -82,11 +84,7 @@ def screens(
     if not agenda.usable.any():
         return []
     if "triplet" in request.kinds:
-        pending = np.array([each.items for each in request.pending if each.kind == "triplet"], int).reshape(
-            -1, 3
-        )
-        triplets = Request(request.size, False, request.askable, request.seen, pending)
-        offers["triplet"] = TripletOffers(rng, agenda, evidence.items, triplets, FREE, lapse)
+        offers["triplet"] = TripletOffers(rng, agenda, evidence.items, request, FREE, lapse)
     if "check" in request.kinds:
         offers["check"] = CheckOffers(rng, agenda, np.asarray(evidence.items.graph.points), lapse)
-    return _greedy(offers, request.size, request.seconds)
+    return _greedy(offers, request.size)

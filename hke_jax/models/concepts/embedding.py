@@ -12,7 +12,8 @@ from jaxtyping import Float
 from hke_jax.data.inputs import Inputs
 from hke_jax.models.concepts.readout import Readout
 from hke_jax.models.concepts.unseen import Unseen
-from hke_jax.models.features import Points, Prepared
+from hke_jax.models.features import Prepared
+from hke_jax.models.neighbours import Points
 from hke_jax.models.smooth.state import principal_axes
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Float, Int
 
-from hke_jax.screens.screen import MOST_EXAMPLES
+from hke_jax.screens.marking import MOST_EXAMPLES
 
 KEPT = 16
 # Beyond the first three, an exemplar is at least this share as sure as its group's surest.

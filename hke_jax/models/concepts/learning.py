@@ -26,8 +26,8 @@ from hke_jax.models.padding import bucket, fine_bucket, padded
 from hke_jax.models.progress import report_progress
 from hke_jax.models.strategy import Evidence
 from hke_jax.screens.answers import Answers
+from hke_jax.screens.evidence import ScreenAnswers
 from hke_jax.screens.kinds.triplet import ALIKE, ANCHORED, FORCED, FREE, TIED
-from hke_jax.screens.screen import ScreenAnswers
 
 MOST_FORCED = 16_384
 _LEAST_STAGE = 100

@@ -16,16 +16,7 @@ from hke_jax.models.concepts.readout import Readout
 from hke_jax.models.concepts.unseen import Unseen
 from hke_jax.models.features import Prepared, prepare
 from hke_jax.models.forecasts import forced
-from hke_jax.models.strategy import (
-    Evidence,
-    Placement,
-    Request,
-    ScreenRequest,
-    Status,
-    Strategy,
-    by_position,
-    host_rng,
-)
+from hke_jax.models.strategy import Evidence, Placement, Request, Status, Strategy, by_position, host_rng
 from hke_jax.models.views import Remembered
 from hke_jax.screens.answers import Triplets
 from hke_jax.screens.screen import Screen
@@ -55,7 +46,7 @@ def concepts_strategy(params: Params, dimension: int) -> Strategy:
         return choosing.forced_triplets(host_rng(key), readout(state, evidence), evidence, request, params)
 
     def propose_screens(
-        key: PRNGKeyArray, state: Concepts, evidence: Evidence, request: ScreenRequest
+        key: PRNGKeyArray, state: Concepts, evidence: Evidence, request: Request
     ) -> list[Screen]:
         return choosing.screens(host_rng(key), readout(state, evidence), evidence, request, params)
 
@@ -80,7 +71,9 @@ def concepts_strategy(params: Params, dimension: int) -> Strategy:
         return by_position(functools.partial(learning.forecast, state), shown, anchored)
 
     def status(state: Concepts, evidence: Evidence) -> Status:
-        return Status(float(state.model.lapse), readout(state, evidence).settled)
+        return Status(
+            float(state.model.lapse), readout(state, evidence).settled, lapse_fits=learning.lapse_fits(state)
+        )
 
     return Strategy(
         init,
@@ -94,5 +87,4 @@ def concepts_strategy(params: Params, dimension: int) -> Strategy:
         prepare=prepare,
         propose_screens=propose_screens,
         reads_stated=True,
-        lapse_fits=lambda state, evidence: learning.lapse_fits(state),
     )

@@ -80,7 +80,10 @@ def _candidates(
     if request.pool is not None:
         rows = draw_candidates(rng, request, request.askable, _CANDIDATES)
         return rows, triple_information(trees, readout.home[rows], table)
-    count, pending = min(request.size, _TREE_QUESTIONS), readout.home[request.pending[-_TREE_QUESTIONS:]]
+    count, pending = (
+        min(request.size, _TREE_QUESTIONS),
+        readout.home[request.pending_triplets[-_TREE_QUESTIONS:]],
+    )
     leaves, information = tree_questions(rng, trees, readout.sizes, agenda.usable, table, count, pending)
     rows = np.concatenate(_about_items(rng, agenda) + _about_merges(rng, agenda) + _about_splits(rng, agenda))
     if request.anchored:

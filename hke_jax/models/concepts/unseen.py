@@ -10,7 +10,8 @@ from hke_jax.data.inputs import Inputs
 from hke_jax.models.concepts.pure import model
 from hke_jax.models.concepts.pure.prior import ItemGraph
 from hke_jax.models.concepts.pure.state import State
-from hke_jax.models.features import Points, Prepared
+from hke_jax.models.features import Prepared
+from hke_jax.models.neighbours import Points
 from hke_jax.models.padding import padded
 
 _AT_ONCE = 1024

@@ -27,7 +27,7 @@ from hke_jax.models.forecasts import (
     with_forecasts,
 )
 from hke_jax.models.smooth.state import Smooth
-from hke_jax.models.strategy import Evidence, Request, ScreenRequest, Status, Strategy
+from hke_jax.models.strategy import Evidence, Request, Status, Strategy, triplet_forecasts
 from hke_jax.models.views import Remembered
 from hke_jax.screens.answers import Answers, Triplets
 from hke_jax.screens.screen import Screen
@@ -85,7 +85,6 @@ def _empty(kind: Any) -> Any:
 
 def contest(concepts: Strategy, smooth: Strategy) -> Strategy:
     """The leader asks and gives the tree. `predict` and `embed` blend both, by their forecasts."""
-    # `update` may close over nothing that reads a state, or a change of dimension would void checkpoints.
     init_concepts, update_concepts, update_smooth = concepts.init, concepts.update, smooth.update
 
     @Remembered
@@ -149,7 +148,7 @@ def contest(concepts: Strategy, smooth: Strategy) -> Strategy:
         return strategy.propose(key, leading, evidence, request)
 
     def propose_screens(
-        key: PRNGKeyArray, state: State, evidence: Evidence, request: ScreenRequest
+        key: PRNGKeyArray, state: State, evidence: Evidence, request: Request
     ) -> list[Screen]:
         strategy, leading, _ = leader(state, evidence)
         return strategy.propose_screens(key, leading, evidence, request) if strategy.propose_screens else []
@@ -196,11 +195,12 @@ def contest(concepts: Strategy, smooth: Strategy) -> Strategy:
         functools.partial(by_leader, "tree"),
         embed,
         predict,
-        forecast=functools.partial(by_leader, "predict"),
+        forecast=lambda state, evidence, screens: triplet_forecasts(
+            functools.partial(by_leader, "predict", state, evidence), screens
+        ),
         place=functools.partial(by_leader, "place"),
         status=status,
         prepare=concepts.prepare,
         propose_screens=propose_screens,
         reads_stated=concepts.reads_stated,
-        lapse_fits=functools.partial(by_leader, "lapse_fits"),
     )

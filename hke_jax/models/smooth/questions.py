@@ -27,7 +27,7 @@ def propose(rng: np.random.Generator, posterior: Posterior, request: Request) ->
         return candidates
     chunks = sampled_probabilities(posterior, candidates, np.full(len(candidates), request.anchored))
     worth = np.maximum(np.concatenate([_information(chunk) for chunk in chunks]), 1e-9)
-    uses = np.bincount(request.pending.ravel(), minlength=len(request.askable))
+    uses = np.bincount(request.pending_triplets.ravel(), minlength=len(request.askable))
     scores, chosen = np.log(worth), []
     for _ in range(min(request.size, len(candidates), _MOST_CHOSEN)):
         chosen.append(best := np.argmax(scores + np.log(_REPEAT_WORTH) * uses[candidates.T].sum(axis=0)))

@@ -48,9 +48,10 @@ def smooth_strategy(params: SmoothParams, dimension: int) -> Strategy:
         _, nearest = KDTree(embed(state, evidence, None)).query(embed(state, evidence, new))
         return Placement(tree(state, evidence).node_of_item[nearest], np.full(new.size, np.nan))
 
-    def lapse_fits(state: Smooth, evidence: Evidence) -> Float[np.ndarray, "people rates"]:
+    def status(state: Smooth, evidence: Evidence) -> Status:
         answers = forced(evidence)
-        return smooth_lapses.lapse_fits(state.posterior, answers, state.weights_of(answers))
+        fits = smooth_lapses.lapse_fits(state.posterior, answers, state.weights_of(answers))
+        return Status(float(state.posterior.samples.lapse.mean()), lapse_fits=fits)
 
     return Strategy(
         lambda key, items: Smooth.none(),
@@ -60,7 +61,6 @@ def smooth_strategy(params: SmoothParams, dimension: int) -> Strategy:
         embed,
         lambda state, evidence, shown, anchored: smooth.predict(state.posterior, shown, anchored),
         place=place,
-        status=lambda state, evidence: Status(float(state.posterior.samples.lapse.mean())),
+        status=status,
         prepare=prepare,
-        lapse_fits=lapse_fits,
     )

@@ -1,30 +1,69 @@
 """The check: examples of a concept, and then other items. Those that are not of the concept are marked."""
 
-import dataclasses
-from collections.abc import Collection
+import itertools
+from collections.abc import Collection, Iterator, Sequence
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from hke_jax.screens.kind import (
+from hke_jax.errors import InputError
+from hke_jax.hierarchy.labels import Label
+from hke_jax.hierarchy.tree import Tree
+from hke_jax.screens.kind import register
+from hke_jax.screens.marking import (
     MOST_EXAMPLES,
     MOST_OTHERS,
+    WIDTH,
     AnyArray,
     Believed,
     Chance,
-    ScreenKind,
+    MarkingKind,
     Seen,
 )
+from hke_jax.screens.screen import Screen
 
 
-@dataclasses.dataclass(frozen=True)
-class CheckKind(ScreenKind):
+class Check(MarkingKind):
     """The concept is the commonest class among the examples, and the first on a tie."""
 
-    def allows(self, positions: Collection[int]) -> bool:
-        return True
+    name, number, script = "check", 3, "check.js"
+    examples, sizes = range(1, MOST_EXAMPLES + 1), range(2, WIDTH + 1)
+
+    def checked(self, screen: Screen) -> Screen:
+        if (others := len(super().checked(screen).items) - screen.examples) not in range(MOST_OTHERS + 1):
+            raise InputError(f"shows {others} items after its examples; a check shows 0 to {MOST_OTHERS}.")
+        return screen
+
+    def without(
+        self, screen: Screen, answer: list[int], positions: Collection[int]
+    ) -> tuple[Screen, list[int]] | None:
+        kept = [position for position in range(len(screen.items)) if position not in positions]
+        if not 0 < (rest := screen.at(kept)).examples < len(kept):
+            return None
+        return rest, [place for place, position in enumerate(kept) if position in answer]
+
+    def forecast(self, screen: Screen, tree: Tree) -> Float[np.ndarray, " shown"]:
+        leaves, doubt = tree.node_of_item[list(screen.items)], super().forecast(screen, tree)
+        return np.where(leaves == concept_of(leaves, screen.examples), doubt, 1 - doubt)
+
+    def drawn(
+        self,
+        rng: np.random.Generator,
+        tree: Tree,
+        labels: Sequence[Label],
+        askable: Bool[np.ndarray, " items"],
+    ) -> Iterator[Screen]:
+        """Random checks, which may repeat, and then every check whose examples share a node."""
+        items = np.flatnonzero(askable)
+        if len(items) < 2:
+            return
+        homes = tree.node_of_item[items]
+        for node in rng.choice(homes, len(items)):
+            yield _leaf_check(rng, tree, items, node)
+        for node in np.unique(homes):
+            yield from _all_checks(items[homes == node].tolist(), items.tolist())
 
     def likelihood(
         self, believed: Believed, odd: Bool[Array, "*screens width"], lapse: Float[ArrayLike, "..."]
@@ -58,4 +97,29 @@ def concept_of(classes: AnyArray, examples: AnyArray) -> AnyArray:
     return arrays.take_along_axis(first, votes.argmax(axis=-1, keepdims=True), axis=-1)
 
 
-CHECK = CheckKind("check", 3, 8.93, range(1, MOST_EXAMPLES + 1), range(MOST_OTHERS + 1))
+def _leaf_check(
+    rng: np.random.Generator, tree: Tree, items: Int[np.ndarray, " members"], node: int
+) -> Screen:
+    """Sure examples, then the node's most doubtful items, and as many from the nodes nearest to it."""
+    items = rng.permutation(items)
+    homes = tree.node_of_item[items]
+    inside, outside = items[homes == node], items[homes != node]
+    inside = inside[np.argsort(-np.nan_to_num(tree.confidence[inside]).round(1), kind="stable")]
+    # The items at the root need have nothing in common.
+    examples = min(MOST_EXAMPLES if node else 1, len(inside), len(items) - 1)
+    doubtful = inside[examples:][::-1][: max(MOST_OTHERS // 2, MOST_OTHERS - len(outside))]
+    kinship = tree.depth[tree.common_node(np.arange(len(tree.parent)), node)]
+    nearest = outside[np.argsort(-kinship[tree.node_of_item[outside]], kind="stable")]
+    return Screen("check", np.r_[inside[:examples], doubtful, nearest][: examples + MOST_OTHERS], examples)
+
+
+def _all_checks(members: list[int], items: list[int]) -> Iterator[Screen]:
+    for count in range(MOST_EXAMPLES, 0, -1):
+        for examples in itertools.combinations(members, count):
+            rest = [item for item in items if item not in examples]
+            for size in range(MOST_OTHERS, 0, -1):
+                for others in itertools.combinations(rest, size):
+                    yield Screen("check", examples + others, count)
+
+
+CHECK = register(Check())

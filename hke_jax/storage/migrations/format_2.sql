@@ -1,4 +1,4 @@
--- What format 2 adds to schema.sql: screens. These tables too are only appended to.
+-- What format 2 adds to format 1: screens. These tables too are only appended to.
 
 CREATE TABLE screens (
     id INTEGER PRIMARY KEY,

@@ -5,7 +5,7 @@
 CREATE TABLE statements (
     id INTEGER PRIMARY KEY,
     action TEXT NOT NULL,
-    detail TEXT NOT NULL,  -- JSON, which docs/format.md describes.
+    detail TEXT NOT NULL,  -- JSON.
     -- Whose tree it is about; '' is the common one.
     participant TEXT NOT NULL,
     author TEXT NOT NULL,

@@ -56,7 +56,7 @@ CREATE TABLE people_changes (
     id INTEGER PRIMARY KEY,
     action TEXT NOT NULL,
     person TEXT NOT NULL,
-    detail TEXT NOT NULL DEFAULT '{}',  -- JSON, which docs/format.md describes.
+    detail TEXT NOT NULL DEFAULT '{}',  -- JSON.
     time REAL NOT NULL
 );
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from hke_jax.storage.migrations.old_edits import convert_edits
 
-_SCRIPTS = ("format_1.sql", "format_2.sql", "format_3.sql", "format_4.sql")
+_SCRIPTS = ("format_1.sql", "format_2.sql", "format_3.sql", "format_4.sql", "format_5.sql")
 # What SQL cannot do, after the script of that format.
 _CONVERSIONS = {3: convert_edits}
 FORMAT = len(_SCRIPTS)
 # A setting that only a migrated study has: the format in which it began.
-FIRST_FORMAT = "first_format"
+_FIRST_FORMAT = "first_format"
 
 
 def migrate(connection: sqlite3.Connection) -> None:
@@ -19,7 +19,7 @@ def migrate(connection: sqlite3.Connection) -> None:
     # Read under the transaction's lock: another process may have been quicker.
     [(version,)] = connection.execute("PRAGMA user_version")
     if 0 < version < FORMAT:
-        connection.execute("INSERT OR IGNORE INTO settings VALUES (?, ?)", [FIRST_FORMAT, str(version)])
+        connection.execute("INSERT OR IGNORE INTO settings VALUES (?, ?)", [_FIRST_FORMAT, str(version)])
     for reached, script in enumerate(_SCRIPTS[version:], start=version + 1):
         for statement in _statements(script):
             connection.execute(statement)

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv
 
-from hke_jax.screens.screen import MOST_EXAMPLES, MOST_OTHERS, Screen
-from hke_jax.storage.ledgers import Question
+from hke_jax.screens.kinds.check import CHECK
+from hke_jax.screens.marking import MOST_EXAMPLES, MOST_OTHERS
+from hke_jax.screens.screen import Screen
+from hke_jax.storage.activity import AuditAnswer
 from hke_jax.storage.log import Log
-from hke_jax.storage.rows import EVERYONE
-from hke_jax.storage.screens import AuditAnswer
+from hke_jax.storage.records import EVERYONE, Question
 from hke_jax.storage.statements import Statement
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.curation.inferring import Mask, members_by_node
@@ -61,7 +62,9 @@ def audit_checks(rng: np.random.Generator, curated: CuratedTree, askable: Mask, 
             "leaf_size": len(leaf),
             "checkable": len(items) / int(askable.sum()),
         }
-        questions.append(Question(screen, audit=audit))
+        questions.append(
+            Question(screen, CHECK.forecast(screen, curated.tree).round(6).tolist(), audit=audit)
+        )
     return questions
 
 
@@ -75,28 +78,27 @@ def latest_audit(
     log: Log, participant: str, statements: Sequence[Statement], size: int
 ) -> tuple[list[AuditAnswer], int]:
     """The checks since the labels were last reworked, and the number of ordinary answers after them."""
-    told, forced_ids, screen_ids = log.numbered_transcript(participant)
+    told = log.counted(participant)
     # While one person answers, the common tree is theirs.
     trees = {participant, *told.names} if participant == EVERYONE and len(told.names) == 1 else {participant}
-    every = log.screens.audit_answers()
-    counted = set(screen_ids.tolist()) if participant == EVERYONE else {each.id for each in every}
+    every = log.audit_answers()
+    counted = set(told.ids.tolist()) if participant == EVERYONE else {each.id for each in every}
     answers = [each for each in every if each.audit["tree"] in trees and each.id in counted]
     if not answers:
         return [], 0
-    is_ordinary, last = ~np.isin(screen_ids, [each.id for each in every]), answers[-1]
-    ordinary, shown = screen_ids[is_ordinary], np.sum(told.screens.items[is_ordinary] >= 0, axis=1)
+    ordinary, last = told.where(~np.isin(told.ids, [each.id for each in every])), answers[-1]
+    marks, labels = ordinary.marks, ordinary.labels
     by_id = {each.id: each for each in statements if each.participant in trees}
-    stated_after = np.array([each.after_screen_answer for each in by_id.values()], int)
+    stated_after = np.array([each.after_answer for each in by_id.values()], int)
     regrouped = np.array([_regrouped(each, by_id) for each in by_id.values()], int)
 
     def touched_before(check: AuditAnswer) -> int:
-        forced = 3 * np.sum(forced_ids <= check.after_answer)
-        return int(forced + shown[ordinary < check.id].sum() + regrouped[stated_after < check.id].sum())
+        shown = np.sum(marks["items"][marks["answer"] < check.id] >= 0) + np.sum(labels["answer"] < check.id)
+        return int(shown + regrouped[stated_after < check.id].sum())
 
     least = touched_before(last) - _MOST_TOUCHED * size
     answers = [each for each in answers if touched_before(each) >= least]
-    since = int(np.sum(ordinary > last.id) + np.sum(forced_ids > last.after_answer))
-    return answers, since
+    return answers, int(np.sum(ordinary.ids > last.id))
 
 
 def _regrouped(statement: Statement, by_id: dict[int, Statement]) -> int:
@@ -112,7 +114,7 @@ def _estimate(answers: list[AuditAnswer]) -> tuple[float, float, float]:
     wrong = np.array(list(map(_share_wrong, answers)))
     share, count = 1 - wrong.mean(), len(wrong)
     variance = (np.sum((wrong - wrong.mean()) ** 2) + _UNSEEN_DEVIATION**2) / count**2
-    size = np.clip(share * (1 - share) / variance, count, sum(each.size for each in answers))
+    size = np.clip(share * (1 - share) / variance, count, sum(len(each.screen.items) for each in answers))
     right = share * size
     low = betaincinv(right, size - right + 1, 0.025) if share > 0 else 0
     high = betaincinv(right + 1, size - right, 0.975) if share < 1 else 1
@@ -123,6 +125,6 @@ def _estimate(answers: list[AuditAnswer]) -> tuple[float, float, float]:
 
 def _share_wrong(answer: AuditAnswer) -> float:
     """Of the leaf: each example stands for itself, and the other items for all the rest."""
-    size, marked = answer.audit["leaf_size"], np.array(answer.marked, int)
-    weight = (size - answer.examples) / (answer.size - answer.examples)
-    return float(np.where(marked < answer.examples, 1, weight).sum() / size)
+    size, marked, examples = answer.audit["leaf_size"], np.array(answer.answer, int), answer.screen.examples
+    weight = (size - examples) / (len(answer.screen.items) - examples)
+    return float(np.where(marked < examples, 1, weight).sum() / size)

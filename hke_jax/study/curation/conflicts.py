@@ -29,13 +29,12 @@ class Conflict(NamedTuple):
 
 
 class _Verdicts(NamedTuple):
-    """`answer` is a row of the screens' answers where `is_screen`, and else of the forced ones."""
+    """`Judgements` whose `answer` is an id."""
 
     answer: Int[np.ndarray, " rows"]
     item: Int[np.ndarray, " rows"]
     partner: Int[np.ndarray, " rows"]
     agrees: Bool[np.ndarray, " rows"]
-    is_screen: Bool[np.ndarray, " rows"]
     is_check: Bool[np.ndarray, " rows"]
 
     @classmethod
@@ -44,12 +43,10 @@ class _Verdicts(NamedTuple):
         judged: Judgements,
         counts: Bool[np.ndarray, " judged"],
         ids: Int[np.ndarray, " answers"],
-        is_screen: bool,
         is_check: bool,
     ) -> Self:
         answer, item, partner, agrees = (column[counts] for column in judged)
-        kinds = np.full(len(item), is_screen), np.full(len(item), is_check)
-        return cls(ids[answer], item, partner, agrees, *kinds)
+        return cls(ids[answer], item, partner, agrees, np.full(len(item), is_check))
 
     def take(self, rows: np.ndarray) -> Self:
         return type(self)(*(column[rows] for column in self))
@@ -59,8 +56,7 @@ class _Verdicts(NamedTuple):
         starts, ends = np.searchsorted(self.item, [items, items + 1])
         counts = ends - starts
         of_items = self.take(np.repeat(ends - counts.cumsum(), counts) + np.arange(counts.sum()))
-        last_before = np.where(of_items.is_screen, since.after_screen_answer, since.after_answer)
-        return of_items.take(of_items.answer > last_before)
+        return of_items.take(of_items.answer > since.after_answer)
 
 
 def conflicts(curated: CuratedTree, log: Log) -> list[Conflict]:
@@ -90,11 +86,9 @@ def conflicts(curated: CuratedTree, log: Log) -> list[Conflict]:
 
 def _verdicts(curated: CuratedTree, log: Log, among: Mask, least_witnesses: int) -> _Verdicts:
     """What the answers say of these items and the stated groups. The model's own nodes may be wrong."""
-    told, forced_ids, screen_ids = log.numbered_transcript(curated.participant)
+    told = log.counted(curated.participant)
     # A program gives way to a person, so its answers put no statement in doubt.
-    counts = ~np.isin(told.participant, told.programs)
-    forced_ids, screen_ids = forced_ids[counts[~told.is_screen]], screen_ids[counts[told.is_screen]]
-    told = told.where(counts)
+    told = told.where(~np.isin(told.participant, told.programs))
     # Answers may have come about items that joined after this tree was made.
     size = max(told.forced.triplets.max(initial=0), told.screens.items.max(initial=0), len(among) - 1) + 1
     shown, among = curated.tree, padded(among, size)
@@ -106,15 +100,12 @@ def _verdicts(curated: CuratedTree, log: Log, among: Mask, least_witnesses: int)
     # Two items of a group that has parts may well be of different concepts.
     homes, has_parts = tree.node_of_item, ~shown.is_leaf[~is_unstated]
     is_told = checks.agrees | (homes[checks.item] != homes[checks.partner]) | ~has_parts[homes[checks.item]]
-    parts = [_Verdicts.of(checks, is_told, screen_ids, is_screen=True, is_check=True)]
+    parts = [_Verdicts.of(checks, is_told, screens.answer, is_check=True)]
     odd_ones, screen_rows = told.screens.odd_ones()
-    for answers, ids, is_screen in (
-        (odd_ones, screen_ids[screen_rows], True),
-        (told.forced, forced_ids, False),
-    ):
+    for answers, ids in ((odd_ones, screens.answer[screen_rows]), (told.forced, told.forced_ids)):
         judged = Judgements.of_triplets(tree, answers)
         is_among = among[answers.triplets[judged.answer]].all(axis=1)
-        parts.append(_Verdicts.of(judged, is_among, ids, is_screen, is_check=False))
+        parts.append(_Verdicts.of(judged, is_among, ids, is_check=False))
     verdicts = _Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
     return verdicts.take(np.argsort(verdicts.item))
 

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from hke_jax.data.taxonomy import Label
 from hke_jax.errors import InputError
-from hke_jax.hierarchy.labels import node_labels
+from hke_jax.hierarchy.labels import Label, checked_label, checked_name, node_labels
 from hke_jax.storage.database import Database
-from hke_jax.storage.rows import EVERYONE
+from hke_jax.storage.records import EVERYONE
 from hke_jax.storage.statements import Action, Statement
-from hke_jax.study.arguments import checked_index, checked_indices, checked_label, checked_name
+from hke_jax.study.arguments import checked_index, checked_indices
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.curation.curation import Curation
 from hke_jax.study.curation.implied import ROWS_EACH

@@ -7,7 +7,8 @@ from jaxtyping import Bool, Int
 
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.screens.answers import Answers
-from hke_jax.screens.screen import WIDTH, ScreenAnswers
+from hke_jax.screens.evidence import ScreenAnswers
+from hke_jax.screens.marking import WIDTH
 
 
 class Judgements(NamedTuple):

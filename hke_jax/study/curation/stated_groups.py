@@ -126,6 +126,7 @@ class StatedGroups:
             np.where((self.placed_by > 0) & ~left_out, home, NO_GROUP),
             np.where((self.placed_by == 0) & (home > 0) & ~left_out, home, NO_GROUP),
             self.is_fixed & ~left_out,
+            np.full(len(home), NO_GROUP),
         )
 
     def _add(self, described: dict[str, Any], is_merged: bool) -> None:

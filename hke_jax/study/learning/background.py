@@ -56,7 +56,7 @@ class Background:
         return self.learned.get(owner)
 
     def is_behind(self, owner: str) -> bool:
-        return owner not in self.learned or self.learned[owner].position[:2] < self._study.log.last_answers(
+        return owner not in self.learned or self.learned[owner].position.answer < self._study.log.last_answer(
             owner
         )
 

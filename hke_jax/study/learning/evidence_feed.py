@@ -24,7 +24,7 @@ class EvidenceFeed:
 
     def latest(self, participant: str) -> Position:
         last = max((each.id for each in self._statements(participant)), default=0)
-        return Position(*self._log.last_answers(participant), last, self._log.people.last())
+        return Position(self._log.last_answer(participant), last, self._log.people.last())
 
     def lineage(self, participant: str) -> list[object]:
         return self._log.names().lineage(participant)
@@ -38,29 +38,32 @@ class EvidenceFeed:
         So an edit of the tree changes at once only what it names. Known labels are given to be learned from,
         and a statement that was learned and then taken back must be unlearned, so these do not wait.
         """
-        answer, screen_answer = self._log.last_answers(participant)
-        last = learned.statement
+        answer, last = self._log.last_answer(participant), learned.statement
         for each in self._statements(participant):
-            is_followed = each.after_answer < answer or each.after_screen_answer < screen_answer
+            is_followed = each.after_answer < answer
             is_unlearned = each.action in ("withdraw", "release") and each.detail["statement"] <= last
             if is_followed or is_unlearned or each.action == "labels":
                 last = max(last, each.id)
-        return Position(answer, screen_answer, last, self._log.people.last())
+        return Position(answer, last, self._log.people.last())
 
     def excluded(self, participant: str, position: Position) -> list[str]:
         return self._log.uncounted(participant, position)
 
     def given(self, model: Model, participant: str, position: Position) -> Model:
         """The model with the evidence as it stood then, which it has not yet learned."""
-        transcript, stated = self._log.counted(participant, position).without_superseded(), None
+        transcript, stated, implied = (
+            self._log.counted(participant, position).without_superseded(),
+            None,
+            None,
+        )
         if position.statement:
             groups = self._curation.stated(participant, position.statement)
             left_out = self._curation.left_out(len(groups.home), position.statement)
             stated = self._with_name_features(groups.for_strategy(left_out))
             if not model.strategy.reads_stated:
-                transcript = transcript.with_corrections(implied_triplets(groups, left_out))
+                implied = implied_triplets(groups, left_out)
         return dataclasses.replace(
-            model.for_items(self._curation.size()).given(transcript, stated), position=position
+            model.for_items(self._curation.size()).given(transcript, stated, implied), position=position
         )
 
     def _statements(self, participant: str) -> list[Statement]:

@@ -8,10 +8,9 @@ from jaxtyping import Bool, Float
 from hke_jax.data.rankings import Rankings
 from hke_jax.models.sampling import draw_triplets
 from hke_jax.models.strategy import Strategy
-from hke_jax.screens.answers import question_keys
 from hke_jax.screens.transcript import Transcript
-from hke_jax.storage.rows import EVERYONE
-from hke_jax.study.learning.model import Model, fit
+from hke_jax.storage.records import EVERYONE
+from hke_jax.study.learning.model import Model
 from hke_jax.study.study import Study
 
 LEAST_QUESTIONS = 50
@@ -33,12 +32,9 @@ class HeldOutScore(NamedTuple):
 
 def _held_out_rows(told: Transcript, rng: np.random.Generator) -> Bool[np.ndarray, " rows"]:
     """Whole questions and ranked trials, since a repeat of a question that was learned is no test."""
-    forced, screens = told.forced, told.screens
-    forced_keys = forced.question_keys[Rankings.among(forced).first_row]
-    # Each check counts as a question of its own, with a key that no triplet has.
-    check_keys = np.iinfo(np.int64).max - np.arange(screens.size)
-    screen_keys = np.where(screens.examples > 0, check_keys, question_keys(screens.items[:, :3], False))
-    distinct, question = np.unique(told.in_order(forced_keys, screen_keys), return_inverse=True)
+    keys, rows = told.answers["key"].copy(), told.rows_of(told.forced_ids)
+    keys[rows] = keys[rows[Rankings.among(told.forced).first_row]]
+    distinct, question = np.unique(keys, return_inverse=True)
     count = min(_SHARE * len(distinct), _MOST_QUESTIONS) if len(distinct) >= LEAST_QUESTIONS else 0
     return rng.permutation(len(distinct))[question] < count
 
@@ -70,7 +66,10 @@ def held_out_trial(study: Study, strategy: Strategy) -> HeldOutScore | None:
     if not tests.size:
         return None
     rows, inputs = study.catalogue.inputs()
-    model = fit(strategy, study.seed, inputs, study.catalogue.row_of_item(rows), told.where(~is_test))
+    blank = Model.blank(
+        strategy, study.seed, inputs, study.catalogue.row_of_item(rows), study.catalogue.clock
+    )
+    model = blank.given(told.where(~is_test)).updated(study.seed)
 
     scores = []
     for anchored, position in ((False, 2), (True, 1)):

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-import hke_jax
 from hke_jax.data.inputs import Inputs
-from hke_jax.models.description import describe
+from hke_jax.models.registry import identity_of
 from hke_jax.models.strategy import Strategy
+from hke_jax.screens.clock import Clock
 from hke_jax.storage.checkpoints import Checkpoints
 from hke_jax.storage.log import Position
 from hke_jax.study.learning import bars
@@ -45,6 +45,7 @@ def _evidence_digest(model: Model) -> str:
         [
             *evidence.answers,
             *evidence.screens,
+            *evidence.labelled,
             evidence.programs,
             *(evidence.stated if model.strategy.reads_stated else ()),
         ]
@@ -60,18 +61,18 @@ class Learner:
     from nothing and learns all in one update.
 
     Args:
-        inputs: gives each item's row and the rows' inputs; all of them, if it is told to wait.
-        identity: the study's, which keeps out what an earlier study left in the folder.
+        inputs: gives each item's row, the rows' inputs and the reading clock; all rows, if it is told to wait.
+        identity: tells the study and its settings from any that left checkpoints in the folder.
     """
 
     def __init__(
         self,
         strategy: Callable[[], Strategy],
         seed: int,
-        inputs: Callable[[bool], tuple[np.ndarray, Inputs]],
+        inputs: Callable[[bool], tuple[np.ndarray, Inputs, Clock]],
         feed: EvidenceFeed,
         folder: Path,
-        identity: str,
+        identity: Callable[[], str],
     ) -> None:
         self._strategy, self._seed, self._inputs, self._feed = strategy, seed, inputs, feed
         self._folder, self._identity = folder, identity
@@ -129,18 +130,16 @@ class Learner:
         return self._start[1]
 
     def _restored(self, participant: str, wait: bool) -> _Learned:
-        row_of_item, inputs = self._inputs(wait)
+        row_of_item, inputs, clock = self._inputs(wait)
         if self._start is None or self._blank.model.inputs is not inputs:
             strategy = self._strategy()
-            description = describe(strategy)
             with bars.preparing(self._feed.answer_count(participant)):
-                blank = Model.blank(strategy, self._seed, inputs, row_of_item)
+                blank = Model.blank(strategy, self._seed, inputs, row_of_item, clock)
             parts = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(blank.state)]
             recipe = _digest(
                 [
-                    hke_jax.__version__,
-                    self._identity,
-                    description,
+                    self._identity(),
+                    identity_of(strategy),
                     parts,
                     np.flatnonzero(blank.known),
                     *inputs,

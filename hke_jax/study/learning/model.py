@@ -2,8 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
-from typing import Self
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -14,9 +14,20 @@ from hke_jax.data.inputs import Inputs
 from hke_jax.data.stated import Stated
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.models.padding import bucket, padded
-from hke_jax.models.sampling import fill_request
-from hke_jax.models.strategy import Crowd, Evidence, Placement, Request, State, Status, Strategy, host_rng
-from hke_jax.screens.answers import Answers, Triplets, question_keys
+from hke_jax.models.strategy import (
+    Crowd,
+    Evidence,
+    Placement,
+    State,
+    Status,
+    Strategy,
+    triplet_forecasts,
+)
+from hke_jax.screens.answers import Answers, Triplets
+from hke_jax.screens.clock import Clock
+from hke_jax.screens.evidence import Labelled
+from hke_jax.screens.kind import KINDS
+from hke_jax.screens.screen import Screen
 from hke_jax.screens.transcript import Transcript
 from hke_jax.storage.log import Position
 
@@ -54,25 +65,51 @@ class Model:
 
     @classmethod
     def blank(
-        cls, strategy: Strategy, seed: int, inputs: Inputs, row_of_item: Int[np.ndarray, " items"]
+        cls,
+        strategy: Strategy,
+        seed: int,
+        inputs: Inputs,
+        row_of_item: Int[np.ndarray, " items"],
+        clock: Clock,
     ) -> Self:
         """Before any answer."""
         prepare_key, init_key, _ = _keys(seed)
         items = strategy.prepare(prepare_key, inputs)
-        evidence = Evidence(items, Answers.of([]), stated=Stated.none(inputs.size))
-        return cls(strategy, strategy.init(init_key, items), evidence, inputs, row_of_item, Transcript.none())
+        clock = clock._replace(reading=clock.reading[row_of_item >= 0])
+        evidence = Evidence(items, Answers.of([]), stated=Stated.none(inputs.size), clock=clock)
+        return cls(strategy, strategy.init(init_key, items), evidence, inputs, row_of_item, Transcript.of())
 
     def forgetting(self, seed: int) -> Self:
         """Blank again, without preparing the items a second time."""
         state = self.strategy.init(_keys(seed)[1], self.evidence.items)
-        return dataclasses.replace(self.given(Transcript.none()), state=state)
+        return dataclasses.replace(self.given(Transcript.of()), state=state)
 
-    def given(self, transcript: Transcript, stated: Stated | None = None) -> Self:
-        """With other evidence, in the study's item numbers, and the same state."""
+    def given(
+        self, transcript: Transcript, stated: Stated | None = None, implied: Triplets | None = None
+    ) -> Self:
+        """With other evidence, in the study's item numbers, and the same state.
+
+        `implied` are rows of `a, b, odd` that stand for statements.
+        """
         told = transcript.renumbered(self.row_of_item)
+        answers, labels = told.triplets(from_checks=True), told.labels
+        if implied is not None:
+            answers = Answers.joined([answers, Answers.of(self.rows(implied), implied=True)])
         stated = Stated.none(self.inputs.size) if stated is None else stated.take(self.known)
-        evidence = Evidence(
-            self.evidence.items, told.triplets(from_checks=True), None, told.screens, stated, told.programs
+        stated, groups = stated.including(labels["label"])
+        given, offered = (
+            np.array([groups.get(each, -1) for each in labels[name]], int)
+            for name in ("label", "first_offer")
+        )
+        people = told.participant[told.rows_of(labels["answer"])].astype(int)
+        labelled = Labelled(labels["item"], given, offered, people, labels["forecast"], labels["answer"])
+        evidence = self.evidence._replace(
+            answers=answers,
+            screens=told.screens,
+            stated=stated,
+            programs=told.programs,
+            labelled=labelled,
+            crowd=None,
         )
         return dataclasses.replace(self, evidence=evidence, transcript=told)
 
@@ -89,7 +126,7 @@ class Model:
 
     @property
     def has_evidence(self) -> bool:
-        return bool(self.transcript.size) or (
+        return bool(self.transcript.size or self.evidence.answers.size) or (
             self.strategy.reads_stated and not self.evidence.stated.is_empty
         )
 
@@ -123,11 +160,6 @@ class Model:
     def status(self) -> Status:
         return self.strategy.status(self.state, self.evidence)
 
-    @functools.cached_property
-    def lapse_fits(self) -> Float[np.ndarray, "participants rates"] | None:
-        fits = self.strategy.lapse_fits
-        return None if fits is None else np.asarray(fits(self.state, self.evidence))
-
     def among(self, others: Transcript, common: Callable[[], State]) -> Self:
         """This person's model, whose predictions may draw on other people's answers."""
         crowd = Crowd(others.renumbered(self.row_of_item).triplets(from_checks=True), common)
@@ -146,10 +178,8 @@ class Model:
         nearest = pairwise_distances_argmin(self.embed(new), self.embeddings[self.known])
         return Placement(self.tree.node_of_item[self.known][nearest], np.full(new.size, np.nan))
 
-    def predict(
-        self, questions: Triplets, anchored: bool, quick: bool = False
-    ) -> Float[np.ndarray, "rows 3"]:
-        predict = (self.strategy.forecast if quick else None) or self.strategy.predict
+    def predict(self, questions: Triplets, anchored: bool) -> Float[np.ndarray, "rows 3"]:
+        predict = self.strategy.predict
         probabilities = np.tile([0, 1 / 2, 1 / 2] if anchored else [1 / 3] * 3, (len(questions), 1))
         usable = self.known[questions].all(axis=1)
         if not usable.any():
@@ -162,38 +192,18 @@ class Model:
             probabilities[usable] = np.asarray(_choice_probabilities(points, anchored))[: len(usable)][usable]
         return probabilities
 
-    def questions(
-        self,
-        key: PRNGKeyArray,
-        size: int,
-        anchored: bool,
-        askable: Bool[np.ndarray, " items"],
-        seen: Triplets,
-        pending: Triplets,
-        pool: Triplets | None = None,
-    ) -> Triplets:
-        """New questions, with their options in random order; fewer than `size` only when none are left."""
-        keys, pool = question_keys(self.rows(seen), anchored), None if pool is None else self.rows(pool)
-        request = Request(size, anchored, askable[self.known], keys, self.rows(pending), pool)
-        proposed = np.asarray(self.strategy.propose(key, self.state, self.evidence, request), int).reshape(
-            -1, 3
-        )
-        rng = host_rng(jax.random.fold_in(key, 1))
-        questions = np.flatnonzero(self.known)[fill_request(rng, request, proposed)]
-        questions[:, int(anchored) :] = rng.permuted(questions[:, int(anchored) :], axis=1)
-        return questions
+    def forecasts(self, screens: Sequence[Screen]) -> list[Float[np.ndarray, " shown"]]:
+        """For each item of these screens of known items, the probability that it is found out of place."""
+        found: list[Any] = [None] * len(screens)
+        if self.strategy.forecast and screens:
+            rows = [each.renumbered(self.row_of_item) for each in screens]
+            found = list(self.strategy.forecast(self.state, self.evidence, rows))
+        found = triplet_forecasts(self.predict, screens, found)
+        return [
+            np.asarray(KINDS[screen.kind].forecast(screen, self.tree) if each is None else each, float)
+            for screen, each in zip(screens, found, strict=True)
+        ]
 
     def rows(self, questions: Triplets) -> Triplets:
         """The questions about known items, in the numbers that the strategy sees."""
         return self.row_of_item[questions[self.known[questions].all(axis=1)]]
-
-
-def fit(
-    strategy: Strategy,
-    seed: int,
-    inputs: Inputs,
-    row_of_item: Int[np.ndarray, " items"],
-    transcript: Transcript,
-) -> Model:
-    """A new model that has learned these answers. Nothing is stored."""
-    return Model.blank(strategy, seed, inputs, row_of_item).given(transcript).updated(seed)

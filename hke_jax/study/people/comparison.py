@@ -4,14 +4,15 @@ import collections
 import itertools
 import statistics
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.models.sampling import draw_triplets
+from hke_jax.screens.transcript import Source
 from hke_jax.storage import activity
-from hke_jax.storage.rows import EVERYONE, Source
+from hke_jax.storage.records import EVERYONE
 from hke_jax.study.people.support import Claims, contested
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ class Record(NamedTuple):
     """What a person has done. Times are NaN if none of their answers was timed.
 
     Attributes:
-        minutes: spent on answers and skips, at most two on each.
+        minutes: spent on answers and skips, less any breaks.
         seconds_each: their median response time.
         consistency: with their own earlier answers.
         agreement: with other people's answers to the same questions, but for excluded people's.
@@ -73,9 +74,8 @@ def consistency(study: "Study", person: str) -> Consistency:
 
 def records(study: "Study") -> dict[str, Record]:
     """Those of all `people`. It needs no model."""
-    efforts, repeated, shared = (collections.defaultdict[str, list[Any]](list) for _ in range(3))
-    for effort in activity.efforts(study.database):
-        efforts[effort.person].append(effort)
+    repeated, shared = (collections.defaultdict[str, list[bool]](list) for _ in range(2))
+    efforts = activity.efforts(study.database)
     excluded = study.excluded()
     for first, second, is_same in activity.repeats(study.database):
         if first == second:
@@ -84,7 +84,11 @@ def records(study: "Study") -> dict[str, Record]:
             for person, other in ((first, second), (second, first)):
                 if other not in excluded:
                     shared[person].append(is_same)
-    return {name: _record(efforts[name], repeated[name], shared[name]) for name in people(study)}
+    return {
+        name: _record(efforts[name], repeated[name], shared[name])
+        for name in people(study)
+        if name in efforts
+    }
 
 
 def by_activity(records: Mapping[str, Record], excluded: Collection[str]) -> list[str]:
@@ -97,16 +101,10 @@ def compared(records: Mapping[str, Record], excluded: Collection[str]) -> list[s
     return [name for name in by_activity(records, excluded)[:MOST_MODELLED] if name not in excluded]
 
 
-def _record(efforts: list[activity.Effort], repeated: list[bool], shared: list[bool]) -> Record:
-    spent = [each.seconds for each in efforts if each.seconds is not None]
-    return Record(
-        sum(each.answered for each in efforts),
-        sum(spent) / 60 if spent else np.nan,
-        statistics.median([seconds for each in efforts for seconds in each.times] or [np.nan]),
-        _share(repeated),
-        _share(shared),
-        sorted({source for each in efforts for source in each.sources}),
-    )
+def _record(effort: activity.Effort, repeated: list[bool], shared: list[bool]) -> Record:
+    minutes = np.nan if effort.seconds is None else effort.seconds / 60
+    speed = statistics.median(effort.times or [np.nan])
+    return Record(effort.answered, minutes, speed, _share(repeated), _share(shared), effort.sources)
 
 
 def _share(are_same: list[bool]) -> Consistency:

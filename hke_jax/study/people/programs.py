@@ -3,6 +3,7 @@
 import concurrent.futures
 import dataclasses
 import functools
+import itertools
 import logging
 import math
 import numbers
@@ -15,12 +16,13 @@ from tqdm.auto import tqdm
 from hke_jax.config import Config
 from hke_jax.errors import InputError
 from hke_jax.participants.program import Answer, Program, Shown
-from hke_jax.screens.screen import KINDS, SECONDS, Screen
-from hke_jax.storage.ledgers import Reply
+from hke_jax.screens.kind import seconds_of
+from hke_jax.screens.screen import Screen
+from hke_jax.storage.records import Reply
 from hke_jax.study.arguments import checked_person
-from hke_jax.study.scheduler.proposing import Order
-from hke_jax.study.scheduler.rounds import fits, fitting, round_size
-from hke_jax.study.study import Study
+from hke_jax.study.scheduler.order import Topic
+from hke_jax.study.scheduler.rounds import fits, round_size
+from hke_jax.study.study import DEFAULT_KINDS, Study
 
 # When this many screens fail and none beside them is answered, the fault lies with the program.
 _HOPELESS = 8
@@ -91,10 +93,9 @@ def _present_name(study: Study, name: str) -> str:
 
 
 def replies_of(study: Study, name: str) -> Replies:
-    name = _present_name(study, name)
-    answered = study.screen_answers(name)[0]
-    skipped = [each.screen for each in study.loop.ledger(name, "screens").skipped([name], sys.maxsize)]
-    return Replies(len(answered), len(skipped), sum(screen.seconds for screen in answered + skipped))
+    replies = study.ledger.replies(_present_name(study, name), DEFAULT_KINDS).values()
+    answered, clock = sum(each.answer is not None for each in replies), study.catalogue.clock
+    return Replies(answered, len(replies) - answered, sum(seconds_of(each.screen, clock) for each in replies))
 
 
 def program_rounds(study: Study, program: Program, screens: int, minutes: float) -> Iterator[Replies]:
@@ -102,11 +103,14 @@ def program_rounds(study: Study, program: Program, screens: int, minutes: float)
     if (told := study.log.transcript(_present_name(study, program.name))).size and not told.programs:
         raise InputError(f"Somebody else has answered as {program.name!r}; give the program another name.")
     had = replies_of(study, program.name)
-    while had.screens < screens and fits(had.seconds + min(SECONDS.values()), minutes):
+    while had.screens < screens and had.seconds < 60 * minutes:
         size = max(round_size(study.config, had.screens, of_screens=True), program.workers)
-        due = fitting(
-            _open_screens(study, program.name, min(size, screens - had.screens)), had.seconds, minutes
+        due = _open_screens(study, program.name, min(size, screens - had.screens))
+        ends = itertools.accumulate(
+            (seconds_of(each, study.catalogue.clock) for each in due), initial=had.seconds
         )
+        seconds = [end for end in ends if fits(end, minutes)]
+        due = due[: len(seconds) - 1]
         if not due:
             return
         current = _Round(study, program)
@@ -123,15 +127,16 @@ def program_rounds(study: Study, program: Program, screens: int, minutes: float)
                 len(current.errors),
                 program.described(current.errors[-1]),
             )
-        seconds = had.seconds + sum(screen.seconds for screen in due)
-        yield (had := Replies(had.answered + current.answered, had.skipped + len(current.errors), seconds))
+        yield (
+            had := Replies(had.answered + current.answered, had.skipped + len(current.errors), seconds[-1])
+        )
 
 
 def _open_screens(study: Study, name: str, size: int) -> list[Screen]:
     """Those that an earlier run left open, and then new ones by the common model."""
     while True:
-        order = Order(_present_name(study, name), "screens", size, study.askable(), tuple(KINDS))
-        waiting = study.loop.waiting(order)
+        order = study.scheduler.order(_present_name(study, name), Topic(DEFAULT_KINDS), size)
+        waiting = study.scheduler.waiting(order)
         if len(waiting) >= size or not study.ask_screens(size - len(waiting), order.person):
             return [each.screen for each in waiting[:size]]
 
@@ -166,7 +171,7 @@ class _Round:
     def skip_failures(self) -> None:
         with self._lock:
             if skips := [Reply(screen, None) for screen in self._failed]:
-                self._study.loop.reply(self._name, "screens", skips, "model")
+                self._study.ledger.record(self._name, skips, "model")
             self._failed = []
 
     def _ask(self, screen: Screen) -> None:

@@ -14,6 +14,7 @@ from jaxtyping import Float
 from hke_jax.core.lapses import RATES
 from hke_jax.models.lapses import forecast_fits, personal_lapses, tree_fits
 from hke_jax.screens.answers import Answers
+from hke_jax.screens.kinds.triplet import ANCHORED_TRIPLET, ODD_ONE_OUT
 from hke_jax.screens.transcript import Transcript
 from hke_jax.study.learning.model import Model
 
@@ -38,10 +39,11 @@ def _for_people(fits: Fits, people: int) -> Fits:
 
 
 def _triplet_fits(model: Model, answers: Answers, people: int) -> Fits:
-    forecasts = np.zeros(answers.size)
-    for anchored, position in ((False, 2), (True, 1)):
-        rows = answers.anchored == anchored
-        forecasts[rows] = model.predict(answers.triplets[rows], anchored, quick=True)[:, position]
+    """An answer's row has the marked item last. An item that the model does not know makes it a guess."""
+    forecasts, is_known = 1 / (3 - answers.anchored), model.known[answers.triplets].all(axis=1)
+    for kind in (ODD_ONE_OUT, ANCHORED_TRIPLET):
+        rows = is_known & (answers.anchored == kind.anchors)
+        forecasts[rows] = [each[2] for each in model.forecasts(kind.screens(answers.triplets[rows]))]
     return forecast_fits(forecasts, answers, people)
 
 
@@ -80,9 +82,9 @@ class Reliability:
         return (1 - personal_lapses(fits, self._prior_lapse)[1]).tolist()
 
     def _learned_fits(self, model: Model, told: Transcript) -> Fits:
-        if not told.size or model.lapse_fits is None:
+        if not told.size or model.status.lapse_fits is None:
             return _for_people(self._cross_validated(model, told).fits, len(told.names))
-        return _for_people(model.lapse_fits, len(told.names))
+        return _for_people(model.status.lapse_fits, len(told.names))
 
     def _cross_validated(self, model: Model, told: Transcript) -> _HeldOut:
         if model not in self._held_out:

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.screens.screen import WIDTH
+from hke_jax.screens.marking import WIDTH
 from hke_jax.screens.transcript import Transcript
 
 # Among a tree's many edges, some get two slips by chance.

@@ -1,18 +1,23 @@
 """Screens that turn to the items which have joined a running study, whatever its strategy would ask."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.screens.screen import MOST_EXAMPLES, MOST_OTHERS, Screen
+from hke_jax.screens.kinds.triplet import TRIPLET_KINDS
+from hke_jax.screens.marking import MOST_EXAMPLES, MOST_OTHERS
+from hke_jax.screens.screen import Screen
 from hke_jax.study.curation.inferring import Mask
 
 
 def newcomer_screens(
-    rng: np.random.Generator, tree: Tree, askable: Mask, is_new: Mask, kind: str
+    rng: np.random.Generator, tree: Tree, askable: Mask, is_new: Mask, kinds: Sequence[str]
 ) -> Iterator[Screen]:
     """Checks or triplets that put new items beside their leaf and its neighbours, the least sure first."""
+    kind = next((each for each in ("check", *TRIPLET_KINDS) if each in kinds), None)
+    if kind is None:
+        return
     sureness, homes = np.nan_to_num(tree.confidence).round(1), tree.node_of_item
     items = rng.permutation(np.flatnonzero(askable))
     items, waiting = items[np.lexsort([-sureness[items], is_new[items]])], is_new & askable
@@ -29,6 +34,6 @@ def newcomer_screens(
             screen = Screen(kind, [*examples, *rest[~np.isin(rest, examples)][:MOST_OTHERS]], len(examples))
         else:
             pair = list(dict.fromkeys([*others[:1], *others[~is_mate][:1], *others[:2]]))[:2]
-            screen = Screen(kind, [item, *pair], int(kind == "anchored"))
+            screen = Screen(kind, [item, *pair], TRIPLET_KINDS[kind].anchors)
         waiting[list(screen.items)] = False
         yield screen

@@ -1,11 +1,15 @@
 """Asking a question again: of the same person to measure consistency, or of another to measure agreement."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.screens.screen import Screen
-from hke_jax.storage.ledgers import Ledger, Question, Tally
-from hke_jax.study.scheduler.proposing import Order
+from hke_jax.screens.kind import key_of
+from hke_jax.screens.kinds.triplet import TRIPLET_KINDS
+from hke_jax.storage.ledger import Ledger, Tally
+from hke_jax.storage.records import Question
+from hke_jax.study.scheduler.order import Order
 
 _ANSWERS_BETWEEN = 25
 # A repeat is of what was answered this many questions ago: not so lately as to be remembered.
@@ -13,32 +17,40 @@ _AGO = slice(12, 24)
 # Someone else's screen comes first after this many answers, so that a short sitting has one too.
 _FIRST_SHARED = 10
 # It is drawn from so many of the latest.
-SHARED_AMONG = 100
+_SHARED_AMONG = 100
 
 
-def is_due(tally: Tally, most: int) -> bool:
+def is_repeat_due(tally: Tally, most: int) -> bool:
     return tally.repeats < min(most, tally.answered // _ANSWERS_BETWEEN)
 
 
-def is_sharing_due(ledger: Ledger) -> bool:
-    return ledger.shared_count() <= (ledger.tally().answered - _FIRST_SHARED) // _ANSWERS_BETWEEN
+def is_sharing_due(tally: Tally, shared: int) -> bool:
+    return shared <= (tally.answered - _FIRST_SHARED) // _ANSWERS_BETWEEN
 
 
-def repeat(ledger: Ledger, order: Order, tree: Tree | None) -> list[Question]:
-    """A triplet that the tree decides, if any: among three equally distant items, any choice is right."""
+def own_repeat(ledger: Ledger, order: Order, tree: Tree | None) -> list[Question]:
+    """A triplet that the tree decides, since any answer to a tie is right; or else the shortest screen."""
 
-    def is_decided(question: Question) -> bool:
-        items = np.array([question.screen.items])
-        return tree is not None and question.screen.kind != "check" and bool(np.ptp(tree.pair_depths(items)))
+    def merit(question: Question) -> tuple[bool, int]:
+        items = question.screen.items
+        is_triplet = tree is not None and question.screen.kind in TRIPLET_KINDS
+        return bool(is_triplet and tree and np.ptp(tree.pair_depths(np.array([items])))), -len(items)
 
-    earlier = ledger.repeatable(_AGO.stop)[_AGO]
-    if not (earlier := [each for each in earlier if order.can_ask(each.screen) and each.audit is None]):
-        return []
-    return [turned(max(earlier, key=is_decided))]
+    earlier = ledger.repeatable(order.person, [order.person], order.topic.kinds, _AGO.stop)[_AGO]
+    earlier = [each for each in earlier if order.can_show(each.screen)]
+    return [_turned(max(earlier, key=merit))] if earlier else []
 
 
-def turned(earlier: Question) -> Question:
+def shared_repeat(
+    rng: np.random.Generator, ledger: Ledger, order: Order, others: Collection[str], seen: set[int]
+) -> list[Question]:
+    theirs = ledger.repeatable(order.person, others, order.topic.kinds, _SHARED_AMONG)
+    new = [each for each in theirs if order.can_show(each.screen) and key_of(each.screen) not in seen]
+    return [_turned(new[rng.integers(len(new))])] if new else []
+
+
+def _turned(earlier: Question) -> Question:
     """Its repeat, in another order: always picking the same position must not look steady."""
-    kind, items, examples = earlier.screen.kind, earlier.screen.items, earlier.screen.examples
-    screen = Screen(kind, [*items[:examples], *np.roll(items[examples:], 1)], examples)
-    return Question(screen, repeats=earlier.id)
+    screen = earlier.screen
+    others = np.roll(range(screen.examples, len(screen.items)), 1).tolist()
+    return Question(screen.at([*range(screen.examples), *others]), repeats=earlier.id)

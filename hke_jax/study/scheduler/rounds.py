@@ -1,11 +1,6 @@
 """How much is asked between one update of the model and the next."""
 
-from collections.abc import Sequence
-
-import numpy as np
-
 from hke_jax.config import Config
-from hke_jax.screens.screen import Screen
 
 
 def round_size(config: Config, told: int, of_screens: bool) -> int:
@@ -17,9 +12,3 @@ def round_size(config: Config, told: int, of_screens: bool) -> int:
 
 def fits(seconds: float, minutes: float) -> bool:
     return round(seconds, 6) <= round(60 * minutes, 6)
-
-
-def fitting(screens: Sequence[Screen], spent: float, minutes: float) -> list[Screen]:
-    """The first screens, as far as they end within these minutes when `spent` seconds have gone."""
-    ends = spent + np.cumsum([screen.seconds for screen in screens])
-    return [screen for screen, end in zip(screens, ends.tolist(), strict=True) if fits(end, minutes)]

@@ -4,7 +4,7 @@ import itertools
 import time
 from collections.abc import Hashable, Iterator, Mapping
 
-from hke_jax.storage.rows import EVERYONE
+from hke_jax.storage.records import EVERYONE
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.learning.background import Background
 from hke_jax.study.people import comparison as people
@@ -72,7 +72,7 @@ class Comparing:
     def _stamp(self) -> tuple[Hashable, ...]:
         study, log = self._study, self._study.log
         return (
-            log.last_answers(EVERYONE),
+            log.last_answer(EVERYONE),
             log.people.last(),
             study.curation.statements.last(),
             self._is_encoded(),

@@ -4,16 +4,17 @@ import hashlib
 import re
 import urllib.parse
 from collections.abc import Sequence
+from typing import Any
 
-from hke_jax.storage.ledgers import Form
 from hke_jax.storage.links import Link, Links, VisitorError
+from hke_jax.ui.answering.answering import Seconds
 from hke_jax.ui.answering.focus import EVERYTHING, Focus
 from hke_jax.ui.protocol import ForbiddenError, Json, WithdrawnError
 from hke_jax.ui.server.sharing import Sharing
 from hke_jax.ui.service import Service
 
-_ABOUT = ("title", "kind", "anchored", "question", "own_question", "item_kind")
-_STATE = ("form", "seconds", "last_reply", "stocked", "dropped")
+_ABOUT = ("title", "kind", "question", "own_question", "item_kind")
+_STATE = ("seconds", "last_reply", "model_ready", "dropped")
 # A platform's placeholder, such as {{%PID%}} or ${id}, would make one person of everybody.
 _ID = re.compile(r"[^{}%$<>\[\]]{1,100}")
 
@@ -63,25 +64,24 @@ class Guest:
 
     def reply(
         self,
-        form: Form,
         question: int,
-        marked: list[int] | None,
-        seconds: float,
+        answer: Any,
+        seconds: Seconds,
         unsure: Sequence[int] = (),
         person: str = "",
         focus: Focus = EVERYTHING,
     ) -> Json:
         focus = _checked_focus(focus)
-        return self._told(self._answering.reply(self._person, form, question, marked, seconds, unsure, focus))
+        return self._told(self._answering.reply(self._person, question, answer, seconds, unsure, focus))
 
-    def take_back(self, form: Form, reply: int, person: str = "", focus: Focus = EVERYTHING) -> Json:
+    def take_back(self, reply: int, person: str = "", focus: Focus = EVERYTHING) -> Json:
         if self._is_handed_in():
             raise ForbiddenError("These answers are handed in, and cannot be undone.")
-        return self._told(self._answering.take_back(self._person, form, reply, _checked_focus(focus)))
+        return self._told(self._answering.take_back(self._person, reply, _checked_focus(focus)))
 
     def news(self, person: str = "", focus: Focus = EVERYTHING, examples: Sequence[int] = ()) -> Json:
         news = self._answering.news(self._person, _checked_focus(focus))
-        return {"person": self._name, "stocked": news["stocked"], "upcoming": []}
+        return {"person": self._name, "model_ready": news["model_ready"], "upcoming": []}
 
     def may_see(self, item: int) -> bool:
         return item < len(self._service.study.catalogue) and self._links.has_shown(self._link, item)
@@ -102,7 +102,7 @@ class Guest:
     def _told(self, state: Json) -> Json:
         """It has no upcoming items: the model may yet replace them, and they would then be nobody's."""
         link, question = self._link, state["question"]
-        is_exhausted = state["stocked"] or state["trouble"]
+        is_exhausted = state["model_ready"] or state["trouble"]
         is_over = question is None and (is_exhausted or self._answering.is_spent(self._person))
         return {key: state[key] for key in _STATE if key in state} | {
             "person": self._name,
@@ -125,7 +125,9 @@ class Guest:
             }
             for position, item in enumerate(question["items"], start=1)
         ]
-        return {key: question[key] for key in ("id", "kind", "examples")} | {"items": items}
+        return {key: question[key] for key in ("id", "kind", "examples", "offers", "reading")} | {
+            "items": items
+        }
 
     def _ending(self) -> Json:
         terms, own_id = self._link.terms, urllib.parse.quote(self._name, safe="")

@@ -5,11 +5,14 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+import msgspec
+
 from hke_jax.errors import InputError
+from hke_jax.hierarchy.labels import checked_name
 from hke_jax.storage.database import Database
 from hke_jax.storage.links import SALT_LENGTH, Link, Links, Terms
 from hke_jax.storage.names import Names, check_no_program
-from hke_jax.study.arguments import checked_name, checked_person
+from hke_jax.study.arguments import checked_person
 from hke_jax.ui.protocol import Json
 from hke_jax.ui.server.address import checked_web_address
 
@@ -62,7 +65,7 @@ class Sharing:
 
         def amended(name: str | None) -> Json:
             link = self.store.made_for(None if name is None else self._person(name))
-            return self.make_link(name, (link.terms if link else _NO_TERMS)._replace(**changes))
+            return self.make_link(name, msgspec.structs.replace(link.terms if link else _NO_TERMS, **changes))
 
         with self._database.transaction():
             return list(map(amended, names))
@@ -84,7 +87,7 @@ class Sharing:
             "id": link.id,
             "person": link.person,
             "token": self.token(link),
-            "terms": link.terms._asdict(),
+            "terms": msgspec.structs.asdict(link.terms),
             "answered": self.store.answered(link),
             "visitors": self.store.visitors(link),
         }

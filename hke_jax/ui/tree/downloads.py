@@ -8,7 +8,7 @@ from typing import Literal
 
 from hke_jax.errors import InputError
 from hke_jax.report.export import export_labels, export_tree
-from hke_jax.storage.rows import EVERYONE
+from hke_jax.storage.records import EVERYONE
 from hke_jax.study.answer_table import write_answers
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.study import Study

@@ -1,18 +1,19 @@
 """Listing a tree's items: those of a group, those that a filter keeps, and those that a search finds."""
 
 import unicodedata
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 from jaxtyping import Float
 
 from hke_jax.data.items import Items
 from hke_jax.errors import InputError
-from hke_jax.study.arguments import checked_index, checked_name
+from hke_jax.hierarchy.labels import checked_name
+from hke_jax.study.arguments import checked_index
 from hke_jax.study.curation.inferring import Members
 from hke_jax.study.study import Study
 from hke_jax.ui.media import describe
-from hke_jax.ui.protocol import Json, number
+from hke_jax.ui.protocol import Json, Record, number
 from hke_jax.ui.tree.view import View
 from hke_jax.ui.tree.views import Views
 from hke_jax.ui.tree.visits import Visits
@@ -21,7 +22,7 @@ _PAGE, _LONGEST_PAGE = 96, 5000
 _NEAREST, _CHUNK = 200, 512
 
 
-class Listing(NamedTuple):
+class Listing(Record, frozen=True):
     """Which items, and in which order.
 
     Attributes:
@@ -53,10 +54,6 @@ class Finding:
     def item_numbers(self, owner: str, version: str, listing: Listing) -> Json:
         """All of a listing, to select it."""
         return {"items": self._listed(self._views.seen(owner, version), listing).tolist()}
-
-    def members(self, owner: str, version: str, node: int, start: int) -> Json:
-        """A page of the node's items, the most doubtful first."""
-        return self.items(owner, version, Listing(node), start)
 
     def _listed(self, view: View, listing: Listing) -> Members:
         curated = view.curated
@@ -108,7 +105,6 @@ class Finding:
                 "node": int(view.homes[item]),
                 "basis": str(view.basis[item]),
                 "confidence": number(view.tree.confidence[item]),
-                "moved": bool(view.curated.is_stated[item]),
             }
             for item, shown in zip(items, describe(self._study.catalogue, items), strict=True)
         ]

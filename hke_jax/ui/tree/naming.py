@@ -11,8 +11,8 @@ from jaxtyping import Bool, Float
 from scipy import sparse
 
 from hke_jax.data.items import Items
-from hke_jax.data.taxonomy import MAX_NAME_LENGTH
 from hke_jax.hierarchy.identities import membership
+from hke_jax.hierarchy.labels import MAX_NAME_LENGTH
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.study.curation.inferring import Mask, Members
 

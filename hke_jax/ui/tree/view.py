@@ -119,12 +119,10 @@ class View:
             "shape": self.shape,
             "nodes": self._nodes(),
             "progress": self.progress,
-            "labelled": self.progress["labelled"],
             "doubtful": int(self.is_doubtful.sum()),
             "unfit": int(self.fits_nothing.sum()),
             "conflicts": self._conflicts(),
             "left_out": describe(self._study.catalogue, np.flatnonzero(self.curated.left_out)),
-            "scattered": [],  # The released route lists the names that have lost their nodes; now none does.
         }
 
     def _nodes(self) -> list[Json]:
@@ -141,7 +139,6 @@ class View:
                 "tentative": bool(self.is_tentative[node]),
                 "name": self.curated.node_names.get(node, ""),
                 "identity": identity,
-                "changed": False,  # Likewise: no name moves to other items.
             }
             for node, (parent, size, suggested, identity) in enumerate(
                 zip(*(column.tolist() for column in columns), strict=True)

@@ -4,7 +4,7 @@ import collections
 import threading
 
 from hke_jax.errors import InputError
-from hke_jax.storage.rows import EVERYONE
+from hke_jax.storage.records import EVERYONE
 from hke_jax.study.learning.background import Background
 from hke_jax.study.learning.model import Model
 from hke_jax.study.people import comparison as people

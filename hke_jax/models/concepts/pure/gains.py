@@ -14,9 +14,9 @@ from hke_jax.models.concepts.pure.splits import change_by_split, repeated_leaf
 from hke_jax.models.concepts.pure.state import State
 from hke_jax.models.concepts.pure.structure import merge_odds, split_odds
 from hke_jax.models.concepts.pure.triplets import pattern_probabilities, patterns_by_leaf
-from hke_jax.screens.kind import AnyArray
 from hke_jax.screens.kinds.check import concept_of
 from hke_jax.screens.kinds.triplet import FIRST, PATTERNS, SECOND, answer_table
+from hke_jax.screens.marking import AnyArray
 
 # Diminishing returns: the worth of the first, second and third item of a check that test one merge or split.
 PROBE_WORTH = np.array([1, 0.35, 0.12])

@@ -6,7 +6,7 @@ export const isSpent = ({ about: { budget } }, focus, { answered }) =>
   !focus.audit && budget && answered >= budget;
 
 export function ending(app, focus, state) {
-  const isOver = app.about.guest ? state.ending : state.stocked || state.trouble || isSpent(app, focus, state);
+  const isOver = app.about.guest ? state.ending : state.model_ready || state.trouble || isSpent(app, focus, state);
   if (!isOver) return placeholder("One moment", "The model is choosing a screen.");
   const title = isSpent(app, focus, state) ? "That was the last one. Thank you." : "No questions are left.";
   if (app.about.guest) return completion(title, state.ending);

@@ -48,10 +48,10 @@ function factsOf(progress, showsShare) {
   ];
 }
 
-function remarkOn({ trouble, settled, stocked, encoded: [done, total] }) {
+function remarkOn({ trouble, settled, model_ready, encoded: [done, total] }) {
   if (trouble) return ["warning", `The model cannot learn, so questions are random. ${trouble}`];
   const reading = done < total ? `Reading the items: ${number(done)} of ${number(total)}. ` : "";
-  if (!stocked) return ["", `${reading}Questions are random until the model has started.`];
+  if (!model_ready) return ["", `${reading}Questions are random until the model has started.`];
   if (reading) return ["", reading];
   return ["settled", settled ? "The tree has settled: more answers are unlikely to change it." : ""];
 }

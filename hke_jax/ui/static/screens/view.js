@@ -3,15 +3,14 @@ import { playInTurn, releaseClips } from "../clips.js";
 import { fill, h, keyButton, write } from "../dom.js";
 import { isClip, shapeOf } from "../items.js";
 import { runKey } from "../keyboard.js";
+import { boards } from "../kinds/all.js";
 import { quoted } from "../words.js";
 import { zoom } from "../zoom.js";
-import { checkBoard } from "./check.js";
 import { editTrail } from "./edits.js";
 import { ending, isSpent } from "./ending.js";
 import { focusLine } from "./focus.js";
 import { pictureStore } from "./pictures.js";
 import { progressLine } from "./progress.js";
-import { tripletBoard } from "./triplet.js";
 import { takeTurns } from "./turns.js";
 
 /** `focus` narrows the screens to an audit, or to the branch that is called `branch`. */
@@ -65,31 +64,29 @@ export function screensView(app, focus = {}, branch = "") {
     });
   }
 
-  /** Returns whether the screen took the answer. No `marked` is a skip. */
-  function answer(marked, unsure = []) {
+  /** Returns whether the screen took the answer. Null is a skip. */
+  function answer(given, unsure = []) {
     if (!state.question || !turns.isReady()) return false;
-    const { form, question } = state;
     const reply = {
       person,
       focus,
-      form,
-      question: question.id,
-      marked,
+      question: state.question.id,
+      answer: given,
       unsure,
       seconds: turns.secondsShown(),
     };
     app.tab.remove("visit");
     change(async () => {
       const next = await server.send("reply", reply);
-      if (next.dropped) reportDropped(form, next.dropped);
+      if (next.dropped) reportDropped(next.dropped);
       return next;
     });
     return true;
   }
 
-  function reportDropped(form, { rival }) {
+  function reportDropped({ rival }) {
     if (!rival) return app.warn("That answer was not saved: the screen was no longer open.");
-    const again = () => change(() => server.send("take_back", { person, focus, form, reply: rival }));
+    const again = () => change(() => server.send("take_back", { person, focus, reply: rival }));
     app.warn("That answer was not saved: you had answered this screen in another tab.", [
       "Answer again",
       again,
@@ -100,9 +97,9 @@ export function screensView(app, focus = {}, branch = "") {
   function undo() {
     change(async () => {
       await naming;
-      const { form, last_reply: reply } = state;
+      const { last_reply: reply } = state;
       const edit = trail.latest(reply);
-      if (!edit) return reply ? server.send("take_back", { person, focus, form, reply }) : state;
+      if (!edit) return reply ? server.send("take_back", { person, focus, reply }) : state;
       await server.send("take_back_edits", { person, edits: edit.edits });
       trail.remove(edit);
       app.notify(`Undone: ${edit.words}`);
@@ -120,14 +117,14 @@ export function screensView(app, focus = {}, branch = "") {
     app.notify(note.words);
   }
 
-  /** A check goes on without the item, so that its marks are not lost. */
+  /** A screen may go on without the item, so that its marks are not lost. */
   function leaveOut(position) {
     if (!turns.isReady()) return;
     const { id: item, name } = state.question.items[position];
     change(async () => {
       await edit("leave_out_item", { item }, { item, words: `Left out ${quoted(name)}` });
       setGone(item, true);
-      return state.question.kind === "check" ? state : current();
+      return board.goesOnWithoutItem ? state : current();
     });
   }
 
@@ -159,8 +156,7 @@ export function screensView(app, focus = {}, branch = "") {
 
     if (question?.id !== state.question?.id) turns.noteShown();
     state = next;
-    const makeBoard = question?.kind === "check" ? checkBoard : tripletBoard;
-    board = question && makeBoard(app, question, views, host, question.kind === "check" && marksOf(question));
+    board = question && boards[question.kind](app, question, views, host, marksOf(question));
     write(title, board?.title ?? "");
     write(hint, board?.hint ?? "");
     // Elements that are new have not been scrolled.
@@ -171,7 +167,7 @@ export function screensView(app, focus = {}, branch = "") {
     element.dataset.question = question?.id ?? "";
     skipButton.hidden = !question;
     undoButton.disabled = !next.last_reply && !trail.latest(null);
-    if (!next.form) return;
+    if (!next.person) return;
     progress.showTally(next);
     showNews(next);
   }
@@ -193,7 +189,7 @@ export function screensView(app, focus = {}, branch = "") {
     if (examples.length) board.showGroup?.((question.group = news.group));
     showNews(news);
     const mayGoOn =
-      news.stocked !== state.stocked || (news.upcoming.length > 0 && !isSpent(app, focus, state));
+      news.model_ready !== state.model_ready || (news.upcoming.length > 0 && !isSpent(app, focus, state));
     if (!state.question && mayGoOn) change(current);
   }
 

@@ -1,7 +1,7 @@
 // A screen of three items, which one key or tap answers.
 import { h, keyButton } from "../dom.js";
 import { digitOf, runKey } from "../keyboard.js";
-import { card } from "./card.js";
+import { card } from "../screens/card.js";
 
 const HINTS = {
   triplet: "Pick the odd one out, or say that all three are of one kind, or that no two are.",
@@ -10,8 +10,10 @@ const HINTS = {
 };
 
 /** A board is `{ title, hint, element, buttons, keydown(event) }`. It acts through `host`. */
-export function tripletBoard(app, { kind, examples }, views, host) {
-  const pick = (position) => host.answer([position]) && cards[position].element.classList.add("chosen");
+export function board(app, { kind, examples }, views, host) {
+  // An answer marks what does not belong, so beside an anchor that is the item which was not picked.
+  const pick = (position) =>
+    host.answer([examples ? 3 - position : position]) && cards[position].element.classList.add("chosen");
   const cards = views.map((view, position) =>
     card({
       view,

@@ -3,14 +3,14 @@ import { h, keyButton, write } from "../dom.js";
 import { iconButton } from "../icons.js";
 import { digitOf, keyOf, runKey } from "../keyboard.js";
 import { quoted } from "../words.js";
-import { card } from "./card.js";
+import { card } from "../screens/card.js";
 
 const EXAMPLE_KEYS = ["Q", "W", "E"];
 const CAPTIONS = { odd: "Out of place", unsure: "Unsure", gone: "Left out" };
 const HINT = "Mark what is not of the examples’ kind, then send. None may be out of place, or all.";
 
 /** `marks` has a key of CAPTIONS at each position that is marked, and is changed in place. */
-export function checkBoard(app, { items, examples, group }, views, host, marks) {
+export function board(app, { items, examples, group }, views, host, marks) {
   const positions = items.map((item, position) => position);
   const others = positions.slice(examples);
   const marked = (...kinds) => positions.filter((position) => kinds.includes(marks[position]));
@@ -91,6 +91,7 @@ export function checkBoard(app, { items, examples, group }, views, host, marks) 
     ),
     buttons: [all, send],
     showGroup: name.show,
+    goesOnWithoutItem: true,
     keydown,
   };
 }
