@@ -28,7 +28,9 @@ import numpy as np
 from benchmarks.messages import messages
 from hke_jax import Screen, Study, VirtualParticipant
 from hke_jax.data.writing import write_csv
+from hke_jax.screens.kind import key_of
 from hke_jax.storage.activity import responses
+from hke_jax.storage.records import SCREEN, screen_of
 
 _POLL_SECONDS = 0.6
 
@@ -78,16 +80,16 @@ def collection(folder: Path, data: Path | None) -> tuple[list[str], np.ndarray]:
     return [f"--items={data / 'items.csv'}", f"--features={data / 'features.npy'}"], classes
 
 
-def report_origins(study: Study, table: str, key: str, started: float) -> None:
+def report_origins(study: Study, started: float) -> None:
     """No model chose a question without a forecast. A repeat counts as what it repeats."""
-    rows = study.database.query(f"SELECT id, participant, repeats, forecast, time, {key} FROM {table}")
+    rows = study.database.query(f"SELECT id, participant, repeats, forecast, time, {SCREEN} FROM screens")
     by_id, counts, holders = {row[0]: row for row in rows}, collections.Counter(), collections.Counter()
-    for _, person, repeats, forecast, _, kind, items, examples in rows:
+    for _, person, repeats, forecast, _, *screen in rows:
         origin = "random" if (by_id[repeats][3] if repeats else forecast) is None else "model"
         if repeats:
             counts["consistency" if by_id[repeats][1] == person else "agreement"] += 1
         else:
-            holders[Screen(kind, json.loads(items), examples).key] += 1
+            holders[key_of(screen_of(*screen))] += 1
         counts[origin] += 1
     print(f"From the model: {counts['model']} of {len(rows)} questions, {counts['model'] / len(rows):.1%}")
     print(
@@ -115,26 +117,26 @@ def crowd(folder: Path, flags: argparse.Namespace) -> None:
         while time.time() < started + flags.seconds:
             question = state["question"]
             screen = Screen(
-                question["kind"], [item["id"] for item in question["items"]], question["examples"]
+                question["kind"],
+                [item["id"] for item in question["items"]],
+                question["examples"],
+                question["offers"],
             )
-            seconds = rng.uniform(0.5, 1.5) * SECONDS.get(screen.kind, SECONDS["triplet"])
+            seconds = rng.uniform(0.5, 1.5) * question["reading"]
             due = time.monotonic() + seconds
             while due - time.monotonic() > _POLL_SECONDS:
                 time.sleep(_POLL_SECONDS)
                 trees.add(json.dumps(call(url, "news", person=person)["progress"]))
             time.sleep(max(due - time.monotonic(), 0))
-            if flags.kind == "screens":
-                [marked] = participant.answer_screens([screen], rng)
-            else:
-                marked = participant.answer(screen.items, rng).tolist()
-            sent, reply = time.monotonic(), {"question": question["id"], "marked": marked, "seconds": seconds}
-            state = call(url, "reply", person=person, form=flags.kind, **reply)
+            [answer] = participant.answer_screens([screen], rng)
+            sent = time.monotonic()
+            state = call(url, "reply", person=person, question=question["id"], answer=answer, seconds=seconds)
             timings.append((sent, time.monotonic()))
-            acknowledged[person].append((list(screen.items), [screen.items[each] for each in marked]))
+            acknowledged[person].append((screen, answer))
 
     with ThreadPoolExecutor(flags.people) as pool:
         with server(folder, *items, f"--kind={flags.kind}") as url:
-            while flags.ready and not call(url, "news", person="owner")["stocked"]:
+            while flags.ready and not call(url, "news", person="owner")["model_ready"]:
                 time.sleep(_POLL_SECONDS)
             started, rngs = time.time(), np.random.default_rng(flags.seed).spawn(flags.people)
             tabs = [pool.submit(answer_all, url, *each) for each in zip(acknowledged, rngs, strict=True)]
@@ -147,16 +149,13 @@ def crowd(folder: Path, flags: argparse.Namespace) -> None:
 
     with Study.open(folder / "study") as study:
         stored = {
-            person: [(each.shown, each.marked) for each in responses(study.database, person)]
+            person: [(each.screen, each.answer) for each in responses(study.database, person)]
             for person in acknowledged
         }
         intact = sum(stored[person] == rows for person, rows in acknowledged.items())
         print(f"{len(timings)} answers acknowledged, {sum(map(len, stored.values()))} stored")
         print(f"{intact} of {flags.people} people have exactly their own answers, in order")
-        if flags.kind == "screens":
-            report_origins(study, "screens", "kind, items, examples", started)
-        else:
-            report_origins(study, "questions", "kind, json_array(first, second, third), 0", started)
+        report_origins(study, started)
     print(f"Trees that people saw: {len(trees - {'null'})}")
     waits = [end - sent for sent, end in timings if end < killed or sent > restarted]
     print(f"Reply with the next question, while the server was up: {summary(waits)}")

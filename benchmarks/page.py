@@ -189,14 +189,16 @@ def _write_crowd(workdir: Path, corpus: Messages) -> None:
     participant = VirtualParticipant(np.unique(corpus.classes).tolist(), corpus.classes, noise=0.1)
     with Study.create(workdir, corpus.features) as study, study.database.transaction():
         for person in range(_CROWD):
-            ledger = study.loop.ledger(f"simulated {person}", "screens")
+            name, ledger = f"simulated {person}", study.ledger
             drawn = (Screen("check", rng.choice(len(corpus.texts), 9, replace=False), 1) for _ in range(92))
-            asked = ledger.show(map(Question, drawn))
+            asked = ledger.show(name, map(Question, drawn))
             again, earlier = [*asked[:4], *earlier], asked[4:8]
-            asked += ledger.show(Question(each.screen, repeats=each.id) for each in again)
+            asked += ledger.show(name, (Question(each.screen, repeats=each.id) for each in again))
             marks = participant.answer_screens([each.screen for each in asked], rng)
             answered = zip(asked, marks, rng.lognormal(2, 0.5, len(asked)), strict=True)
-            ledger.record((Reply(q.screen, odd, seconds, q.id) for q, odd, seconds in answered), "simulated")
+            ledger.record(
+                name, (Reply(q.screen, odd, seconds, q.id) for q, odd, seconds in answered), "simulated"
+            )
 
 
 def people(page: Page, folder: Path, count: int | None, *pace: float) -> None:

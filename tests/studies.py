@@ -5,8 +5,8 @@ import dataclasses
 
 import numpy as np
 
-from hke_jax import Study
-from hke_jax.storage.records import Question
+from hke_jax import Screen, Study
+from hke_jax.storage.records import Question, Reply
 from tests.picture_files import plain, write_folder
 from tests.scripted import node_of, scripted, tree_of
 
@@ -37,11 +37,11 @@ def name(study, items, text, participant=None):
     study.name_node(node_of(study.tree(participant), items), text, participant)
 
 
-def put(study, person, items, *replies, form="odd_one_out", **notes):
-    """Shows a forced triplet as the page does, and gives any replies to it."""
-    [question] = study.loop.ledger(person, form).show([Question(forced_screen(form, items), **notes)])
-    for marked in replies:
-        study.loop.reply_to(person, form, question.id, marked, 1.0)
+def put(study, person, items, *answers, kind="odd_one_out", **notes):
+    """Shows a forced triplet as the page does, and gives any answers to it."""
+    [question] = study.ledger.show(person, [Question(Screen(kind, items, int(kind == "anchored")), **notes)])
+    for answer in answers:
+        study.ledger.record_once(person, Reply(question.screen, answer, 1.0, question.id))
     return question.id
 
 

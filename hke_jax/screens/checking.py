@@ -10,13 +10,15 @@ import numpy as np
 
 from hke_jax.errors import InputError
 from hke_jax.screens.kind import KINDS
-from hke_jax.screens.screen import Answer, Screen, plain
+from hke_jax.screens.screen import Answer, Screen
 
 
 def checked_numbers(values: Any, count: int, what: str, example: str) -> tuple[int, ...]:
     """Different whole numbers below `count`. The error's words go on from a subject."""
     if not isinstance(values, tuple) or not all(map(_is_whole, values)):
-        raise InputError(f"has {reprlib.repr(values)} for its {what}s; give a list such as {example}.")
+        raise InputError(
+            f"has {reprlib.repr(values)} for its {what}s; give a list of the {what} numbers, such as {example}."
+        )
     seen = set()
     for index in values:
         if not 0 <= index < count:
@@ -47,7 +49,7 @@ def checked_screens(screens: Iterable[Screen], size: int) -> list[Screen]:
 
 def checked_answer(screen: Screen, answer: Any, subject: str = "The answer") -> Answer:
     with about(subject):
-        return KINDS[screen.kind].checked_answer(screen, plain(answer))
+        return KINDS[screen.kind].checked_answer(screen, answer)
 
 
 def checked_answers(screens: Sequence[Screen], answers: Iterable[Any]) -> list[Answer]:
@@ -64,7 +66,7 @@ def checked_kinds(kinds: str | Iterable[str]) -> tuple[str, ...]:
     wanted = [kinds] if isinstance(kinds, str) or not np.iterable(kinds) else list(kinds)
     if not wanted or not all(isinstance(kind, str) and kind in KINDS for kind in wanted):
         raise InputError(f"`kinds` must hold some of {_kinds()}, not {kinds!r}.")
-    return tuple(kind for kind in KINDS if kind in wanted)
+    return tuple(dict.fromkeys(wanted))
 
 
 @contextlib.contextmanager

@@ -14,7 +14,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from hke_jax.errors import InputError
 from hke_jax.screens.checking import checked_numbers
 from hke_jax.screens.kind import Kind, Marks, Mind
-from hke_jax.screens.screen import Screen
+from hke_jax.screens.screen import Screen, plain
 
 MOST_EXAMPLES = 3
 MOST_OTHERS = 8
@@ -79,7 +79,7 @@ class MarkingKind(Kind):
         return super().checked(screen)
 
     def checked_answer(self, screen: Screen, given: Any) -> list[int]:
-        return sorted(checked_numbers(given, len(screen.items), "position", "[2] or []"))
+        return sorted(checked_numbers(plain(given), len(screen.items), "position", "[2] or []"))
 
     def evidence(self, screen: Screen, answer: list[int]) -> Iterable[Marks]:
         return [Marks(self.number, screen.items, screen.examples, answer)]

@@ -13,13 +13,16 @@ from hke_jax.hierarchy.labels import Label
 Answer = Any
 
 
-def plain(value: Any) -> Any:
-    """Python's own numbers and tuples for NumPy's and JAX's. What is wrong stays, for the checks to name."""
-    if type(value) in (int, str):
+def plain(value: Any, keeps_sets: bool = False) -> Any:
+    """Python's own numbers and tuples for NumPy's and JAX's. What is wrong stays, for the checks to name.
+
+    Where order matters a set is wrong, since it has none.
+    """
+    if type(value) in (int, str) or (keeps_sets and isinstance(value, set | frozenset)):
         return value
     value = value.tolist() if hasattr(value, "tolist") else value
     is_listing = isinstance(value, Iterable) and not isinstance(value, str | bytes | dict)
-    return tuple(map(plain, value)) if is_listing else value
+    return tuple([plain(each, keeps_sets) for each in value]) if is_listing else value
 
 
 @dataclasses.dataclass(frozen=True, init=False)
@@ -49,7 +52,7 @@ class Screen:
     def __init__(
         self, kind: str, items: Iterable[int], examples: int = 0, offers: Iterable[Any] | None = None
     ) -> None:
-        items, offers = plain(items), plain(offers)
+        items, offers = plain(items), plain(offers, keeps_sets=True)
         if offers is None:
             offers = ((),) * len(items) if isinstance(items, tuple) else ()
         elif isinstance(offers, tuple):

@@ -37,7 +37,8 @@ def script(entry: str) -> str:
                 names = ", ".join(export[2] for export in _EXPORT.finditer(source))
                 body = _EXPORT.sub(r"\1", source)
                 scopes[other] = f'modules["{other}"] = (() => {{\n{body}return {{ {names} }};\n}})();'
-            return f'const {match[1]} = modules["{other}"];'
+            names = match[1].replace(" as ", ": ")
+            return f'const {names} = modules["{other}"];'
 
         return _IMPORT.sub(imported, _source(name))
 
@@ -48,7 +49,7 @@ def script(entry: str) -> str:
 def _source(name: str) -> str:
     """Each kind of screen names its own script, and `kinds/all.js` is made here: every kind's `board`."""
     if name == "kinds/all.js":
-        imports = (f'import {{ board: {kind}Board }} from "./{kind}.kind";\n' for kind in KINDS)
+        imports = (f'import {{ board as {kind}Board }} from "./{kind}.kind";\n' for kind in KINDS)
         boards = ", ".join(f"{kind}: {kind}Board" for kind in KINDS)
         return f"{''.join(imports)}export const boards = {{ {boards} }};\n"
     if name.endswith(".kind"):

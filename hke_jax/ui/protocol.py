@@ -64,7 +64,7 @@ def checked_arguments(function: Callable[..., object], given: object) -> Json:
     """The arguments that a request gives, if they have the names and the types of the function's."""
     try:
         return msgspec.structs.asdict(msgspec.convert(given, _request_type(function.__func__)))  # type: ignore[attr-defined]
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeError) as error:
         raise InputError(
             f"The request {function.__name__!r} is not understood ({str(error)[:200]}); reload the page."
         ) from error

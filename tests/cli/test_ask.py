@@ -167,9 +167,7 @@ def test_a_study_keeps_the_flags_that_shape_its_screens(served):
 def test_a_study_of_format_1_goes_on_with_forced_triplets(served):
     Path("study").mkdir()
     shutil.copy(Path(__file__).parents[1] / "study" / "format_1.sqlite", "study/study.sqlite")
-    with Study.open("study") as study:
-        last = study.log.last_kind()
-    assert served()["kind"] == served()["kind"] == last != "screens"
+    assert served()["kind"] == served()["kind"] == "odd_one_out"
 
 
 @pytest.mark.parametrize(

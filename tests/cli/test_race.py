@@ -7,9 +7,10 @@ import pytest
 from PIL import Image
 
 import hke_jax
-from hke_jax import Study
+from hke_jax import Screen, Study
 from hke_jax.cli.main import main
 from hke_jax.models import registry
+from hke_jax.screens.kind import key_of
 from tests.own_code import forget, refusal, user_folder, write_example
 from tests.scripted import scripted
 from tests.studies import read_table
@@ -130,7 +131,7 @@ def test_the_manuals_idea_is_short_and_public_and_races_the_default(monkeypatch)
     default, own = sorted(Path("race/studies").iterdir())
     with Study.open(default) as first, Study.open(own) as second:
         assert first.screen_answers()[0][0].kind == "triplet"
-        assert second.screen_answers()[0][0].key == ({3, 7}, {11, 15, 19, 23})
+        assert key_of(second.screen_answers()[0][0]) == key_of(Screen("check", (3, 7, 11, 15, 19, 23), 2))
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from hke_jax import Screen, Study
+from hke_jax import Screen, Status, Study
 from hke_jax.cli.main import main
 from hke_jax.core.lapses import RATES
 from hke_jax.models.strategy import Status
@@ -98,11 +98,15 @@ def test_a_crowd_is_all_listed_and_few_models_are_learned(tmp_path, monkeypatch)
     use_strategy(
         monkeypatch,
         update=lambda key, state, evidence: sizes.append(evidence.answers.size) or state + 1,
-        lapse_fits=lambda state, evidence: np.outer(np.ones(len(set(evidence.answers.participant))), RATES),
+        status=lambda state, evidence: Status(
+            lapse_fits=np.outer(np.ones(len(set(evidence.answers.participant))), RATES)
+        ),
     )
     with Study.create(tmp_path, np.eye(8)) as study:
         rows = np.tile([0, 1, 4], (300, 1))
-        study.log.add_imported(Answers.of(rows, participant=np.arange(300)), [f"p{n}" for n in range(300)])
+        study.ledger.record_imported(
+            Answers.of(rows, participant=np.arange(300)), [f"p{n}" for n in range(300)]
+        )
         words = report(study, "--nocurve")
     assert len(re.findall(r"p\d+ 1 (?:≥ )?0\.\d\d", words)) == 300 and words.count("1 ≥ 0.") == 288
     assert 12 < len(sizes) < 50  # Each of twelve people's own models is also cross-validated.

@@ -7,6 +7,7 @@ import pytest
 from hke_jax import Screen, Study, Tree, VirtualParticipant
 from hke_jax.cli.main import main
 from hke_jax.experiments.run import outline
+from hke_jax.storage.ledger import Ledger
 from tests.studies import read_table, use_strategy
 
 CLASSES = np.arange(40) % 4
@@ -40,44 +41,52 @@ def metrics(folder="study"):
 def test_each_screen_is_charged_and_the_curve_runs_over_minutes(capsys):
     main([*RUN, "--minutes=6.5"])
     screens, odd = Study.open("study").screen_answers()
-    seconds, found = sum({"triplet": 3.06, "check": 8.93}[screen.kind] for screen in screens), metrics()
-    assert 390 - 8.93 < seconds <= 390 and found["minutes"] == pytest.approx(seconds / 60)
+    seconds, found = sum(len(screen.items) for screen in screens), metrics()
+    assert 390 - 9 < seconds <= 390 and found["minutes"] == pytest.approx(seconds / 60)
     assert found["answers"] == found["screens"] == len(screens)
     assert [(point["minutes"], point["label_accuracy"]) for point in found["curve"]] == [
         (0, 25), (2, 25), (5, 100), (6.5, 100)
     ]  # fmt: skip
     assert (found["leaves"], found["nmi"], found["no_answers"]["leaves"]) == (4, 100, 1)
     assert [
-        (
-            Screen(row["kind"], map(int, row["items"].split()), int(row["examples"])),
-            list(map(int, row["odd"].split())),
-        )
-        for row in read_table(Path("study/screens.csv"))
-    ] == list(zip(screens, odd, strict=True))
+        (row["kind"], row["numbers"].split(), row["marked"].split())
+        for row in read_table(Path("study/answers.csv"))
+    ] == [
+        (screen.kind, list(map(str, screen.items)), [str(position + 1) for position in marked])
+        for screen, marked in zip(screens, odd, strict=True)
+    ]
     summary = capsys.readouterr().out
     assert "With no answers: label accuracy 25.00, leaves 1, NMI 0.00, hierarchy purity 25.00" in summary
     assert "simulated minutes: label accuracy 100.00, leaves 4" in summary and "No screens" not in summary
 
 
+@pytest.mark.parametrize("kinds", ["triplet,check", "sort"])
 @pytest.mark.parametrize("interrupted", [False, True])
-def test_a_resumed_run_ends_as_the_unbroken_one(monkeypatch, interrupted):
-    flags, tell = [*RUN, "--misread=0.2", "--minutes=10"], Study.tell_screens
+def test_a_resumed_run_ends_as_the_unbroken_one(monkeypatch, interrupted, kinds):
+    flags, record = [*RUN, "--misread=0.2", "--minutes=10", f"--config.kinds={kinds}"], Ledger.record
+    calls = iter(range(2))
 
-    def tell_until_stopped(study, *arguments, **options):
-        if len(study.screen_answers()[0]) > 50:
+    def record_until_stopped(*arguments):
+        if next(calls, None) is None:
             raise KeyboardInterrupt
-        tell(study, *arguments, **options)
+        record(*arguments)
 
     if interrupted:
         with monkeypatch.context() as patch, pytest.raises(SystemExit):
-            patch.setattr(Study, "tell_screens", tell_until_stopped)
+            patch.setattr(Ledger, "record", record_until_stopped)
             main(flags)
     else:
         main([*flags, "--minutes=5"])
     for folder in ("study", "study", "unbroken"):
         main([*flags, f"--workdir={folder}"])
     assert metrics() == metrics("unbroken")
-    assert Path("study/screens.csv").read_bytes() == Path("unbroken/screens.csv").read_bytes()
+    assert Study.open("study").screen_answers() == Study.open("unbroken").screen_answers()
+
+
+def test_a_sort_is_cut_short_when_the_minutes_are_spent():
+    main([*RUN, "--minutes=1", "--config.kinds=sort", "--config.typing=6"])
+    [sort], [labels] = Study.open("study").screen_answers()
+    assert len(sort.items) == len(labels) == 60 // (1 + 6) and metrics()["minutes"] == pytest.approx(56 / 60)
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ TOLD = Answers.of([[0, 10, 20], [20, 30, 0], [0, 1, 30]])
 
 def proposals(strategy, answers, anchored=False, **settings):
     propose = make_strategy({"strategy": strategy, **settings}).propose
-    request = Request(300, anchored, ASKABLE, np.zeros(0, int), NONE)
+    request = Request(300, ("anchored" if anchored else "odd_one_out",), ASKABLE, np.zeros(0, int), [], None)
     return propose(jax.random.key(0), STATE, Evidence(None, answers), request)
 
 
@@ -47,7 +47,9 @@ def test_an_answer_has_the_margin_of_its_lowest_node(settings, expected):
 @pytest.mark.parametrize(("levels", "busy_leaves"), [(1, set()), (2, {2, 3}), (3, {2, 3, 4, 5})])
 def test_each_node_of_the_top_levels_proposes_new_questions(levels, busy_leaves):
     seen = question_keys(np.array([[20, 21, item] for item in range(22, 30)]), anchored=False)
-    drawn = node_proposals(np.random.default_rng(0), TREE, Request(1, False, ASKABLE, seen, NONE), levels, 60)
+    drawn = node_proposals(
+        np.random.default_rng(0), TREE, Request(1, ("odd_one_out",), ASKABLE, seen, [], None), levels, 60
+    )
     keys, leaves = question_keys(drawn, anchored=False), TREE.node_of_item[drawn]
     assert len({*keys, *seen}) == len(keys) + len(seen)
     assert ASKABLE[drawn].all()

@@ -12,7 +12,14 @@ NONE = np.zeros((0, 3), int)
 
 
 def filled(size, askable, seen=NONE, proposed=NONE, anchored=False):
-    request = Request(size, anchored, np.array(askable, bool), question_keys(seen, anchored), NONE)
+    request = Request(
+        size,
+        ("anchored" if anchored else "odd_one_out",),
+        np.array(askable, bool),
+        question_keys(seen, anchored),
+        [],
+        None,
+    )
     return fill_request(np.random.default_rng(0), request, np.array(proposed))
 
 

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from hke_jax import InputError
+from hke_jax import InputError, Screen
 from hke_jax.storage.database import FILE_NAME, Database
+from hke_jax.storage.ledger import Ledger
 from hke_jax.storage.migrations.formats import FORMAT
+from hke_jax.storage.records import Reply
 from hke_jax.storage.statements import Statements
 
 
@@ -99,7 +101,7 @@ def test_a_disk_that_fills_during_creation_is_named(tmp_path, monkeypatch):
 
     with pytest.raises(InputError, match=r"study\.sqlite.*full"), Database.create(tmp_path) as draft:
         draft.query("PRAGMA max_page_count = 1")
-        draft.store_setting("seed", "long" * 10_000)
+        draft.store_setting("seed", "long" * 100_000)
     monkeypatch.setattr(Path, "rename", no_space)
     with pytest.raises(InputError, match="No space left"), Database.create(tmp_path):
         pass
@@ -112,16 +114,13 @@ def test_a_disk_that_fills_during_creation_is_named(tmp_path, monkeypatch):
 def test_a_refused_write_is_reported_and_loses_nothing(database, limit, cause):
     database.query(f"PRAGMA {limit}")
     with pytest.raises(InputError, match=cause):
-        database.store_setting("seed", "long" * 10_000)
+        database.store_setting("seed", "long" * 100_000)
     assert database.setting("seed") == 1
 
 
-def test_the_schema_refuses_a_question_about_no_item(database):
+def test_the_schema_refuses_an_answer_to_no_screen(database):
     with pytest.raises(sqlite3.IntegrityError, match="FOREIGN KEY"):
-        database.query(
-            "INSERT INTO questions (kind, first, second, third, participant, time)"
-            " VALUES ('anchored', 0, 1, 2, '', 0)"
-        )
+        Ledger(database).record("", [Reply(Screen("triplet", (0, 1, 2)), [], question=7)])
 
 
 def test_rows_that_were_read_in_a_failed_transaction_are_forgotten(database):

@@ -43,7 +43,7 @@ def test_a_snapshot_never_replaces_what_this_study_lacks(study, tmp_path, table,
     for _ in range(own_answers):
         study.tell([1, 2, 3], 0)
     before = (drive / "study.sqlite").read_bytes()
-    with pytest.raises(InputError, match=f"{table} that this study lacks"):
+    with pytest.raises(InputError, match=f"{table.split()[-1]} that this study lacks"):
         study.snapshot(drive)
     assert (drive / "study.sqlite").read_bytes() == before
 

@@ -3,7 +3,7 @@ import datetime
 import pytest
 
 from hke_jax import Screen, Study
-from hke_jax.storage.records import Question
+from hke_jax.storage.records import Question, Reply
 from hke_jax.study.answer_table import write_answers
 from tests.scripted import in_stages, tree_of
 from tests.studies import put, read_table
@@ -23,9 +23,9 @@ def table(study, *participant):
 
 def test_each_reply_has_its_person_its_order_shown_and_its_time(study):
     put(study, "ann", [4, 0, 2], [1])
-    [check] = study.loop.ledger("@bob", "screens").show([Question(Screen("check", (3, 1, 0, 4, 2), 2))])
-    study.loop.reply_to("@bob", "screens", check.id, [4], 7.25, unsure=[1, 2])
-    put(study, "ann", [1, 2, 3], None, form="anchored")
+    [check] = study.ledger.show("@bob", [Question(Screen("check", (3, 1, 0, 4, 2), 2))])
+    study.ledger.record_once("@bob", Reply(check.screen, [4], 7.25, check.id).unsure_of([1, 2]))
+    put(study, "ann", [1, 2, 3], None, kind="anchored")
     study.tell_screens([Screen("triplet", (2, 1, 0))], [[]], "program", source="model")
     study.exclude("ann")
     rows = table(study)
@@ -45,10 +45,20 @@ def test_each_reply_has_its_person_its_order_shown_and_its_time(study):
 def test_an_undone_answer_is_left_out_and_a_repeat_says_what_it_is_for(study):
     assert table(study) == []
     put(study, "ann", [0, 1, 3], [0])
-    study.loop.undo("ann", "odd_one_out", 1)
+    study.ledger.undo("ann", 1)
     first = put(study, "ann", [0, 1, 2], [0])
     for person in ("ann", "bob"):
         put(study, person, [2, 0, 1], [0], repeats=first)
-    [audit] = study.loop.ledger("bob", "screens").show([Question(Screen("check", (3, 1), 1), audit={})])
-    study.loop.reply_to("bob", "screens", audit.id, [], 1)
+    [audit] = study.ledger.show("bob", [Question(Screen("check", (3, 1), 1), audit={})])
+    study.ledger.record_once("bob", Reply(audit.screen, [], 1, audit.id))
     assert [row["purpose"] for row in table(study)] == ["learning", "consistency", "agreement", "audit"]
+
+
+def test_an_anchored_answer_gives_the_nearer_item_and_a_sort_its_labels(study):
+    study.tell([[0, 1, 2]], [1], kind="anchored")
+    sort = Screen("sort", (3, 1, 0), offers=[["a"], ["a", ("b", "c")], ["a"]])
+    study.tell_screens([sort], [["=a", ("b", "c"), None]])
+    anchored, sorted_ = table(study)
+    assert (anchored["marked"], anchored["label_1"]) == ("2", "")
+    columns = "marked", "unsure", "label_1", "label_2", "label_3"
+    assert [sorted_[column] for column in columns] == ["1 2", "3", "'=a", "b > c", ""]

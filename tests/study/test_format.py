@@ -15,9 +15,12 @@ import pytest
 from hke_jax import InputError, Screen, Study, label_accuracy
 from hke_jax.storage import database
 from hke_jax.storage.items import read_array
+from hke_jax.storage.links import Terms
 from hke_jax.storage.migrations import formats
+from hke_jax.storage.records import loaded
 from hke_jax.study.people.comparison import people
 from hke_jax.study.results import write_results
+from hke_jax.ui.answering.asking import resume
 from hke_jax.ui.server.sharing import Sharing
 from tests.scripted import scripted, tree_of
 
@@ -36,11 +39,7 @@ from pathlib import Path
 from hke_jax.storage import database
 from hke_jax.storage.migrations import formats
 
-def convert_and_die(connection):
-    formats.convert_edits(connection)
-    os.kill(os.getpid(), signal.SIGKILL)
-
-formats._CONVERSIONS[3] = convert_and_die
+formats._CONVERSIONS[formats.FORMAT] = lambda connection: os.kill(os.getpid(), signal.SIGKILL)
 database.Database.open(Path(sys.argv[1]))
 """
 
@@ -81,18 +80,74 @@ def test_a_study_of_format_1_opens_whole_and_goes_on(tmp_path):
         assert len(study.answers()) == 6
 
 
-def test_migration_keeps_every_row(released):
-    _, before = content(released)
-    database.Database.open(released).close()
-    lessons = [(*row, 0) for row in before["lessons"]]
-    version, after = content(released)
-    statements = after.pop("statements")
-    after["settings"].remove(("first_format", "1"))
-    assert (version, after) == (
-        database.FORMAT,
-        {table: [] for table in after} | before | {"lessons": lessons},
+def earlier_answers(file):
+    """Each row of the earlier two tables, in the order told, with the times of the rows that it names."""
+    tables = [name for (name,) in file.execute("SELECT name FROM sqlite_master")]
+    rest = "state, participant, source, seconds, time, (SELECT time FROM {0} WHERE id = own.undoes),"
+    rest += " (SELECT time FROM {1} WHERE id = own.{2}) FROM {0} AS own"
+    rows = [
+        (
+            (number, 0),
+            kind,
+            items,
+            None if choice is None else [3 - choice if kind == "anchored" else choice],
+            *more,
+        )
+        for number, kind, first, second, third, choice, *more in file.execute(
+            "SELECT id, kind, first, second, third, choice, "
+            + rest.format("answers", "questions", "question")
+        )
+        for items in [[first, second, third]]
+    ]
+    if "screen_answers" in tables:
+        query = "SELECT after_answer, id, kind, items, odd, " + rest.format(
+            "screen_answers", "screens", "screen"
+        )
+        for after, number, kind, items, odd, *more in file.execute(query):
+            rows.append(((after, number), kind, json.loads(items), odd and json.loads(odd), *more))
+    return [row[1:] for row in sorted(rows)]
+
+
+@pytest.mark.parametrize("name", ["1", "1_default", "1_edited", "2", "3", "4"])
+def test_a_migration_keeps_every_answer_screen_person_link_and_statement(tmp_path, name):
+    path = shutil.copy(HERE / f"format_{name}.sqlite", tmp_path / "study.sqlite")
+    _, before = content(tmp_path)
+    with contextlib.closing(sqlite3.connect(path)) as file:
+        answers = earlier_answers(file)
+    with contextlib.closing(database.Database.open(tmp_path)) as migrated:
+        rows = migrated.query(
+            "SELECT kind, items, answer, state, participant, source, seconds, time,"
+            " (SELECT time FROM answers WHERE id = own.undoes),"
+            " (SELECT time FROM screens WHERE id = own.screen)"
+            " FROM answers AS own ORDER BY id"
+        )
+        assert not migrated.query("PRAGMA foreign_key_check")
+    assert (
+        answers
+        and [(kind, loaded(items), loaded(answer), *more) for kind, items, answer, *more in rows] == answers
     )
-    assert [(row[0], row[-1]) for row in statements] == [(row[0], row[-1]) for row in before["edits"]]
+    version, after = content(tmp_path)
+    assert version == database.FORMAT
+    assert len(after["screens"]) == len(before["questions"]) + len(before.get("screens", []))
+    assert all(after[table] == before[table] for table in ("items", "arrays", "edits"))
+    for table, columns in (("statements", 5), ("links", 9), ("people_changes", 3)):
+        if table in before:
+            assert [row[:columns] for row in after[table]] == [row[:columns] for row in before[table]]
+
+
+def test_a_stored_setting_that_no_longer_exists_is_dropped(released):
+    with contextlib.closing(sqlite3.connect(released / "study.sqlite")) as file, file:
+        file.execute("UPDATE settings SET value = json_set(value, '$.retired', 1) WHERE key = 'config'")
+    assert len(Study.open(released).answers()) == 80
+
+
+@pytest.mark.parametrize(("stored", "meant"), [(False, None), (True, True)])
+def test_flags_from_before_screens_were_shared_get_todays_default(tmp_path, stored, meant):
+    path = shutil.copy(HERE / "format_3.sqlite", tmp_path / "study.sqlite")
+    flags = {"format": 1, "kind": "screens", "budget": 9, "checks": 4, "together": stored, "worded_for": None}
+    with contextlib.closing(sqlite3.connect(path)) as file, file:
+        file.execute("REPLACE INTO settings VALUES ('asking', ?)", [json.dumps(flags)])
+    assert resume(Study.open(tmp_path)) == ("screens", 9, 4, meant)
 
 
 def test_a_released_study_of_the_default_strategy_keeps_its_results_and_takes_screens(released, caplog):
@@ -168,9 +223,9 @@ def test_a_study_of_format_2_opens_whole_and_goes_on(tmp_path):
         assert study.screen_answers("first") == ([check, Screen("triplet", (3, 9, 4))], [[2, 4], [1]])
         assert study.screen_answers("second") == ([Screen("triplet", (6, 7, 8))], [[]])
         assert study.answers().tolist() == [[0, 1, 6], [3, 4, 9], [10, 11, 5]]
-        assert study.log.screens.count() == 2
+        assert study.log.screen_count() == 2
         assert [screen.kind for screen in study.ask_screens(2)] == ["check", "triplet"]
-        assert study.log.screens.count() == 2
+        assert study.log.screen_count() == 2
 
 
 def test_a_study_of_format_1_has_its_labels_whatever_the_model(tmp_path):
@@ -218,7 +273,7 @@ def test_a_study_of_format_4_opens_whole_and_its_links_work(tmp_path):
         sharing = Sharing(study.database, "the owner's token")
         personal, door, withdrawn = map(sharing.link_of, FORMAT_4_TOKENS)
         assert (personal.person, personal.is_withdrawn, withdrawn.is_withdrawn) == ("Ann Ø", False, True)
-        assert door.terms == ("pid", 5, "C0DE", "https://example.org/?p={id}")
+        assert door.terms == Terms("pid", 5, "C0DE", "https://example.org/?p={id}")
         assert sharing.store.admit(door, "w1").person == "w1"
         study.separate_person("ANN")
         assert [study.log.transcript(name).size for name in ("Ann Ø", "ANN")] == [1, 2]

@@ -59,7 +59,7 @@ def test_a_new_file_reaches_the_page(tmp_path):
     folder = write_folder(tmp_path / "items", {f"{tone:03}.png": plain(tone) for tone in range(60)})
     study = Study.create(tmp_path / "study", folder, {"backbone": "pixels"}, strategy=PARITY)
     with contextlib.closing(Service(study)) as service:
-        service.call("question", {"person": "ann"})
+        service.call("screen", {"person": "ann"})
         (folder / "new.png").write_bytes(plain(200))
-        eventually(lambda: "new.png" in str(service.call("progress", {"person": "ann"})["upcoming"]))
+        eventually(lambda: "new.png" in str(service.call("news", {"person": "ann"})["upcoming"]))
         assert eventually(lambda: service.call("tree", {"owner": ""})["tree"])["nodes"][0]["size"] == 61

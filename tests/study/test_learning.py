@@ -176,19 +176,19 @@ def test_no_two_locks_are_taken_in_both_orders(tmp_path, monkeypatch):
     for module in [
         "storage.database",
         "study.study",
-        "study.learner",
-        "study.curation",
+        "study.learning.learner",
+        "study.curation.curation",
         "study.catalogue",
-        "ui.background",
-        "ui.views",
+        "study.learning.background",
+        "ui.tree.views",
     ]:
         monkeypatch.setattr(f"hke_jax.{module}.threading", Threading)
     with Study.create(tmp_path, 12, strategy=HALVES) as study, contextlib.closing(Service(study)) as service:
-        question = service.call("question", {"person": "ann"})["question"]
+        question = service.call("screen", {"person": "ann"})["question"]
         state = service.call(
-            "answer", {"person": "ann", "question": question["id"], "choice": 0, "seconds": 1}
+            "reply", {"person": "ann", "question": question["id"], "answer": [0], "seconds": 1}
         )
-        service.call("undo", {"person": "ann", "reply": state["last_reply"]})
+        service.call("take_back", {"person": "ann", "reply": state["last_reply"]})
         seen = {
             "owner": "",
             "version": eventually(lambda: service.call("tree", {"owner": ""})["tree"])["version"],

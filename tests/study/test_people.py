@@ -40,13 +40,13 @@ def study(tmp_path):
         yield study
 
 
-def test_a_record_counts_both_forms_and_neither_breaks_nor_what_was_undone(study):
+def test_a_record_counts_every_kind_and_neither_breaks_nor_what_was_undone(study):
     first = put(study, "ann", [0, 1, 2], [0])
     put(study, "ann", [2, 0, 1], [1], repeats=first)
     put(study, "bob", [2, 0, 1], [0], repeats=first)
     screens = [Screen("triplet", (0, 1, last)) for last in range(3, 7)]
-    study.loop.reply("ann", "screens", list(map(Reply, screens, [[0], None, [], []], [3600, 28, 5, 50])))
-    study.loop.undo("ann", "screens", 4)
+    study.ledger.record("ann", list(map(Reply, screens, [[0], None, [], []], [3600, 28, 5, 50])))
+    study.ledger.undo("ann", 7)
     study.tell([0, 1, 2], 0, "program", source="model")
     ann, bob, program = people.records(study).values()
     assert ann == (4, (1 + 1 + 120 + 28 + 5) / 60, 3, (1, 1), (0, 1), ["person"])

@@ -70,10 +70,12 @@ def test_the_manuals_program_answers_unlabelled_texts_and_a_person_goes_on(monke
         assert "Ignore" not in task and set(json.loads(items).values()) < set(TEXTS)
     assert KEY.encode() not in Path("study/study.sqlite").read_bytes()
     assert json.loads(Path("study/metrics.json").read_bytes())["model_labelled"] == 20
-    for file in ("screens.csv", "answers.csv"):
-        rows = read_table(Path("study", file))
-        assert {(row["participant"], row["source"]) for row in rows} == {("chat:answer", "model-labelled")}
-    assert all(int(row["odd"]) > max(int(row["a"]), int(row["b"])) for row in rows)
+    rows = read_table(Path("study/answers.csv"))
+    assert [(row["person"], row["source"]) for row in rows] == [("chat:answer", "model")] * 20
+    assert all(
+        max(map(int, row["numbers"].split())) == int(row["numbers"].split()[int(row["marked"]) - 1])
+        for row in rows
+    )
 
     forget(tmp_path)
     monkeypatch.setattr("hke_jax.ui.server.serving.serve", lambda *_, **__: None)
@@ -93,7 +95,7 @@ def test_a_wrong_key_stops_the_run_at_once_and_costs_no_screen(monkeypatch, tmp_
         forget(tmp_path)
         main([*RUN, "--budget=10"])
     with Study.open("study") as study:
-        assert len(bodies) == study.log.screens.count() == len(study.screen_answers()[0]) == 10
+        assert len(bodies) == study.log.screen_count() == len(study.screen_answers()[0]) == 10
 
 
 def test_it_joins_a_persons_study_and_is_scored_if_there_are_classes(study, capsys):
@@ -103,9 +105,9 @@ def test_it_joins_a_persons_study_and_is_scored_if_there_are_classes(study, caps
     run = ["run", "--workdir=study", "--participant=bot.py:answer", "--minutes=1"]
     assert "Somebody else has answered as 'ann'" in refusal(capsys, *run, "--name=ann")
     main(run)
-    assert "bot:answer has given 19 model-labelled" in (printed := capsys.readouterr().out)
+    assert "bot:answer has given 20 model-labelled" in (printed := capsys.readouterr().out)
     assert "label accuracy" not in printed
-    assert [row["source"] for row in read_table(Path("study/screens.csv"))] == [""] + ["model-labelled"] * 19
+    assert [row["source"] for row in read_table(Path("study/answers.csv"))] == ["person"] + ["model"] * 20
     main([*run, "--minutes=2", "--items=texts.csv", "--labels=classes.npy"])
     assert "Against the items' classes: label accuracy 75.00" in capsys.readouterr().out
 
@@ -148,7 +150,7 @@ def test_an_outage_stops_the_run_and_the_same_call_goes_on(study):
     with pytest.raises(InputError, match="ZeroDivisionError") as stop:
         ask_program(study, lambda screen: 1 / 0, 200, name="bot")
     assert isinstance(stop.value.__cause__, ZeroDivisionError)
-    assert ask_program(study, first, 20, name="bot").answered == study.log.screens.count() == 20
+    assert ask_program(study, first, 20, name="bot").answered == study.log.screen_count() == 20
 
 
 def test_a_program_that_was_renamed_goes_on_under_its_new_name(study):
@@ -157,7 +159,7 @@ def test_a_program_that_was_renamed_goes_on_under_its_new_name(study):
     replies = ask_program(study, lambda screen: [0] if screen.numbers[0] % 3 else None, 30, name="bot")
     assert replies.skipped and replies.answered == len(study.screen_answers("Robot")[0])
     assert ask_program(study, first, 30, name="Robot").skipped == replies.skipped
-    assert study.log.screens.count() == 30
+    assert study.log.screen_count() == 30
 
 
 def test_a_killed_run_goes_on_without_asking_twice(study, monkeypatch):
@@ -168,7 +170,7 @@ def test_a_killed_run_goes_on_without_asking_twice(study, monkeypatch):
     replies = ask_program(
         study, lambda screen: asked.append(str(sorted(screen.numbers))) or [], 25, name="bot"
     )
-    assert len(asked) == len(set(asked)) == replies.answered == study.log.screens.count() == 25
+    assert len(asked) == len(set(asked)) == replies.answered == study.log.screen_count() == 25
 
 
 def test_ctrl_c_keeps_the_replies_that_were_under_way(study):
@@ -211,4 +213,4 @@ def test_a_programs_check_is_no_audit_and_puts_no_statement_in_doubt(study):
 def test_a_mistake_is_named_before_anything_is_asked(study, arguments, cause):
     with pytest.raises(InputError, match=cause):
         ask_program(study, **{"function": first} | arguments)
-    assert not study.log.screens.count()
+    assert not study.log.screen_count()

@@ -15,7 +15,7 @@ from tests.studies import put
 
 LOW, MIDDLE, HIGH = range(4), range(4, 8), range(8, 12)
 STRATEGY = scripted(lambda evidence: tree_of(12, LOW, MIDDLE, HIGH))
-TABLES = ("questions", "answers", "screens", "screen_answers")
+TABLES = ("answers", "screens")
 
 
 @pytest.fixture
@@ -109,7 +109,10 @@ def test_merges_are_taken_back_in_any_order(study, order):
 def test_what_was_taken_back_during_a_merge_stays_so(study):
     statement = name(study, LOW, "low", "ann")
     study.merge_people("ann", "bob")
-    study.loop.undo("bob", "odd_one_out", 1), study.loop.undo("bob", "screens", 1), study.take_back(statement)
+    for kind in ("odd_one_out", "check", "triplet"):
+        for reply in list(study.ledger.replies("bob", [kind]))[:1]:
+            study.ledger.undo("bob", reply)
+    study.take_back(statement)
     study.tell([[0, 1, 2]], [2], "bob")
     study.separate_person("ann")
     assert counts(study) == {"ann": 2, "bob": 5, "cy": 4}

@@ -6,6 +6,8 @@ from numpy.testing import assert_array_equal
 
 from hke_jax import Config, InputError, Screen, Study, VirtualParticipant, hierarchy_purity
 from hke_jax.screens.answers import question_keys
+from hke_jax.screens.evidence import ScreenAnswers
+from hke_jax.screens.kind import key_of
 from hke_jax.study.learning.held_out import held_out_trial
 from hke_jax.study.people import comparison as people
 from tests.scripted import node_of, scripted, tree_of
@@ -63,7 +65,7 @@ def test_a_strategy_sees_every_answer_in_the_order_told(create):
     assert told.implied.tolist() == [True] * 3 + [False] * 3
     assert told.participant.tolist() == [0] * 3 + [1, 0, 1]
     assert answers.size > told.size
-    assert screens.listed() == ([CHECK, TRIPLET, TRIPLET], [[3], [], [2]])
+    assert all(map(np.array_equal, screens[:3], ScreenAnswers.of([CHECK, TRIPLET, TRIPLET], [[3], [], [2]])))
     assert study.answers().tolist() == [[6, 7, 5], [0, 4, 1]]
 
 
@@ -91,7 +93,7 @@ def test_the_papers_strategy_learns_the_tree_from_screens(tmp_path):
 
 def test_checks_of_a_strategy_that_proposes_none_show_a_leaf(create):
     screens = create().ask_screens(30, kinds=["check"])
-    assert len({screen.key for screen in screens}) == 30
+    assert len({key_of(screen) for screen in screens}) == 30
     for screen in screens:
         assert (screen.kind, screen.examples, len(set(screen.items))) == ("check", 3, 11)
         assert len(set(CLASSES[list(screen.items[:3])])) == 1
@@ -118,10 +120,12 @@ def test_proposals_are_checked_shuffled_and_filled_up(create):
     study = create(KNOWING._replace(propose_screens=propose_screens))
     study.tell(TRIPLET.items, 2)
     screens = study.ask_screens(7)
-    assert [screen.key for screen in screens[:5]] == [screen.key for screen in good]
+    assert [key_of(screen) for screen in screens[:5]] == [key_of(screen) for screen in good]
     assert [screen.items[:3] for screen in screens[:5]] == [screen.items[:3] for screen in good]
     assert not set(screens) & set(good)
-    assert [screen.kind for screen in screens[5:]] == ["triplet"] * 2 and TRIPLET.key != screens[5].key
+    assert [screen.kind for screen in screens[5:]] == ["triplet"] * 2 and key_of(TRIPLET) != key_of(
+        screens[5]
+    )
     assert [screen.kind for screen in study.ask_screens(2)] == ["triplet"] * 2
     assert_array_equal(requests[0].seen, question_keys([TRIPLET.items], False))
     assert (requests[0].kinds, requests[0].pending, requests[1].pending) == (
@@ -136,7 +140,7 @@ def test_few_items_get_every_screen_once_and_no_forced_repeat(create):
     study.ask(1)
     screens = list(itertools.chain.from_iterable(iter(lambda: study.ask_screens(7), [])))
     # Checks with one, two and three examples, each with any of the other items.
-    assert len(screens) == len({screen.key for screen in screens}) == 3 + 4 * 7 + 6 * 3 + 4
+    assert len(screens) == len({key_of(screen) for screen in screens}) == 3 + 4 * 7 + 6 * 3 + 4
     assert not len(study.ask(1))
 
 
@@ -186,10 +190,10 @@ def test_a_checkpoint_of_a_state_with_other_parts_is_passed_over_in_silence(crea
         (TRIPLET, [3], "screen 1 names position 3"),
         (CHECK, [-1], "position -1"),
         (CHECK, [2, 2], "position 2 twice"),
-        (CHECK, np.array([False, True]), "list of the positions"),
-        (TRIPLET, 2, "list of the positions"),
-        (TRIPLET, None, "list of the positions"),
-        (TRIPLET, {0, 1}, "screen 1 marks two of the three"),
+        (CHECK, np.array([False, True]), "list of the position numbers"),
+        (TRIPLET, 2, "list of the position numbers"),
+        (TRIPLET, None, "list of the position numbers"),
+        (TRIPLET, {0, 1}, "screen 1 marks the positions .0, 1. of a triplet"),
     ],
 )
 def test_a_bad_screen_or_answer_is_named_and_nothing_is_stored(create, screen, odd, cause):
@@ -215,4 +219,4 @@ def test_a_bad_call_is_named_and_nothing_is_stored(create, mistake, cause):
     study = create()
     with pytest.raises(InputError, match=cause):
         mistake(study)
-    assert (study.screen_answers(), study.log.screens.count()) == (([], []), 0)
+    assert (study.screen_answers(), study.log.screen_count()) == (([], []), 0)

@@ -40,9 +40,9 @@ def grouped(create):
 def start(create, stack):
     """Makes a service on a study, or on a new one."""
 
-    def start(items=12, strategy=None, features=None, **options):
+    def start(items=12, strategy=None, features=None, kind="odd_one_out", **options):
         study = items if isinstance(items, Study) else create(items, strategy, features)
-        return stack.enter_context(contextlib.closing(Service(study, **options)))
+        return stack.enter_context(contextlib.closing(Service(study, kind, **options)))
 
     return start
 

@@ -35,5 +35,5 @@ def clip(frames):
 
 def line_up(study, *screens, person="anonymous"):
     """These will be the person's first screens, whenever the model is ready."""
-    study.loop.ledger(person, "screens").show(map(Question, reversed(screens)))
+    study.ledger.show(person, map(Question, reversed(screens)))
     return study

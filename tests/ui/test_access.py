@@ -31,8 +31,8 @@ SHARED = {"about": LIVE, "join": {"open"}} | dict.fromkeys(
     ["screen", "reply", "take_back", "news"], ANSWERERS
 )
 OWNER_ONLY = """
-    name_examples leave_out_item take_back_edits question answer undo progress compare
-    tree tree_news typical suggestions visit items item_numbers members leave_out bring_back
+    name_examples leave_out_item take_back_edits compare
+    tree tree_news typical suggestions visit items item_numbers
     name move_items move_node new_group split merge leave_out_items bring_back_items
     history withdraw release reaffirm links make_link withdraw_link whois present_name person_details
     rename_person merge_people separate_person exclude_person include_person media download
@@ -68,9 +68,8 @@ class Site:
         state = self.call(token, "screen", **arguments)
         for _ in range(count):
             reply = {
-                "form": state["form"],
                 "question": state["question"]["id"],
-                "marked": marked,
+                "answer": marked,
                 "seconds": 1,
             }
             state = self.call(token, "reply", **reply, **arguments)
@@ -134,9 +133,8 @@ def test_every_call_with_every_token(site, tokens):
 
 def test_no_argument_of_a_links_call_makes_the_server_fail(site, tokens):
     reply = {
-        "form": "screens",
         "question": 1,
-        "marked": [],
+        "answer": [],
         "seconds": 1,
         "unsure": [],
         "person": "",
@@ -144,7 +142,7 @@ def test_no_argument_of_a_links_call_makes_the_server_fail(site, tokens):
     }
     calls = [
         ("personal", "reply", reply),
-        ("personal", "take_back", {"form": "screens", "reply": 1}),
+        ("personal", "take_back", {"reply": 1}),
         ("personal", "screen", {"wanted": 1}),
         ("open", "join", {"visitor": "w1"}),
         ("owner", "make_link", {"name": "dee", "terms": {}}),
@@ -177,9 +175,11 @@ def test_a_link_answers_and_undoes_as_its_own_person_whatever_it_claims(site):
     ann, bob = site.link("ann"), site.answer("secret", person="bob")
     state = site.answer(ann, 2, person="bob")
     assert (state["person"], state["answered"], site.counts()) == ("ann", 2, {"bob": 1, "ann": 2})
-    theirs = {"person": "bob", "form": "screens"}
+    theirs = {
+        "person": "bob",
+    }
     site.call(ann, "take_back", reply=bob["last_reply"], **theirs)
-    dropped = site.call(ann, "reply", question=bob["question"]["id"], marked=[0], seconds=1, **theirs)[
+    dropped = site.call(ann, "reply", question=bob["question"]["id"], answer=[0], seconds=1, **theirs)[
         "dropped"
     ]
     assert dropped == {"rival": None}
@@ -190,11 +190,11 @@ def test_a_link_answers_and_undoes_as_its_own_person_whatever_it_claims(site):
 
 @pytest.mark.parametrize("focus", [{"audit": True}, {"owner": "bob"}, {"node": 1, "version": "x"}])
 def test_a_link_cannot_audit_or_choose_a_branch(site, focus):
-    ann, state = site.link("ann"), {"form": "screens", "focus": focus}
+    ann, state = site.link("ann"), {"focus": focus}
     assert site.post(ann, "screen", focus=focus).status_code == 403
     assert site.post(ann, "news", focus=focus).status_code == 403
     assert site.post(ann, "take_back", reply=1, **state).status_code == 403
-    assert site.post(ann, "reply", question=1, marked=None, seconds=1, **state).status_code == 403
+    assert site.post(ann, "reply", question=1, answer=None, seconds=1, **state).status_code == 403
 
 
 def test_a_link_gets_the_items_of_its_own_screens_and_nothing_of_others_or_the_tree(site):
@@ -217,7 +217,7 @@ def test_a_link_is_not_told_the_paths_in_a_failure(site, tmp_path):
     ann = site.link("ann")
     line_up(site.study, CHECK, person="ann")
     site.study.database.query("PRAGMA query_only = ON")
-    reply = {"form": "screens", "question": 1, "marked": [], "seconds": 1, "person": "ann"}
+    reply = {"question": 1, "answer": [], "seconds": 1, "person": "ann"}
     assert str(tmp_path) in site.post("secret", "reply", **reply).json["error"]
     assert site.post(ann, "reply", **reply).json == {
         "error": "The study cannot take answers just now.",
@@ -235,9 +235,9 @@ def test_a_visitor_never_becomes_someone_who_exists_and_goes_on_where_they_stopp
         assert (state["person"], state["answered"]) == (claimed, 1)
     visitors = ["ann (2)", "ANN (3)", "old (2)", "invited (2)", "looking (2)", "anonymous (2)", "w1"]
     assert site.counts() == dict.fromkeys(["ann", "new", *visitors], 1)
-    assert site.call(site.join(door, " w1 "), "screen") | {"stocked": 0} == {
+    assert site.call(site.join(door, " w1 "), "screen") | {"model_ready": 0} == {
         key: value for key, value in state.items() if key != "dropped"
-    } | {"stocked": 0}
+    } | {"model_ready": 0}
     assert "rename them first" in site.post("secret", "make_link", name="w1").json["error"]
 
 
@@ -270,16 +270,16 @@ def test_the_completion_is_revealed_at_the_end_and_not_before(site):
         site.answer(own, 5, marked=None),
         site.answer(own, 2),
     ]
-    early += [site.call(own, "take_back", form="screens", reply=early[-1]["last_reply"]), site.answer(own)]
+    early += [site.call(own, "take_back", reply=early[-1]["last_reply"]), site.answer(own)]
     early += [site.call(own, "news"), site.client.get(f"/?token={door}").text]
     assert "C0DE" not in json.dumps(early) and "example.org" not in json.dumps(early)
     assert early[1]["budget"] == 3
     ending = {"code": "C0DE", "return_to": "https://example.org/done?p=a%26b"}
     for state in (site.answer(own), site.call(site.join(door, "a&b"), "screen")):
         assert (state["question"], state["answered"], state["ending"]) == (None, 3, ending)
-    assert site.post(own, "take_back", form="screens", reply=early[-3]["last_reply"]).status_code == 403
-    [waiting] = line_up(site.study, CHECK, person="a&b").loop.ledger("a&b", "screens").waiting()[-1:]
-    assert site.call(own, "reply", form="screens", question=waiting.id, marked=[], seconds=1)["dropped"]
+    assert site.post(own, "take_back", reply=early[-3]["last_reply"]).status_code == 403
+    [waiting] = line_up(site.study, CHECK, person="a&b").ledger.waiting("a&b")[-1:]
+    assert site.call(own, "reply", question=waiting.id, answer=[], seconds=1)["dropped"]
     assert site.counts() == {"a&b": 3}
 
     # In a second batch they are the same person, and earn its code anew.
@@ -346,7 +346,7 @@ def test_links_and_open_tabs_follow_a_rename_a_merge_and_its_undoing(site):
     site.answer(ann)
     site.call("secret", "rename_person", name="ann", to="Ann Lee")
     site.call("secret", "merge_people", name="bob", into="ann")
-    reply = {"form": "screens", "question": tab["question"]["id"], "marked": [0], "seconds": 1}
+    reply = {"question": tab["question"]["id"], "answer": [0], "seconds": 1}
     state = site.call("secret", "reply", person="bob", **reply)
     assert (state["person"], state["dropped"]) == ("Ann Lee", None)
     assert (site.answer(ann)["person"], site.counts()) == ("Ann Lee", {"Ann Lee": 4})

@@ -1,6 +1,5 @@
 import gc
 import itertools
-import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +9,7 @@ import pytest
 
 from hke_jax import InputError, Study
 from hke_jax.models.strategy import Status
+from hke_jax.storage.activity import responses
 from hke_jax.study.learning.model import Model
 from hke_jax.study.people import comparison as people
 from hke_jax.ui.service import Service
@@ -24,20 +24,21 @@ class Tab:
 
     def __init__(self, service, person="ann"):
         self.service, self.person = service, person
-        self.call("question")
+        self.call("screen")
 
     def call(self, name, **arguments):
         self.state = self.service.call(name, {"person": self.person, **arguments})
 
     def progress(self):
-        return self.service.call("progress", {"person": self.person})
+        return self.service.call("news", {"person": self.person})
 
     @property
     def items(self):
         return [item["id"] for item in self.state["question"]["items"]]
 
     def answer(self, choice, question=None):
-        self.call("answer", question=question or self.state["question"]["id"], choice=choice, seconds=1.5)
+        question, answer = question or self.state["question"]["id"], None if choice is None else [choice]
+        self.call("reply", question=question, answer=answer, seconds=1.5)
 
 
 def test_an_acknowledged_answer_is_on_disk_with_its_person_order_and_time(start):
@@ -45,8 +46,8 @@ def test_an_acknowledged_answer_is_on_disk_with_its_person_order_and_time(start)
     shown = tab.items
     tab.answer(1)
     reopened = Study.open(tab.service.study.workdir)
-    columns = "first, second, third, choice, participant, source, seconds"
-    assert reopened.database.query(f"SELECT {columns} FROM answers") == [(*shown, 1, "ann", "person", 1.5)]
+    [stored] = responses(reopened.database, "ann")
+    assert (stored.shown, stored.answer, stored.source, stored.seconds) == (shown, [1], "person", 1.5)
 
 
 def test_a_request_sent_twice_is_one_answer_and_gets_the_same_reply(start):
@@ -62,11 +63,11 @@ def test_nothing_is_recorded_after_the_budget(start):
     tab = Tab(start(budget=1))
     asked = tab.state["question"]["id"]
     tab.answer(0)
-    tab.call("undo", reply=tab.state["last_reply"])
+    tab.call("take_back", reply=tab.state["last_reply"])
     tab.answer(1)
     assert tab.state["question"] is None
     spare = tab.service.study.ask(1, "ann")
-    [waiting] = tab.service.study.loop.ledger("ann", "odd_one_out").waiting()
+    [waiting] = tab.service.study.ledger.waiting("ann")
     assert waiting.screen.items == tuple(spare[0])
     for question in (asked, waiting.id):
         tab.answer(0, question)
@@ -81,9 +82,9 @@ def test_undo_goes_back_step_by_step_and_a_late_duplicate_stays_dropped(start):
     tab.answer(None)
     skip = tab.state["last_reply"]
     for _ in range(2):
-        tab.call("undo", reply=skip)
+        tab.call("take_back", reply=skip)
     assert (tab.items, tab.state["answered"]) == (second, 1)
-    tab.call("undo", reply=tab.state["last_reply"])
+    tab.call("take_back", reply=tab.state["last_reply"])
     tab.answer(0, first_id)
     assert (tab.items, tab.state["answered"], tab.state["last_reply"]) == (first, 0, None)
     tab.answer(2)
@@ -132,7 +133,7 @@ def test_a_reopened_tab_gets_its_own_question_and_cannot_touch_anothers(start):
     ann, bob = Tab(service), Tab(service, "bob")
     ann.answer(0)
     bob.answer(0, ann.state["question"]["id"])
-    bob.call("undo", reply=ann.state["last_reply"])
+    bob.call("take_back", reply=ann.state["last_reply"])
     assert Tab(service).state["question"] == ann.state["question"]
     assert (len(service.study.answers("ann")), len(service.study.answers("bob"))) == (1, 0)
 
@@ -165,8 +166,8 @@ def test_the_newest_models_question_comes_first_with_its_forecast(start):
     tab.answer(0)
     eventually(lambda: sorted(item["id"] for item in tab.progress()["upcoming"]) == [0, 1, 3])
     tab.answer(0)
-    [(forecast,)] = tab.service.study.database.query("SELECT forecast FROM questions ORDER BY -id LIMIT 1")
-    assert (sorted(tab.items), json.loads(forecast)) == ([0, 1, 3], [0.2, 0.3, 0.5])
+    [waiting] = tab.service.study.ledger.waiting("ann")
+    assert (sorted(tab.items), waiting.forecast) == ([0, 1, 3], [0.2, 0.3, 0.5])
 
 
 @pytest.mark.parametrize(("together", "known"), [(False, 1), (True, 3)])
@@ -212,7 +213,7 @@ def test_a_full_disk_is_not_acknowledged_and_loses_nothing(start):
     tab.answer(0)
     database = tab.service.study.database
     database.query(
-        "CREATE TRIGGER full BEFORE INSERT ON questions BEGIN SELECT RAISE(FAIL, 'disk is full'); END"
+        "CREATE TRIGGER full BEFORE INSERT ON screens BEGIN SELECT RAISE(FAIL, 'disk is full'); END"
     )
     with pytest.raises(InputError, match=r"Not saved.*disk is full"):
         tab.answer(1)
@@ -225,8 +226,8 @@ def test_a_full_disk_is_not_acknowledged_and_loses_nothing(start):
 def test_an_item_left_out_goes_at_once_and_does_not_return(start):
     tab = Tab(start(5))
     gone = tab.items[0]
-    tab.service.call("leave_out", {"item": gone})
-    tab.call("question")
+    tab.service.call("leave_out_item", {"person": "ann", "item": gone})
+    tab.call("screen")
     for _ in range(4):
         assert gone not in tab.items
         tab.answer(0)
@@ -235,8 +236,8 @@ def test_an_item_left_out_goes_at_once_and_does_not_return(start):
 
 def test_anchored_questions(start):
     tab = Tab(start(kind="anchored"))
-    anchor, far, near = tab.items
-    with pytest.raises(InputError, match="position 1 or 2"):
+    anchor, near, far = tab.items
+    with pytest.raises(InputError, match="the farther item, 1 or 2"):
         tab.answer(0)
     tab.answer(2)
     assert tab.service.study.answers(kind="anchored").tolist() == [[anchor, near, far]]
@@ -245,13 +246,21 @@ def test_anchored_questions(start):
 
 @pytest.mark.parametrize(
     "wrong",
-    [{"choice": 3}, {"choice": True}, {"question": "1"}, {"seconds": np.nan}, {"person": " "}, {"extra": 1}],
+    [
+        {"answer": [3]},
+        {"answer": [True]},
+        {"question": 2**64},
+        {"question": "1"},
+        {"seconds": np.nan},
+        {"person": " "},
+        {"extra": 1},
+    ],
 )
 def test_a_malformed_answer_is_refused(start, wrong):
     tab = Tab(start())
-    good = {"person": "ann", "question": tab.state["question"]["id"], "choice": 0, "seconds": 1}
+    good = {"person": "ann", "question": tab.state["question"]["id"], "answer": [0], "seconds": 1}
     with pytest.raises(InputError):
-        tab.service.call("answer", good | wrong)
+        tab.service.call("reply", good | wrong)
     assert len(tab.service.study.answers()) == 0
 
 

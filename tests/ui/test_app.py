@@ -68,8 +68,8 @@ def test_no_argument_of_any_call_makes_the_server_fail(start, grouped):
     client, calls = create_app(service, "secret").test_client(), service._calls
     tree = eventually(lambda: service.call("tree", {"owner": ""})["tree"])
     sound = dict.fromkeys(["node", "item", "question", "reply", "edit", "choice", "seconds", "visit"], 1)
-    sound |= {name: [1] for name in ("nodes", "items", "examples", "edits", "marked")}
-    sound |= {"owner": "", "person": "ann", "name": "x", "form": "screens", "listing": {}}
+    sound |= {name: [1] for name in ("nodes", "items", "examples", "edits", "answer")}
+    sound |= {"owner": "", "person": "ann", "name": "x", "listing": {}}
     sound |= {"parent": 0, "start": 0}
     wrong = [None, True, -1, 2**62, 2**70, 0.5, "\ud800\0", [], [-1], [2**62], [[1]], {"node": -1}, {"x": 1}]
     for name, call in calls.items():

@@ -25,7 +25,7 @@ def compared(service):
 
 def timed(study, person, *times, source="person"):
     replies = [Reply(Screen("triplet", (0, 1, 2 + row)), [2], each) for row, each in enumerate(times)]
-    study.loop.reply(person, "screens", replies, source)
+    study.ledger.record(person, replies, source)
 
 
 def test_a_difference_shows_once_both_were_asked_and_goes_with_an_exclusion(start):

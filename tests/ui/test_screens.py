@@ -10,10 +10,10 @@ from tests.waiting import eventually
 TRIPLETS = [Screen("triplet", (first, 10, 11)) for first in range(8)]
 
 
-def reply(service, marked, person="ann", **more):
+def reply(service, answer, person="ann", **more):
     """Answers the screen that the person has before them."""
     question = service.call("screen", {"person": person})["question"]["id"]
-    given = {"person": person, "form": "screens", "question": question, "marked": marked, "seconds": 1.0}
+    given = {"person": person, "question": question, "answer": answer, "seconds": 1.0}
     return service.call("reply", given | more)
 
 
@@ -33,15 +33,9 @@ def test_a_persons_own_times_replace_the_assumed_ones_for_them_alone(listening):
     service, requests = listening
     for _ in range(5):
         reply(service, [0], seconds=20.0)
-    eventually(lambda: requests and requests[-1].seconds["triplet"] == 20)
+    eventually(lambda: requests and requests[-1].clock.reading[0] == pytest.approx(20 / 3, rel=0.1))
     service.call("screen", {"person": "bob"})
-    eventually(lambda: requests[-1].seconds == SECONDS)
-
-
-def test_a_kind_that_was_never_timed_follows_the_persons_speed_and_one_pause_decides_nothing():
-    assert own_seconds([("triplet", SECONDS["triplet"] / 2)] * 9) == {k: s / 2 for k, s in SECONDS.items()}
-    times = [("triplet", 2.0), ("check", 5.0)] * 9
-    assert own_seconds([*times, ("check", 3600.0)]) == {"triplet": 2, "check": 5}
+    eventually(lambda: requests[-1].clock.reading[0] == 1)
 
 
 def test_a_break_is_not_time_spent(listening):
@@ -60,20 +54,10 @@ def test_an_unsure_item_teaches_nothing_and_is_not_asked_about_again(listening):
 
 @pytest.mark.parametrize(
     "wrong",
-    [{"marked": [0, 1]}, {"marked": [3]}, {"marked": [0], "unsure": [3]}, {"marked": [], "seconds": -1}],
+    [{"answer": [0, 1]}, {"answer": [3]}, {"answer": [0], "unsure": [3]}, {"answer": [], "seconds": -1}],
 )
 def test_an_impossible_reply_is_refused(listening, wrong):
     service, _ = listening
     with pytest.raises(InputError):
         reply(service, **wrong)
     assert service.study.screen_answers() == ([], [])
-
-
-def test_the_released_calls_ask_forced_triplets_beside_a_page_of_screens(listening):
-    service, _ = listening
-    question = service.call("question", {"person": "ann"})["question"]
-    state = service.call("answer", {"person": "ann", "question": question["id"], "choice": 2, "seconds": 1})
-    assert service.study.answers("ann").tolist() == [[item["id"] for item in question["items"]]]
-    assert service.study.screen_answers() == ([], [])
-    again = service.call("undo", {"person": "ann", "reply": state["last_reply"]})["question"]
-    assert (again["items"], len(service.study.answers())) == (question["items"], 0)

@@ -27,7 +27,7 @@ def test_an_edit_means_the_tree_that_was_seen(start):
     service.study.tell([0, 1, 11], 2)
     assert latest(service)["tree"]["shape"] != seen["shape"]
     after = edit(service, seen, "name", node=1, name="low")["tree"]
-    assert (after["shape"], after["labelled"]) == (seen["shape"], 6)
+    assert (after["shape"], after["progress"]["labelled"]) == (seen["shape"], 6)
     assert service.study.labels() == [("low",)] * 6 + [()] * 6
     assert latest(service)["tree"]["labelled"] == 6
 
@@ -39,7 +39,7 @@ def test_a_tree_on_show_outlasts_any_number_of_newer_ones(start, monkeypatch):
     for _ in range(4):
         service.study.tell([0, 1, 11], 2)
         eventually(lambda: not edit(service, seen, "tree")["learning"])
-    assert len(edit(service, seen, "members", node=1, start=0)["items"]) == 2
+    assert len(edit(service, seen, "items", listing={"node": 1})["items"]) == 2
 
 
 def test_a_name_sent_twice_is_one_name(start):
@@ -56,7 +56,7 @@ def test_a_version_outlasts_a_restart_unless_the_tree_has_changed(start):
     seen = latest(service)["tree"]
     restarted = Service(Study.open(service.study.workdir, strategy=strategy))
     latest(restarted)
-    assert len(edit(restarted, seen, "members", node=2, start=0)["items"]) == 6
+    assert len(edit(restarted, seen, "items", listing={"node": 2})["items"]) == 6
     service.study.tell([0, 1, 11], 2)
     restarted = Service(Study.open(service.study.workdir, strategy=strategy))
     with pytest.raises(InputError, match="has changed"):

@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.labels import Label
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.screens.kind import register
+from hke_jax.screens.kind import register, span
 from hke_jax.screens.marking import (
     MOST_EXAMPLES,
     MOST_OTHERS,
@@ -32,8 +32,9 @@ class Check(MarkingKind):
     examples, sizes = range(1, MOST_EXAMPLES + 1), range(2, WIDTH + 1)
 
     def checked(self, screen: Screen) -> Screen:
-        if (others := len(super().checked(screen).items) - screen.examples) not in range(MOST_OTHERS + 1):
-            raise InputError(f"shows {others} items after its examples; a check shows 0 to {MOST_OTHERS}.")
+        count, examples = len(super().checked(screen).items), screen.examples
+        if count not in (allowed := range(max(examples, 2), examples + MOST_OTHERS + 1)):
+            raise InputError(f"shows {count} items; a check with {examples} examples shows {span(allowed)}.")
         return screen
 
     def without(

@@ -13,7 +13,7 @@ from hke_jax.hierarchy.tree import Tree
 from hke_jax.screens.checking import about
 from hke_jax.screens.clock import Clock
 from hke_jax.screens.kind import Kind, Labelling, Mind, register
-from hke_jax.screens.screen import Screen
+from hke_jax.screens.screen import Screen, plain
 
 MOST_ITEMS = 48
 MOST_OFFERS = 5
@@ -43,6 +43,7 @@ class Sort(Kind):
         return Screen(self.name, items, 0, checked)
 
     def checked_answer(self, screen: Screen, given: Any) -> Labels:
+        given = plain(given, keeps_sets=True)
         if not isinstance(given, tuple) or len(given) != len(screen.items):
             count = f"has {len(given)} labels" if isinstance(given, tuple) else "is no list of labels"
             raise InputError(f"{count}; give one, or None, for each of the sort's {len(screen.items)} items.")

@@ -61,7 +61,7 @@ class Learner:
     from nothing and learns all in one update.
 
     Args:
-        inputs: gives each item's row, the rows' inputs and the reading clock; all rows, if it is told to wait.
+        inputs: gives each item's row, the rows' inputs and the clock; all rows, if it is told to wait.
         identity: tells the study and its settings from any that left checkpoints in the folder.
     """
 

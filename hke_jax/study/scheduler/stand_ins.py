@@ -1,6 +1,5 @@
 """Screens that need no model, for a person who is there before the first one is."""
 
-import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,7 +10,7 @@ from hke_jax.models.sampling import fill_request
 from hke_jax.models.strategy import Request
 from hke_jax.screens.clock import Clock
 from hke_jax.screens.kind import KINDS
-from hke_jax.screens.kinds.triplet import TRIPLET_KINDS
+from hke_jax.screens.kinds.triplet import TRIPLET_KINDS, TripletKind
 from hke_jax.screens.marking import MOST_OTHERS
 from hke_jax.screens.screen import Screen
 from hke_jax.study.scheduler.order import Order
@@ -20,15 +19,14 @@ _DRAWS_PER_CHECK = 5
 
 
 def random_screens(rng: np.random.Generator, order: Order, seen: set[int], clock: Clock) -> Iterator[Screen]:
-    """Triplets where the order allows them, since those run out only when none are left."""
-    flat = Tree.of([-1], np.zeros(len(order.askable), int))
-    for name in sorted(order.topic.kinds, key=lambda name: name not in TRIPLET_KINDS):
-        if kind := TRIPLET_KINDS.get(name):
-            request = Request(order.size, (name,), order.askable, np.array(list(seen), int), [], clock)
-            screens = iter(kind.screens(fill_request(rng, request, np.zeros((0, 3), int))))
-        else:
-            screens = KINDS[name].drawn(rng, flat, [()], order.askable)
-        yield from map(KINDS[name].shuffled, screens, itertools.repeat(rng))
+    """Of one kind: triplets where the order allows them, since they are the quickest to answer."""
+    kind = KINDS[min(order.topic.kinds, key=lambda name: name not in TRIPLET_KINDS)]
+    if isinstance(kind, TripletKind):
+        request = Request(order.size, (kind.name,), order.askable, np.array(list(seen), int), [], clock)
+        screens = iter(kind.screens(fill_request(rng, request, np.zeros((0, 3), int))))
+    else:
+        screens = kind.drawn(rng, Tree.of([-1], np.zeros(len(order.askable), int)), [()], order.askable)
+    return (kind.shuffled(screen, rng) for screen in screens)
 
 
 def lookalike_checks(

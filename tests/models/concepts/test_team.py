@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from hke_jax import InputError, Screen, Study, VirtualParticipant, label_accuracy, node_f1
+from hke_jax.screens.kind import key_of
 from tests.models.concepts.test_screens import CLASSES, CONCEPTS, EXACT, features, members, together
 
 RANDOM = VirtualParticipant(CONCEPTS, CLASSES, noise=1)
@@ -46,7 +47,7 @@ def test_careless_people_are_found_and_do_no_harm(study):
     assert min(found["ann"], found["bo"]) > 0.9 and max(found["cy"], found["di"], found["ed"]) < 0.25
     assert label_accuracy(study.tree(), CLASSES) > 97
     screens, _ = study.screen_answers()
-    assert len({screen.key for screen in screens}) == len(screens) == 400
+    assert len({key_of(screen) for screen in screens}) == len(screens) == 400
     for name in ("bo", "cy", "di", "ed"):
         study.exclude(name)
     assert study.reliabilities() == pytest.approx(found, abs=0.2)

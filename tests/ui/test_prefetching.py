@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from hke_jax import Screen
+from hke_jax.screens.kind import key_of
 from hke_jax.storage.activity import responses
 from hke_jax.study.people import comparison as people
-from hke_jax.ui.answering.asking import resume
 from tests.scripted import in_stages, tree_of
 from tests.waiting import eventually
 
@@ -33,9 +33,17 @@ class Chooser:
 
     def propose(self, key, state, evidence, request):
         self.requests.append((evidence.screens.size, request))
-        taken = {each.key for each in [*request.pending, *evidence.screens.listed()[0]]}
+        taken = {
+            key_of(each)
+            for each in [
+                *request.pending,
+                *(Screen("check", row[row >= 0], 1) for row in evidence.screens.items),
+            ]
+        }
         checks = (Screen("check", items, 1) for items in itertools.combinations(range(SIZE), 3))
-        new = (each for each in checks if each.key not in taken and request.askable[list(each.items)].all())
+        new = (
+            each for each in checks if key_of(each) not in taken and request.askable[list(each.items)].all()
+        )
         return list(itertools.islice(new, request.size))
 
 
@@ -53,8 +61,8 @@ class Tab:
         return self.service.call("news", {"person": self.person})
 
     def answer(self, marked=(), **more):
-        reply = {"question": self.state["question"]["id"], "marked": list(marked), "seconds": 1.0, **more}
-        self.state = self.service.call("reply", {"person": self.person, "form": self.state["form"], **reply})
+        reply = {"question": self.state["question"]["id"], "answer": list(marked), "seconds": 1.0, **more}
+        self.state = self.service.call("reply", {"person": self.person, **reply})
 
 
 @pytest.fixture
@@ -75,16 +83,17 @@ def shown(study):
     rows = study.database.query(
         "SELECT id, participant, (SELECT participant FROM screens WHERE id = own.repeats) FROM screens AS own"
     )
-    questions = [study.loop.ledger(person, "screens").asked(number) for number, person, _ in rows]
+    questions = [study.ledger.asked(person, number) for number, person, _ in rows]
     return [
-        (row[1], q.forecast is not None, q.screen.key, row[2]) for row, q in zip(rows, questions, strict=True)
+        (row[1], q.forecast is not None, key_of(q.screen), row[2])
+        for row, q in zip(rows, questions, strict=True)
     ]
 
 
 def test_twenty_newcomers_each_get_a_different_screen_of_the_models_at_once(service):
     with ThreadPoolExecutor(8) as pool:
         tabs = list(pool.map(lambda person: Tab(service, person), CROWD))
-    assert len({tab.screen.key for tab in tabs}) == 20
+    assert len({key_of(tab.screen) for tab in tabs}) == 20
     assert [is_models for _, is_models, _, _ in shown(service.study)] == [True] * 20
 
 
@@ -105,7 +114,7 @@ def test_until_the_first_model_is_ready_checks_set_an_item_beside_its_nearest(st
     assert not any(is_models for _, is_models, _, _ in shown(service.study))
 
 
-def test_the_stock_is_refilled_while_the_model_is_stuck(service, chooser):
+def test_the_queue_is_refilled_while_the_model_is_stuck(service, chooser):
     chooser.may_learn.clear()
     tabs = [Tab(service, person) for person in CROWD]
     tabs[0].answer()
@@ -163,11 +172,11 @@ def test_random_questions_are_shared_only_when_none_are_left_also_after_a_restar
     first.close()
     bob = Tab(start(first.study, kind=kind, together=True), "bob")
     while bob.state["question"]:
-        seen.append(bob.screen.key)
+        seen.append(key_of(bob.screen))
         bob.answer([0])
     purposes = [each.purpose for each in responses(first.study.database, "bob")]
     assert purposes == ["learning"] * 5 + ["agreement"] * 4
-    assert len({*seen, ann.screen.key}) == 10
+    assert len({*seen, key_of(ann.screen)}) == 10
 
 
 def test_an_excluded_person_goes_on_and_takes_nothing_from_the_others(service):
@@ -207,7 +216,7 @@ def test_shared_screens_are_chosen_at_the_pace_of_those_who_are_answering(servic
     ):
         for _ in range(3):
             tab.answer(seconds=seconds)
-    eventually(lambda: chooser.requests[-1][1].seconds["check"] == pytest.approx(40, abs=10))
+    eventually(lambda: chooser.requests[-1][1].clock.reading[0] == pytest.approx(40 / 3, rel=0.25))
 
 
 def test_without_together_each_person_has_their_own_models_screens(start, chooser):
@@ -223,20 +232,11 @@ def test_forced_triplets_come_from_a_model_while_the_learner_is_stuck(start, cho
     chooser.may_learn.clear()
     Tab(service, "ann").answer([0])
     eventually(chooser.is_learning.is_set)
-    newcomer, ledger = Tab(service, "bob"), service.study.loop.ledger("bob", "odd_one_out")
+    newcomer = Tab(service, "bob")
 
     def chosen_by_a_model():
         newcomer.answer([0])
-        return ledger.waiting()[0].forecast
+        return service.study.ledger.waiting("bob")[0].forecast
 
     for _ in range(15):
         eventually(chosen_by_a_model)
-
-
-@pytest.mark.parametrize(("stored", "meant"), [(False, None), (True, True)])
-def test_flags_from_before_screens_were_shared_get_the_new_default(create, stored, meant):
-    study = create()
-    flags = {"kind": "screens", "budget": None, "checks": 4, "together": stored, "worded_for": "screens"}
-    study.database.store_setting("asking", {"format": 1, **flags})
-    assert resume(study).together is meant
-    assert resume(study, together=False).together is resume(study).together is False

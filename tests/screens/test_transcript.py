@@ -5,22 +5,26 @@ import pytest
 
 from hke_jax import Screen
 from hke_jax.screens.evidence import ScreenAnswers
+from hke_jax.screens.kind import key_of
 from hke_jax.screens.marking import WIDTH
+from hke_jax.screens.transcript import Told, Transcript
 
 
 def test_a_screen_is_an_immutable_value_however_it_is_built():
     screen = Screen("check", list(np.arange(3)), np.int64(1))
     assert {screen} == {Screen(kind="check", items=(0, 1, 2), examples=1)}
     assert all(type(number) is int for number in (*screen.items, screen.examples))
-    assert screen.key == Screen("check", (0, 2, 1), 1).key != Screen("check", (1, 0, 2), 1).key
+    assert key_of(screen) == key_of(Screen("check", (0, 2, 1), 1)) != key_of(Screen("check", (1, 0, 2), 1))
     with pytest.raises(dataclasses.FrozenInstanceError):
         screen.kind = "triplet"
 
 
 def test_an_unknown_item_leaves_a_check_and_takes_a_screen_that_needed_it():
     screens = [Screen("triplet", (0, 1, 2)), Screen("check", (0, 1, 2, 3), 2), Screen("check", (0, 1, 2), 1)]
-    answers, stands = ScreenAnswers.of(screens, [[2], [0, 3], [1]]).renumbered(np.array([-1, 0, 1, 2]))
-    assert answers.take(stands).listed() == ([Screen("check", (0, 1, 2), 1)], [[2]])
+    told = Transcript.of(map(Told, [1, 2, 3], [0] * 3, ["person"] * 3, screens, [[2], [0, 3], [1]]))
+    left = told.renumbered(np.array([-1, 0, 1, 2]))
+    assert (left.ids.tolist(), left.screens.examples.tolist()) == ([2], [1])
+    assert left.screens.items[0, :4].tolist() == [0, 1, 2, -1] and left.screens.marked[0].nonzero()[0] == [2]
 
 
 def test_a_check_implies_only_rows_of_an_example_a_kept_item_and_a_marked_one():

@@ -113,7 +113,7 @@ def test_repeats_and_holes_make_padding():
     checks = ScreenBatch.checks([[[-1, -1], [3, 3], [-1, 3]]], [[[1, 2], [3, -1], [-1, 5]]])
     assert checks.kind.tolist() == [[-1, -1, 3]]
     assert checks[..., 2].items[0, :3].tolist() == [3, 5, -1] and checks[0, 2].examples == 1
-    assert_allclose(checks.seconds, [[0, 0, 8.93]])
+    assert_allclose(checks.seconds, np.sum(checks.items >= 0, axis=-1))
 
 
 def test_ancestry_reaches_the_root_of_a_chain():
