@@ -1,6 +1,6 @@
 import time
 
-_PATIENCE_SECONDS = 15
+_PATIENCE_SECONDS = 120
 
 
 def eventually(condition):

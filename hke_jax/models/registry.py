@@ -46,13 +46,16 @@ def make_strategy(config: ConfigLike = "default", encoder: nn.Module | None = No
 def identity_of(strategy: Strategy) -> list[object]:
     """What a checkpoint is known by: the version, and the functions that make a state.
 
-    A user's own function also goes by its source, since it is edited far more often than a version is raised.
+    A user's own function also goes by its file and by the plain values that it closes over, since those
+    change far more often than a version is raised.
     """
     parts: list[object] = [strategy.version, strategy.reads_stated]
     for function in (strategy.prepare, strategy.init, strategy.update):
         function = inspect.unwrap(getattr(function, "func", function))
         parts.append(getattr(function, "__qualname__", type(function).__name__))
         if not str(getattr(function, "__module__", "")).startswith("hke_jax."):
+            cells = (cell.cell_contents for cell in getattr(function, "__closure__", None) or ())
+            parts += [value for value in cells if isinstance(value, int | float | str)]
             with contextlib.suppress(OSError, TypeError):  # What was typed at a prompt has no source.
                 parts.append(inspect.findsource(function)[0])
     return parts

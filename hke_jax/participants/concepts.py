@@ -60,15 +60,15 @@ def concept_tree(concepts: Concepts, classes: Sequence[Any] | np.ndarray) -> tup
             for sibling in content:
                 add_children(add_node(node, "") if isinstance(sibling, list) else node, sibling)
         elif isinstance(content, str | int | float) and not isinstance(content, bool):
-            if _spelling(content) in leaf_of_class:
+            if spelling(content) in leaf_of_class:
                 raise InputError(f"The class '{content}' stands twice in the participant's tree; keep one.")
-            leaf_of_class[_spelling(content)] = add_node(node, str(content))
+            leaf_of_class[spelling(content)] = add_node(node, str(content))
         else:
             raise InputError(f"The participant's tree holds {content!r}; use objects, lists and class names.")
 
     add_children(0, _read(concepts) if isinstance(concepts, str | os.PathLike) else concepts)
     distinct, class_of_item = np.unique(classes, return_inverse=True)
-    leaves = np.array([_leaf(_spelling(name), leaf_of_class) for name in distinct], int)
+    leaves = np.array([_leaf(spelling(name), leaf_of_class) for name in distinct], int)
     missing = [f"'{name}'" for name in distinct[leaves < 0]]
     if missing:
         raise InputError(
@@ -79,7 +79,7 @@ def concept_tree(concepts: Concepts, classes: Sequence[Any] | np.ndarray) -> tup
     return tree.compact(), [name for name, needless in zip(names, tree.needless, strict=True) if not needless]
 
 
-def _spelling(name: object) -> str:
+def spelling(name: object) -> str:
     whole = int(name) if isinstance(name, float) and name.is_integer() else name
     return unicodedata.normalize("NFC", str(whole).strip())
 

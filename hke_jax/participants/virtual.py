@@ -11,7 +11,7 @@ from sklearn.preprocessing import normalize
 from hke_jax.errors import InputError
 from hke_jax.hierarchy import measures
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.participants.concepts import Concepts, concept_tree
+from hke_jax.participants.concepts import Concepts, concept_tree, spelling
 from hke_jax.screens.answers import ForcedKind, checked_questions, forced_kind
 from hke_jax.screens.checking import checked_screens
 from hke_jax.screens.kind import KINDS
@@ -60,6 +60,8 @@ class VirtualParticipant:
         self.tree, self.node_names = concept_tree(concepts, classes)
         self.manner, self.overlook, self._noise, self._misread = manner, overlook, noise, misread
         nodes = self.tree.node_of_item
+        leaves, firsts = np.unique(nodes, return_index=True)
+        self.class_names = dict(zip(leaves.tolist(), map(spelling, np.asarray(classes)[firsts]), strict=True))
         self._rivals = _rivals(np.asarray(features, np.float32), nodes) if misread else nodes
         self._features = np.asarray(features, np.float32) if manner == "appearance" else None
 

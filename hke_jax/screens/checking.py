@@ -17,7 +17,8 @@ def checked_numbers(values: Any, count: int, what: str, example: str) -> tuple[i
     """Different whole numbers below `count`. The error's words go on from a subject."""
     if not isinstance(values, tuple) or not all(map(_is_whole, values)):
         raise InputError(
-            f"has {reprlib.repr(values)} for its {what}s; give a list of the {what} numbers, such as {example}."
+            f"has {reprlib.repr(values)} for its {what}s; give a list of the {what} numbers,"
+            f" such as {example}."
         )
     seen = set()
     for index in values:

@@ -36,12 +36,13 @@ class Mind(Protocol):
     """What a simulated answer is made from.
 
     Attributes:
-        tree, node_names: the participant's concepts.
+        tree: the participant's concepts.
+        class_names: what they call each of its leaves.
         overlook: the probability of leaving a wrongly placed item where it stands.
     """
 
     tree: Tree
-    node_names: list[str]
+    class_names: dict[int, str]
     manner: str
     overlook: float
 

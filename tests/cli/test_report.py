@@ -9,7 +9,6 @@ import pytest
 from hke_jax import Screen, Status, Study
 from hke_jax.cli.main import main
 from hke_jax.core.lapses import RATES
-from hke_jax.models.strategy import Status
 from hke_jax.screens.answers import Answers
 from tests.browsing import chromium
 from tests.scripted import tree_of

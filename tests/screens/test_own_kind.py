@@ -20,7 +20,7 @@ from tests.waiting import eventually
 SCRIPT = """import { h } from "../dom.js";
 
 export function board(app, question, views, host) {
-  const buttons = ["same", "different"].map((word) => h("button", { onclick: () => host.answer(word) }, word));
+  const buttons = ["same", "different"].map((it) => h("button", { onclick: () => host.answer(it) }, it));
   return { title: "Are these of one kind?", element: h("div", {}, views), buttons, keydown: () => false };
 }
 """

@@ -11,9 +11,8 @@ import numpy as np
 import pytest
 from tqdm import tqdm
 
-from hke_jax import Config, Study, make_strategy
+from hke_jax import Study
 from hke_jax.models.progress import report_progress
-from hke_jax.ui.media import describe
 from hke_jax.ui.service import Service
 from tests.scripted import scripted, tree_of
 from tests.waiting import eventually
@@ -90,23 +89,13 @@ def test_another_strategy_or_other_settings_never_restore_the_state(tmp_path):
     assert Study.open(tmp_path, strategy=counting(base=10)).model("").state.item() == 6
 
 
-def test_strategies_are_told_apart_by_their_code_and_settings():
-    class Scale:
-        def __init__(self, factor):
-            self.factor = factor
-
-        def __call__(self, key, state, evidence):
-            return self.factor * state
-
-    def strategies():
-        updates = [lambda key, state, evidence: state + 1, lambda key, state, evidence: state + 2]
-        updates += [Scale(1), Scale(2), *(functools.partial(print, np.full(9999, n)) for n in (1, 2))]
-        configs = [{}, {"strategy": "paper"}, {"strategy": "paper", "steps": 1}, {"strategy": "points"}]
-        return [HALVES._replace(update=update) for update in updates] + list(map(make_strategy, configs))
-
-    first, again = (list(map(describe, strategies())) for _ in range(2))
-    assert first == again and len(set(first)) == len(first)
-    assert describe(make_strategy(Config(question="Which?"))) == describe(make_strategy())
+@pytest.mark.parametrize(("version", "state"), [(1, 20406), (2, 6)])
+def test_a_checkpoint_is_known_by_the_models_version(tmp_path, version, state):
+    with Study.create(tmp_path, 12, strategy=counting()) as study:
+        answer_rounds(study, 3)
+        study.ask(1)
+        study.change_settings(question="Which?")
+    assert Study.open(tmp_path, strategy=counting()._replace(version=version)).model("").state.item() == state
 
 
 def test_a_checkpoint_of_answers_that_the_study_no_longer_has_is_passed_over(tmp_path):

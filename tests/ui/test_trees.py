@@ -29,7 +29,7 @@ def test_an_edit_means_the_tree_that_was_seen(start):
     after = edit(service, seen, "name", node=1, name="low")["tree"]
     assert (after["shape"], after["progress"]["labelled"]) == (seen["shape"], 6)
     assert service.study.labels() == [("low",)] * 6 + [()] * 6
-    assert latest(service)["tree"]["labelled"] == 6
+    assert latest(service)["tree"]["progress"]["labelled"] == 6
 
 
 def test_a_tree_on_show_outlasts_any_number_of_newer_ones(start, monkeypatch):

@@ -78,7 +78,7 @@ class Sort(Kind):
         labels: Labels = []
         is_overlooked = rng.random(len(nodes)) < mind.overlook
         for node, offered, stays in zip(nodes, screen.offers, is_overlooked, strict=True):
-            name = _spoken(mind.node_names[node])
+            name = _spoken(mind.class_names[node])
             right = next((label for label in offered if _spoken(label[-1]) == name), (name,))
             labels.append(offered[0] if stays and offered else right)
         return labels
