@@ -127,7 +127,8 @@ def test_it_says_how_it_read_and_what_was_new(monkeypatch, capsys):
 
 
 def test_a_fit_does_not_wait_for_slow_libraries_that_it_may_not_need():
-    code = "import sys; from hke_jax.study import held_out, importing, results; print(*sys.modules)"
+    modules = ", ".join(f"hke_jax.study.{name}" for name in ("learning.held_out", "importing", "results"))
+    code = f"import sys, {modules}; print(*sys.modules)"
     root = Path(hke_jax.__file__).parents[1]
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=root).split()
     assert "hke_jax.study.study" in loaded and not {"sklearn", "scipy.stats", "matplotlib"} & set(loaded)
