@@ -56,6 +56,8 @@ np.savez(
 
 def start(arguments, devices=1, cache=None):
     environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
+    # These processes compile many small functions, and mostly the same ones.
+    environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
     # The hosts must reach each other directly.
     environment = {name: value for name, value in environment.items() if not name.lower().endswith("_proxy")}
     environment |= {"HKE_CACHE_DIR": str(cache)} if cache else {}
