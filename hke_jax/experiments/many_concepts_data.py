@@ -1,5 +1,6 @@
 """The collections of `hke reproduce many_concepts`, and the model-labelled answers about one of them."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ from hke_jax.screens.answers import Triplets
 from hke_jax.screens.screen import Screen
 
 _COMMON_ITEMS, _RARE_CONCEPTS, _RARE_ITEMS = 950, 10, 5
+_STORED = ("", "tuning_")
+_WITH_TREES = ("banking77", "clinc150")
 
 
 class ModelLabelled(NamedTuple):
@@ -33,14 +36,13 @@ def _file(data: Path | None, name: str) -> Path:
     return data / name
 
 
-def _texts(data: Path | None, name: str, split: str = "") -> Sample:
-    """The test split has no stored features, so the default text model encodes it."""
-    items = _file(data, f"{name}/{split}items.csv")
-    if split == "test_":
-        return encoded_sample(str(items))
-    _, classes, features = load_labelled(items, features=_file(data, f"{name}/{split}features.npy"))
+def _texts(data: Path | None, name: str, split: str = "") -> Task:
+    """All classes are siblings. The default text model encodes a split that has no stored features."""
+    path, stored = _file(data, f"{name}/{split}items.csv"), f"{name}/{split}features.npy"
+    items, classes, features = load_labelled(path, features=_file(data, stored) if split in _STORED else None)
     assert classes is not None
-    return Sample(features, classes)
+    sample = encoded_sample(str(path)) if features is None else Sample(features, classes)
+    return _flat(sample, items.texts)
 
 
 def _domains(intents: Classes) -> Classes:
@@ -48,21 +50,25 @@ def _domains(intents: Classes) -> Classes:
     return np.array(names)[tree.parent[tree.node_of_item]]
 
 
-def _rare(data: Path | None, seed: int) -> Sample:
+def _rare(data: Path | None, seed: int) -> Task:
     """The seed draws one of CLINC's domains as the common concept, and the rare ones from the others."""
     splits = [_texts(data, "clinc150", split) for split in ("", "tuning_", "test_")]
-    features, intents = (np.concatenate(column) for column in zip(*splits, strict=True))
+    features, intents = (
+        np.concatenate(column) for column in zip(*(each.sample for each in splits), strict=True)
+    )
+    texts = [text for each in splits for text in each.texts or ()]
     rng, domains = np.random.default_rng([3, seed]), _domains(intents)
     is_common = domains == rng.choice(np.unique(domains))
     rows = [rng.permutation(np.flatnonzero(is_common))[:_COMMON_ITEMS]]
     for intent in rng.choice(np.unique(intents[~is_common]), _RARE_CONCEPTS, replace=False):
         rows.append(rng.permutation(np.flatnonzero(intents == intent))[:_RARE_ITEMS])
     pooled = Sample(features, np.where(is_common, np.char.add("domain ", domains), intents))
-    return sample_rows(pooled, rng.permutation(np.concatenate(rows)))
+    order = rng.permutation(np.concatenate(rows))
+    return _flat(sample_rows(pooled, order), [texts[row] for row in order])
 
 
-def _flat(sample: Sample) -> Task:
-    return Task(sample, np.unique(sample.classes).tolist())
+def _flat(sample: Sample, texts: Sequence[str] | None) -> Task:
+    return Task(sample, np.unique(sample.classes).tolist(), texts=texts)
 
 
 def generated_collection(seed: int) -> Task:
@@ -79,25 +85,30 @@ def load_collection(name: str, seed: int, data: Path | None) -> Task:
         assert classes is not None
         return Task(Sample(items.features, classes), name)
     if name == "clinc150_domains":
-        features, intents = _texts(data, "clinc150")
-        return _flat(Sample(features, _domains(intents)))
+        (features, intents), _, _, texts = _texts(data, "clinc150")
+        return _flat(Sample(features, _domains(intents)), texts)
     if name == "clinc150_rare":
-        return _flat(_rare(data, seed))
+        return _rare(data, seed)
     base = name.removesuffix("_test")
-    return Task(_texts(data, base, "test_" * (base != name)), base)
+    task = _texts(data, base, "test_" * (base != name))
+    return task._replace(concepts=base) if base in _WITH_TREES else task
+
+
+def _columns(path: Path, *titles: str) -> list[list[str]]:
+    columns = read_columns(path, {title: [title] for title in titles}) or {}
+    if columns.keys() != set(titles):
+        raise InputError(f"{path} needs the columns {', '.join(titles)}; check --data.")
+    return [list(columns[title]) for title in titles]
 
 
 def _item_lists(path: Path, *titles: str) -> list[list[list[int]]]:
     """For each of these columns, each row's item numbers."""
-    columns = read_columns(path, {title: [title] for title in titles}) or {}
-    if columns.keys() != set(titles):
-        raise InputError(f"{path} needs the columns {', '.join(titles)}; check --data.")
-    return [[list(map(int, cell.split())) for cell in columns[title]] for title in titles]
+    return [[list(map(int, cell.split())) for cell in column] for column in _columns(path, *titles)]
 
 
 def load_model_labelled(data: Path | None) -> ModelLabelled:
     """The sample is every text of the intents that the answers touch."""
-    whole = _texts(data, "banking77")
+    whole = _texts(data, "banking77").sample
     triplets = np.hstack(_item_lists(_file(data, "banking77/model_labelled_answers.csv"), "a", "b", "odd"))
     parts = _item_lists(_file(data, "banking77/model_labelled_checks.csv"), "examples", "kept", "marked")
     shown = [item for column in parts for items in column for item in items]
@@ -107,3 +118,10 @@ def load_model_labelled(data: Path | None) -> ModelLabelled:
         checks.append(Screen("check", number[examples + kept + marked], len(examples)))
         odd.append(range(len(examples + kept), len(checks[-1].items)))
     return ModelLabelled(sample_rows(whole, np.flatnonzero(is_kept)), number[triplets], checks, odd)
+
+
+def load_model_labelled_names(data: Path | None) -> tuple[list[str], Classes, list[str]]:
+    """Titles from Stack Exchange, their sites, and the topics that a language model gave to some of them."""
+    path = _file(data, "stackexchange/model_labelled_names.csv")
+    texts, classes, names = _columns(path, "text", "label", "given_name")
+    return texts, np.array(classes), names

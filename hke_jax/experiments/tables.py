@@ -102,7 +102,7 @@ def write_tables(workdir: Path, sections: Iterable[str], quick: bool) -> str:
     return text
 
 
-def draw_curve(panel: "Axes", budgets: ArrayLike, runs: ArrayLike, label: str) -> None:
+def _draw_curve(panel: "Axes", budgets: ArrayLike, runs: ArrayLike, label: str) -> None:
     """The mean of the runs, in a band from the least to the greatest."""
     values = np.asarray(runs)
     [line] = panel.plot(budgets, values.mean(axis=0), label=label)
@@ -123,7 +123,7 @@ def write_plots(
     for place, plot in enumerate(plots, start=1):
         panel = figure.add_subplot(down, across, place)
         for label, (steps, runs) in plot.curves.items():
-            draw_curve(panel, steps, runs, label)
+            _draw_curve(panel, steps, runs, label)
         for (label, level), style in zip(plot.levels.items(), [":", "-.", "--"], strict=False):
             panel.axhline(level, color="grey", linestyle=style, label=label)
         panel.set_title(textwrap.fill(plot.title, 50), fontsize="medium", parse_math=False)

@@ -31,11 +31,12 @@ class Sample(NamedTuple):
 
 
 class Task(NamedTuple):
-    """`concepts` is a shipped participant's name, or nested lists of classes."""
+    """`concepts` is a shipped participant's name, or nested lists of classes. `texts` set the clock."""
 
     sample: Sample
     concepts: Any
     unseen: Sample | None = None
+    texts: Sequence[str] | None = None
 
 
 def random_concepts(classes: Classes, rng: np.random.Generator) -> Any:

@@ -6,25 +6,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hke_jax.config import Config
 from hke_jax.data.answer_files.reading import read_answers
 from hke_jax.errors import InputError
 from hke_jax.experiments.many_concepts_data import generated_collection, load_collection
+from hke_jax.experiments.minutes import in_time
 from hke_jax.experiments.tasks import Task
-from hke_jax.experiments.trials import scratch_study
+from hke_jax.experiments.trials import scratch_study, task_simulation
 from hke_jax.hierarchy.matching import label_accuracy
 from hke_jax.participants.virtual import VirtualParticipant
 from hke_jax.screens.answers import Answers
 from hke_jax.screens.kind import seconds_of
 from hke_jax.screens.screen import Screen
-from hke_jax.screens.transcript import Source
-from hke_jax.study.scheduler.rounds import fits
+from hke_jax.storage.records import Reply
 from hke_jax.study.study import Study
 
-Answerer = Callable[[Sequence[Screen], np.random.Generator], list[list[int]]]
+Answerer = Callable[[Sequence[Screen], np.random.Generator], list[Any]]
 
 PROGRAM_SCREENS, PROGRAM_MISREAD = 800, 0.15
 CARELESS, UNRELIABLE = 20, 0.25
-_ROUND, _PROGRAM_ROUND = 10, 40
+_PROGRAM_ROUND = 40
 
 
 class TeamTrial(NamedTuple):
@@ -47,9 +48,12 @@ def _answerer(manner: str, task: Task, rng: np.random.Generator) -> Answerer:
     (features, classes), concepts = task.sample, task.concepts
     tree = VirtualParticipant(concepts, classes).tree
     if manner == "confirming":
-        return lambda screens, rng: [[] for _ in screens]
+        return lambda screens, rng: [
+            [next(iter(each), None) for each in screen.offers] if screen.kind == "sort" else []
+            for screen in screens
+        ]
     if manner == "coarser":
-        classes = tree.parent[tree.node_of_item]
+        classes = np.char.add("group ", tree.parent[tree.node_of_item].astype(str))
         concepts = np.unique(classes).tolist()
     if manner == "otherwise":
         groups = np.array_split(rng.permutation(np.unique(classes)), len(tree.children[0]))
@@ -62,26 +66,17 @@ def _answer_side_by_side(
     study: Study, people: Mapping[str, Answerer], minutes: float, rng: np.random.Generator
 ) -> None:
     """All get a round of screens from the same model before any of them answers."""
-    spent = dict.fromkeys(people, 0.0)
+    spent, clock, kinds = dict.fromkeys(people, 0.0), study.catalogue.clock, study.config.kinds.split(",")
     while spent:
-        for name, asked in {name: study.ask_screens(_ROUND, name) for name in spent}.items():
-            ends = spent[name] + np.cumsum([seconds_of(screen, study.catalogue.clock) for screen in asked])
-            screens = [screen for screen, end in zip(asked, ends, strict=True) if fits(end, minutes)]
-            _answer(study, name, people[name], screens, rng, "simulated")
-            spent[name] += sum(seconds_of(screen, study.catalogue.clock) for screen in screens)
-            if len(screens) < _ROUND:
+        for name, asked in {
+            name: study.ask_screens(study.config.screen_round, name, kinds) for name in spent
+        }.items():
+            whole = list(map(Reply, asked, people[name](asked, rng)))
+            replies = list(in_time(whole, clock, spent[name], minutes))
+            study.ledger.record(name, replies, "simulated")
+            spent[name] += sum(seconds_of(each.screen, clock, each.answer) for each in replies)
+            if not whole or replies != whole:
                 del spent[name]
-
-
-def _answer(
-    study: Study,
-    name: str,
-    answerer: Answerer,
-    screens: list[Screen],
-    rng: np.random.Generator,
-    source: Source,
-) -> None:
-    study.tell_screens(screens, answerer(screens, rng), name, source=source)
 
 
 def run_team(trial: TeamTrial, data: Path | None) -> dict[str, Any]:
@@ -95,10 +90,12 @@ def run_team(trial: TeamTrial, data: Path | None) -> dict[str, Any]:
     people = {
         f"{manner} {number}": _answerer(manner, task, rng) for number, manner in enumerate(trial.people)
     }
-    with scratch_study(task.sample.features, "default", trial.seed) as study:
+    with task_simulation(task, Config(), trial.seed) as (study, _, _):
         for start in range(0, trial.program_screens, _PROGRAM_ROUND):
             screens = study.ask_screens(min(_PROGRAM_ROUND, trial.program_screens - start), "program")
-            _answer(study, "program", _answerer("program", task, rng), screens, rng, "model")
+            study.tell_screens(
+                screens, _answerer("program", task, rng)(screens, rng), "program", source="model"
+            )
         before = label_accuracy(study.tree(), task.sample.classes)
         _answer_side_by_side(study, people, trial.minutes, rng)
         after = label_accuracy(study.tree(), task.sample.classes)

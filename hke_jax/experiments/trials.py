@@ -80,6 +80,8 @@ def task_simulation(task: Task, config: Config, seed: int) -> contextlib.Abstrac
     """A simulation of the task's items and participant, in a temporary folder."""
     (features, classes), concepts = task.sample, task.concepts
     labelled = Labelled(load_items(len(classes) if features is None else features), classes, None)
+    if task.texts is not None:
+        labelled = Labelled(load_items(list(task.texts)), classes, features)
     if isinstance(concepts, str):
         config, concepts = config.replace(participant=concepts), None
     return scratch_simulation(config, labelled, seed, concepts)

@@ -76,10 +76,10 @@ def is_commonest(found: Labelling, truth: Labelling) -> Bool[np.ndarray, " items
 def calibration(found: Tree, truth: Labelling) -> Float[np.ndarray, "2 10"]:
     """In each tenth of confidence: the items, and their summed confidence less the number that are right.
 
-    An item is right if it is of its node's commonest class. The tables of several runs can be added.
+    An item is right as label accuracy counts it. The tables of several runs can be added.
     """
     known = ~np.isnan(found.confidence)
-    confidence, right = found.confidence[known], is_commonest(found, truth)[known]
+    confidence, right = found.confidence[known], is_matched(found, truth)[known]
     tenth = np.minimum(10 * confidence, 9).astype(int)
     return np.stack([np.bincount(tenth, weights, 10) for weights in (None, confidence - right)])
 
