@@ -26,7 +26,7 @@ class ReplayedParticipant:
         keys = self._kind.keys(rows)
         order = np.argsort(keys, kind="stable")
         self._keys, self._odd = keys[order], rows[order, 2]
-        self.questions: Triplets = rows[np.unique(keys, return_index=True)[1]]
+        self.questions: Triplets = rows[np.unique(np.abs(keys), return_index=True)[1]]
         self.questions[:, self._kind.anchors :].sort(axis=1)
 
     def answer(self, questions: ArrayLike, rng: np.random.Generator) -> Int[np.ndarray, " rows"]:
