@@ -91,7 +91,7 @@ def _write_labels(
 
 
 def _write_tree(study: Study, curated: CuratedTree, provenance: Provenance, path: Path) -> None:
-    audit = provenance.audit
+    audit = provenance.audit.accuracy
     curation = {
         "node_names": [curated.node_names.get(node) for node in range(len(curated.tree.parent))],
         "left_out": np.flatnonzero(curated.left_out).tolist(),

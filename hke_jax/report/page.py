@@ -125,7 +125,7 @@ def _about_learning(study: Study, curated: CuratedTree, with_curve: bool) -> dic
 
 
 def _about_forecasts(study: Study, curated: CuratedTree) -> dict[str, Any]:
-    forecasts = Forecasts.of(study.log.counted(curated.participant))
+    forecasts = Forecasts.of(study.log.counted(curated.participant, curated.model.position))
     if not forecasts.size:
         return {"forecasts": forecasts}
     points = np.c_[forecasts.number, forecasts.given]

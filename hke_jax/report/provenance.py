@@ -8,7 +8,7 @@ import numpy as np
 
 from hke_jax.screens.transcript import SOURCES, Source, Transcript
 from hke_jax.storage.records import EVERYONE
-from hke_jax.study.curation.audit import Accuracy, latest_audit
+from hke_jax.study.curation.audit import Audit
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.study import Study
 
@@ -56,32 +56,35 @@ class Owner(NamedTuple):
 
 
 class Provenance(NamedTuple):
-    """Of one tree.
+    """Of one tree, as the study stood when its model learned.
 
     Attributes:
         answers: those that it was learned from, by their source.
         excluded: the people whom the common tree leaves out; for one person's tree, that person or nobody.
         bases: the items that have a label, by what their place rests on.
+        is_behind: whether the study has answers or decisions that the model has not learned.
     """
 
     owner: Owner
     answers: collections.Counter[Source]
     excluded: list[str]
     bases: collections.Counter[str]
-    audit: Accuracy
+    audit: Audit
     is_audit_simulated: bool
+    is_behind: bool
 
     @classmethod
     def of(cls, study: Study, curated: CuratedTree) -> Self:
-        name, told = curated.participant, study.log.transcript(EVERYONE)
-        checks, _ = latest_audit(study.log, name, study.curation.statements.all(), len(study.catalogue))
+        name, position, audit = curated.participant, curated.model.position, study.audits.latest(curated)
+        told = study.log.transcript(EVERYONE)
         return cls(
             Owner.of(study, curated),
-            _sources(study.log.counted(name)),
-            [person for person in study.excluded() if name in (person, EVERYONE)],
+            _sources(study.log.counted(name, position)),
+            [person for person in study.log.people.excluded(position.people) if name in (person, EVERYONE)],
             collections.Counter(itertools.compress(curated.basis(), curated.labels())),
-            study.accuracy(name),
-            "simulated" in _sources(told.where(np.isin(told.ids, [each.id for each in checks]))),
+            audit,
+            "simulated" in _sources(told.where(np.isin(told.ids, [each.id for each in audit.replies]))),
+            not study.learner.is_current(name, curated.model),
         )
 
     def notices(self) -> list[tuple[str, str]]:
@@ -98,6 +101,10 @@ class Provenance(NamedTuple):
                 notices.append(
                     (f"{share} answers {verb} {called}.", f"They come from {giver}, not from a person.")
                 )
+        if self.is_behind:
+            notices.append(
+                ("This is not the newest result.", "It lacks the study's latest answers or changes.")
+            )
         if self.excluded and self.owner.participant != EVERYONE:
             notices.append(("This person is excluded.", "Their answers do not count in the common tree."))
         elif self.excluded:
@@ -110,13 +117,12 @@ class Provenance(NamedTuple):
         return f"Labels: {_listed(counts)}." if counts else ""
 
     def on_audit(self) -> str:
-        if not self.audit.screens:
-            return ""
-        value, low, high = self.audit[:3]
+        audit, (value, low, high, screens, _) = self.audit, self.audit.accuracy
+        if not screens:
+            return "The labels have changed since their audit." if audit.is_outdated else ""
         kind = "a simulated" if self.is_audit_simulated else "an"
-        return (
-            f"By {kind} audit, {value:.0f}% of the items belong with their leaf ({low:.0f} to {high:.0f}%)."
-        )
+        right = "have the right label" if audit.is_of_labels else "belong with their leaf"
+        return f"By {kind} audit, {value:.0f}% of the items {right} ({low:.0f} to {high:.0f}%)."
 
     def columns(self) -> dict[str, str]:
         """For each row of a table that travels alone. The common tree of people's answers needs none."""

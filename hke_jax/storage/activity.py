@@ -1,13 +1,13 @@
 """Reading what everyone has done, for people to look at."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from hke_jax.screens.kind import verdicts
 from hke_jax.screens.screen import Answer, Screen
 from hke_jax.screens.transcript import Source
 from hke_jax.storage.database import Database
-from hke_jax.storage.records import EVERYONE, SECONDS_AT_WORK, answer_of, loaded, screen_of
+from hke_jax.storage.records import EVERYONE, SECONDS_AT_WORK, answer_of, dumped, loaded, screen_of
 
 _SAID = "{0}.answer, {0}.kind, {0}.items, {0}.examples, {0}.offers"
 
@@ -55,11 +55,13 @@ class Response(NamedTuple):
 
 
 class AuditAnswer(NamedTuple):
-    """`audit` says how its screen was drawn."""
+    """`answer` is None for a skip, and `audit` says how its screen was drawn."""
 
     id: int
+    person: str
     screen: Screen
     answer: Answer
+    unsure: list[int]
     audit: dict[str, Any]
 
 
@@ -73,6 +75,17 @@ def efforts(database: Database) -> dict[str, Effort]:
         person: Effort(answered, seconds, loaded(times), sorted(loaded(sources)))
         for person, answered, seconds, times, sources in rows
     }
+
+
+def seconds_at_work(database: Database, people: Collection[str], last_answer: int) -> float:
+    """What these people's replies took in all, up to this row and without an audit's."""
+    [(seconds,)] = database.query(
+        f"SELECT total({SECONDS_AT_WORK}) FROM replies AS reply WHERE seconds IS NOT NULL AND id <= ?"
+        " AND participant IN (SELECT value FROM json_each(?))"
+        " AND (SELECT audit FROM screens WHERE id = reply.screen) IS NULL",
+        [last_answer, dumped(list(people))],
+    )
+    return float(seconds)
 
 
 def repeats(database: Database) -> Iterator[Repeat]:
@@ -112,11 +125,14 @@ def responses(database: Database, participant: str) -> Iterator[Response]:
 def audit_answers(database: Database) -> list[AuditAnswer]:
     """Those that stand, oldest first. A program's are left out: its answer is no audit."""
     rows = database.query(
-        f"SELECT reply.id, audit, {_SAID.format('reply')} FROM screens"
+        f"SELECT reply.id, reply.participant, unsure, audit, {_SAID.format('reply')} FROM screens"
         " JOIN replies AS reply ON screen = screens.id"
-        " WHERE audit IS NOT NULL AND state = 'given' AND source != 'model' ORDER BY reply.id"
+        " WHERE audit IS NOT NULL AND source != 'model' ORDER BY reply.id"
     )
-    return [AuditAnswer(number, *_said(*said), loaded(audit)) for number, audit, *said in rows]
+    return [
+        AuditAnswer(number, person, *_said(*said), loaded(unsure) or [], loaded(audit))
+        for number, person, unsure, audit, *said in rows
+    ]
 
 
 def _said(answer: str | None, kind: str, *screen: Any) -> tuple[Screen, Answer]:

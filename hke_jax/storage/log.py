@@ -41,12 +41,14 @@ class _Read:
     renaming: int
     told: Transcript
     is_given: Bool[np.ndarray, " answers"]
+    is_audit: Bool[np.ndarray, " answers"]
     undoes: Int[np.ndarray, " answers"]
     asked: np.ndarray
 
     @classmethod
     def nothing(cls, renaming: int) -> "_Read":
-        return cls(renaming, Transcript.of(), np.zeros(0, bool), np.zeros(0, int), np.zeros(0, _ASKED))
+        none = np.zeros(0, bool)
+        return cls(renaming, Transcript.of(), none, none, np.zeros(0, int), np.zeros(0, _ASKED))
 
     def is_of(self, rows: np.ndarray, participant: str) -> Bool[np.ndarray, " rows"]:
         is_wanted = np.array([participant in (name, EVERYONE) for name in self.told.names], bool)
@@ -83,6 +85,17 @@ class Log:
         """The participant's last row of any state, or 0."""
         read = self._read()
         return int(read.told.ids[read.is_of(read.told.answers, participant)].max(initial=0))
+
+    def last_ordinary(self, participant: str, at: Position | None = None) -> int:
+        """The participant's last row of any state that is not an audit's, or 0."""
+        read = self._read()
+        ids = read.told.ids[read.is_of(read.told.answers, participant) & ~read.is_audit]
+        return int(ids[ids <= (np.inf if at is None else at.answer)].max(initial=0))
+
+    def ordinary_answers(self, participant: str) -> Int[np.ndarray, " answers"]:
+        """The ids of those that count, and are not an audit's."""
+        read = self._read()
+        return np.setdiff1d(self.counted(participant).ids, read.told.ids[read.is_audit])
 
     def screen_count(self) -> int:
         """The screens that were handed to anybody."""
@@ -135,7 +148,8 @@ class Log:
         if read.renaming != renaming:
             read = _Read.nothing(renaming)
         numbers = {name: number for number, name in enumerate(read.told.names)}
-        told, is_given, undoes, asked = [read.told], [read.is_given], [read.undoes], [read.asked]
+        told, undoes, asked = [read.told], [read.undoes], [read.asked]
+        is_given, is_audit = [read.is_given], [read.is_audit]
 
         def number(name: str) -> int:
             return numbers.setdefault(name, len(numbers))
@@ -143,6 +157,7 @@ class Log:
         for rows in self._after(read.told.ids, _ANSWERS):
             told.append(Transcript.of(_told(number, *row) for row in rows))
             is_given.append(np.array([row[1] == "given" for row in rows]))
+            is_audit.append(np.array([row[3] for row in rows], bool))
             undoes.append(np.array([row[2] or 0 for row in rows]))
         for rows in self._after(read.asked["id"], f"SELECT id, participant, {SCREEN} FROM screens AS row"):
             asked.append(
@@ -150,7 +165,7 @@ class Log:
             )
         if len(told) + len(asked) > 2:
             joined = Transcript.joined(told, list(numbers))
-            read = _Read(renaming, joined, *map(np.concatenate, (is_given, undoes, asked)))
+            read = _Read(renaming, joined, *map(np.concatenate, (is_given, is_audit, undoes, asked)))
         # What is read inside a transaction may yet be undone.
         if not self._database.is_writing():
             self._kept = read
@@ -166,14 +181,14 @@ class Log:
 
 
 _ANSWERS = (
-    "SELECT row.id, state, undoes, row.participant, source, answer, screens.items, forecast,"
-    " row.kind, row.items, row.examples, row.offers"
+    "SELECT row.id, state, undoes, audit IS NOT NULL, row.participant, source, answer, screens.items,"
+    " forecast, row.kind, row.items, row.examples, row.offers"
     " FROM answers AS row LEFT JOIN screens ON screens.id = screen"
 )
 
 
 def _told(number: Any, row: int, *cells: Any) -> Told:
-    _, _, person, source, answer, shown, forecast, *screen = cells
+    _, _, _, person, source, answer, shown, forecast, *screen = cells
     # By item, since an answer may have the items of its screen in another order.
     by_item = forecast and dict(zip(loaded(shown), loaded(forecast), strict=True))
     return Told(row, number(person), source, screen_of(*screen), answer_of(screen[0], answer), by_item)

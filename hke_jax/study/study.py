@@ -47,7 +47,7 @@ from hke_jax.storage.records import EVERYONE, Reply
 from hke_jax.storage.snapshots import write_snapshot
 from hke_jax.study.arguments import checked_index, checked_person
 from hke_jax.study.catalogue import Catalogue
-from hke_jax.study.curation.audit import Accuracy, accuracy
+from hke_jax.study.curation.audit import Accuracy, Audits
 from hke_jax.study.curation.conflicts import Conflict, conflicts
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.curation.curation import Curation
@@ -103,8 +103,9 @@ class Study:
         self.curation = Curation(self.database, shown, lambda: len(self.catalogue))
         feed = EvidenceFeed(self.log, self.curation, lambda texts: self.catalogue.text_features(texts))
         self.learner = Learner(self.strategy, self.seed, self._inputs, feed, checkpoints, self._recipe)
+        self.audits = Audits(self.database, self.log)
         self.scheduler = Scheduler(
-            self.seed, self.ledger, self.log, self.learner, self.curation, lambda: self.catalogue
+            self.seed, self.ledger, self.log, self.learner, self.curation, self.audits, lambda: self.catalogue
         )
         self._encoder, self._strategy = encoder, strategy
         self._reliability = Reliability(self.seed, self.config.lapse)
@@ -250,13 +251,16 @@ class Study:
         """`count` screens of these `kinds` that were not asked before; fewer only when none are left.
 
         Screens that were still unanswered when the study was last closed come first. With `within`, a node
-        of `tree(participant)`, they show only its items. With `audit`, they are checks of items drawn at
-        random, which `accuracy` scores. People share the work: the common model chooses, and no two get the
-        same screen. Without `together`, or for someone who is excluded, the participant's own model does.
+        of `tree(participant)`, they show only its items. With `audit`, they show items drawn at random,
+        which `accuracy` scores: beside their leaf or, if `kinds` has "sort", under their labels. People share
+        the work: the common model chooses, and no two get the same screen. Without `together`, or for someone
+        who is excluded, the participant's own model does.
         """
         name, kinds = self._name(participant), checked_kinds(kinds)
-        if audit and (within is not None or "check" not in kinds):
-            raise InputError("An audit draws checks from all the items; leave out `within` and `kinds`.")
+        if audit and (within is not None or not {"check", "sort"} & set(kinds)):
+            raise InputError(
+                "An audit draws checks or sorts from all the items; leave out `within` and `kinds`."
+            )
         with self._asking:
             # The node is one of the tree as it was read, before anything more is learned.
             branch = None if within is None else self._items_under(within, name)
@@ -376,10 +380,9 @@ class Study:
         renaming.separate(self.database, str(name))
 
     def accuracy(self, participant: Participant = None) -> Accuracy:
-        """By the latest audit, the percentage of items that belong with their leaf, and its interval."""
-        return accuracy(
-            self.log, self._name(participant), self.curation.statements.all(), len(self.catalogue)
-        )
+        """By the latest audit, the percentage of items that are right; NaN once the labels have changed."""
+        name = self._name(participant)
+        return self.audits.latest(self.curated(name)).accuracy if self.audits.exists(name) else Accuracy()
 
     def node_names(self, participant: Participant = None, suggestions: bool = False) -> dict[int, str]:
         """Names by node of `tree(participant, suggestions)`."""

@@ -15,6 +15,7 @@ _STYLES = (
     "dialogs.css",
     "screens/screens.css",
     "tree/tree.css",
+    "finishing/finishing.css",
     "people.css",
     "links.css",
 )

@@ -65,7 +65,7 @@ class Service:
             *(roster.exclude_person, roster.include_person),
             *(roster.rename_person, roster.merge_people, roster.separate_person),
         )
-        self._files = by_name(self.media, Downloads(study, views).download)
+        self._files = by_name(self.media, Downloads(study, background, views).download)
         background.latest(EVERYONE)
 
     def call(self, name: str, arguments: object) -> Json:

@@ -1,8 +1,13 @@
+import json
+
 import numpy as np
 import pytest
 
-from hke_jax import InputError, Screen, Study, Tree, VirtualParticipant
-from tests.scripted import scripted, tree_of
+from hke_jax import InputError, Screen, Study, Tree, VirtualParticipant, export_study
+from hke_jax.study.curation.intervals import from_items
+from tests.scripted import node_of, scripted, tree_of
+
+KINDS = ("check", "sort")
 
 
 def flawed_leaves(rng):
@@ -37,39 +42,116 @@ def test_a_hundred_screens_give_a_narrow_interval_that_holds_the_truth(tmp_path)
     assert held >= 18
 
 
-def test_it_scores_the_labels_as_they_stood_and_only_the_latest_audit(tmp_path):
-    halves, singles = tree_of(8, range(4), range(4, 8)), tree_of(8, *([item] for item in range(8)))
-    study = Study.create(
-        tmp_path, 8, strategy=scripted(lambda evidence: singles if evidence.screens.size == 4 else halves)
-    )
-    assert np.isnan(study.accuracy().value) and study.accuracy()[1:] == (0, 100, 0, 0)
-    study.tell_screens(study.ask_screens(4, audit=True), [[3]] * 4)
-    assert study.ask_screens(1, audit=True) == [] and study.accuracy().value == 75
-    study.tell_screens([Screen("check", (0, 4), 1)], [[1]])
-    assert study.accuracy()[3:] == (4, 1)
-    study.tell_screens(study.ask_screens(2, audit=True), [[]] * 2)
-    assert (study.accuracy().value, study.accuracy()[3:]) == (100, (2, 0))
-    assert study.accuracy("ann").screens == 0
+@pytest.mark.parametrize("size", [130, 3000])
+@pytest.mark.parametrize("share", [0.3, 0.8, 0.95, 0.99])
+def test_the_interval_from_single_items_holds_the_truth(size, share):
+    rng, truth = np.random.default_rng(0), round(share * size)
+    draws = np.unique(rng.hypergeometric(truth, size - truth, 100, 4000), return_counts=True)
+    found = np.array([from_items(right, 100 - right, 0, size) for right in draws[0]])
+    holds = (found[:, 1] <= truth / size) & (truth / size <= found[:, 2])
+    assert np.average(holds, weights=draws[1]) >= 0.945 and np.ptp(found[:, 1:], axis=1).max() < 0.21
+    assert from_items(7, 2, 1, 10) == (7 / 9, 0.7, 0.8)
+
+
+def named(folder, groups, concepts, seed=0):
+    """A study whose model would scramble these named groups, if it learned any answer."""
+    size, rng = len(concepts), np.random.default_rng(seed)
+    trees = tree_of(size, *groups.values()), tree_of(size, *rng.permutation(size).reshape(2, -1))
+    strategy = scripted(lambda evidence: trees[bool(evidence.screens.size or len(evidence.labelled.item))])
+    features = np.unique(concepts, return_inverse=True)[1][:, None] + rng.normal(0, 0.1, (size, 2))
+    study = Study.create(folder, features, seed=seed, strategy=strategy)
+    for name, items in groups.items():
+        study.name_node(node_of(study.tree(), items), name.strip("?"))
+    return study
+
+
+def audit(study, concepts, count, synonyms=()):
+    """By someone who knows each item's concept, and accepts its name or a synonym."""
+    screens, answers = study.ask_screens(count, kinds=KINDS, audit=True), []
+    for screen in screens:
+        truths = concepts[list(screen.items)].tolist()
+        if screen.kind == "check":
+            concept = max(truths[: screen.examples], key=truths[: screen.examples].count)
+            answers.append([at for at, truth in enumerate(truths) if truth != concept])
+        else:
+            pairs = zip(truths, screen.offers, strict=True)
+            answers.append([own if (truth, own[0]) in synonyms else truth for truth, (own, *_) in pairs])
+    study.tell_screens(screens, answers)
+    return screens, answers
+
+
+def test_it_finds_wrong_items_wrong_names_missing_names_and_splits_and_changes_nothing_else(tmp_path):
+    groups = {"cat": range(300), "dog": range(300, 500), "hound": range(500, 600), "eel": range(600, 700)}
+    groups |= {"?": range(700, 760), "owl": range(760, 1000)}
+    held = 0
+    for seed in range(6):
+        concepts = np.repeat(["cat", "dog", "fox", "hen", "owl"], [300, 300, 100, 60, 240])
+        concepts[np.random.default_rng(seed).choice(300, 20, replace=False)] = "owl"
+        study = named(tmp_path / str(seed), groups, concepts, seed)
+        before, corrected = study.labels(), set()
+        for count in (4, 10):
+            for screen, answer in zip(*audit(study, concepts, count, [("dog", "hound")]), strict=True):
+                if screen.kind == "check":
+                    corrected |= set(screen.items)
+                else:
+                    corrected |= {item for item in screen.items if before[item] != (concepts[item],)}
+        study.ask_screens(1)  # Looking at a screen is no answer.
+        after, (value, low, high, *_) = study.labels(), study.accuracy()
+        assert {item for item in range(1000) if before[item] != after[item]} <= corrected
+        assert study.audits.latest(study.curated()).twins == [(("dog",), ("hound",))] and high - low < 20
+        held += low <= 100 - 2 - 10 - 10 - 6 <= high
+    assert held >= 5
+
+    nodes = {name: node for node, name in study.node_names().items()}
+    study.merge_nodes([nodes["dog"], nodes["hound"]])
+    assert 5 < study.accuracy().value - value < 15
+    study.tell_screens([Screen("triplet", (0, 1, 2))], [[]])
+    assert len(study.model("").evidence.labelled.item) >= 100
 
 
 @pytest.mark.parametrize(
-    ("between", "counted"),
+    ("edit", "holds"),
     [
-        (lambda study: study.name_node(1, "low"), 5),
-        (lambda study: study.move_item(0, 2), 5),
-        (lambda study: study.tell([0, 1, 399], 2), 5),
-        (lambda study: study.tell([[0, 1, 399]] * 3, [2] * 3), 2),
-        (lambda study: study.move_items(range(9), 2), 2),
-        (lambda study: study.merge_nodes([1, 2]), 2),
+        (lambda study: study.move_items(range(4), 2), True),
+        (lambda study: study.move_items(range(9), 2), False),
+        (lambda study: study.name_node(1, "lion"), False),
+        (lambda study: study.merge_nodes([1, 2]), False),
     ],
 )
-def test_an_audit_outlasts_a_small_correction_but_not_a_large_one(tmp_path, between, counted):
-    halves = tree_of(400, range(200), range(200, 400))
-    study = Study.create(tmp_path, 400, strategy=scripted(lambda evidence: halves))
-    study.tell_screens(study.ask_screens(3, audit=True), [[]] * 3)
-    between(study)
+def test_an_audit_speaks_only_while_the_labels_are_as_it_measured_them(tmp_path, edit, holds):
+    concepts = np.repeat(["cat", "dog"], 200)
+    study = named(tmp_path / "study", {"cat": range(200), "dog": range(200, 400)}, concepts)
+    audit(study, concepts, 3)
+    before, statement = study.accuracy(), edit(study)
+    export_study(study, tmp_path / "out")
+    exported = json.loads((tmp_path / "out/tree.json").read_text())["accuracy"]
+    assert ("100% of the items have the right label" in (tmp_path / "out/about.txt").read_text()) == holds
+    if holds:
+        assert (
+            study.accuracy()._asdict()
+            == exported
+            == (before._replace(low=pytest.approx(before.low - 1)))._asdict()
+        )
+    else:
+        assert exported is None and np.isnan(study.accuracy().value) and not study.accuracy().screens
+    study.take_back(statement)
+    study.close()
+    assert Study.open(study.workdir, strategy=study.strategy()).accuracy() == before
+
+
+def test_checks_alone_measure_the_leaves_until_the_model_changes_them(tmp_path):
+    halves, pairs = tree_of(8, range(4), range(4, 8)), tree_of(8, *np.arange(8).reshape(4, 2))
+    study = Study.create(tmp_path, 8, strategy=scripted(lambda seen: pairs if seen.screens.size else halves))
+    assert np.isnan(study.accuracy().value) and study.accuracy()[1:] == (0, 100, 0, 0)
+    for count in (3, 1):
+        study.tell_screens(study.ask_screens(count, audit=True), [[3]] * count)
+    study.name_node(1, "low")
+    assert study.accuracy()[::3] == (75, 4) and study.accuracy("ann").screens == 0
+    study.tell_screens([Screen("check", (0, 4), 1)], [[1]])
+    assert study.accuracy().screens == 0
     study.tell_screens(study.ask_screens(2, audit=True), [[]] * 2)
-    assert study.accuracy().screens == counted
+    study.tell([0, 1, 7], 2)
+    assert (study.accuracy().value, study.accuracy()[3:]) == (100, (2, 1))
 
 
 def test_an_audits_screens_are_kept_apart_from_the_others(tmp_path):

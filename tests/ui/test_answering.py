@@ -176,9 +176,9 @@ def test_questions_follow_a_persons_own_model_or_the_common_one(start, together,
     service = start(strategy=strategy, together=together)
     service.study.tell([[0, 1, 2], [0, 1, 3]], [2, 2], "bob")
     tab = Tab(service)
-    assert not tab.state["settled"]
+    assert eventually(lambda: tab.progress()["progress"])["steps"][0] == "answer"
     tab.answer(0)
-    eventually(lambda: tab.progress()["settled"])
+    eventually(lambda: tab.progress()["progress"]["steps"] == ["name"])
 
 
 def test_memory_and_compilations_stay_flat_over_many_small_rounds(start, caplog):

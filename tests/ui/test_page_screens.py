@@ -1,6 +1,5 @@
 """Answering in a real browser. Tests that take `visit` run on the page and in the widget."""
 
-import dataclasses
 
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ from hke_jax import Screen
 from tests.browsing import button, open_tree, press, shown_names, shown_question
 from tests.picture_files import plain, write_folder
 from tests.scripted import in_stages, tree_of
-from tests.ui.samples import TEXTS, THIRDS, line_up, write_pictures
+from tests.ui.samples import TEXTS, line_up, write_pictures
 
 TRIPLETS = [Screen("triplet", (first, first + 1, 23)) for first in range(6)]
 CHECK = Screen("check", (0, 1, 2, 3, 4, 5, 6, 8, 9, 16, 17), 3)
@@ -73,14 +72,6 @@ def test_a_check_is_marked_named_and_sent(visit, grouped):
     press(page, "u")
     expect(page.get_by_label("Name this group")).to_have_value("")
     assert (study.screen_answers(), study.node_names()) == (([], []), {})
-
-
-def test_the_share_right_is_estimated_once_there_is_an_answer(visit_page, grouped):
-    tree = dataclasses.replace(THIRDS, confidence=np.resize([0.7, 0.9], 24))
-    page = visit_page(line_up(grouped(trees=[tree]), *TRIPLETS))
-    expect(page.locator(".tally .facts span")).to_have_text(["3 groups found", "0 of 24 items checked"])
-    press(page, "3")
-    expect(page.locator(".tally")).to_contain_text("about 80% right")
 
 
 def test_a_double_tap_and_a_held_key_are_one_answer_each_and_the_budget_holds(visit, grouped):

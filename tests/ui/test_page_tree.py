@@ -169,7 +169,7 @@ def test_groups_are_split_merged_and_moved_and_items_left_out(visit, grouped):
     expect_items(page, range(16, 24))
     button(page, "Move into…").click()
     answer_dialog(page, "cards")
-    expect(page.locator(".detail h2")).to_have_text("cards / rates")
+    expect(page.locator(".detail h2")).to_have_text("cards > rates")
     assert study.labels()[::8] == [("cards",), ("refunds",), ("cards", "rates")]
 
     member(page, 16).click()
@@ -187,27 +187,14 @@ def test_groups_are_split_merged_and_moved_and_items_left_out(visit, grouped):
     assert study.left_out() == []
 
 
-def test_a_branch_is_asked_about_and_an_audit_gives_its_interval(visit, grouped):
-    page = visit(study := name_all(grouped()))
+def test_a_branch_is_asked_about(visit_widget, grouped):
+    page = visit_widget(study := name_all(grouped()))
     open_tree(page)
     open_group(page, 2, GROUPS[1])
     button(page, "Ask me about this").click()
     expect(page.locator(".focus")).to_contain_text("Only about “refunds”")
     press(page, "a", "a")
     assert {item for each in study.screen_answers()[0] for item in each.items} <= set(GROUPS[1])
-
-    open_tree(page)
-    button(page, "Audit").click()
-    button(page, "Start an audit").click()
-    expect(page.locator(".questions")).to_have_attribute("data-kind", "check")
-    press(page, "1", "Enter", "Enter")
-    value, low, high, screens, _ = study.accuracy()
-    words = f"94% right ({np.floor(low):.0f} to {np.ceil(high):.0f}%)"
-    assert (value, screens) == (93.75, 2)
-    expect(page.locator(".focus")).to_contain_text(words)
-    expect(page.locator(".tally")).not_to_contain_text("right")
-    button(page, "Finish the audit").click()
-    expect(page.locator(".tree > header")).to_contain_text(words)
 
 
 def test_a_newer_tree_waits_and_the_page_asks_about_a_conflict(visit_page, grouped):

@@ -1,11 +1,14 @@
 import dataclasses
+import json
+import threading
 
 import numpy as np
 import pytest
 
 from hke_jax import InputError, Screen, Study
+from hke_jax.report.provenance import Provenance
 from hke_jax.ui.service import Service
-from tests.scripted import in_stages, tree_of
+from tests.scripted import in_stages, scripted, tree_of
 from tests.waiting import eventually
 
 LOW_FIRST = tree_of(12, range(6), range(6, 12))
@@ -105,6 +108,23 @@ def test_changes_count_from_a_persons_own_last_visit_also_after_a_restart(start)
     service.study.tell([0, 1, 11], 2)
     assert changed(service, "ann", 1) == changed(service, "ann", 2) == 0
     assert changed(start(service.study), "bob", 2) == changed(service, "bob", 2) == 1
+
+
+def test_a_download_just_after_an_exclusion_is_of_the_tree_without_that_person(start):
+    may_learn = threading.Event()
+    trees = scripted(lambda evidence: HIGH_FIRST if evidence.answers.size == 2 else LOW_FIRST)
+    service = start(strategy=trees._replace(update=lambda key, state, evidence: state + may_learn.wait()))
+    study = service.study
+    may_learn.set(), study.tell([0, 1, 11], 2, "ann"), study.tell([0, 2, 11], 2, "bob"), latest(service)
+    earlier = study.curated()
+    may_learn.clear(), study.exclude("bob")
+    is_learning, stale = service.call("tree", {"owner": ""})["learning"], Provenance.of(study, earlier)
+    may_learn.set()
+    assert is_learning and (stale.excluded, stale.answers.total()) == ([], 2)
+    assert stale.summary()[0].startswith("This is not the newest result")
+    document = json.load(service.fetch("download", {"name": "tree.json"}).content)
+    assert (document["excluded"], document["answers"]) == (["bob"], {"person": 1})
+    assert np.bincount(document["node_of_item"]).tolist() == [0, 6, 6]
 
 
 @pytest.mark.parametrize(

@@ -1,34 +1,39 @@
-"""Estimating the share of items that belong with their leaf, from checks of items drawn at random."""
+"""Measuring labels on items drawn at random. An audit speaks only while they are as it measured them."""
 
-from collections.abc import Sequence
+import collections
+import functools
+import itertools
+import math
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv
+from jaxtyping import Int
 
-from hke_jax.screens.kinds.check import CHECK
-from hke_jax.screens.marking import MOST_EXAMPLES, MOST_OTHERS
-from hke_jax.screens.screen import Screen
+from hke_jax.hierarchy.labels import Label
+from hke_jax.screens.kind import KINDS
 from hke_jax.storage.activity import AuditAnswer
+from hke_jax.storage.database import Database
 from hke_jax.storage.log import Log
 from hke_jax.storage.records import EVERYONE, Question
-from hke_jax.storage.statements import Statement
+from hke_jax.study.curation.audited import SORT_ITEMS, Audited
 from hke_jax.study.curation.curated import CuratedTree
-from hke_jax.study.curation.inferring import Mask, members_by_node
+from hke_jax.study.curation.inferring import Mask
+from hke_jax.study.curation.intervals import Share, from_clusters, from_items
 
-# A few bad leaves may all escape the draws, so the spread counts one more screen this far from the mean.
-_UNSEEN_DEVIATION = 0.5
-# An audit goes on past ordinary answers and statements until they have touched this share of the items.
-_MOST_TOUCHED = 0.02
+# Ten sorts measure labels that are 90% right to within about six points.
+_SORTS, _CHECKS = 10, 30
+# Changes to this share of the items only widen the interval.
+_MOST_CHANGED = 0.02
 
 
 class Accuracy(NamedTuple):
-    """The share of items that belong with their leaf, in percent, with its 95% interval.
+    """The percentage of items that are right, with its 95% interval.
 
     Attributes:
-        value: NaN without an audit.
-        screens: the audit's answered checks.
-        answers_since: the ordinary answers after it, which may have changed the labels.
+        value: NaN without an audit, and once the labels are no longer those that it measured.
+        screens: the audit's answered screens.
+        answers_since: the ordinary answers after it.
     """
 
     value: float = np.nan
@@ -38,93 +43,226 @@ class Accuracy(NamedTuple):
     answers_since: int = 0
 
 
-def audit_checks(rng: np.random.Generator, curated: CuratedTree, askable: Mask, count: int) -> list[Question]:
-    """Each shows the leaf of an item drawn at random: its most typical items, and a sample of its others.
+class Audit(NamedTuple):
+    """The latest audit of a tree.
 
-    An item that is alone in its leaf belongs there, and needs no check.
+    Attributes:
+        audited: the labels that it measures.
+        replies: to its screens, with the skips.
+        twins: the labels that it found to be one concept and that are still apart, the larger first.
+        corrected: how many items the auditor found wrong on its sorts.
+        changed: how many other items have changed since.
+        is_outdated: whether there was one, of labels that have changed too much. It then has nothing else.
     """
-    homes = curated.tree.node_of_item
-    members = members_by_node(homes, askable)
-    shared = [items for items in members.values() if len(items) > 1]
-    if not shared:
-        return []
-    items, questions = np.concatenate([shared[turn] for turn in rng.permutation(len(shared))]), []
-    # Evenly spaced from a random start, which gives every item the same chance and covers more leaves.
-    drawn = items[((rng.random() + np.arange(count)) * len(items) / count).astype(int)]
-    for item in rng.permutation(drawn):
-        leaf = curated.typical_first(members[homes[item]])
-        examples = MOST_EXAMPLES if len(leaf) > MOST_EXAMPLES else 1
-        screen = Screen(
-            "check", np.r_[leaf[:examples], rng.permutation(leaf[examples:])[:MOST_OTHERS]], examples
+
+    accuracy: Accuracy = Accuracy()
+    audited: Audited | None = None
+    replies: Sequence[AuditAnswer] = ()
+    twins: Sequence[tuple[Label, Label]] = ()
+    corrected: int = 0
+    changed: int = 0
+    is_outdated: bool = False
+
+    @property
+    def is_of_labels(self) -> bool:
+        """Otherwise it measures whether items belong with their leaf."""
+        return bool(self.audited and self.audited.labels)
+
+    @property
+    def done(self) -> int:
+        """The screens that count towards its goal. A pair that is skipped does not come again."""
+        return sum(each.answer is not None or "pair" in each.audit for each in self.replies)
+
+
+class Audits:
+    """An audit keeps a copy of the labels that it began with, and each of its screens names that copy."""
+
+    def __init__(self, database: Database, log: Log) -> None:
+        self._database, self._log = database, log
+        self._audited = functools.lru_cache(4)(
+            lambda name: Audited.restored(database.setting(f"audited:{name}"))
         )
-        audit = {
-            "tree": curated.participant,
-            "leaf_size": len(leaf),
-            "checkable": len(items) / int(askable.sum()),
-        }
-        questions.append(
-            Question(screen, CHECK.forecast(screen, curated.tree).round(6).tolist(), audit=audit)
-        )
-    return questions
+        self._latest = functools.lru_cache(2)(self._read)
+        self._of_labels = functools.lru_cache(1)(Audited.of_labels)
+
+    def latest(self, curated: CuratedTree) -> Audit:
+        return self._latest(curated, self._log.last_answer(EVERYONE), self._log.people.last())
+
+    def resumed(self, curated: CuratedTree, kinds: Collection[str]) -> Audit:
+        """The one that these kinds of screen go on with, or a new one. With sorts, it is of any labels."""
+        audit, of_labels = self.latest(curated), "sort" in kinds and _has_labels(curated)
+        if audit.audited and audit.is_of_labels == of_labels:
+            return audit
+        return Audit(audited=self._of_labels(curated) if of_labels else Audited.of_leaves(curated))
+
+    def draw(
+        self,
+        rng: np.random.Generator,
+        curated: CuratedTree,
+        askable: Mask,
+        kinds: Collection[str],
+        count: int,
+    ) -> list[Question]:
+        """Sorts up to the goal, then the pairs, and then more sorts; or else checks of leaves."""
+        audit = self.resumed(curated, kinds)
+        audited = audit.audited
+        assert audited
+        items = _grouped(audited, curated)
+        items = items[askable[items]]
+        if audited.labels:
+            sorted_before = [each for each in audit.replies if each.screen.kind == "sort" and each.answer]
+            sorts = audited.sorts(rng, np.setdiff1d(items, list(_verdicts(sorted_before))))
+            pairs = audited.pair_checks(
+                curated, items, [each.audit.get("pair", []) for each in audit.replies]
+            )
+            first = itertools.islice(sorts, max(_SORTS - len(sorted_before), 0))
+            drawn = itertools.chain(first, pairs if "check" in kinds else (), sorts)
+        else:
+            drawn = itertools.chain(
+                audited.leaf_checks(rng, curated, items, count) if "check" in kinds else ()
+            )
+        if self._database.setting(key := f"audited:{audited.digest}") is None:
+            self._database.store_setting(key, audited.stored())
+        return [
+            Question(
+                screen,
+                KINDS[screen.kind].forecast(screen, curated.tree).round(6).tolist(),
+                audit={"tree": curated.participant, "labels": audited.digest, **notes},
+            )
+            for screen, notes in itertools.islice(drawn, count)
+        ]
+
+    def exists(self, participant: str) -> bool:
+        return bool(self._replies(participant))
+
+    def _read(self, curated: CuratedTree, *last_rows: int) -> Audit:
+        if not (replies := self._replies(curated.participant)):
+            return Audit()
+        ordinary = self._log.ordinary_answers(curated.participant)
+        name, since = replies[-1].audit.get("labels"), int(np.sum(ordinary > replies[-1].id))
+        if name is None:  # Formats 3 and 4 kept no copy, so any answer or edit may have changed the labels.
+            last = max([*ordinary[-1:], *(each.after_answer + 0.5 for each in curated.statements), 0])
+            audited, replies = Audited.of_leaves(curated), [each for each in replies if each.id > last]
+        else:
+            audited, replies = (
+                self._audited(name),
+                [each for each in replies if each.audit.get("labels") == name],
+            )
+        if not replies:
+            return Audit(is_outdated=True)
+        given = [each for each in replies if each.answer is not None]
+        twins = [each.audit["pair"] for each in given if "pair" in each.audit and _is_one_concept(each)]
+        merged = [pair for pair in twins if _is_merged(audited, curated, pair)]
+        twins = [pair for pair in twins if pair not in merged]
+
+        differing = audited.changed(curated)
+        expected = [item for pair in merged for group in pair for item in audited.members(group)]
+        # Once the model has learned from the audit, its corrections are changes like any other.
+        if not np.any(ordinary > replies[0].id):
+            expected += [item for each in given for item in _disputed(each)]
+        changed = len(np.setdiff1d(differing, expected))
+        if changed > _MOST_CHANGED * audited.size:
+            return Audit(is_outdated=True)
+
+        accuracy = Accuracy()
+        if share := _of_labels(audited, given, twins) if audited.labels else _of_leaves(given):
+            low, high = share.low - changed / audited.size, share.high + len(differing) / audited.size
+            accuracy = Accuracy(100 * share.value, 100 * max(low, 0), 100 * min(high, 1), len(given), since)
+        names = [(audited.labels[larger], audited.labels[smaller]) for larger, smaller in twins]
+        corrected = sum(verdict is False for verdict in _verdicts(given).values())
+        return Audit(accuracy, audited, replies, names, corrected, changed)
+
+    def _replies(self, participant: str) -> list[AuditAnswer]:
+        """Those to any audit of this tree. An excluded person's do not count for the common one."""
+        if not (replies := self._log.audit_answers()):
+            return []
+        people, current = self._log.counted(participant).names, self._log.names().current
+        # While one person answers, the common tree is theirs.
+        trees = {participant, *people} if participant == EVERYONE and len(people) == 1 else {participant}
+        uncounted = self._log.uncounted(participant)
+        return [
+            each for each in replies if current(each.audit["tree"]) in trees and each.person not in uncounted
+        ]
 
 
-def accuracy(log: Log, participant: str, statements: Sequence[Statement], size: int) -> Accuracy:
-    """By the latest audit of this tree of `size` items."""
-    answers, since = latest_audit(log, participant, statements, size)
-    return Accuracy(*_estimate(answers), len(answers), since) if answers else Accuracy()
+def goal(audit: Audit, curated: CuratedTree) -> tuple[int, float]:
+    """The number of screens after which it is complete, and the most that it could have."""
+    audited = audit.audited
+    assert audited
+    items = _grouped(audited, curated)
+    if not audited.labels:
+        checks = min(_CHECKS, math.ceil(len(audited.checkable(items)) / 4))
+        return checks, math.inf if checks else 0
+    pairs, sorts = (
+        sum(np.isin(audited.pairs, audited.group[items]).reshape(-1, 2).all(axis=1)),
+        len(items) / SORT_ITEMS,
+    )
+    return int(pairs + min(_SORTS, math.ceil(sorts))), int(pairs + math.ceil(sorts))
 
 
-def latest_audit(
-    log: Log, participant: str, statements: Sequence[Statement], size: int
-) -> tuple[list[AuditAnswer], int]:
-    """The checks since the labels were last reworked, and the number of ordinary answers after them."""
-    told = log.counted(participant)
-    # While one person answers, the common tree is theirs.
-    trees = {participant, *told.names} if participant == EVERYONE and len(told.names) == 1 else {participant}
-    every = log.audit_answers()
-    counted = set(told.ids.tolist()) if participant == EVERYONE else {each.id for each in every}
-    answers = [each for each in every if each.audit["tree"] in trees and each.id in counted]
+def _has_labels(curated: CuratedTree) -> bool:
+    return bool(curated.tree.totals(curated.placed)[list(curated.node_names)].any())
+
+
+def _grouped(audited: Audited, curated: CuratedTree) -> Int[np.ndarray, " items"]:
+    """The items that it can ask about."""
+    return np.intersect1d(np.flatnonzero(audited.group >= 0), np.flatnonzero(curated.placed))
+
+
+def _verdicts(answers: Sequence[AuditAnswer]) -> dict[int, bool | None]:
+    """Whether each item of the sorts kept its label, of which the last names are enough; None for unsure."""
+    return {
+        item: label and offers[0][-len(label) :] == label
+        for each in answers
+        if each.screen.kind == "sort"
+        for item, offers, label in zip(each.screen.items, each.screen.offers, each.answer, strict=True)
+    } | {item: None for each in answers if each.screen.kind == "sort" for item in each.unsure}
+
+
+def _disputed(answer: AuditAnswer) -> list[int]:
+    """The items to which this answer itself may give another place."""
+    if answer.screen.kind == "sort":
+        return [item for item, is_right in _verdicts([answer]).items() if not is_right]
+    return [
+        item for at, item in enumerate(answer.screen.items) if at in answer.answer or "pair" in answer.audit
+    ]
+
+
+def _is_one_concept(answer: AuditAnswer) -> bool:
+    is_kept = ~np.isin(np.arange(len(answer.screen.items)), answer.answer)
+    return all(part.mean() > 1 / 2 for part in np.split(is_kept, [answer.screen.examples]))
+
+
+def _is_merged(audited: Audited, curated: CuratedTree, pair: list[int]) -> bool:
+    labels = dict(enumerate(curated.labels()))
+    one, other = (collections.Counter(map(labels.get, audited.members(each).tolist())) for each in pair)
+    return one.most_common(1)[0][0] == other.most_common(1)[0][0] and len(other) == 1
+
+
+def _of_labels(audited: Audited, answers: Sequence[AuditAnswer], twins: list[list[int]]) -> Share | None:
+    """An item without a label is wrong, and so is one in the smaller part of a concept that is split."""
+    may_be_right = (audited.group >= 0) & ~np.isin(audited.group, [smaller for _, smaller in twins])
+    found = collections.Counter(verdict for item, verdict in _verdicts(answers).items() if may_be_right[item])
+    if not found[True] + found[False]:
+        return None
+    size = int(may_be_right.sum())
+    return Share(
+        *(each * size / audited.size for each in from_items(found[True], found[False], found[None], size))
+    )
+
+
+def _of_leaves(answers: Sequence[AuditAnswer]) -> Share | None:
     if not answers:
-        return [], 0
-    ordinary, last = told.where(~np.isin(told.ids, [each.id for each in every])), answers[-1]
-    marks, labels = ordinary.marks, ordinary.labels
-    by_id = {each.id: each for each in statements if each.participant in trees}
-    stated_after = np.array([each.after_answer for each in by_id.values()], int)
-    regrouped = np.array([_regrouped(each, by_id) for each in by_id.values()], int)
-
-    def touched_before(check: AuditAnswer) -> int:
-        shown = np.sum(marks["items"][marks["answer"] < check.id] >= 0) + np.sum(labels["answer"] < check.id)
-        return int(shown + regrouped[stated_after < check.id].sum())
-
-    least = touched_before(last) - _MOST_TOUCHED * size
-    answers = [each for each in answers if touched_before(each) >= least]
-    return answers, int(np.sum(ordinary.ids > last.id))
+        return None
+    shares = from_clusters(list(map(_share_right, answers)), sum(len(each.screen.items) for each in answers))
+    checkable = float(np.mean([each.audit["checkable"] for each in answers]))
+    return Share(*(1 - checkable * (1 - each) for each in shares))
 
 
-def _regrouped(statement: Statement, by_id: dict[int, Statement]) -> int:
-    """The number of items to which it gave other companions in their leaf."""
-    if statement.action == "withdraw":
-        statement = by_id[statement.detail["statement"]]
-    groups = statement.detail["groups"][1:] if statement.action in ("split", "merge") else []
-    return sum(len(each.get("items", ())) for each in (statement.detail, *groups))
-
-
-def _estimate(answers: list[AuditAnswer]) -> tuple[float, float, float]:
-    """A Clopper-Pearson interval at the sample's effective size (Korn and Graubard 1998)."""
-    wrong = np.array(list(map(_share_wrong, answers)))
-    share, count = 1 - wrong.mean(), len(wrong)
-    variance = (np.sum((wrong - wrong.mean()) ** 2) + _UNSEEN_DEVIATION**2) / count**2
-    size = np.clip(share * (1 - share) / variance, count, sum(len(each.screen.items) for each in answers))
-    right = share * size
-    low = betaincinv(right, size - right + 1, 0.025) if share > 0 else 0
-    high = betaincinv(right + 1, size - right, 0.975) if share < 1 else 1
-    checkable = np.mean([each.audit["checkable"] for each in answers])
-    value, low, high = (float(100 - 100 * checkable * (1 - each)) for each in (share, low, high))
-    return value, low, high
-
-
-def _share_wrong(answer: AuditAnswer) -> float:
+def _share_right(answer: AuditAnswer) -> float:
     """Of the leaf: each example stands for itself, and the other items for all the rest."""
     size, marked, examples = answer.audit["leaf_size"], np.array(answer.answer, int), answer.screen.examples
+    if examples == len(answer.screen.items):  # The examples were refused as a group.
+        return 0
     weight = (size - examples) / (len(answer.screen.items) - examples)
-    return float(np.where(marked < examples, 1, weight).sum() / size)
+    return float(1 - np.where(marked < examples, 1, weight).sum() / size)

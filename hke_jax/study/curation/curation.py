@@ -42,10 +42,6 @@ class Curation:
                 self._latest[participant] = key, dataclasses.replace(curated, tree=tree)
             return self._latest[participant][1]
 
-    def at_hand(self, participant: str) -> CuratedTree | None:
-        """The last that was made. It computes nothing and takes no lock."""
-        return self._latest.get(participant, (None, None))[1]
-
     def standing(self, participant: str, last: int | None = None) -> list[Statement]:
         """Those about this tree that stood after row `last`."""
         rows = self.statements.standing(last)

@@ -56,9 +56,7 @@ class Background:
         return self.learned.get(owner)
 
     def is_behind(self, owner: str) -> bool:
-        return owner not in self.learned or self.learned[owner].position.answer < self._study.log.last_answer(
-            owner
-        )
+        return owner not in self.learned or not self._study.learner.is_current(owner, self.learned[owner])
 
     def publish(self, owner: str, model: Model) -> Model:
         """For jobs alone: it waits."""

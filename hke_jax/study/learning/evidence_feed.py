@@ -26,6 +26,13 @@ class EvidenceFeed:
         last = max((each.id for each in self._statements(participant)), default=0)
         return Position(self._log.last_answer(participant), last, self._log.people.last())
 
+    def for_asking(self, participant: str, learned: Position) -> Position:
+        """All there is, unless an audit was the last thing done, whose labels are to stay as they are."""
+        latest = self.latest(participant)
+        is_audited = self._log.last_ordinary(participant) < latest.answer
+        is_edited = any(each.after_answer >= latest.answer for each in self._statements(participant))
+        return self.due(participant, learned) if is_audited and not is_edited else latest
+
     def lineage(self, participant: str) -> list[object]:
         return self._log.names().lineage(participant)
 
@@ -33,24 +40,27 @@ class EvidenceFeed:
         return self._log.answer_count(participant)
 
     def due(self, participant: str, learned: Position) -> Position:
-        """Every answer, and the statements that came before one.
+        """Every answer, and the statements that came before an ordinary one.
 
         So an edit of the tree changes at once only what it names. Known labels are given to be learned from,
         and a statement that was learned and then taken back must be unlearned, so these do not wait.
         """
-        answer, last = self._log.last_answer(participant), learned.statement
+        answer, last = self._log.last_ordinary(participant), learned.statement
         for each in self._statements(participant):
             is_followed = each.after_answer < answer
             is_unlearned = each.action in ("withdraw", "release") and each.detail["statement"] <= last
             if is_followed or is_unlearned or each.action == "labels":
                 last = max(last, each.id)
-        return Position(answer, last, self._log.people.last())
+        return Position(self._log.last_answer(participant), last, self._log.people.last())
 
     def excluded(self, participant: str, position: Position) -> list[str]:
         return self._log.uncounted(participant, position)
 
     def given(self, model: Model, participant: str, position: Position) -> Model:
-        """The model with the evidence as it stood then, which it has not yet learned."""
+        """The model with the evidence as it stood then, which it has not yet learned.
+
+        An audit must not change what it measures, so its answers are evidence only once another follows them.
+        """
         transcript, stated, implied = (
             self._log.counted(participant, position).without_superseded(),
             None,
@@ -62,9 +72,11 @@ class EvidenceFeed:
             stated = self._with_name_features(groups.for_strategy(left_out))
             if not model.strategy.reads_stated:
                 implied = implied_triplets(groups, left_out)
-        return dataclasses.replace(
-            model.for_items(self._curation.size()).given(transcript, stated, implied), position=position
-        )
+        last, model = self._log.last_ordinary(participant, position), model.for_items(self._curation.size())
+        model = model.given(transcript.where(transcript.ids <= last), stated, implied)
+        if last < position.answer:
+            model = dataclasses.replace(model, transcript=transcript.renumbered(model.row_of_item))
+        return dataclasses.replace(model, position=position, learned_answer=last)
 
     def _statements(self, participant: str) -> list[Statement]:
         """Those that bear on what a model learns, with the rows that take any of them back."""

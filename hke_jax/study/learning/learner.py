@@ -90,6 +90,10 @@ class Learner:
             kept = self._restored(participant, wait)
             return self._reach(participant, self._feed.due(participant, kept.model.position)).model
 
+    def is_current(self, participant: str, model: Model) -> bool:
+        """Whether a read would learn nothing more. It takes no lock."""
+        return self._feed.due(participant, model.position) == model.position
+
     def kept(self, participant: str, wait: bool = True) -> Model:
         """As it was last advanced or checkpointed, or else blank. It learns nothing."""
         with self._lock:
@@ -99,7 +103,7 @@ class Learner:
         """For asking: it has learned every answer and statement, and later models start from it."""
         with self._lock:
             kept = self._restored(participant, wait)
-            learned = self._reach(participant, self._feed.latest(participant))
+            learned = self._reach(participant, self._feed.for_asking(participant, kept.model.position))
             if learned is not kept:
                 self._kept[participant] = learned
                 self._ahead.pop(participant, None)

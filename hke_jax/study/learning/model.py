@@ -52,7 +52,8 @@ class Model:
 
     A strategy sees only the items that have inputs. `row_of_item` is -1 for the others, which are not yet
     encoded or cannot be read: they stand at the root, and their embedding is NaN. `transcript` holds the
-    answers in `evidence`, and `position` is how far the study's record went then.
+    answers up to `position`, which is how far the study's record went then. Those after `learned_answer` are
+    an audit's, and are not yet in `evidence`.
     """
 
     strategy: Strategy
@@ -62,6 +63,7 @@ class Model:
     row_of_item: Int[np.ndarray, " items"]
     transcript: Transcript
     position: Position = Position()  # noqa: RUF009
+    learned_answer: int = 0
 
     @classmethod
     def blank(
@@ -126,9 +128,9 @@ class Model:
 
     @property
     def has_evidence(self) -> bool:
-        return bool(self.transcript.size or self.evidence.answers.size) or (
-            self.strategy.reads_stated and not self.evidence.stated.is_empty
-        )
+        return bool(
+            self.evidence.answers.size or self.evidence.screens.size or len(self.evidence.labelled.item)
+        ) or (self.strategy.reads_stated and not self.evidence.stated.is_empty)
 
     @functools.cached_property
     def known(self) -> Bool[np.ndarray, " items"]:

@@ -136,12 +136,6 @@ class Prefetcher:
         queue = self._queues.get(self._last_audience(person))
         return EVERYONE if queue is None else queue.owner
 
-    def forget(self, person: str) -> None:
-        audience, _ = self._heard.pop(person, (None, None))
-        if audience and audience.person == person:
-            self._queues.pop(audience, None)
-        self._promised.pop(person, None)
-
     def refill(self, person: str, topic: Topic) -> None:
         """Learning may take a minute when it compiles, so a queue that runs low does not wait for it."""
         audience, before = self._audience(person, topic), self._last_audience(person)
@@ -159,7 +153,7 @@ class Prefetcher:
     def _due(self, order: Order) -> list[Question]:
         study, person, audience = self._study, order.person, self._audience(order.person, order.topic)
         tally = study.ledger.tally(person, order.topic.kinds)
-        if order.topic.audited is None and repeats.is_repeat_due(tally, self._most_repeats):
+        if repeats.is_repeat_due(tally, self._most_repeats):
             model = self._background.learned.get(self.owner(person))
             tree = model.for_items(len(order.askable)).tree if model else None
             if repeated := repeats.own_repeat(study.ledger, order, tree):
@@ -186,8 +180,7 @@ class Prefetcher:
         ready: list[Question] = []
         offered = self._promise(person, order.topic).questions
         for each in itertools.chain(offered, queue.taken_by(person) if queue else ()):
-            # An audit draws with replacement.
-            if order.can_show(each.screen) and (each.audit is not None or key_of(each.screen) not in seen):
+            if order.can_show(each.screen) and key_of(each.screen) not in seen:
                 seen.add(key_of(each.screen))
                 if len(ready := [*ready, each]) == 2:
                     break
@@ -197,13 +190,9 @@ class Prefetcher:
         return ready[:1]
 
     def _stand_ins(self, order: Order, seen: set[int]) -> list[Question]:
-        study, audited = self._study, order.topic.audited
         if not order.size:
             return []
-        if audited is not None:
-            curated = study.curation.at_hand(audited)
-            return study.scheduler.audit(self._rng, order, curated.confirmed) if curated else []
-        screens = random_screens(self._rng, order, seen, study.catalogue.clock)
+        screens = random_screens(self._rng, order, seen, self._study.catalogue.clock)
         if self._features and "check" in order.topic.kinds and not self._queues:
             screens = itertools.chain(lookalike_checks(self._rng, order, *self._features), screens)
         return list(map(Question, itertools.islice(unseen(order, seen, screens), order.size)))
@@ -222,17 +211,17 @@ class Prefetcher:
 
     def _open(self, audience: _Audience, owner: str) -> None:
         """The first queue is of the model as it was kept, which is at hand long before the next one."""
-        if audience not in self._queues and audience.topic.audited is None:
+        if audience not in self._queues:
             self._queues[audience] = self._filled(
                 audience, owner, self._study.learner.kept(owner, wait=False)
             )
 
     def _learn(self, audience: _Audience) -> None:
-        study, told, audited = self._study, self._study.log.transcript(EVERYONE), audience.topic.audited
+        study, told = self._study, self._study.log.transcript(EVERYONE)
         study.rescan()
         # While one person answers, the common model is theirs, and it knows their statements too.
-        usual_owner = EVERYONE if set(told.names) <= {audience.person} else audience.person
-        self._open(audience, owner := usual_owner if audited is None else audited)
+        owner = EVERYONE if set(told.names) <= {audience.person} else audience.person
+        self._open(audience, owner)
         model = self._background.publish(owner, study.learner.advance(owner, wait=False))
         queue, statement = self._queues.get(audience), study.curation.statements.last()
         if queue is None or (queue.model, queue.statement) != (model, statement):
@@ -252,7 +241,7 @@ class Prefetcher:
         ]
         if queue is not None:
             fresh = self._filled(audience, queue.owner, queue.model, queue.statement, promised)
-        elif common and audience.topic.audited is None:
+        elif common:
             fresh = self._filled(audience, EVERYONE, common)
         else:
             return
@@ -273,13 +262,7 @@ class Prefetcher:
         key = jax.random.key(self._rng.integers(2**31))
         questions = study.scheduler.choose(key, order, owner, model, people, promised)
         self._prepare(owner, model, questions)
-        return _Queue(
-            owner,
-            model,
-            statement,
-            questions,
-            {} if topic.audited is not None else study.ledger.unsure_items(),
-        )
+        return _Queue(owner, model, statement, questions, study.ledger.unsure_items())
 
     def _size(self, audience: _Audience) -> int:
         """A power of two for a shared queue, since a strategy may compile for each size."""
@@ -301,7 +284,7 @@ class Prefetcher:
         return set(self._study.log.seen(person).tolist())
 
     def _audience(self, person: str, topic: Topic) -> _Audience:
-        return _Audience(EVERYONE if self._together and topic.audited is None else person, topic)
+        return _Audience(EVERYONE if self._together else person, topic)
 
     def _last_audience(self, person: str) -> _Audience:
         return self._heard.get(person, (self._audience(person, self._usual), None))[0]

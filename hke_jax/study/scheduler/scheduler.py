@@ -15,7 +15,7 @@ from hke_jax.storage.ledger import Ledger
 from hke_jax.storage.log import Log
 from hke_jax.storage.records import EVERYONE, Question
 from hke_jax.study.catalogue import Catalogue
-from hke_jax.study.curation.audit import audit_checks
+from hke_jax.study.curation.audit import Audits
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.curation.curation import Curation
 from hke_jax.study.learning.learner import Learner
@@ -43,10 +43,11 @@ class Scheduler:
         log: Log,
         learner: Learner,
         curation: Curation,
+        audits: Audits,
         catalogue: Callable[[], Catalogue],
     ) -> None:
         self._seed, self._ledger, self._log, self._learner = seed, ledger, log, learner
-        self._curation, self._catalogue = curation, catalogue
+        self._curation, self._audits, self._catalogue = curation, audits, catalogue
         self._handed_out: set[int | None] = set()
 
     def order(
@@ -106,7 +107,7 @@ class Scheduler:
             return self._curation.apply(owner, model).confirmed
 
         if order.topic.audited is not None:
-            return self.audit(host_rng(key), order, curated())
+            return self._audits.draw(host_rng(key), curated(), order.askable, order.topic.kinds, order.size)
         catalogue, ledger, size = self._catalogue(), self._ledger, len(order.askable)
         # Counting skipped screens as pending steers the strategy away from more like them.
         out = *ledger.unanswered(people, model.position.answer), *promised
@@ -126,10 +127,6 @@ class Scheduler:
             pace.own_clock(catalogue.clock, ledger.latest(people, "given", pace.RECENT)),
             is_new,
         )
-
-    def audit(self, rng: np.random.Generator, order: Order, curated: CuratedTree) -> list[Question]:
-        placed = curated.placed
-        return audit_checks(rng, curated, order.askable[: len(placed)] & placed, order.size)
 
     def _given_up(self, people: Collection[str]) -> list[int]:
         """The items of which these people are unsure."""

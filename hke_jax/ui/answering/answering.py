@@ -22,7 +22,9 @@ from hke_jax.ui.answering.asking import Asking
 from hke_jax.ui.answering.focus import EVERYTHING, Focus, Topics
 from hke_jax.ui.media import SIDES, describe
 from hke_jax.ui.protocol import Json, NotYetError
-from hke_jax.ui.tree.view import View, audit_result
+from hke_jax.ui.tree.auditing import Auditing
+from hke_jax.ui.tree.progress import keep_curve
+from hke_jax.ui.tree.view import View
 from hke_jax.ui.tree.views import Views
 
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
@@ -41,6 +43,7 @@ class Answering:
         usual = self._topics.of(EVERYTHING)
         together = not usual.is_forced if asking.together is None else asking.together
         self._ahead = Prefetcher(study, background, usual, together, asking.checks, self._prepare)
+        self._auditing = Auditing(study, background, views)
         self.is_done: Callable[[], bool] = lambda: False
 
     def until(self, is_done: Callable[[], bool]) -> Self:
@@ -58,8 +61,6 @@ class Answering:
 
         The question `wanted` comes first, if it still waits.
         """
-        if focus.audit:  # What was drawn before may be of a tree that has been edited since.
-            self._ahead.forget(self._present(person))
 
         def find(person: str) -> Question | None:
             return (
@@ -128,24 +129,26 @@ class Answering:
 
     def news(self, person: str, focus: Focus = EVERYTHING, examples: Sequence[int] = ()) -> Json:
         """What changes while the person thinks. `examples` are those of a check whose group is not known."""
-        self._ahead.refill(person := self._present(person), topic := self._topics.of(focus))
+        person, topic = self._present(person), self._topics.of(focus)
+        if not focus.audit:
+            self._ahead.refill(person, topic)
         view, catalogue = self._view(person), self._study.catalogue
         return {
             "person": person,
             "upcoming": describe(catalogue, self._ahead.upcoming(person, topic)),
             "group": _group_name(view, checked_indices(examples, len(catalogue), "item")),
             "model_ready": self._ahead.is_ready(person, topic),
-            "progress": self._progress.get(self._ahead.owner(person)),
-            "audit": audit_result(self._study, focus.owner) if focus.audit else None,
-            "settled": view is not None and bool(view.model.status.settled),
+            "progress": (view and view.progress_at_hand) or self._progress.get(self._ahead.owner(person)),
             "encoded": catalogue.encoding_progress(),
             "trouble": self._background.trouble,
+            **(self._auditing.news(focus.owner) if focus.audit else {}),
         }
 
     def _prepare(self, owner: str, model: Model, questions: Sequence[Question]) -> None:
         """What the page will ask for is made in the background."""
         if model is self._background.learned.get(owner):
             self._progress[owner] = self._views.of(owner, model).progress
+            keep_curve(self._study, owner, self._progress[owner]["curve"])
         catalogue = self._study.catalogue
         if questions and catalogue.items.kind == "picture" and catalogue.items.files:
             for item in questions[0].screen.items:
@@ -165,17 +168,20 @@ class Answering:
         with self._study.database.transaction():
             # Under the lock, so that no rename comes between the name and the reply.
             order = order._replace(person=(person := self._present(person)))
-            question, may_ask = change(person), focus.audit or not self.is_spent(person)
+            question, may_ask = change(person), not focus.audit and not self.is_spent(person)
             if not (question and order.can_show(question.screen) and (may_ask or question.audit is not None)):
                 question = self._ahead.next(order) if may_ask else None
             tally = self._ledger.tally(person, topic.kinds)
+        news = self.news(person, focus)
+        if focus.audit and news["model_ready"]:
+            question = question or self._auditing.question(order, focus.owner, focus.goal)
         return {
             "question": question and self._shown(question, self._view(person)),
             "answered": tally.answered,
             "seconds": tally.seconds,
             "last_reply": tally.last_reply,
             "focus_lost": focus.node is not None and topic.within is None,
-            **self.news(person, focus),
+            **news,
         }
 
     def _shown(self, question: Question, view: View | None) -> Json:

@@ -6,16 +6,21 @@ from hke_jax.errors import InputError
 from hke_jax.storage.records import EVERYONE
 from hke_jax.study.scheduler.order import Topic
 from hke_jax.ui.protocol import Record
+from hke_jax.ui.tree.progress import AUDIT_KINDS
 from hke_jax.ui.tree.views import Views
 
 _BRANCHES_KEPT = 64
 
 
 class Focus(Record, frozen=True):
-    """`owner` says whose tree is audited, or has the `node` in the `version` that the person saw."""
+    """`owner` says whose tree is audited, or has the `node` in the `version` that the person saw.
+
+    An audit goes on past its own goal to `goal` screens.
+    """
 
     owner: str = EVERYONE
     audit: bool = False
+    goal: int = 0
     version: str = ""
     node: int | None = None
 
@@ -34,7 +39,7 @@ class Topics:
         """A branch that is unknown, as after a restart, gives everything."""
         if focus.audit:
             self._views.check_owner(focus.owner)
-            return Topic(self._kinds if "check" in self._kinds else ("check",), audited=focus.owner)
+            return Topic((*self._kinds, *AUDIT_KINDS), audited=focus.owner)
         if focus.node is not None and focus not in self._branches:
             try:
                 view = self._views.seen(focus.owner, focus.version)

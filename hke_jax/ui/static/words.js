@@ -11,5 +11,8 @@ export const quoted = (name) => `“${name}”`;
 export const auditWords = ({ value, low, high }) =>
   `${Math.round(value)}% right (${Math.floor(low)} to ${Math.ceil(high)}%)`;
 
+/** A label's names, as they are typed. */
+export const pathWords = (names) => names.join(" > ");
+
 /** For comparing what was typed with a name. */
 export const folded = (text) => text.normalize("NFKC").toLowerCase().trim();

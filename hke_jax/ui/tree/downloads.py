@@ -1,4 +1,4 @@
-"""The results as files: those that `hke export` and `hke report` write, of the tree that is on show."""
+"""The results as files: those that `hke export` and `hke report` write, of the study as it stands now."""
 
 import io
 import tempfile
@@ -11,6 +11,7 @@ from hke_jax.report.export import export_labels, export_tree
 from hke_jax.storage.records import EVERYONE
 from hke_jax.study.answer_table import write_answers
 from hke_jax.study.curation.curated import CuratedTree
+from hke_jax.study.learning.background import Background
 from hke_jax.study.study import Study
 from hke_jax.ui.protocol import File
 from hke_jax.ui.tree.views import Views
@@ -31,20 +32,21 @@ _FILES: dict[str, tuple[Callable[[Study, CuratedTree, Path], None], str]] = {
 
 
 class Downloads:
-    def __init__(self, study: Study, views: Views) -> None:
-        self._study, self._views = study, views
+    def __init__(self, study: Study, background: Background, views: Views) -> None:
+        self._study, self._background, self._views = study, background, views
 
     def download(
         self,
         name: Literal["labels.csv", "tree.json", "report.html", "answers.csv"],
         owner: str = EVERYONE,
-        version: str = "",
     ) -> File:
-        """The answers are the owner's as they stand now, and need no `version`."""
+        """It waits until the model has learned all that was said, unless the model cannot learn."""
+        self._views.check_owner(owner)
         if name == "answers.csv":
-            self._views.check_owner(owner)
             return _made(name, "text/csv", lambda path: write_answers(self._study, path, owner))
-        (write, mimetype), curated = _FILES[name], self._views.recall(owner, version).curated.confirmed
+        model = self._background.learned.get(owner) if self._background.trouble else None
+        model = model or self._study.learner.current(owner, wait=False)
+        (write, mimetype), curated = _FILES[name], self._study.curation.apply(owner, model).confirmed
         return _made(name, mimetype, lambda path: write(self._study, curated, path))
 
 

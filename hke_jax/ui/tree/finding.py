@@ -32,7 +32,7 @@ class Listing(Record, frozen=True):
     """
 
     node: int = 0
-    only: Literal["all", "doubtful", "unfit", "changed", "left_out"] = "all"
+    only: Literal["all", "doubtful", "unlabelled", "unfit", "changed", "left_out"] = "all"
     words: str = ""
     by_meaning: bool = False
     like: int | None = None
@@ -62,6 +62,8 @@ class Finding:
         items = curated.members(view.node(listing.node))
         if listing.only == "changed":
             items = items[self._visits.changed(view, listing.person)[items]]
+        elif listing.only == "unlabelled":
+            items = items[view.lacks_label[items]]
         elif listing.only != "all":
             items = items[(view.is_doubtful if listing.only == "doubtful" else view.fits_nothing)[items]]
         if listing.like is not None or listing.by_meaning:
@@ -99,12 +101,14 @@ class Finding:
         return np.array(found, int)
 
     def _described(self, view: View, items: Members) -> list[Json]:
+        """A model that cannot yet tell how right it is has no figure for one item either."""
+        is_estimated = np.isfinite(view.model.status.accuracy)
         return [
             shown
             | {
                 "node": int(view.homes[item]),
                 "basis": str(view.basis[item]),
-                "confidence": number(view.tree.confidence[item]),
+                "confidence": number(view.tree.confidence[item]) if is_estimated else None,
             }
             for item, shown in zip(items, describe(self._study.catalogue, items), strict=True)
         ]

@@ -21,9 +21,13 @@ class TreeCalls:
         return news | {"tree": view and self._views.show(view)}
 
     def tree_news(self, owner: str, version: str = "") -> Json:
-        """Only enough to tell whether there is a newer tree."""
+        """Only enough to tell whether there is a newer tree, and how far it has come."""
         view, news = self._latest(owner, version)
-        return news | {"version": view and view.version, "shape": view and view.shape}
+        return news | {
+            "version": view and view.version,
+            "shape": view and view.shape,
+            "progress": view and view.progress,
+        }
 
     def typical(self, owner: str, version: str, nodes: list[int]) -> Json:
         view = self._views.seen(owner, version)

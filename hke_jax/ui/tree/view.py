@@ -6,7 +6,6 @@ import numpy as np
 from jaxtyping import Bool, Int, Shaped
 
 from hke_jax.data.files import digest
-from hke_jax.hierarchy.labels import node_labels
 from hke_jax.study.arguments import checked_index
 from hke_jax.study.curation.conflicts import conflicts
 from hke_jax.study.curation.inferring import Mask, Members
@@ -14,6 +13,7 @@ from hke_jax.study.learning.model import Model
 from hke_jax.study.study import Study
 from hke_jax.ui.media import describe
 from hke_jax.ui.protocol import Json, number
+from hke_jax.ui.tree.progress import audit_state, estimates, next_steps
 
 TYPICAL = 8
 _SURE, _LIKELY = 0.8, 0.5
@@ -94,23 +94,41 @@ class View:
         return int(np.sum(present & ~curated.placed & ~curated.left_out))
 
     @functools.cached_property
+    def lacks_label(self) -> Mask:
+        """True for the items with no name or only a parent's, unless a person put them in that parent."""
+        curated = self.curated.confirmed
+        homes = curated.tree.node_of_item
+        is_final = curated.tree.is_leaf[homes] | np.isin(self.basis, ["stated", "checked"])
+        return curated.placed & ~(np.isin(homes, list(curated.node_names)) & is_final)
+
+    @functools.cached_property
     def progress(self) -> Json:
-        """`right` is the model's own estimate, which a strategy need not have."""
-        placed, confirmed = self.curated.placed, self.curated.confirmed.tree
-        has_label = np.array([bool(path) for path in node_labels(self.tree, self.curated.node_names)])
-        confidence = self.tree.confidence[placed]
-        is_estimated = np.isfinite(self.model.tree.confidence[self.model.known]).any()
-        return {
-            "groups": int(np.sum((confirmed.is_leaf & (confirmed.totals(placed) > 0))[1:])),
-            "items": int(placed.sum() + self.unread),
+        curated = self.curated.confirmed
+        tree, placed = curated.tree, curated.placed
+        is_group = tree.is_leaf & (tree.parent >= 0)
+        # An item that is alone fits nothing, and is better moved than named.
+        unnamed = tree.id[is_group & (tree.totals(self.lacks_label) > 1)].tolist()
+        checked, items = (
+            int(np.isin(self.basis, ["stated", "checked"]).sum()),
+            int(placed.sum() + self.unread),
+        )
+        audit = audit_state(self._study, curated)
+        return estimates(self._study, self.owner, self.model) | {
+            "owner": self.owner,
+            "groups": int(np.sum(is_group & (tree.totals(placed) > 0))),
+            "unnamed": unnamed,
+            "items": items,
             "unread": self.unread,
-            "labelled": int(has_label[self.tree.node_of_item[placed]].sum()),
-            "checked": int(np.isin(self.basis, ["stated", "checked"]).sum()),
-            "right": number(np.nanmean(confidence))
-            if is_estimated and np.isfinite(confidence).any()
-            else None,
-            "audit": audit_result(self._study, self.owner),
+            "labelled": int(np.sum(placed & ~self.lacks_label)),
+            "checked": checked,
+            "audit": audit,
+            "steps": next_steps(self.model, items - checked, len(unnamed), audit),
         }
+
+    @property
+    def progress_at_hand(self) -> Json | None:
+        """For a call that must not wait for it."""
+        return vars(self).get("progress")
 
     @functools.cached_property
     def outline(self) -> Json:
@@ -120,6 +138,7 @@ class View:
             "nodes": self._nodes(),
             "progress": self.progress,
             "doubtful": int(self.is_doubtful.sum()),
+            "unlabelled": int(self.lacks_label.sum()),
             "unfit": int(self.fits_nothing.sum()),
             "conflicts": self._conflicts(),
             "left_out": describe(self._study.catalogue, np.flatnonzero(self.curated.left_out)),
@@ -156,8 +175,3 @@ class View:
             }
             for each in conflicts(self.curated, self._study.log)
         ]
-
-
-def audit_result(study: Study, owner: str) -> Json | None:
-    audit = study.accuracy(owner)
-    return audit._asdict() if audit.screens else None

@@ -1,57 +1,65 @@
-// How far a person has come, in their own terms.
+// How far a person has come, in their own terms, and what to do next.
 import { fill, h, write } from "../dom.js";
-import { auditWords, chance, number, plural } from "../words.js";
+import { accuracyChart } from "../finishing/chart.js";
+import { accuracyWords, gainWords, nextStep } from "../finishing/guide.js";
+import { number, plural } from "../words.js";
 
-export function progressLine({ budget, guest }, isAudit) {
-  const meter = h("progress", { max: budget, value: 0, hidden: !budget, "aria-label": "Answers given" });
+/** An audit has its own line, and shows nothing here but trouble. */
+export function progressLine(app, focus) {
+  const meter = h("progress", { value: 0, hidden: true, "aria-label": "Answers given" });
   const [count, minutes, facts] = [h("span.count"), h("span.minutes"), h("span.facts")];
-  const remark = h("p.news", { role: "status" });
+  const [advice, remark] = [h("div.advice", { hidden: Boolean(app.about.guest) }), h("p.news", { role: "status" })];
+  const tally = h("div.tally", { hidden: Boolean(focus.audit) }, facts, minutes, count, meter);
   let shown;
-  let hasAnswered = false;
+  let hasScreen = true;
 
   return {
-    element: h("footer", {}, h("div.tally", {}, facts, minutes, count, meter), remark),
+    element: h("footer", {}, tally, advice, remark),
 
     /** What changes with each answer. */
-    showTally({ answered, seconds }) {
-      hasAnswered = answered > 0;
-      meter.value = answered;
-      write(count, budget ? `${answered} of ${plural(budget, "answer")}` : plural(answered, "answer"));
+    showTally({ question, answered, seconds, budget = app.about.budget }) {
+      const most = budget && Math.max(budget, answered);
+      hasScreen = Boolean(question);
+      if (question && !focus.audit) app.tab.remove("exhausted");
+      Object.assign(meter, { hidden: !most, max: most || 1, value: answered });
+      write(count, most ? `${answered} of ${plural(most, "answer")}` : plural(answered, "answer"));
       write(minutes, plural(Math.round(seconds / 60), "minute"));
     },
 
     /** What changes with each model. */
     showNews(news) {
-      if (guest) return;
-      const [tone, text] = remarkOn(news);
+      if (app.about.guest) return;
+      const progress = focus.audit ? null : news.progress;
+      const [tone, text] = remarkOn(news, focus);
       remark.dataset.tone = tone;
       write(remark, text);
-      // During an audit, its own line has the newest figure.
-      const terms = [news.progress, hasAnswered && !isAudit];
-      if (shown !== (shown = JSON.stringify(terms))) fill(facts, factsOf(...terms));
+      [remark.hidden, advice.hidden] = [!text, Boolean(text)];
+      if (shown === (shown = JSON.stringify([progress, hasScreen]))) return;
+      fill(facts, progress ? factsOf(progress) : []);
+      fill(advice, progress ? adviceOn(app, progress, hasScreen) : []);
     },
   };
 }
 
-function factsOf(progress, showsShare) {
-  if (!progress) return [];
-  const { groups, checked, items, right, audit } = progress;
-  const estimate = "The model’s own estimate. An audit, in the tree, measures it.";
-  const share =
-    audit && !audit.answers_since
-      ? h("span", { title: "By the audit" }, auditWords(audit))
-      : right !== null && h("span", { title: estimate }, `about ${chance(right)} right`);
+const factsOf = ({ groups, checked, items }) => [
+  h("span", {}, `${plural(groups, "group")} found`),
+  h("span", {}, `${number(checked)} of ${plural(items, "item")} checked`),
+];
+
+/** Without a screen, the ending has the next step. */
+function adviceOn(app, progress, hasScreen) {
+  const [step, figure] = [nextStep(app, progress), accuracyWords(progress)];
+  const gain = step.name !== "download" && gainWords(progress);
   return [
-    h("span", {}, `${plural(groups, "group")} found`),
-    h("span", {}, `${number(checked)} of ${plural(items, "item")} checked`),
-    showsShare && share,
+    accuracyChart(progress),
+    figure ? h("strong", {}, figure) : null,
+    gain ? h("span", {}, gain) : null,
+    hasScreen && (step.name === "answer" ? h("strong", {}, "Next: keep answering") : step.button),
   ];
 }
 
-function remarkOn({ trouble, settled, model_ready, encoded: [done, total] }) {
+function remarkOn({ trouble, model_ready, encoded: [done, total] }, focus) {
   if (trouble) return ["warning", `The model cannot learn, so questions are random. ${trouble}`];
   const reading = done < total ? `Reading the items: ${number(done)} of ${number(total)}. ` : "";
-  if (!model_ready) return ["", `${reading}Questions are random until the model has started.`];
-  if (reading) return ["", reading];
-  return ["settled", settled ? "The tree has settled: more answers are unlikely to change it." : ""];
+  return ["", model_ready || focus.audit ? reading : `${reading}Questions are random until the model has started.`];
 }

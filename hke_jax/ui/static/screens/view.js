@@ -32,7 +32,7 @@ export function screensView(app, focus = {}, branch = "") {
     keyButton("button", "Skip", "S", keys.s),
   ];
   const playButton = isClip(app) && keyButton("button", "Play all", "P", keys.p);
-  const [progress, narrowing] = [progressLine(about, focus.audit), focusLine(app, focus, branch)];
+  const [progress, narrowing] = [progressLine(app, focus), focusLine(app, focus, branch)];
   const element = h(
     "section.questions",
     { "data-shape": shapeOf(app) },

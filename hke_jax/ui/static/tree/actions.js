@@ -4,15 +4,21 @@ import { plural, quoted } from "../words.js";
 import { pickGroup } from "./picker.js";
 import { isLeaf, lineage } from "./store.js";
 
+async function editWithNotice(app, store, tree, name, body, words) {
+  const edits = await store.edit(tree, name, body);
+  const undo = () => store.edit(store.tree, "withdraw", { edits });
+  if (edits) app.notify(words, edits.length > 0 && ["Undo", undo]);
+}
+
+/** The first lives on. */
+export function mergeGroups(app, store, nodes) {
+  const words = `Merged two groups into ${store.wordsFor(nodes[0])}`;
+  return editWithNotice(app, store, nodes[0].tree, "merge", { nodes: nodes.map(({ id }) => id) }, words);
+}
+
 /** `node` is the group that is chosen. An action on `items` calls `onsent()` once it is decided. */
 export function treeActions(app, store, onsent) {
-  async function edit(tree, name, body, words) {
-    onsent();
-    const edits = await store.edit(tree, name, body);
-    const undo = () => store.edit(store.tree, "withdraw", { edits });
-    if (edits) app.notify(words, edits.length > 0 && ["Undo", undo]);
-  }
-
+  const edit = (...what) => (onsent(), editWithNotice(app, store, ...what));
   const count = (items) => plural(items.length, "item");
   /** A new group goes beside a leaf, and inside any other group. */
   const parentFor = (node) => (node.id && (isLeaf(node) || node.tentative) ? parentFor(node.above) : node);
@@ -69,8 +75,7 @@ export function treeActions(app, store, onsent) {
       // The group on show lives on, unless only the other has a name.
       const nodes =
         store.nameOf(choice.node) && !store.nameOf(node) ? [choice.node, node] : [node, choice.node];
-      const words = `Merged two groups into ${store.wordsFor(nodes[0])}`;
-      await edit(node.tree, "merge", { nodes: nodes.map(({ id }) => id) }, words);
+      await mergeGroups(app, store, nodes);
       return nodes[0];
     },
 

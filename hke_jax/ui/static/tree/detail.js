@@ -19,7 +19,10 @@ export function detailPane(app, store, host) {
   });
   const clear = () => shelf.selection.set([]);
   const actions = treeActions(app, store, clear);
-  const onItems = (action) => () => shelf.selection.items().length && action(node, shelf.selection.items());
+  const onItems = (action) => async () => {
+    const items = await shelf.selected();
+    if (items.length) action(node, items);
+  };
   const onGroup = (action) => async () => {
     const after = await action(node);
     if (after) host.goTo(after);
@@ -35,7 +38,7 @@ export function detailPane(app, store, host) {
     meaning: button("By meaning", () => host.change({ byMeaning: !looking.byMeaning })),
     order: h("button.link", { onclick: () => host.change({ typicalFirst: !looking.typicalFirst }) }),
     move: keyButton("button.primary", "Move to…", "M", keys.m),
-    create: button("New group", () => actions.newGroup(node, shelf.selection.items())),
+    create: button("New group", async () => actions.newGroup(node, await shelf.selected())),
     split: button("Split off", onItems(actions.split)),
     leaveOut: button("Leave out", onItems(actions.leaveOut)),
     bringBack: h("button.primary", { onclick: onItems(actions.bringBack) }, "Bring back"),

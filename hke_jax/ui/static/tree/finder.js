@@ -11,6 +11,12 @@ const unnamed = (store) => store.tree.nodes.filter((node) => isNameable(node) &&
 /** `only` is what a filter lists of the items, under `title`. */
 export const FILTERS = {
   unnamed: { label: "Unnamed groups", count: (store) => unnamed(store).length },
+  unlabelled: {
+    label: "No label",
+    only: "unlabelled",
+    title: "Items with no label of their own",
+    count: ({ tree }) => tree.unlabelled,
+  },
   doubtful: {
     label: "Doubtful",
     only: "doubtful",

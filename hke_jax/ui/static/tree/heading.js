@@ -1,6 +1,6 @@
 // The head of the tree view: whose tree it is, how far it has come, and the way to its results.
 import { fill, h, write } from "../dom.js";
-import { auditWords, number, plural } from "../words.js";
+import { number, plural } from "../words.js";
 import { openAudit, openDownloads } from "./results.js";
 
 export function treeHeading(app, store, history) {
@@ -23,7 +23,7 @@ export function treeHeading(app, store, history) {
       "History",
     ),
     h("button", { onclick: () => openAudit(app, store) }, "Audit"),
-    h("button.primary", { onclick: () => openDownloads(app, store) }, "Download"),
+    h("button", { onclick: () => openDownloads(app, store) }, "Download"),
   ];
   const title = h("div.heading", {}, h("h1", {}, owner ? `${owner}’s tree` : "The tree"), summary);
 
@@ -40,17 +40,16 @@ export function treeHeading(app, store, history) {
     showOwners(store.news.people);
     newer.hidden = !store.hasNewer();
     write(remark, newer.hidden ? remarkOn(store.news) : "");
-    if (store.tree) write(summary, summaryOf(store.tree.progress));
+    if (store.tree) write(summary, summaryOf(store.progress()));
   }
 
   show();
   return { element: h("header", {}, title, remark, newer, h("div.buttons", {}, owners, buttons)), show };
 }
 
-function summaryOf({ labelled, items, audit }) {
+function summaryOf({ labelled, items }) {
   const advice = labelled ? "" : " Name a group, and everything in it takes the label.";
-  const audited = audit ? ` By the audit, ${auditWords(audit)}.` : "";
-  return `${number(labelled)} of ${plural(items, "item")} labelled.${audited || advice}`;
+  return `${number(labelled)} of ${plural(items, "item")} labelled.${advice}`;
 }
 
 function remarkOn({ trouble, learning, encoded: [done, total] }) {

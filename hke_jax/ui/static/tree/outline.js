@@ -17,6 +17,8 @@ export function treeOutline(app, store, onchoose) {
   let state = { chosen: null, keeps: null };
   let drawn = [];
   let timer;
+  // The identities of the groups to which naming keeps for now, if any.
+  let urgent = new Set();
 
   const nameNext = () => nextUnnamed(store.tree.byIdentity.get(state.chosen), true);
   const naming = keyButton("button", "Name the groups", "N", nameNext);
@@ -78,12 +80,19 @@ export function treeOutline(app, store, onchoose) {
     const place = nodes.findIndex(({ identity }) => identity === from?.identity);
     const start = Math.max(place, 0);
     const isWanted = (node) => isNameable(node) && !store.nameOf(node) && (state.keeps?.(node) ?? true);
-    const next = [...nodes.slice(mayStay ? start : start + 1), ...nodes.slice(0, start)].find(isWanted);
+    const wanted = [...nodes.slice(mayStay ? start : start + 1), ...nodes.slice(0, start)].filter(isWanted);
+    const next = wanted.find(({ identity }) => !urgent.size || urgent.has(identity));
     if (next) return reveal(next).focus();
+    urgent = new Set();
     app.root.focus();
     if (!nodes.some(isWanted))
       app.notify(state.keeps ? "All these groups have names." : "Every group has a name.");
   }
 
-  return { element, show, reveal, nameNext, saveTyping: () => drawn.forEach((row) => row.save()) };
+  function nameThese(identities) {
+    urgent = new Set(identities);
+    nameNext();
+  }
+
+  return { element, show, reveal, nameNext, nameThese, saveTyping: () => drawn.forEach((row) => row.save()) };
 }

@@ -2,7 +2,9 @@
 import { openDialog } from "../dialogs.js";
 import { h, write } from "../dom.js";
 import { download } from "../download.js";
-import { auditWords, number, plural } from "../words.js";
+import { auditPlan, auditResult, startAudit } from "../finishing/audit.js";
+import { auditWords, number, pathWords, plural } from "../words.js";
+import { mergeGroups } from "./actions.js";
 
 const FILES = [
   [
@@ -16,48 +18,47 @@ const FILES = [
 ];
 
 export function openAudit(app, store) {
-  const { audit } = store.tree.progress;
-  const start = () => (dialog.close(), app.open("Questions", { owner: store.owner, audit: true }));
-  const isUnderWay = audit && !audit.answers_since;
-  const since = audit?.answers_since ? ` You have given ${plural(audit.answers_since, "answer")} since.` : "";
-  const result = audit && [
-    h("p.figure", {}, auditWords(audit)),
-    h(
-      "p",
-      {},
-      `The share of items that belong with their group, and its 95% interval, from ${plural(audit.screens, "check")}.${since}`,
-    ),
+  const { audit } = store.progress();
+  const closing = (action) => () => (dialog.close(), action());
+  const isComplete = audit.done >= audit.goal;
+  const label = !audit.done ? "Start an audit" : isComplete ? "Audit more, for a narrower interval" : "Go on auditing";
+  const start = closing(() => startAudit(app, store.owner, audit));
+  const content = [
+    audit.result && auditResult(audit.result, (pair) => closing(() => mergeLabels(app, store, pair))()),
+    audit.is_outdated && h("p", {}, "The labels have changed since the last audit, so its figure no longer holds."),
+    !(audit.done && isComplete) && h("p.muted", {}, auditPlan(audit)),
+    audit.has_more && h(isComplete ? "button" : "button.primary", { onclick: start, autofocus: true }, label),
   ];
-  const method =
-    "An audit checks items that are drawn at random. Thirty checks give a first idea, and a hundred an " +
-    "interval about 12 points wide. It cannot see a wrong name, or one concept in two groups.";
-  const button = h(
-    "button.primary",
-    { onclick: start, autofocus: true },
-    isUnderWay ? "Go on auditing" : "Start an audit",
-  );
-  const dialog = openDialog(
-    app.root,
-    "small",
-    "How good are the labels?",
-    ...(result ?? []),
-    h("p.muted", {}, method),
-    h("p", {}, button),
-  );
+  const dialog = openDialog(app.root, "audit", "How good are the labels?", h("div.scroll", {}, content));
+}
+
+/** The second label's group joins the first one's. */
+export function mergeLabels(app, store, labels) {
+  const groupOf = (label) => store.tree.nodes.find((node) => node.name && store.labelOf(node) === pathWords(label));
+  const groups = labels.map(groupOf);
+  if (groups.includes(undefined)) return app.warn("One of these groups is gone; use “Merge with…” instead.");
+  return mergeGroups(app, store, groups);
 }
 
 export function openDownloads(app, store) {
-  const { labelled, items, unread } = store.tree.progress;
-  const reading = unread ? ` ${number(unread)} were still being read when this tree was made.` : "";
-  const state = `${number(labelled)} of ${plural(items, "item")} have a label.${reading}`;
-  const newer = store.hasNewer() ? " These files are of the tree on show, and there is a newer one." : "";
+  const state = h("p.muted");
+
+  /** The files are of the study as it stands, so the tree on show catches up with them. */
+  async function catchUp() {
+    await store.refresh();
+    const { labelled, items, unread, audit } = store.progress();
+    const reading = unread ? ` ${number(unread)} are still being read.` : "";
+    const audited = audit.result ? ` By the audit, ${auditWords(audit.result)}.` : "";
+    const counts = `${number(labelled)} of ${plural(items, "item")} have a label of their own.${reading}${audited}`;
+    write(state, store.news.learning ? "The files will take in the latest answers, which may take a moment." : counts);
+  }
 
   function offer([name, title, text]) {
     const onclick = async () => {
       if (button.ariaBusy === "true") return;
       button.ariaBusy = "true";
       write(button, "Preparing…");
-      await app.attempt(() => download(app, { owner: store.owner, version: store.tree.version, name }));
+      await app.attempt(() => download(app, { owner: store.owner, name }).then(catchUp));
       button.ariaBusy = "false";
       write(button, name);
     };
@@ -66,5 +67,6 @@ export function openDownloads(app, store) {
   }
 
   const list = h("ul", {}, FILES.map(offer));
-  openDialog(app.root, "downloads", "Download", h("div.scroll", {}, h("p.muted", {}, state + newer), list));
+  openDialog(app.root, "downloads", "Download", h("div.scroll", {}, state, list));
+  app.attempt(catchUp);
 }

@@ -18,14 +18,30 @@ export function itemShelf(app, store, host) {
   let shown = { items: [], total: null };
   let wanted = {};
   let suggestions;
+  let pruning = null;
 
-  /** `key` tells one listing from another. The same one in a newer tree keeps its place and its selection. */
+  /** `key` tells one listing from another. The same one in a newer tree keeps its place. */
   function show(listing, key) {
     const { tree } = store;
     if (key === wanted.key && tree.version === wanted.tree.version) return showSuggestions();
     const count = key === shown.request?.key ? Math.max(shown.items.length, PAGE) : PAGE;
     if (key !== wanted.key) selection.set([]);
-    fetchItems((wanted = { listing, key, tree }), [], count);
+    wanted = { listing, key, tree };
+    pruning = selection.items().length ? app.attempt(pruneSelection) : null;
+    fetchItems(wanted, [], count);
+  }
+
+  /** An item that has left the list leaves the selection, also one that was never scrolled to. */
+  async function pruneSelection() {
+    const request = wanted;
+    const listed = new Set((await store.read("item_numbers", { listing: request.listing }, request.tree)).items);
+    if (request === wanted) selection.set(selection.items().filter((item) => listed.has(item)));
+  }
+
+  /** Resolves to the selected items, once they are known to be in the list on show. */
+  async function selected() {
+    for (let awaited; awaited !== pruning; ) await (awaited = pruning);
+    return selection.items();
   }
 
   /** They come after the tree. */
@@ -45,6 +61,7 @@ export function itemShelf(app, store, host) {
     const reply = await app.attempt(() =>
       store.read("items", { listing, start: before.length, count }, tree),
     );
+    await pruning;
     if (request !== wanted) return;
     if (key !== shown.request?.key) element.scrollTop = 0;
     shown = { request, items: [...before, ...(reply?.items ?? [])], total: reply?.total ?? before.length };
@@ -104,9 +121,9 @@ export function itemShelf(app, store, host) {
 
   /** Also those that have not been scrolled to. */
   async function selectAll() {
-    const { listing, key, tree } = wanted;
-    const { items } = await store.read("item_numbers", { listing }, tree);
-    if (key === wanted.key) selection.set(items);
+    const request = wanted;
+    const { items } = await store.read("item_numbers", { listing: request.listing }, request.tree);
+    if (request === wanted) selection.set(items);
   }
 
   new ResizeObserver(fetchMore).observe(element);
@@ -114,6 +131,7 @@ export function itemShelf(app, store, host) {
     element,
     show,
     selection,
+    selected,
     selectAll,
     total: () => (shown.request?.key === wanted.key ? shown.total : null),
   };

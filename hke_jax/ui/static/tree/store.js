@@ -14,7 +14,7 @@ export function treeStore(app, owner, onchange) {
   const store = {
     owner,
     tree: null,
-    /** What the server last said: `version`, `learning`, `trouble`, `people` and `encoded`. */
+    /** What the server last said: `version`, `progress`, `learning`, `trouble`, `people` and `encoded`. */
     news: null,
     /** By identity; null until the first have come. */
     suggestions: null,
@@ -30,7 +30,9 @@ export function treeStore(app, owner, onchange) {
     wordsFor: (node) =>
       store.nameOf(node) ? quoted(store.nameOf(node)) : node.id ? "an unnamed group" : "the top",
     /** The names from the root down. */
-    labelOf: (node) => lineage(node).map(store.nameOf).filter(Boolean).reverse().join(" / "),
+    labelOf: (node) => lineage(node).map(store.nameOf).filter(Boolean).reverse().join(" > "),
+    /** The news has a later count for the same tree: an answer need not change a tree. */
+    progress: () => (store.news.version === store.tree.version && store.news.progress) || store.tree.progress,
     hasNewer: () => Boolean(store.tree && store.news?.version && store.news.version !== store.tree.version),
 
     read: (name, body, tree = store.tree) => server.call(name, { owner, version: tree.version, ...body }),
@@ -109,6 +111,7 @@ export function treeStore(app, owner, onchange) {
   function show(tree) {
     const earlier = store.tree;
     if (earlier && store.news.version === earlier.version) store.news.version = tree.version;
+    store.news.progress = null;
     store.tree = linked(tree);
     if (tree.shape !== earlier?.shape) {
       examples = new Map();
