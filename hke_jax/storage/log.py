@@ -180,9 +180,10 @@ class Log:
             last = rows[-1][0]
 
 
+# Formats 3 and 4 learned from an audit at once, so its answers there count as ordinary ones.
 _ANSWERS = (
-    "SELECT row.id, state, undoes, audit IS NOT NULL, row.participant, source, answer, screens.items,"
-    " forecast, row.kind, row.items, row.examples, row.offers"
+    "SELECT row.id, state, undoes, json_extract(audit, '$.labels') IS NOT NULL, row.participant, source,"
+    " answer, screens.items, forecast, row.kind, row.items, row.examples, row.offers"
     " FROM answers AS row LEFT JOIN screens ON screens.id = screen"
 )
 

@@ -77,7 +77,7 @@ def audit(study, concepts, count, synonyms=()):
             pairs = zip(truths, screen.offers, strict=True)
             answers.append([own if (truth, own[0]) in synonyms else truth for truth, (own, *_) in pairs])
     study.tell_screens(screens, answers)
-    return screens, answers
+    return screens
 
 
 def test_it_finds_wrong_items_wrong_names_missing_names_and_splits_and_changes_nothing_else(tmp_path):
@@ -90,7 +90,7 @@ def test_it_finds_wrong_items_wrong_names_missing_names_and_splits_and_changes_n
         study = named(tmp_path / str(seed), groups, concepts, seed)
         before, corrected = study.labels(), set()
         for count in (4, 10):
-            for screen, answer in zip(*audit(study, concepts, count, [("dog", "hound")]), strict=True):
+            for screen in audit(study, concepts, count, [("dog", "hound")]):
                 if screen.kind == "check":
                     corrected |= set(screen.items)
                 else:
@@ -135,8 +135,8 @@ def test_an_audit_speaks_only_while_the_labels_are_as_it_measured_them(tmp_path,
     else:
         assert exported is None and np.isnan(study.accuracy().value) and not study.accuracy().screens
     study.take_back(statement)
-    study.close()
-    assert Study.open(study.workdir, strategy=study.strategy()).accuracy() == before
+    strategy, _ = study.strategy(), study.close()
+    assert Study.open(study.workdir, strategy=strategy).accuracy() == before
 
 
 def test_checks_alone_measure_the_leaves_until_the_model_changes_them(tmp_path):

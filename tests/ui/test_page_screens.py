@@ -1,6 +1,5 @@
 """Answering in a real browser. Tests that take `visit` run on the page and in the widget."""
 
-
 import numpy as np
 import pytest
 from playwright.sync_api import expect

@@ -138,7 +138,9 @@ class Audits:
     def _read(self, curated: CuratedTree, *last_rows: int) -> Audit:
         if not (replies := self._replies(curated.participant)):
             return Audit()
-        ordinary = self._log.ordinary_answers(curated.participant)
+        ordinary = np.setdiff1d(
+            self._log.ordinary_answers(curated.participant), [each.id for each in replies]
+        )
         name, since = replies[-1].audit.get("labels"), int(np.sum(ordinary > replies[-1].id))
         if name is None:  # Formats 3 and 4 kept no copy, so any answer or edit may have changed the labels.
             last = max([*ordinary[-1:], *(each.after_answer + 0.5 for each in curated.statements), 0])
