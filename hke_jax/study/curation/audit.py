@@ -195,11 +195,9 @@ def goal(audit: Audit, curated: CuratedTree) -> tuple[int, float]:
     if not audited.labels:
         checks = min(_CHECKS, math.ceil(len(audited.checkable(items)) / 4))
         return checks, math.inf if checks else 0
-    pairs, sorts = (
-        sum(np.isin(audited.pairs, audited.group[items]).reshape(-1, 2).all(axis=1)),
-        len(items) / SORT_ITEMS,
-    )
-    return int(pairs + min(_SORTS, math.ceil(sorts))), int(pairs + math.ceil(sorts))
+    pairs = int(np.isin(audited.pairs, audited.group[items]).reshape(-1, 2).all(axis=1).sum())
+    sorts = math.ceil(len(items) / SORT_ITEMS)
+    return pairs + min(_SORTS, sorts), pairs + sorts
 
 
 def _has_labels(curated: CuratedTree) -> bool:
