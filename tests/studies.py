@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+from pathlib import Path
 
 import numpy as np
 
@@ -48,3 +49,7 @@ def put(study, person, items, *answers, kind="odd_one_out", **notes):
 def read_table(path):
     with path.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
+
+
+def untimed_answers(folder):
+    return [row | {"time": ""} for row in read_table(Path(folder, "answers.csv"))]

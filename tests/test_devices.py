@@ -9,6 +9,7 @@ import sys
 import numpy as np
 import pytest
 
+from tests.studies import untimed_answers
 from tests.tiny_models import write_dinov2
 
 # Each kind of shared work once, on sizes that no number of devices divides. It prints where the work went.
@@ -136,7 +137,7 @@ def test_a_run_resumes_on_two_hosts_and_ends_as_on_one(model, tmp_path):
         *(start([*run, f"--host_index={host}"], cache=tmp_path / f"{host}") for host in (0, 1))
     )
     assert "on 2 hosts" in first and "The first host has the results" in second
-    assert (tmp_path / "two/answers.csv").read_text() == (tmp_path / "one/answers.csv").read_text()
+    assert untimed_answers(tmp_path / "two") == untimed_answers(tmp_path / "one")
     np.testing.assert_allclose(
         *(np.load(tmp_path / name / "embeddings.npy") for name in ("one", "two")), atol=1e-2
     )

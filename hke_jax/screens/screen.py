@@ -1,7 +1,7 @@
 """A screen: the items that are shown together, and what is asked about them."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -58,6 +58,13 @@ class Screen:
         elif isinstance(offers, tuple):
             offers = tuple(map(_labels, offers))
         self.__dict__.update(kind=plain(kind), items=items, examples=plain(examples), offers=offers)
+
+    @classmethod
+    def of_plain(cls, kind: str, items: Sequence[int], examples: int) -> "Screen":
+        """Of Python's own numbers, with no offers. It is quicker, for files that bring millions."""
+        screen = object.__new__(cls)
+        screen.__dict__.update(kind=kind, items=tuple(items), examples=examples, offers=((),) * len(items))
+        return screen
 
     def __repr__(self) -> str:
         offers = f", offers={self.offers!r}" if any(self.offers) else ""

@@ -3,13 +3,15 @@
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from hke_jax.screens.kind import verdicts
+from hke_jax.screens.kind import KINDS, verdicts
 from hke_jax.screens.screen import Answer, Screen
 from hke_jax.screens.transcript import Source
 from hke_jax.storage.database import Database
 from hke_jax.storage.records import EVERYONE, SECONDS_AT_WORK, answer_of, dumped, loaded, screen_of
 
 _SAID = "{0}.answer, {0}.kind, {0}.items, {0}.examples, {0}.offers"
+_AS_ASKED = "replies AS reply LEFT JOIN screens AS asked ON asked.id = screen"
+_SHOWN = "iif(unsure IS NULL OR asked.id IS NULL, reply.items, asked.items)"
 
 
 class Effort(NamedTuple):
@@ -103,23 +105,28 @@ def repeats(database: Database) -> Iterator[Repeat]:
         yield Repeat(first, second, all(later.get(item, said) == said for item, said in earlier.items()))
 
 
-def responses(database: Database, participant: str) -> Iterator[Response]:
+def responses(database: Database, participant: str, kinds: Collection[str] = KINDS) -> Iterator[Response]:
     """In the order given."""
-    rows = database.query(
-        "SELECT reply.participant, iif(unsure IS NULL OR asked.id IS NULL, reply.items, asked.items), unsure,"
-        " seconds, reply.time, source, CASE WHEN asked.audit IS NOT NULL"
-        " THEN 'audit' WHEN asked.repeats IS NULL THEN 'learning' "
-        "WHEN earlier.participant = reply.participant"
-        f" THEN 'consistency' ELSE 'agreement' END, {_SAID.format('reply')} FROM replies AS reply"
-        " LEFT JOIN screens AS asked ON asked.id = screen"
+    query = (
+        f"SELECT reply.id, reply.participant, {_SHOWN}, unsure, seconds, reply.time, source,"
+        " CASE WHEN asked.audit IS NOT NULL THEN 'audit' WHEN asked.repeats IS NULL THEN 'learning'"
+        " WHEN earlier.participant = reply.participant THEN 'consistency' ELSE 'agreement' END,"
+        f" {_SAID.format('reply')} FROM {_AS_ASKED}"
         " LEFT JOIN screens AS earlier ON earlier.id = asked.repeats"
-        " WHERE ? IN (reply.participant, ?) ORDER BY reply.id",
-        [participant, EVERYONE],
+        " WHERE ? IN (reply.participant, ?) AND reply.kind IN (SELECT value FROM json_each(?))"
+        " AND reply.id > ? ORDER BY reply.id"
     )
-    for person, shown, unsure, seconds, time, source, purpose, *said in rows:
-        yield Response(
-            person, *_said(*said), loaded(shown), loaded(unsure) or [], seconds, time, source, purpose
-        )
+    for rows in database.pages(query, [participant, EVERYONE, dumped(list(kinds))]):
+        for _, person, shown, unsure, seconds, time, source, purpose, *said in rows:
+            yield Response(
+                person, *_said(*said), loaded(shown), loaded(unsure) or [], seconds, time, source, purpose
+            )
+
+
+def most_shown(database: Database, participant: str) -> int:
+    """The most items that any of their `responses` shows."""
+    query = f"SELECT max(json_array_length({_SHOWN})) FROM {_AS_ASKED} WHERE ? IN (reply.participant, ?)"
+    return database.query(query, [participant, EVERYONE])[0][0] or 3
 
 
 def audit_answers(database: Database) -> list[AuditAnswer]:

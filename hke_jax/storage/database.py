@@ -14,6 +14,7 @@ from hke_jax.errors import InputError
 from hke_jax.storage.migrations.formats import FORMAT, migrate
 
 FILE_NAME = "study.sqlite"
+_PAGE_ROWS = 50_000
 
 # Failures that lie with the file or the disk, and not with a statement.
 _REMEDIES = {
@@ -151,6 +152,14 @@ class Database:
     def query(self, statement: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
         with self._in_use():
             return self._connection.execute(statement, parameters).fetchall()
+
+    def pages(
+        self, statement: str, parameters: Sequence[Any] = (), after: int = 0
+    ) -> Iterator[list[tuple[Any, ...]]]:
+        """A long result in parts. Rows start with their id, and the last parameter is the id before."""
+        while rows := self.query(f"{statement} LIMIT {_PAGE_ROWS}", [*parameters, after]):
+            yield rows
+            after = rows[-1][0]
 
     def is_writing(self) -> bool:
         """Whether this thread is inside a transaction, so that what it reads may yet be undone."""

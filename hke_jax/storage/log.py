@@ -16,7 +16,6 @@ from hke_jax.storage.names import Names, last_renaming
 from hke_jax.storage.people import PeopleChanges
 from hke_jax.storage.records import EVERYONE, SCREEN, answer_of, loaded, screen_of
 
-_ROWS_AT_ONCE = 50_000
 _ASKED = np.dtype([("id", int), ("participant", np.int32), ("key", int)])
 
 
@@ -172,12 +171,8 @@ class Log:
         return read
 
     def _after(self, ids: Int[np.ndarray, " rows"], query: str) -> Iterator[list[tuple[Any, ...]]]:
-        last = int(ids[-1]) if len(ids) else 0
-        while rows := self._database.query(
-            f"{query} WHERE row.id > ? ORDER BY row.id LIMIT ?", [last, _ROWS_AT_ONCE]
-        ):
-            yield rows
-            last = rows[-1][0]
+        query += " WHERE row.id > ? ORDER BY row.id"
+        return self._database.pages(query, after=int(ids.max(initial=0)))
 
 
 # Formats 3 and 4 learned from an audit at once, so its answers there count as ordinary ones.

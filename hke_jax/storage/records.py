@@ -73,6 +73,8 @@ def screen_cells(screen: Screen) -> tuple[Any, ...]:
 
 
 def screen_of(kind: str, items: str, examples: int, offers: str | None) -> Screen:
+    if offers is None:
+        return Screen.of_plain(kind, loaded(items), examples)
     return Screen(kind, loaded(items), examples, loaded(offers))
 
 

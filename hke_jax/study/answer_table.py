@@ -1,12 +1,14 @@
 """`answers.csv`: the answers as a table, for a spreadsheet or another program."""
 
 import datetime
+import functools
 from pathlib import Path
 from typing import Any
 
 from hke_jax.data.writing import write_spreadsheet
 from hke_jax.screens.kind import KINDS
-from hke_jax.storage.activity import Response, responses
+from hke_jax.screens.marking import MarkingKind
+from hke_jax.storage.activity import Response, most_shown, responses
 from hke_jax.storage.records import EVERYONE
 from hke_jax.study.study import Study
 
@@ -26,7 +28,7 @@ def write_answers(study: Study, path: Path, participant: str = EVERYONE) -> None
             "examples": " ".join(str(shown.index(item) + 1) for item in screen.items[: screen.examples]),
             "unsure": " ".join(map(str, sorted(shown.index(item) + 1 for item in reply.unsure))),
             "seconds": None if reply.seconds is None else round(reply.seconds, 3),
-            "time": datetime.datetime.fromtimestamp(reply.time, datetime.UTC).isoformat(timespec="seconds"),
+            "time": _in_utc(reply.time),
             "source": reply.source,
             "purpose": reply.purpose,
             "excluded": "yes" if reply.person in excluded else "no",
@@ -35,8 +37,17 @@ def write_answers(study: Study, path: Path, participant: str = EVERYONE) -> None
             **({} if reply.answer is None else KINDS[screen.kind].cells(screen, reply.answer, shown)),
         }
 
-    rows = list(map(row, responses(study.database, participant)))
-    width = max((cells["numbers"].count(" ") + 1 for cells in rows), default=3)
-    header = [*_COLUMNS, *(f"item_{position + 1}" for position in range(width))]
-    header = list(dict.fromkeys([*header, *(column for cells in rows for column in cells)]))
-    write_spreadsheet(path, header, ([cells.get(column) for column in header] for cells in rows))
+    # In two passes, since the answers may be millions. Only kinds that do not mark have columns of their own.
+    kinds = [name for name, kind in KINDS.items() if not isinstance(kind, MarkingKind)]
+    header = dict.fromkeys(
+        [*_COLUMNS, *(f"item_{at + 1}" for at in range(most_shown(study.database, participant)))]
+    )
+    for reply in responses(study.database, participant, kinds):
+        header |= row(reply)
+    rows = map(row, responses(study.database, participant))
+    write_spreadsheet(path, list(header), (list(map(cells.get, header)) for cells in rows))
+
+
+@functools.lru_cache(1)
+def _in_utc(time: float) -> str:
+    return datetime.datetime.fromtimestamp(time, datetime.UTC).isoformat(timespec="seconds")

@@ -84,7 +84,7 @@ def test_running_again_adds_nothing_and_other_answers_need_append(monkeypatch, c
     use_strategy(monkeypatch)
     main(FIT)
     main(FIT)
-    assert [row["participant"] for row in read_table(Path("study/answers.csv"))] == ["'=ann", "bob", "'=ann"]
+    assert [row["person"] for row in read_table(Path("study/answers.csv"))] == ["'=ann", "bob", "'=ann"]
     assert "was started with seed=0" in refusal(capsys, *FIT, "--seed=1")
     Path("answers.csv").write_text("a,b,odd\n5,6,0")
     assert "--append" in refusal(capsys, *FIT)

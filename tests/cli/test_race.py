@@ -11,6 +11,7 @@ from hke_jax import Screen, Study
 from hke_jax.cli.main import main
 from hke_jax.models import registry
 from hke_jax.screens.kind import key_of
+from hke_jax.storage.ledger import Ledger
 from tests.own_code import forget, refusal, user_folder, write_example
 from tests.scripted import scripted
 from tests.studies import read_table
@@ -47,13 +48,13 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture
 def told(monkeypatch):
     """The folder of each study that is told something."""
-    folders, tell = [], Study.tell_screens
+    folders, tell = [], Ledger.record
 
-    def telling(study, *arguments, **options):
-        folders.append(study.workdir.name)
-        tell(study, *arguments, **options)
+    def telling(ledger, *arguments, **options):
+        folders.append(ledger._database.path.parent.name)
+        tell(ledger, *arguments, **options)
 
-    monkeypatch.setattr(Study, "tell_screens", telling)
+    monkeypatch.setattr(Ledger, "record", telling)
     return folders
 
 
@@ -76,7 +77,7 @@ def test_it_resumes_and_runs_anew_only_what_has_changed(told, tmp_path, monkeypa
     Path("other.py").write_text(IDEAS)
     race, tell = (
         [*RACE, "--strategies=ideas:quick,other:slow", "--seeds=1", "--noise=0.3"],
-        Study.tell_screens,
+        Ledger.record,
     )
     main([*race, "--workdir=unbroken"])
     rounds = len(told)
@@ -87,7 +88,7 @@ def test_it_resumes_and_runs_anew_only_what_has_changed(told, tmp_path, monkeypa
         tell(*arguments, **options)
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(Study, "tell_screens", tell_until_stopped)
+        patch.setattr(Ledger, "record", tell_until_stopped)
         main(race)
     main(race)
     assert len(told) == 2 * rounds

@@ -1,4 +1,3 @@
-import csv
 import json
 import signal
 import subprocess
@@ -11,6 +10,7 @@ from hke_jax import Study, Tree, VirtualParticipant
 from hke_jax.cli.main import main
 from hke_jax.hierarchy.measures import scores
 from hke_jax.models.features import zero_answer_tree
+from tests.studies import read_table, untimed_answers
 
 CLASSES = np.arange(24) % 4
 FEATURES = np.eye(4)[CLASSES] + np.random.default_rng(0).normal(0, 0.05, (24, 4))
@@ -85,9 +85,13 @@ def test_the_result_files_agree_with_the_study_and_the_summary(tmp_path, capsys)
         "features_alone": scores(zero_answer_tree(FEATURES, 24), VirtualParticipant(CONCEPTS, CLASSES).tree),
     }
     np.testing.assert_array_equal(np.load("study/embeddings.npy"), study.embed())
-    header, *rows = csv.reader((study.workdir / "answers.csv").read_text().splitlines())
-    assert header == ["a", "b", "odd", "participant"]
-    assert rows == [[*map(str, row), "simulated"] for row in study.answers()]
+    rows = read_table(study.workdir / "answers.csv")
+    assert {(row["person"], row["kind"], row["source"]) for row in rows} == {
+        ("simulated", "odd_one_out", "simulated")
+    }
+    assert [int(row["numbers"].split()[int(row["marked"]) - 1]) for row in rows] == study.answers()[
+        :, 2
+    ].tolist()
     summary = capsys.readouterr().out
     assert "12 items  low 100%" in summary
     assert "After 130 simulated answers: hierarchy purity 100.00" in summary
@@ -102,7 +106,8 @@ def test_a_killed_run_resumes_and_ends_as_the_unbroken_one(tmp_path):
     assert len(list(tmp_path.glob("study/checkpoints/*"))) == 1
     main(noisy)
     main([*noisy, "--workdir=unbroken"])
-    for name in RESULTS:
+    assert untimed_answers("study") == untimed_answers("unbroken")
+    for name in set(RESULTS) - {"answers.csv"}:
         assert (tmp_path / "study" / name).read_bytes() == (tmp_path / "unbroken" / name).read_bytes(), name
 
 

@@ -104,7 +104,7 @@ class TripletKind(MarkingKind):
         return np.sum(rows << _KEY_SHIFTS, axis=1) ^ -self.anchors
 
     def screens(self, questions: Int[np.ndarray, "rows 3"]) -> list[Screen]:
-        return [Screen(self.name, items, self.anchors) for items in questions.tolist()]
+        return [Screen.of_plain(self.name, items, self.anchors) for items in questions.tolist()]
 
     def choices(self, odd: Bool[np.ndarray, "rows 3"]) -> Int[np.ndarray, " rows"]:
         """Forced answers as one position each: the odd item's, or that of the one nearer the anchor."""
