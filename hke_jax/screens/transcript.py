@@ -8,8 +8,9 @@ from typing import Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 from jaxtyping import Bool, Int
+from numpy.typing import ArrayLike
 
-from hke_jax.screens.answers import Answers, in_answer_order
+from hke_jax.screens.answers import Answers, Triplets, in_answer_order
 from hke_jax.screens.evidence import ScreenAnswers
 from hke_jax.screens.kind import KINDS, Marks, key_of
 from hke_jax.screens.kinds.check import CHECK
@@ -75,6 +76,27 @@ class Transcript:
                 else:
                     labels.append((number, *said, (forecast or {}).get(said.item, np.nan)))
         return cls(np.array(answers, _ANSWER), _marks_table(marks), np.array(labels, _LABELS), names)
+
+    @classmethod
+    def of_forced(
+        cls,
+        answers: tuple[ArrayLike, ArrayLike, ArrayLike],
+        anchored: Bool[np.ndarray, " rows"],
+        items: Triplets,
+        marked: Int[np.ndarray, " rows"],
+    ) -> Self:
+        """As `of`, for forced triplets with no forecasts. `answers` are ids, participants and sources."""
+        table, marks = np.zeros(len(items), _ANSWER), np.zeros(len(items), _MARKS)
+        table["id"], table["participant"], table["source"] = answers
+        table["key"] = Answers.of(items, anchored).question_keys
+        marks["answer"], marks["kind"], marks["examples"] = (
+            table["id"],
+            np.where(anchored, ANCHORED, FORCED),
+            anchored,
+        )
+        marks["items"] = np.pad(items, [(0, 0), (0, WIDTH - 3)], constant_values=-1)
+        marks["marked"], marks["forecast"] = np.arange(WIDTH) == marked[:, None], np.nan
+        return cls(table, marks, np.zeros(0, _LABELS))
 
     @classmethod
     def joined(cls, parts: Sequence[Self], names: Sequence[str]) -> Self:

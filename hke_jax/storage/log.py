@@ -1,7 +1,7 @@
 """The ledger as arrays for the models. They are kept in memory, so that each row is parsed once."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from hke_jax.storage.names import Names, last_renaming
 from hke_jax.storage.people import PeopleChanges
 from hke_jax.storage.records import EVERYONE, SCREEN, answer_of, loaded, screen_of
 
+_FORCED = {"odd_one_out", "anchored"}
 _ASKED = np.dtype([("id", int), ("participant", np.int32), ("key", int)])
 
 
@@ -154,10 +155,21 @@ class Log:
             return numbers.setdefault(name, len(numbers))
 
         for rows in self._after(read.told.ids, _ANSWERS):
-            told.append(Transcript.of(_told(number, *row) for row in rows))
-            is_given.append(np.array([row[1] == "given" for row in rows]))
-            is_audit.append(np.array([row[3] for row in rows], bool))
-            undoes.append(np.array([row[2] or 0 for row in rows]))
+            ids, states, undone, audits, people, sources, answers, _, forecasts, kinds, items, *_ = zip(
+                *rows, strict=True
+            )
+            if set(kinds) <= _FORCED and all(answers) and not any(forecasts):
+                # Files bring these by the million, so they are read by columns.
+                triplets, odd = (np.fromstring(_bare(each), int, sep=",") for each in (items, answers))
+                columns = ids, list(map(number, people)), list(map(SOURCES.index, sources))
+                told.append(
+                    Transcript.of_forced(columns, np.equal(kinds, "anchored"), triplets.reshape(-1, 3), odd)
+                )
+            else:
+                told.append(Transcript.of(_told(number, *row) for row in rows))
+            is_given.append(np.equal(states, "given"))
+            is_audit.append(np.array(audits, bool))
+            undoes.append(np.array([row or 0 for row in undone]))
         for rows in self._after(read.asked["id"], f"SELECT id, participant, {SCREEN} FROM screens AS row"):
             asked.append(
                 np.array([(row[0], number(row[1]), key_of(screen_of(*row[2:]))) for row in rows], _ASKED)
@@ -181,6 +193,10 @@ _ANSWERS = (
     " answer, screens.items, forecast, row.kind, row.items, row.examples, row.offers"
     " FROM answers AS row LEFT JOIN screens ON screens.id = screen"
 )
+
+
+def _bare(lists: Iterable[str]) -> str:
+    return ",".join(lists).replace("[", "").replace("]", "")
 
 
 def _told(number: Any, row: int, *cells: Any) -> Told:

@@ -41,3 +41,11 @@ def test_a_check_implies_only_rows_of_an_example_a_kept_item_and_a_marked_one():
         if 0 < len(marks) < len(screen.items) - 1 and set(range(screen.examples)) - set(marks)
     ]
     assert np.unique(rows).tolist() == telling and np.bincount(rows).max() == 4
+
+
+def test_forced_triplets_read_by_columns_are_those_read_one_by_one():
+    items, marked, anchored = np.array([[4, 0, 2], [3, 9, 1]]), np.array([0, 2]), np.array([False, True])
+    screens = Screen("odd_one_out", items[0]), Screen("anchored", items[1], 1)
+    slow = Transcript.of(map(Told, [1, 5], [0, 1], ["person", "model"], screens, [[0], [2]]))
+    quick = Transcript.of_forced(([1, 5], [0, 1], [0, 3]), anchored, items, marked)
+    assert (quick.answers.tobytes(), quick.marks.tobytes()) == (slow.answers.tobytes(), slow.marks.tobytes())
