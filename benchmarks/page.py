@@ -120,7 +120,7 @@ def _true_tree(folder: Path, corpus: Messages) -> Iterator[str]:
         )
         process.start()
         try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}/?token=token"
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}/#token=token"
         finally:
             process.kill()
 

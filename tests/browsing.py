@@ -44,11 +44,15 @@ def serving(app):
     thread = threading.Thread(target=server.run)
     thread.start()
     try:
-        yield f"http://127.0.0.1:{server.effective_port}/?token=secret"
+        yield f"http://127.0.0.1:{server.effective_port}/#token=secret"
     finally:
         server.task_dispatcher.shutdown()
         server.trigger.pull_trigger(lambda: wasyncore.close_all(server._map))
         thread.join()
+
+
+def with_token(token):
+    return {"X-Hke-Token": token}
 
 
 def button(scope, name):

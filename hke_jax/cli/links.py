@@ -75,6 +75,7 @@ def _in_words(link: dict[str, Any]) -> str:
     return "; ".join(
         [
             "(open)" if is_open else link["person"],
+            *([f"made for {link['made_for']}"] if link["made_for"] else []),
             f"visitors: {link['visitors']}" if is_open else f"answers: {link['answered']}",
             *(f"{name}: {value}" for name, value in link["terms"].items() if value),
         ]

@@ -46,32 +46,40 @@ def _change(database: "Database", action: str, name: str, other: str = "") -> st
     from hke_jax.storage.people import PeopleChanges
     from hke_jax.study.arguments import checked_person
 
-    if action == "rename":
-        renaming.rename(database, name, other := checked_person(other))
-        return f"{name} is now {other}."
-    if action == "merge":
-        renaming.merge(database, name, other)
-        return f"The answers of {name} are now those of {other}; `separate` takes that back."
     if action == "separate":
         renaming.separate(database, name)
         return f"{name} has their own answers again."
+    # A former name leads to its person, so the words are of those who were found.
     person = renaming.known_person(database, name)
+    if action == "rename":
+        renaming.rename(database, person, other := checked_person(other))
+        return (
+            f"Nothing changed: {name} is {other} already." if person == other else f"{person} is now {other}."
+        )
+    if action == "merge":
+        if (into := renaming.known_person(database, other)) == person:
+            raise InputError(f"{name!r} and {other!r} are one person already, {person!r}; name two people.")
+        renaming.merge(database, person, into)
+        return f"The answers of {person} are now those of {into}; `separate` takes that back."
     PeopleChanges(database).set_excluded(person, action == "exclude")
     effect = "stay, but do not count" if action == "exclude" else "count"
     return f"The answers of {person} {effect} in the common tree."
 
 
 def _listing(database: "Database") -> str:
+    from hke_jax.storage.links import Links
     from hke_jax.storage.log import Log
     from hke_jax.storage.names import Names, known_people, lookalikes
 
     log, names, people = Log(database), Names(database), known_people(database)
     excluded, width = log.people.excluded(), max(map(len, people), default=0)
+    ids = Links(database).outside_ids()
 
     def line(person: str) -> str:
         told = log.transcript(person)
         notes = [
             f"answers: {told.size}",
+            *(f"id: {each}" for each in ids.get(person, ())),
             *["model-labelled"] * bool(told.programs),
             *["excluded"] * (person in excluded),
             *(f"merged in: {each.name}" for each in names.merges if names.holder(each) == person),

@@ -46,10 +46,11 @@ def opened(values: flags.FlagValues) -> Iterator[tuple["Study", "CuratedTree"]]:
         raise InputError("No study is named; give --workdir.")
 
     from hke_jax.cli.runtime import start_jax
+    from hke_jax.storage.names import person_meant
     from hke_jax.study.people.comparison import people
 
     with open_study(values, values.workdir) as study:
-        person = values.participant and study.log.names().current(values.participant)
+        person = values.participant and person_meant(study.database, values.participant)
         if person and person not in (names := people(study)):
             remedy = f"choose one of {', '.join(map(repr, names))}" if names else "leave --participant out"
             raise InputError(f"Nobody has answered as {values.participant!r}; {remedy}.")

@@ -1,18 +1,20 @@
 """Everyone who has answered, and some of their trees side by side."""
 
+import dataclasses
 import math
 from typing import NamedTuple
 
-from hke_jax.models.strategy import Status
-from hke_jax.report.outline import Row, examples, outline
+import numpy as np
+
+from hke_jax.report.outline import WEAK, Row, few, outline
 from hke_jax.report.tree_formats import node_title
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.people import comparison as people
-from hke_jax.study.people.reliability import IN_DOUBT
+from hke_jax.study.people.reliability import CARELESS, IN_DOUBT, tree_score
 from hke_jax.study.study import Study
 
 _MOST_DIFFERENCES = 8
-_NODES_PER_PERSON = 20
+_GROUPS_PER_PERSON = 12
 
 
 class Person(NamedTuple):
@@ -22,33 +24,41 @@ class Person(NamedTuple):
     record: people.Record
     reliability: float
     is_lower_bound: bool
+    tree_score: float
     is_excluded: bool
 
 
 class OwnTree(NamedTuple):
-    """`rows` has the largest of its `groups`."""
+    """`rows` has `shown` of its `groups`, and the branches above those."""
 
     person: str
-    agreement: float
-    status: Status
     rows: list[Row]
+    shown: int
     groups: int
 
 
-class Difference(NamedTuple):
-    """A node of one person's tree, and the people whose answers go against it."""
+class Side(NamedTuple):
+    """A node of a person's tree, and its items that show a difference."""
 
     person: str
-    against: list[str]
     title: str
     size: int
     examples: list[int]
 
 
+class Difference(NamedTuple):
+    """What one person keeps apart, and what another puts it with. The `others` go against the first too."""
+
+    own: Side
+    rival: Side
+    others: list[str]
+
+
 class Comparison(NamedTuple):
-    """All people, the trees of those who answered most, and the largest of `difference_count` differences."""
+    """All people, the trees of those `compared` who are not careless, and the largest differences."""
 
     people: list[Person]
+    compared: int
     trees: list[OwnTree]
     differences: list[Difference]
     difference_count: int
@@ -66,29 +76,49 @@ def compare(study: Study, common: CuratedTree) -> Comparison | None:
     def person(name: str) -> Person:
         reliability = reliabilities.get(name, math.nan)
         is_lower_bound = name not in modelled and reliability < IN_DOUBT
-        return Person(name, records[name], reliability, is_lower_bound, name in excluded)
+        score = tree_score(common.model, study.log.transcript(name, common.model.position))
+        return Person(name, records[name], reliability, is_lower_bound, score, name in excluded)
+
+    def side(name: str, node: int, shown: np.ndarray) -> Side:
+        return Side(
+            name, node_title(curated[name], node), len(curated[name].members(node)), few(shown, items)
+        )
+
+    def difference(found: people.Difference) -> Difference:
+        (shared, outside), (rival, *others) = people.both_sides(found, curated), found.rivals
+        return Difference(
+            side(found.person, found.node, shared), side(rival, found.rivals[rival], outside), others
+        )
 
     compared = people.compared(records, excluded)
-    curated = {name: study.curated(name) for name in compared if len(compared) > 1}
-    trees = [
-        OwnTree(
-            name,
-            people.agreement(personal.tree, common.tree),
-            personal.model.status,
-            outline(personal, items, _NODES_PER_PERSON),
-            len(personal.tree.parent) - 1,
-        )
-        for name, personal in curated.items()
-    ]
-    found = people.disagreements({name: personal.tree for name, personal in curated.items()}, study)
-    differences = [
-        Difference(
-            name,
-            against,
-            node_title(curated[name], node),
-            len(curated[name].members(node)),
-            examples(curated[name], node, items),
-        )
-        for name, node, against in found[:_MOST_DIFFERENCES]
-    ]
-    return Comparison(list(map(person, names)), trees, differences, len(found))
+    careful = [name for name in compared if len(compared) > 1 and not reliabilities.get(name, 0) < CARELESS]
+    curated = {name: study.curated(name) for name in careful}
+    found = people.differences({name: personal.tree for name, personal in curated.items()}, study)
+    return Comparison(
+        list(map(person, names)),
+        len(compared),
+        [_own_tree(study, _without_weak_branches(personal)) for personal in curated.values()],
+        list(map(difference, found[:_MOST_DIFFERENCES])),
+        len(found),
+    )
+
+
+def _without_weak_branches(curated: CuratedTree) -> CuratedTree:
+    tree = curated.tree
+    is_weak = (tree.support < WEAK) & ~tree.is_leaf & ~np.isin(tree.id, list(curated.stated.groups))
+    return dataclasses.replace(curated, tree=tree.without(is_weak))
+
+
+def _own_tree(study: Study, curated: CuratedTree) -> OwnTree:
+    """The person's groups are those that they named, and the leaves of which they judged most items."""
+    tree, told = curated.tree, study.log.transcript(curated.participant, curated.model.position)
+    was_shown = np.isin(
+        np.arange(len(tree.node_of_item)), np.r_[told.marks["items"].ravel(), told.labels["item"]]
+    )
+    judged, is_named = tree.totals(was_shown), np.isin(np.arange(len(tree.parent)), list(curated.node_names))
+    is_group = is_named | (tree.is_leaf & (judged > 0) & ~(tree.support < WEAK) & (tree.parent >= 0))
+    groups = [node for node in np.lexsort([-judged, ~is_named]).tolist() if is_group[node]]
+    shown = groups[:_GROUPS_PER_PERSON]
+    return OwnTree(
+        curated.participant, outline(curated, study.catalogue.items, shown), len(shown), len(groups)
+    )

@@ -1,6 +1,6 @@
 """A tree as a page shows it: every node, with as many of its items as there is room for."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,8 @@ from hke_jax.study.curation.curated import CuratedTree
 
 COLOURS = 10
 NO_COLOUR = -1
+# A node with less support is more likely none of the person's.
+WEAK = 0.5
 
 _PICTURES_PER_NODE, _TEXTS_PER_NODE = 10, 3
 # These share out the room. Every node has at least one example, and no text is cut.
@@ -65,20 +67,21 @@ def node_colours(curated: CuratedTree) -> Int[np.ndarray, " nodes"]:
     return colours
 
 
-def examples(curated: CuratedTree, node: int, items: Items, most: int = _PICTURES_PER_NODE) -> list[int]:
-    """Its typical items; of long texts, fewer."""
+def few(typical: Int[np.ndarray, " items"], items: Items) -> list[int]:
+    """The first of these; of long texts, fewer."""
     if items.kind != "text":
-        return curated.typical_items(node, most).tolist()
-    typical = curated.typical_items(node, min(most, _TEXTS_PER_NODE))
-    characters = np.cumsum([len(items.text(item)) for item in typical])
+        return typical[:_PICTURES_PER_NODE].tolist()
+    characters = np.cumsum([len(items.text(item)) for item in typical[:_TEXTS_PER_NODE]])
     return typical[: max(1, np.sum(characters <= _CHARACTERS_PER_NODE))].tolist()
 
 
-def outline(curated: CuratedTree, items: Items, most_nodes: int | None = None) -> list[Row]:
-    """Larger siblings come first. With `most_nodes`, only that many: the named, and then the largest."""
+def outline(curated: CuratedTree, items: Items, only: Sequence[int] | None = None) -> list[Row]:
+    """Larger siblings come first. `only` are the nodes to show, under the branches that lead to them."""
     tree, colours, sizes = curated.tree, node_colours(curated), curated.tree.totals(curated.placed)
-    leads_to_name = tree.sum_up(np.isin(np.arange(len(sizes)), list(curated.node_names)).astype(int)) > 0
-    is_shown = np.lexsort([-sizes, ~leads_to_name]).argsort() < (most_nodes or len(sizes))
+    is_wanted = (
+        np.ones(len(sizes), int) if only is None else np.bincount(np.array(only, int), minlength=len(sizes))
+    )
+    is_shown = tree.sum_up(is_wanted) > 0
     nodes = list(
         _preorder(lambda node: sorted(filter(is_shown.item, tree.children[node]), key=lambda n: -sizes[n]))
     )
@@ -90,7 +93,8 @@ def outline(curated: CuratedTree, items: Items, most_nodes: int | None = None) -
     def row(node: int, depth: int, next_depth: int) -> Row:
         is_leaf = next_depth <= depth
         # Pictures are taken in at a glance, but texts would only be read twice.
-        is_shown_below = items.kind == "text" and not is_leaf and not _is_mostly_own(curated, node)
+        is_brief = items.kind == "text" or only is not None
+        is_shown_below = is_brief and not is_leaf and not _is_mostly_own(curated, node)
         return Row(
             node,
             node_title(curated, node),
@@ -99,7 +103,7 @@ def outline(curated: CuratedTree, items: Items, most_nodes: int | None = None) -
             int(sizes[node]),
             float(supports[node]),
             int(colours[node]),
-            [] if is_shown_below else examples(curated, node, items, each),
+            [] if is_shown_below else few(curated.typical_items(node, each), items),
             max(depth - next_depth, 0),
         )
 

@@ -116,12 +116,24 @@ def _about_learning(study: Study, curated: CuratedTree, with_curve: bool) -> dic
     name = curated.participant
     return {
         "status": curated.model.status,
+        "lapse_rate": _lapse_rate(study, curated),
         "reliability": None if name == EVERYONE else study.status(name).reliability,
         "screens": curated.model.transcript.size - curated.model.transcript.forced.size,
         "with_curve": with_curve,
         "least_answers": LEAST_ANSWERS,
         "curve": learning_curve(study, curated) if with_curve else None,
     }
+
+
+def _lapse_rate(study: Study, curated: CuratedTree) -> float:
+    """Of all the answers. A model's own figure may be the rate that most people share."""
+    told, rate = curated.model.transcript.with_own_people(), curated.model.status.lapse_rate
+    if len(told.names) < 2 or math.isnan(rate):
+        return rate
+    reliabilities = study.least_reliabilities()
+    return 1 - float(
+        np.array([reliabilities.get(name, 1 - rate) for name in told.names])[told.participant].mean()
+    )
 
 
 def _about_forecasts(study: Study, curated: CuratedTree) -> dict[str, Any]:

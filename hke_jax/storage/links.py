@@ -1,5 +1,6 @@
 """The links with which people answer. The file holds no token, so a copy of it opens none of them."""
 
+import collections
 import itertools
 import secrets
 import time
@@ -9,7 +10,7 @@ import msgspec
 
 from hke_jax.errors import InputError
 from hke_jax.storage.database import Database
-from hke_jax.storage.names import folded, names_ever_used
+from hke_jax.storage.names import Names, folded, names_ever_used
 
 SALT_LENGTH = 12
 MOST_VISITORS = 10_000
@@ -41,16 +42,21 @@ class Link(NamedTuple):
     Attributes:
         salt: what its token is made from, together with the owner's.
         parent: for a visitor, the open link.
-        visitor: for a visitor, their id.
+        outside_id: for a visitor, any id that a platform gave them. Their `person` is a pseudonym.
+        withdrawn: when that was.
     """
 
     id: int
     salt: str
     person: str | None
     parent: int | None
-    visitor: str | None
-    is_withdrawn: bool
+    outside_id: str | None
+    withdrawn: float | None
     terms: Terms
+
+    @property
+    def is_withdrawn(self) -> bool:
+        return self.withdrawn is not None
 
 
 class Links:
@@ -58,6 +64,9 @@ class Links:
 
     def __init__(self, database: Database) -> None:
         self._database = database
+
+    def with_id(self, link: int) -> Link | None:
+        return next(iter(self._read("own.id = ?", link)), None)
 
     def with_salt(self, salt: str) -> Link | None:
         return next(iter(self._read("own.salt = ?", salt)), None)
@@ -70,16 +79,42 @@ class Links:
         """The person's links that stand, also as a visitor. For None, the open one."""
         return [link for link in self._read("own.participant IS ?", person) if not link.is_withdrawn]
 
+    def with_outside_id(self, outside_id: str | None) -> list[Link]:
+        return [link for link in self._read("own.outside_id = ?", outside_id) if not link.is_withdrawn]
+
     def visitors(self, link: Link) -> int:
-        return int(self._database.query("SELECT count(*) FROM links WHERE parent = ?", [link.id])[0][0])
+        query = "SELECT count(DISTINCT coalesce(outside_id, visitor)) FROM links WHERE parent = ?"
+        return int(self._database.query(query, [link.id])[0][0])
 
-    def made_for(self, person: str | None) -> Link | None:
-        return next((link for link in self.of(person) if link.parent is None), None)
+    def outside_ids(self) -> dict[str, list[str]]:
+        """The key to the pseudonyms: each visitor's id or, after a merge, ids."""
+        ids = collections.defaultdict[str, list[str]](list)
+        for person, outside_id in self._database.query(
+            "SELECT DISTINCT participant, outside_id FROM links WHERE outside_id IS NOT NULL ORDER BY id"
+        ):
+            ids[person].append(outside_id)
+        return dict(ids)
 
-    def make(self, person: str | None, terms: Terms) -> Link:
-        """A link that stands already keeps its token, and takes these terms."""
+    def made_for(self, name: str | None) -> Link | None:
+        """After a merge a person may have several, and each is still found by the name that it came with."""
+        person = name and Names(self._database).current(name)
+        links, merged = [each for each in self.of(person) if each.parent is None], self.merged_from()
+        for wanted in (name, None):
+            if fitting := [each for each in links if merged.get(each.id) == wanted]:
+                return fitting[0]
+        return next(iter(links), None)
+
+    def merged_from(self) -> dict[int, str]:
+        """For each link that a merge gave to another person, the name that it had before."""
+        query = "SELECT value FROM people_changes, json_each(detail, ?) WHERE people_changes.id = ?"
+        return {
+            link: merge.name
+            for merge in reversed(Names(self._database).merges)
+            for (link,) in self._database.query(query, ['$.rows."links.participant"', merge.change])
+        }
+
+    def change(self, link: Link, terms: Terms) -> Link:
         with self._database.transaction() as connection:
-            link = self.made_for(person) or self._add(person)
             connection.execute(
                 "UPDATE links SET parameter = ?, screens = ?, code = ?, return_to = ? WHERE id = ?",
                 [*msgspec.structs.astuple(terms), link.id],
@@ -92,26 +127,40 @@ class Links:
                 "UPDATE links SET withdrawn = ? WHERE id = ? AND withdrawn IS NULL", [time.time(), link]
             )
 
-    def admit(self, link: Link, visitor: str) -> Link:
-        """The visitor's own link. Their person is a new one, unless an open link has had this id before."""
+    def admit(self, link: Link, browser: str, outside_id: str | None = None) -> Link | None:
+        """A visitor's own link, or None if they are shut out.
+
+        An id proves nothing, since others may know it. So a person is a `browser`, the digest of its secret
+        and the id, and what the browsers of one id share is only their count of answers.
+        """
         with self._database.transaction():
-            earlier = self._read("own.visitor = ?", visitor)
+            earlier = self._read("own.visitor = ?", browser)
             if returning := [each for each in earlier if each.parent == link.id]:
                 return returning[0]
-            if self.visitors(link) >= MOST_VISITORS:
+            namesakes = self._read("own.outside_id = ? AND own.parent = ?", outside_id, link.id)
+            if any(each.is_withdrawn for each in (link, *namesakes)):
+                return None
+            [(count,)] = self._database.query("SELECT count(*) FROM links WHERE parent = ?", [link.id])
+            if count >= MOST_VISITORS:
                 raise VisitorError(f"This link has had its {MOST_VISITORS:,} visitors; ask for a new one.")
-            same = [each.person for each in earlier if each.terms.parameter == link.terms.parameter]
-            person = same[-1] if same else self._unused_name(visitor if link.terms.parameter else None)
-            return self._add(person, link.id, visitor)
+            return self.add(
+                earlier[-1].person if earlier else self._pseudonym(), link.id, browser, outside_id
+            )
 
     def answered(self, link: Link) -> int:
-        """Its person's answers that stand, of those given since it was made."""
+        """Its person's answers that stand, of those given since it was made; for an id, in any browser."""
         [(count,)] = self._database.query(
-            "SELECT count(*) FROM links JOIN replies USING (participant) WHERE links.id = ?"
+            "SELECT count(DISTINCT replies.id) FROM links JOIN replies USING (participant)"
+            " WHERE (links.id = ? OR outside_id = ? AND +parent = ?)"
             " AND replies.id > after_answer AND state = 'given' AND source = 'person'",
-            [link.id],
+            [link.id, link.outside_id, link.parent],
         )
         return int(count)
+
+    def was_in_time(self, link: Link, question: int, seconds: float) -> bool:
+        """Whether an answer that took so long was given before the link was withdrawn."""
+        query = "SELECT id FROM screens WHERE participant = ? AND time + ? <= ?"
+        return (question,) in self._database.query(query, [link.person, seconds, link.withdrawn])
 
     def has_shown(self, link: Link, item: int) -> bool:
         """Whether the item has been on a screen of its person's."""
@@ -121,32 +170,31 @@ class Links:
         )
         return bool(found)
 
-    def _unused_name(self, wanted: str | None) -> str:
+    def _pseudonym(self) -> str:
         used = set(map(folded, names_ever_used(self._database)))
-        names = (
-            f"visitor {number}" if wanted is None else f"{wanted} ({number})" if number > 1 else wanted
-            for number in itertools.count(1)
-        )
-        return next(name for name in names if folded(name) not in used)
+        return next(name for n in itertools.count(1) if folded(name := f"visitor {n}") not in used)
 
-    def _add(self, person: str | None, parent: int | None = None, visitor: str | None = None) -> Link:
+    def add(
+        self,
+        person: str | None,
+        parent: int | None = None,
+        browser: str | None = None,
+        outside_id: str | None = None,
+    ) -> Link:
         [(number,)] = self._database.query(
-            "INSERT INTO links (salt, participant, parent, visitor, time, after_answer)"
-            " VALUES (?, ?, ?, ?, ?, (SELECT coalesce(max(id), 0) FROM answers)) RETURNING id",
-            [secrets.token_hex(SALT_LENGTH // 2), person, parent, visitor, time.time()],
+            "INSERT INTO links (salt, participant, parent, visitor, outside_id, time, after_answer)"
+            " VALUES (?, ?, ?, ?, ?, ?, (SELECT coalesce(max(id), 0) FROM answers)) RETURNING id",
+            [secrets.token_hex(SALT_LENGTH // 2), person, parent, browser, outside_id, time.time()],
         )
         return self._read("own.id = ?", number)[0]
 
     def _read(self, condition: str, *parameters: Any) -> list[Link]:
         rows = self._database.query(
-            "SELECT own.id, own.salt, own.participant, own.parent, own.visitor,"
+            "SELECT own.id, own.salt, own.participant, own.parent, own.outside_id,"
             " coalesce(own.withdrawn, made.withdrawn),"
             " made.parameter, made.screens, made.code, made.return_to"
             " FROM links AS own JOIN links AS made ON made.id = coalesce(own.parent, own.id)"
             f" WHERE {condition} ORDER BY own.id",
             parameters,
         )
-        return [
-            Link(number, salt, person, parent, visitor, withdrawn is not None, Terms(*terms))
-            for number, salt, person, parent, visitor, withdrawn, *terms in rows
-        ]
+        return [Link._make([*row[:6], Terms(*row[6:])]) for row in rows]

@@ -81,6 +81,14 @@ class Names:
         return self._name_of.get(first, first)
 
 
+def person_meant(database: Database, name: str) -> str:
+    """Whom the owner means by a name, a former one, or a visitor's id that is nobody's name."""
+    person = Names(database).current(name)
+    query = "SELECT participant FROM links WHERE outside_id = ? ORDER BY id"
+    visitors = database.query(query, [name]) if name.isprintable() else []
+    return visitors[0][0] if visitors and name not in names_ever_used(database) else person
+
+
 def known_people(database: Database) -> list[str]:
     """Those who have replied, edited a tree or got a link, in alphabetical order."""
     rows = database.query(

@@ -7,7 +7,7 @@ from typing import Any
 
 from hke_jax.errors import InputError
 from hke_jax.storage.database import Database
-from hke_jax.storage.names import Merge, Names, is_program, known_people
+from hke_jax.storage.names import Merge, Names, is_program, known_people, person_meant
 from hke_jax.storage.people import PeopleChanges
 from hke_jax.storage.statements import read_tree
 
@@ -27,7 +27,7 @@ _LISTED = "(SELECT value FROM json_each(?3))"
 
 def known_person(database: Database, name: str) -> str:
     """The present name of someone who exists."""
-    if (person := Names(database).current(name)) not in known_people(database):
+    if (person := person_meant(database, name)) not in known_people(database):
         raise InputError(f"Nobody is called {name!r}; `hke people` lists the names.")
     return person
 

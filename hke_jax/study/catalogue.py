@@ -1,5 +1,6 @@
 """A study's numbered items, and what a learner may know of them."""
 
+import contextlib
 import dataclasses
 import functools
 import io
@@ -13,6 +14,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from hke_jax.config import PIXELS, Config
+from hke_jax.data import clips
 from hke_jax.data.arrays import as_features
 from hke_jax.data.cache import Cache, user_cache_folder
 from hke_jax.data.columns import NoColumnError
@@ -20,10 +22,11 @@ from hke_jax.data.files import Files, ItemKind, files_at
 from hke_jax.data.inputs import Inputs
 from hke_jax.data.items import Items, UnreadableItemError, load_items
 from hke_jax.data.tones import Tones
+from hke_jax.data.writing import replacing
 from hke_jax.encoders import backbones
 from hke_jax.encoders.encoding import Encoded, Encoding
 from hke_jax.errors import InputError
-from hke_jax.screens.clock import Clock
+from hke_jax.screens.clock import GLANCE_SECONDS, Clock
 from hke_jax.storage import items as stored
 from hke_jax.storage.database import Database
 from hke_jax.study import rescan
@@ -123,8 +126,11 @@ class Catalogue:
     @functools.cached_property
     def clock(self) -> Clock:
         """What each item takes to look at, read or hear."""
-        texts = self.items.texts
-        clock = Clock.of_pictures(len(self)) if texts is None else Clock.of_texts(texts)
+        if self.items.kind in ("audio", "video"):
+            clock = Clock(self._clip_seconds())
+        else:
+            texts = self.items.texts
+            clock = Clock.of_pictures(len(self)) if texts is None else Clock.of_texts(texts)
         return clock._replace(typing=self._config.typing)
 
     def digest(self, item: int) -> str:
@@ -198,18 +204,42 @@ class Catalogue:
         recipe, digest = f"thumbnail/1/{side}", self._digests[item]
         if self.items.files and (cached := self._cache.get(recipe, [digest])):
             return cached[digest]
-        if not self.present[item]:  # Its name may by now belong to another file.
-            raise UnreadableItemError(f"{self.items.names[item]} is gone or unreadable; put it back.")
         try:
+            self.check_unchanged(item)
             picture = self.items.picture(item, side)
         except UnreadableItemError as error:
             self._lose(item, error)
             raise
+        picture.info.clear()  # Pillow would write a comment or a colour profile again.
         buffer = io.BytesIO()
         picture.save(buffer, "PNG" if max(picture.size) <= 128 else "JPEG", quality=88)
         if self.items.files:
             self._cache.put(recipe, {digest: buffer.getvalue()})
         return buffer.getvalue()
+
+    def untagged_clip(self, item: int) -> Path:
+        """A copy with only the sound and the pictures. A clip that cannot be copied so is left out."""
+        self.check_unchanged(item)
+        if not (path := self._workdir / "cache" / "clips" / self._digests[item]).exists():
+            try:
+                with self.items.open(item) as file, replacing(path) as draft:
+                    clips.copy_untagged(file, draft)
+            except clips.ClipError as cause:
+                error = UnreadableItemError(
+                    f"Cannot take the tags off {self.items.names[item]} ({cause}); convert or remove it."
+                )
+                self._lose(item, error)
+                raise error from cause
+        return path
+
+    def check_unchanged(self, item: int) -> None:
+        """A file's name may by now belong to other content, which must not pass for this item."""
+        files, name, is_same = self.items.files, self.items.names[item], self.present[item]
+        if files and is_same:
+            with self.items.open(item):
+                is_same = self.items.tones.shown_digest(files.digest(name)) == self._digests[item]
+        if not is_same:
+            raise UnreadableItemError(f"{name} is gone, changed or unreadable; put it back.")
 
     def encoding_progress(self) -> tuple[int, int]:
         """How many items are encoded, and of how many."""
@@ -222,6 +252,22 @@ class Catalogue:
             encodings = list(self._encodings.values())
         for encoding in encodings:
             encoding.close()
+
+    def _clip_seconds(self) -> Float[np.ndarray, " items"]:
+        """A clip of unknown length costs what the median one does."""
+        recipe, measured = "clip seconds/1", {}
+        cached = self._cache.get(recipe, self._digests)
+        for item, digest in enumerate(self._digests):
+            if digest not in cached:
+                with contextlib.suppress(UnreadableItemError):
+                    self.check_unchanged(item)
+                    with self.items.open(item) as file:
+                        measured[digest] = b"%f" % clips.seconds(file)
+        self._cache.put(recipe, measured)
+        cached |= measured
+        seconds = np.array([float(cached.get(digest, 0)) for digest in self._digests])
+        is_known = seconds > 0
+        return np.where(is_known, seconds, np.median(seconds[is_known]) if is_known.any() else GLANCE_SECONDS)
 
     def _fields(self, pixels: bool) -> tuple[str, ...]:
         """Which fields of `Inputs` this study fills."""

@@ -2,8 +2,10 @@
 
 import collections
 import contextlib
+import itertools
 import logging
 import os
+import re
 import time
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
@@ -29,12 +31,13 @@ from hke_jax.storage.items import (
 _FIRST_NEWCOMER = "first_newcomer"
 _QUICK_SECONDS, _SHARE_OF_TIME = 0.1, 0.05
 
-# An unchanged file first. Content then comes before the name, or renumbering files would swap their answers.
+# An item is its content. The name only tells identical files apart.
 _LIKENESSES: tuple[Callable[[ItemRecord], Hashable], ...] = (
     lambda record: (record.name, record.digest),
     lambda record: record.digest,
-    lambda record: record.name,
 )
+# What is added to the name of an item whose file or row now holds other content.
+_REPLACED = re.compile(r" \(replaced(?: \d+)?\)$")
 
 
 def records_of(items: Items) -> list[ItemRecord]:
@@ -61,10 +64,8 @@ def refresh(
         found, found_tones = _scan(source._replace(place=place), known, stored_tones is not None, columns)
         current, new = _reconcile(known, found)
         # Elsewhere, names alone prove nothing: many folders have a 1.jpg.
-        if not any(
-            now.present and (now.digest == before.digest or not is_moved)
-            for now, before in zip(current, known, strict=True)
-        ):
+        has_names = not is_moved and not {each.name for each in known}.isdisjoint(each.name for each in found)
+        if not (has_names or any(record.present for record in current)):
             raise InputError(f"{place} holds none of this study's items; give --items where they are now.")
     except InputError as error:
         if is_moved:
@@ -155,7 +156,8 @@ def _scan(
     if source.whole:
         _, names, _ = files.scan(source.kind)
     else:
-        names = [record.name for record in known if files.entry(record.name).size]
+        listed = dict.fromkeys(_REPLACED.sub("", record.name) for record in known)
+        names = [name for name in listed if files.entry(name).size]
     last_seen = {(record.name, record.stamp): record for record in known if record.present}
     records = {name: last_seen.get((name, files.entry(name).stamp)) for name in names}
     changed = file_items(files, source.kind, [name for name in names if records[name] is None])
@@ -168,6 +170,7 @@ def _reconcile(
 ) -> tuple[list[ItemRecord], list[ItemRecord]]:
     """The known items as they are now, each under its old number, and the new ones."""
     matches: dict[int, ItemRecord] = {}
+    found_names = {record.name for record in found}
     # Of a removed item and its twin that is still there, the twin has the better claim to a file.
     claimants = sorted(range(len(known)), key=lambda number: not known[number].present)
     for likeness in _LIKENESSES:
@@ -182,5 +185,16 @@ def _reconcile(
             else:
                 unmatched.append(record)
         found = unmatched
-    current = [matches.get(number) or record._replace(present=False) for number, record in enumerate(known)]
-    return current, list(found)
+    taken = found_names | {record.name for number, record in enumerate(known) if number not in matches}
+
+    def absent(record: ItemRecord) -> ItemRecord:
+        """It gives up a name that other content has now, or that would seem to have its label."""
+        if record.name in found_names:
+            suffixes = itertools.chain([" (replaced)"], map(" (replaced {})".format, itertools.count(2)))
+            record = record._replace(
+                name=next(record.name + s for s in suffixes if record.name + s not in taken)
+            )
+            taken.add(record.name)
+        return record._replace(present=False)
+
+    return [matches.get(number) or absent(record) for number, record in enumerate(known)], list(found)

@@ -43,6 +43,7 @@ from hke_jax.storage.database import Database
 from hke_jax.storage.items import read_source
 from hke_jax.storage.ledger import Ledger
 from hke_jax.storage.log import Log
+from hke_jax.storage.names import person_meant
 from hke_jax.storage.records import EVERYONE, Reply
 from hke_jax.storage.snapshots import write_snapshot
 from hke_jax.study.arguments import checked_index, checked_person
@@ -595,8 +596,8 @@ class Study:
             self.ledger.record(self._name(name), map(Reply, screens, answers), source)
 
     def _name(self, participant: Participant) -> str:
-        """A former name leads to its person."""
-        return EVERYONE if participant is None else self.log.names().current(str(participant))
+        """A former name leads to its person, and so does a visitor's id."""
+        return EVERYONE if participant is None else person_meant(self.database, str(participant))
 
     def _known_person(self, participant: Participant) -> str:
         name = self._name(participant)

@@ -27,8 +27,8 @@ def describe(catalogue: Catalogue, items: Iterable[int]) -> list[Json]:
     ]
 
 
-def open_media(catalogue: Catalogue, item: int, size: str) -> File:
-    """A picture at one of the `SIDES`, or a clip's own file."""
+def open_media(catalogue: Catalogue, item: int, size: str, with_tags: bool = True) -> File:
+    """A picture at one of the `SIDES`, which has no tags, or a clip."""
     item, items = checked_index(item, len(catalogue), "item"), catalogue.items
     if size not in SIDES:
         raise InputError(f"There is no size {size!r}; choose one of {', '.join(SIDES)}.")
@@ -36,7 +36,9 @@ def open_media(catalogue: Catalogue, item: int, size: str) -> File:
         data = catalogue.thumbnail(item, SIDES[size])
         return File(io.BytesIO(data), "image/png" if data.startswith(b"\x89PNG") else "image/jpeg", len(data))
     name = items.names[item]
-    if items.files is None or not catalogue.present[item]:
-        raise InputError(f"There is no file for {name}; put it back, or leave the item out.")
     mimetype = mimetypes.guess_type(f"clip{PurePosixPath(name).suffix}")[0] or "application/octet-stream"
-    return File(items.open(item), mimetype, items.files.entry(name).size)
+    if with_tags and items.files:
+        catalogue.check_unchanged(item)
+        return File(items.open(item), mimetype, items.files.entry(name).size)
+    path = catalogue.untagged_clip(item)
+    return File(path.open("rb"), mimetype, path.stat().st_size)

@@ -38,7 +38,11 @@ class ForbiddenError(InputError):
 
 
 class WithdrawnError(ForbiddenError):
-    words = "This link has been withdrawn. The answers given until then are saved."
+    """`is_saved` says that the request was an answer, given in time, which is kept."""
+
+    def __init__(self, is_saved: bool = False) -> None:
+        super().__init__("This link has been withdrawn.")
+        self.is_saved = is_saved
 
 
 class UnknownTokenError(ForbiddenError, NotYetError):
@@ -52,7 +56,8 @@ class UnknownTokenError(ForbiddenError, NotYetError):
 def refusal(error: Exception) -> Json:
     """With `later`, the page keeps the request and goes on sending it."""
     is_passing = isinstance(error, NotYetError) or isinstance(error.__cause__, sqlite3.Error)
-    return {"error": str(error), "later": is_passing}
+    withdrawal = {"withdrawn": True, "saved": error.is_saved} if isinstance(error, WithdrawnError) else {}
+    return {"error": str(error), "later": is_passing} | withdrawal
 
 
 def number(value: float) -> float | None:

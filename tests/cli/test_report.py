@@ -82,12 +82,12 @@ def test_several_people_are_compared(tmp_path, monkeypatch):
         first, second, third = (f"{value:.2f}" for value in study.reliabilities().values())
 
     assert (
-        f"first 6 {first} 1 of 1 second 5 {second} no repeats third model-labelled excluded 1 {third}"
+        f"first 6 {first} 1 of 1 100% second 5 {second} no repeats 0% third model-labelled excluded 1 {third}"
         in words
     )
     assert "1 person is excluded" in words and "Answers 11" in words and "from a program" not in words
-    assert "first : light 3 items · against it: second" in words
-    assert re.search("second Agreement .* all items 8 items node 1 6 items hke_jax", words)
+    assert "first keeps these apart in light, of 3 items second puts them with these in node 1, of 6" in words
+    assert re.search("second 1 group all items 8 items node 1 6 items hke_jax", words)
     assert "the answers of third" in own and "This person is excluded" in own and "People" not in own
     assert "All of these answers are model-labelled" in own and f"(chance) to 1 {third}" in own
 

@@ -6,9 +6,11 @@ import pytest
 
 from hke_jax import Study
 from hke_jax.cli.main import main
+from hke_jax.storage.links import Links, Terms
 from hke_jax.ui.server.address import read_address, settled_address
 from hke_jax.ui.server.app import create_app
 from hke_jax.ui.service import Service
+from tests.browsing import with_token
 from tests.studies import use_strategy
 
 
@@ -30,8 +32,10 @@ def hke(study, capsys):
 
 
 def test_links_are_made_changed_and_withdrawn_while_the_study_is_served(study, hke):
-    def about(line):
-        return client.post("/api/about?" + line.split()[0].partition("?")[2], json={})
+    def about(line, call="about"):
+        return client.post(
+            f"/api/{call}", headers=with_token(line.split()[0].partition("#token=")[2]), json={}
+        )
 
     with contextlib.closing(Service(study)) as service:
         client = create_app(service, settled_address(study.workdir).token).test_client()
@@ -39,7 +43,7 @@ def test_links_are_made_changed_and_withdrawn_while_the_study_is_served(study, h
         assert about(cy).json["guest"] == "Cy Li" and "Only this computer" in remark
         assert hke("links", "--open", "--code=C0DE")[0] == f"{door}; code: C0DE"
         hke("links", "--person=bob", "--withdraw")
-        assert [about(line).status_code for line in (bob, cy, door)] == [403, 200, 200]
+        assert [about(line, "news").status_code for line in (bob, cy)] == [403, 200]
         assert hke("links")[:2] == [cy, f"{door}; code: C0DE"]
 
 
@@ -49,9 +53,9 @@ def test_links_lead_to_the_address_that_the_study_is_then_served_at(study, hke, 
         "hke_jax.ui.server.serving.serve", lambda service, host, port: about.append(service.about())
     )
     url = hke("links", "--person=bob")[0].split()[0]
-    assert url.startswith(f"http://127.0.0.1:{read_address(study.workdir).port}/?token=")
+    assert url.startswith(f"http://127.0.0.1:{read_address(study.workdir).port}/#token=")
     hke("ask", "--address=https://example.org/hke"), hke("ask")
-    assert hke("links") == [f"https://example.org/hke/?{url.partition('?')[2]}  bob; answers: 0"]
+    assert hke("links") == [f"https://example.org/hke/#{url.partition('#')[2]}  bob; answers: 0"]
     hke("ask", "--address=")
     assert hke("links")[0].startswith(url) and [each["needs_name"] for each in about] == [True, True, False]
 
@@ -73,6 +77,34 @@ def test_people_are_listed_merged_renamed_and_excluded(study, hke):
     assert (len(study.answers("Ann Lee")), study.excluded()) == (2, ["Ann Lee"])
     hke("people", "include", "Ann Lee"), hke("people", "separate", "ann")
     assert hke("people") == ["ann      answers: 1", "Ann Lee  answers: 1"]
+
+
+def test_only_a_merge_that_happens_is_reported_and_by_whom_it_moves(study, hke, capsys):
+    study.tell([[0, 3, 6]], [2], "bo")
+    hke("people", "merge", "ann", "Ann")
+    for names in (("ann", "Ann"), ("Ann", "ann")):
+        with pytest.raises(SystemExit):
+            hke("people", "merge", *names)
+        assert "are one person already, 'Ann'" in capsys.readouterr().err
+    assert hke("people", "merge", "ann", "bo")[0].startswith("The answers of Ann are now those of bo")
+
+
+def test_a_platforms_id_is_in_nothing_that_is_handed_on_and_the_owner_can_look_it_up(study, hke, tmp_path):
+    links = Links(study.database)
+    door = links.change(links.add(None), Terms("pid"))
+    for worker in ("worker-a", "worker-b"):
+        study.tell([[0, 1, 4]], [2], links.admit(door, worker, worker).person)
+    hke("people", "exclude", "worker-b")
+    for number, flags in enumerate([[], ["--participant=worker-a"]]):
+        hke("export", f"--out={tmp_path}/out/{number}", *flags)
+        hke("report", f"--out={tmp_path}/out/{number}/report.html", "--nocurve", *flags)
+    files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
+    content = b"".join(bytes(path) + path.read_bytes() for path in files)
+    assert b"visitor 1" in content and b"visitor 2" in content and b"worker-" not in content
+    assert hke("people")[2:] == [
+        "visitor 1  answers: 1; id: worker-a",
+        "visitor 2  answers: 1; id: worker-b; excluded",
+    ]
 
 
 def test_a_former_name_leads_to_the_persons_export(hke):

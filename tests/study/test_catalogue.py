@@ -18,6 +18,7 @@ from hke_jax.storage.database import Database
 from hke_jax.study.catalogue import Catalogue
 from tests import tiny_models
 from tests.picture_files import deep, plain, tones, truncated_photo, write_folder, write_zip
+from tests.ui.samples import clip
 
 PIXELS = Config(backbone="pixels", image_size=4)
 PHOTOS = {"a.png": plain(10), "b.png": plain(20), "c.png": plain(30), "d.png": plain(40)}
@@ -98,17 +99,42 @@ def test_mistakes_name_their_cause(workdir, items, features, message):
         create(workdir, items, features=features)
 
 
-def test_items_keep_their_numbers_when_files_are_added_renamed_edited_or_removed(workdir, folder):
+def test_items_keep_their_numbers_when_files_are_added_renamed_replaced_or_removed(workdir, folder):
     create(workdir, folder).inputs()
     (folder / "a.png").rename(folder / "z.png")
     (folder / "b.png").unlink()
     write_folder(folder, {"c.png": plain(33, size=(9, 9)), "0.png": plain(50)})
     catalogue = reopen(workdir)
-    assert catalogue.items.names == ["z.png", "b.png", "c.png", "d.png", "0.png"]
-    assert catalogue.present.tolist() == [True, False, True, True, True]
-    assert tone_of_row(catalogue) == {0: 10, 1: 20, 2: 33, 3: 40, 4: 50}
-    write_folder(folder, {"back.png": PHOTOS["b.png"]})
-    assert tones(reopen(workdir).items) == [10, 20, 33, 40, 50]
+    assert catalogue.items.names == ["z.png", "b.png", "c.png (replaced)", "d.png", "0.png", "c.png"]
+    assert catalogue.present.tolist() == [True, False, False, True, True, True]
+    assert tone_of_row(catalogue) == {0: 10, 1: 20, 2: 30, 3: 40, 4: 50, 5: 33}
+    write_folder(folder, {"back.png": PHOTOS["b.png"], "c.png": PHOTOS["c.png"]})
+    assert reopen(workdir).items.names == ["z.png", "back.png", "c.png", "d.png", "0.png", "c.png (replaced)"]
+
+
+@pytest.mark.parametrize("source", ["folder", "paths", "own features"])
+def test_other_content_under_an_items_name_never_passes_for_it(workdir, folder, source):
+    items = sorted(map(str, folder.iterdir())) if source == "paths" else folder
+    served = create(workdir, items, features=np.eye(4) if source == "own features" else None)
+    write_folder(folder, {name: plain(100 + n, size=(9, 9)) for n, name in enumerate(PHOTOS)})
+    with pytest.raises(InputError, match="gone, changed"):
+        served.thumbnail(0, 64)
+    catalogue = reopen(workdir)
+    assert catalogue.items.names[:4] == [f"{name} (replaced)" for name in PHOTOS]
+    assert catalogue.present.tolist() == [False] * 4 + [True] * 4 * (source != "own features")
+    write_folder(folder, {"a.png": PHOTOS["a.png"]})
+    catalogue = reopen(workdir)
+    assert catalogue.items.names[0] == "a.png" and catalogue.present[:2].tolist() == [True, False]
+    assert Image.open(io.BytesIO(catalogue.thumbnail(0, 64))).getpixel((0, 0)) == (10, 10, 10)
+
+
+def test_the_lengths_of_clips_are_read_once(workdir, tmp_path, monkeypatch):
+    folder = write_folder(
+        tmp_path / "clips", {f"{seconds}.wav": clip(8000 * seconds) for seconds in (1, 2, 7)}
+    )
+    assert create(workdir, folder).clock.reading.tolist() == [1, 2, 7]
+    monkeypatch.delattr("hke_jax.data.clips.seconds")
+    assert reopen(workdir).clock.reading.tolist() == [1, 2, 7]
 
 
 def test_files_that_swap_names_keep_their_numbers(workdir, folder):
@@ -162,14 +188,14 @@ def test_a_picture_found_corrupt_later_is_named_and_left_out(workdir, folder, ca
     assert "b2.jpg" in caplog.text
 
 
-def test_a_text_file_may_be_reordered_and_extended(workdir, tmp_path, pretrained):
+def test_a_text_file_may_be_reordered_extended_and_edited(workdir, tmp_path, pretrained):
     path = tmp_path / "texts.csv"
     path.write_text("id,text\n1,a cat\n2,a dog\n3,red car")
-    create(workdir, path, pretrained)
+    create(workdir, path, pretrained).inputs()
     path.write_text("id,text\n4,blue car\n3,red car\n2,a red dog\n1,a cat")
     catalogue = reopen(workdir, pretrained)
-    texts = ["a cat", "a red dog", "red car", "blue car"]
-    assert catalogue.items.texts == texts
+    texts = ["a cat", "a dog", "red car", "blue car", "a red dog"]
+    assert (catalogue.items.texts, catalogue.present.tolist()) == (texts, [True, False, True, True, True])
     expected = sentence.encode(pretrained.text_backbone, texts)
     np.testing.assert_allclose(catalogue.inputs()[1].features, expected, atol=1e-5)
 

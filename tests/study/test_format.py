@@ -267,13 +267,14 @@ def test_a_study_of_format_4_opens_whole_and_its_links_work(tmp_path):
     shutil.copy(HERE / "format_4.sqlite", tmp_path / "study.sqlite")
     thirds = scripted(lambda evidence: tree_of(12, range(4), range(4, 8), range(8, 12)))
     with Study.open(tmp_path, strategy=thirds) as study:
-        assert (people(study), study.excluded()) == (["Ann Ø", "bo", "w1", "program"], ["bo"])
+        assert (people(study), study.excluded()) == (["Ann Ø", "bo", "visitor 1", "program"], ["bo"])
         assert study.log.sources() == {"simulated", "model"}
         assert study.labels("Ann Ø")[::4] == [("low",), (), ("high",)]
         sharing = Sharing(study.database, "the owner's token")
         personal, door, withdrawn = map(sharing.link_of, FORMAT_4_TOKENS)
         assert (personal.person, personal.is_withdrawn, withdrawn.is_withdrawn) == ("Ann Ø", False, True)
         assert door.terms == Terms("pid", 5, "C0DE", "https://example.org/?p={id}")
-        assert sharing.store.admit(door, "w1").person == "w1"
+        assert sharing.store.outside_ids() == {"visitor 1": ["w1"]} and len(study.answers("w1")) == 1
+        assert "w1" not in str(study.database.query("SELECT * FROM people_changes"))
         study.separate_person("ANN")
         assert [study.log.transcript(name).size for name in ("Ann Ø", "ANN")] == [1, 2]

@@ -14,27 +14,33 @@ from hke_jax.ui.server.access import Gate
 from hke_jax.ui.server.app import create_app
 from hke_jax.ui.server.guest import Entrance, Guest
 from hke_jax.ui.server.sharing import Sharing
+from tests.browsing import with_token
+from tests.data.test_clips import tagged
+from tests.picture_files import write_folder
 from tests.scripted import node_of
-from tests.ui.samples import GROUPS, line_up, write_pictures
+from tests.ui.samples import GROUPS, clip, line_up, write_pictures
 from tests.waiting import eventually
 
 ANSWERERS = {"owner", "personal", "visitor"}
 LIVE = ANSWERERS | {"open"}
+# These may still hand in an answer that was given in time.
+FORMER = {"withdrawn personal", "withdrawn visitor", "visitor of a withdrawn link"}
+SIGNED = LIVE | FORMER | {"withdrawn open"}
 # A new route or call needs its place here.
 ROUTES = {
-    "/": ("GET", "/", LIVE),
-    "/api/<name>": ("POST", "/api/about", LIVE),
+    "/": ("GET", "/", SIGNED | {"none", "wrong", "salt alone", "forged"}),
+    "/api/<name>": ("POST", "/api/about", SIGNED),
     "/files/<name>": ("POST", "/files/media", {"owner"}),
     "/items/<int:item>/<size>": ("GET", "/items/0/tile", ANSWERERS),
 }
-SHARED = {"about": LIVE, "join": {"open"}} | dict.fromkeys(
-    ["screen", "reply", "take_back", "news"], ANSWERERS
-)
+SHARED = dict.fromkeys(["screen", "take_back", "news"], ANSWERERS)
+SHARED |= {"about": SIGNED, "join": {"open", "withdrawn open"}, "reply": ANSWERERS | FORMER}
 OWNER_ONLY = """
     name_examples leave_out_item take_back_edits compare
     tree tree_news typical suggestions visit items item_numbers
     name move_items move_node new_group split merge leave_out_items bring_back_items
-    history withdraw release reaffirm links make_link withdraw_link whois present_name person_details
+    history withdraw release reaffirm links make_link change_link withdraw_link
+    whois present_name person_details
     rename_person merge_people separate_person exclude_person include_person media download
 """
 CHECK = Screen("check", (0, 1, 2, 8), 2)
@@ -47,7 +53,7 @@ class Site:
         self.client = self.app.test_client()
 
     def post(self, token, call, /, **arguments):
-        return self.client.post(f"/api/{call}", query_string={"token": token}, json=arguments)
+        return self.client.post(f"/api/{call}", headers=with_token(token), json=arguments)
 
     def call(self, token, call, /, **arguments):
         response = self.post(token, call, **arguments)
@@ -57,8 +63,8 @@ class Site:
     def link(self, name, **terms):
         return self.call("secret", "make_link", name=name, terms=terms)["token"]
 
-    def join(self, token, visitor):
-        return self.call(token, "join", visitor=visitor)["token"]
+    def join(self, token, visitor, secret=None):
+        return self.call(token, "join", visitor=visitor, secret=secret or f"{visitor}'s")["token"]
 
     def withdraw(self, name):
         [link] = [each for each in self.call("secret", "links")["links"] if each["person"] == name]
@@ -76,7 +82,7 @@ class Site:
         return state
 
     def sees(self, token, item):
-        return self.client.get(f"/items/{item}/tile", query_string={"token": token}).status_code == 200
+        return self.client.get(f"/items/{item}/tile", headers=with_token(token)).status_code == 200
 
     def counts(self):
         names = self.service.about()["people"]
@@ -97,10 +103,10 @@ def tokens(site):
     live["visitor"], gone["withdrawn visitor"] = (site.join(live["open"], each) for each in ("w1", "w2"))
     [link] = site.call("secret", "person_details", name="w2")["links"]
     site.call("secret", "withdraw_link", link=link)
-    for person in ("ann", "w1", "w2", "cy", "visitor 1"):
+    for person in ("ann", "cy", "visitor 1", "visitor 2", "visitor 3"):
         line_up(site.study, CHECK, person=person)
     salt, other_signature = live["personal"][:12], live["visitor"][12:]
-    return live | gone | {"none": "", "wrong": "猫", "salt alone": salt, "forged": salt + other_signature}
+    return live | gone | {"none": "", "wrong": "é", "salt alone": salt, "forged": salt + other_signature}
 
 
 def test_every_route_with_every_token(site, tokens):
@@ -108,7 +114,7 @@ def test_every_route_with_every_token(site, tokens):
     for method, path, allowed in ROUTES.values():
         body = {"item": 0, "size": "tile"} if path == "/files/media" else {}
         statuses = {
-            kind: site.client.open(path, method=method, query_string={"token": token}, json=body).status_code
+            kind: site.client.open(path, method=method, headers=with_token(token), json=body).status_code
             for kind, token in tokens.items()
         }
         assert statuses == {kind: 200 if kind in allowed else 403 for kind in tokens}, path
@@ -123,7 +129,9 @@ def test_every_call_with_every_token(site, tokens):
         folder = "files" if name in site.service._files else "api"
         for kind, token in tokens.items():
             # A call that is let through stops at this argument, which none has.
-            response = site.client.post(f"/{folder}/{name}", query_string={"token": token}, json={"x": 1})
+            response = site.client.post(f"/{folder}/{name}", headers=with_token(token), json={"x": 1})
+            if name == "about" and kind in FORMER:
+                continue  # It reads no argument.
             assert response.status_code == (400 if kind in {"owner", *decided.get(name, ())} else 403), (
                 name,
                 kind,
@@ -144,7 +152,8 @@ def test_no_argument_of_a_links_call_makes_the_server_fail(site, tokens):
         ("personal", "reply", reply),
         ("personal", "take_back", {"reply": 1}),
         ("personal", "screen", {"wanted": 1}),
-        ("open", "join", {"visitor": "w1"}),
+        ("open", "join", {"visitor": "w1", "secret": "s"}),
+        ("owner", "change_link", {"link": 3, "terms": {}}),
         ("owner", "make_link", {"name": "dee", "terms": {}}),
         ("owner", "withdraw_link", {"link": 0}),
     ]
@@ -166,7 +175,7 @@ def test_a_route_that_is_added_is_refused_to_links(site, tokens):
     served = {
         kind
         for kind, token in tokens.items()
-        if app.test_client().get(f"/new?token={token}").text == "secrets"
+        if app.test_client().get("/new", headers=with_token(token)).text == "secrets"
     }
     assert served == {"owner"}
 
@@ -227,25 +236,108 @@ def test_a_link_is_not_told_the_paths_in_a_failure(site, tmp_path):
 
 
 def test_a_visitor_never_becomes_someone_who_exists_and_goes_on_where_they_stopped(site):
-    site.answer("secret", person="ann"), site.answer("secret", person="old"), site.link("invited")
-    site.call("secret", "screen", person="looking"), site.study.rename_person("old", "new")
+    site.answer("secret", person="ann"), site.answer("secret", person="visitor 1"), site.link("Visitor2")
+    site.study.rename_person("visitor 1", "new")
     door = site.link(None, parameter="pid")
-    for claimed in ("ann", "ANN", "old", "invited", "looking", "anonymous", "w1"):
+    for claimed in ("ann", "new", "w1"):
         state = site.answer(site.join(door, claimed))
         assert (state["person"], state["answered"]) == (claimed, 1)
-    visitors = ["ann (2)", "ANN (3)", "old (2)", "invited (2)", "looking (2)", "anonymous (2)", "w1"]
-    assert site.counts() == dict.fromkeys(["ann", "new", *visitors], 1)
-    assert site.call(site.join(door, " w1 "), "screen") | {"model_ready": 0} == {
-        key: value for key, value in state.items() if key != "dropped"
-    } | {"model_ready": 0}
-    assert "rename them first" in site.post("secret", "make_link", name="w1").json["error"]
+    assert site.counts() == dict.fromkeys(["ann", "new", "visitor 3", "visitor 4", "visitor 5"], 1)
+    assert site.call(site.join(door, " w1 ", "w1's"), "screen")["question"] == state["question"]
+    site.study.exclude("w1"), site.study.exclude("ann")
+    assert site.study.excluded() == ["ann", "visitor 5"]
+
+
+def test_an_id_in_another_browser_carries_on_the_count_and_touches_nothing_of_the_first(site):
+    door = site.link(None, parameter="pid", screens=3, code="C0DE")
+    theirs = site.answer(first := site.join(door, "w1"), 2)
+    other = site.join(door, "w1", "another browser")
+    assert not any(site.sees(other, item) for item in range(24))
+    state = site.call(other, "take_back", reply=theirs["last_reply"])
+    assert (state["answered"], state["last_reply"]) == (2, None)
+    assert site.call(other, "reply", question=theirs["question"]["id"], answer=[0], seconds=1)["dropped"]
+    assert site.counts() == {"visitor 1": 2}
+    assert site.answer(other)["ending"]["code"] == site.call(first, "screen")["ending"]["code"] == "C0DE"
+    rows = site.call("secret", "compare")["people"]
+    assert [(row["name"], row["ids"], row["answered"]) for row in rows] == [
+        ("visitor 1", ["w1"], 2),
+        ("visitor 2", ["w1"], 1),
+    ]
+    Sharing(site.study.database, "secret").withdraw_all(["w1"])
+    assert [site.post(each, "screen").json["withdrawn"] for each in (first, other)] == [True, True]
+    assert site.post(door, "join", visitor="w1", secret="a third").json["withdrawn"]
+
+
+def test_an_answer_given_before_a_withdrawal_is_kept_and_a_later_one_is_refused(site):
+    tokens = {name: site.link(name) for name in ("early", "late")}
+    questions = {name: site.call(token, "screen")["question"]["id"] for name, token in tokens.items()}
+    site.withdraw("early"), site.withdraw("late")
+    shown = site.study.log.screen_count()
+    for name, seconds, is_saved in (("early", 0, True), ("early", 0, True), ("late", 3600, False)):
+        told = site.post(tokens[name], "reply", question=questions[name], answer=[0], seconds=seconds).json
+        assert (told["withdrawn"], told["saved"]) == (True, is_saved)
+    assert (site.counts(), site.study.log.screen_count()) == ({"early": 1}, shown)
+    later = site.answer(site.link("early"))["question"]["id"]
+    assert not site.post(tokens["early"], "reply", question=later, answer=[0], seconds=0).json["saved"]
+
+
+def test_a_changed_budget_reaches_an_open_tab_and_costs_no_answer(site):
+    state = site.answer(ann := site.link("ann", screens=6), 2)
+    site.link("ann", screens=2, code="C0DE")
+    assert site.call(ann, "news")["budget"] == 2
+    state = site.call(ann, "reply", question=state["question"]["id"], answer=[0], seconds=1)
+    assert (state["dropped"], state["budget"], state["ending"]["code"]) == (None, 2, "C0DE")
+
+
+def test_after_a_merge_each_link_keeps_its_own_terms(site):
+    site.link("ann", screens=5, code="ANN"), site.link("bob", screens=7, code="BOB")
+    site.study.merge_people("ann", "bob")
+    sharing = Sharing(site.study.database, "secret")
+
+    def terms():
+        links = site.call("secret", "links")["links"]
+        return [(each["made_for"], each["terms"]["screens"], each["terms"]["code"]) for each in links]
+
+    site.call("secret", "change_link", link=2, terms={"screens": 8, "code": "BO"})
+    assert terms() == [("ann", 5, "ANN"), (None, 8, "BO")]
+    sharing.amend_all(["bob"], screens=9), sharing.amend_all(["ann"], screens=6)
+    assert terms() == [("ann", 6, "ANN"), (None, 9, "BO")]
+
+
+def test_an_items_address_opens_it_only_in_the_browser_that_got_it(site):
+    line_up(site.study, CHECK, person="ann")
+    site.client.get("/")
+    stranger = site.app.test_client()
+    for token, sees_all in ((ann := site.link("ann"), False), ("secret", True)):
+        key = site.post(token, "about").headers["X-Hke-Item-Key"]
+        assert token[-6:] not in key and site.post(key, "about").status_code == 403
+        statuses = [
+            client.get(f"/items/{item}/tile", query_string={"key": key}).status_code
+            for client, item in ((site.client, 0), (site.client, 23), (stranger, 0))
+        ]
+        assert statuses == [200, 200 if sees_all else 403, 403]
+    assert site.client.post(f"/api/about?token={ann}", json={}).status_code == 403
+
+
+def test_a_link_gets_no_tags_of_a_clip(start, tmp_path, caplog):
+    clips = {"1.mp3": tagged("mp3"), "2.flac": tagged("flac", 3), "3.wav": b"Turdus", "4.wav": clip(4000)}
+    site = Site(start(write_folder(tmp_path / "clips", clips)))
+    assert site.study.catalogue.clock.reading == pytest.approx([1, 3, 1, 0.5], abs=0.1)
+    line_up(site.study, Screen("triplet", (0, 1, 2)), person="ann")
+    for token, expected in (
+        ("secret", [(200, True)] * 3),
+        (site.link("ann"), [(200, False)] * 2 + [(404, False)]),
+    ):
+        got = [site.client.get(f"/items/{item}/card", headers=with_token(token)) for item in range(3)]
+        assert [(each.status_code, b"Turdus" in each.data) for each in got] == expected
+    assert "Cannot take the tags off 3.wav" in caplog.text and not site.study.catalogue.present[2]
 
 
 @pytest.mark.parametrize(
     "visitor", ["", " ", "{{%PROLIFIC_PID%}}", "${workerId}", "x" * 101, "a\0", "\ud800"]
 )
 def test_a_visitor_without_a_real_id_is_told_so(site, visitor):
-    response = site.post(site.link(None, parameter="pid"), "join", visitor=visitor)
+    response = site.post(site.link(None, parameter="pid"), "join", visitor=visitor, secret="s")
     assert response.status_code == 400 and "lacks your id (pid=…)" in response.json["error"]
 
 
@@ -253,10 +345,10 @@ def test_without_a_parameter_each_browser_is_a_new_person_and_its_secret_is_not_
     monkeypatch.setattr("hke_jax.storage.links.MOST_VISITORS", 2)
     door = site.link(None)
     for secret in ("first-secret", "second-secret", "first-secret"):
-        site.answer(site.join(door, secret))
+        site.answer(site.join(door, "", secret))
     assert site.counts() == {"visitor 1": 2, "visitor 2": 1}
     assert b"-secret" not in site.study.database.as_bytes()
-    assert "has had its 2 visitors" in site.post(door, "join", visitor="third").json["error"]
+    assert "has had its 2 visitors" in site.post(door, "join", secret="third").json["error"]
 
 
 def test_the_completion_is_revealed_at_the_end_and_not_before(site):
@@ -271,22 +363,20 @@ def test_the_completion_is_revealed_at_the_end_and_not_before(site):
         site.answer(own, 2),
     ]
     early += [site.call(own, "take_back", reply=early[-1]["last_reply"]), site.answer(own)]
-    early += [site.call(own, "news"), site.client.get(f"/?token={door}").text]
+    early += [site.call(own, "news"), site.client.get("/").text]
     assert "C0DE" not in json.dumps(early) and "example.org" not in json.dumps(early)
     assert early[1]["budget"] == 3
     ending = {"code": "C0DE", "return_to": "https://example.org/done?p=a%26b"}
     for state in (site.answer(own), site.call(site.join(door, "a&b"), "screen")):
         assert (state["question"], state["answered"], state["ending"]) == (None, 3, ending)
     assert site.post(own, "take_back", reply=early[-3]["last_reply"]).status_code == 403
-    [waiting] = line_up(site.study, CHECK, person="a&b").ledger.waiting("a&b")[-1:]
-    assert site.call(own, "reply", question=waiting.id, answer=[], seconds=1)["dropped"]
-    assert site.counts() == {"a&b": 3}
+    assert site.counts() == {"visitor 1": 3}
 
     # In a second batch they are the same person, and earn its code anew.
     site.withdraw(None)
     again = site.join(site.link(None, parameter="pid", screens=1, code="NEXT"), "a&b")
     assert site.call(again, "screen")["ending"] is None
-    assert (site.answer(again)["ending"]["code"], site.counts()) == ("NEXT", {"a&b": 4})
+    assert (site.answer(again)["ending"]["code"], site.counts()) == ("NEXT", {"visitor 1": 4})
 
 
 @pytest.mark.parametrize("kind", ["screens", "anchored"])
@@ -319,7 +409,7 @@ def test_a_link_keeps_its_token_through_new_terms_and_a_restart_but_not_a_withdr
     assert site.link("ann", screens=5) == first
     assert Site(start(site.study)).call(first, "about")["budget"] == 5
     site.withdraw("ann")
-    assert site.link("ann") != first and site.post(first, "about").json["withdrawn"]
+    assert site.link("ann") != first and site.post(first, "screen").json["withdrawn"]
 
 
 def test_a_copy_of_the_study_holds_no_token_and_opens_no_link(site, tokens, tmp_path):

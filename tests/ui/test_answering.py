@@ -59,7 +59,7 @@ def test_a_request_sent_twice_is_one_answer_and_gets_the_same_reply(start):
     assert (tab.state["answered"], tab.state["question"]) == (1, following)
 
 
-def test_nothing_is_recorded_after_the_budget(start):
+def test_the_budget_ends_the_screens_and_refuses_no_answer_to_one_that_was_handed_out(start):
     tab = Tab(start(budget=1))
     asked = tab.state["question"]["id"]
     tab.answer(0)
@@ -69,9 +69,9 @@ def test_nothing_is_recorded_after_the_budget(start):
     spare = tab.service.study.ask(1, "ann")
     [waiting] = tab.service.study.ledger.waiting("ann")
     assert waiting.screen.items == tuple(spare[0])
-    for question in (asked, waiting.id):
+    for question, count in ((asked, 1), (waiting.id, 2)):
         tab.answer(0, question)
-    assert len(tab.service.study.answers()) == 1
+        assert (len(tab.service.study.answers()), tab.state["question"]) == (count, None)
 
 
 def test_undo_goes_back_step_by_step_and_a_late_duplicate_stays_dropped(start):

@@ -10,34 +10,38 @@ from PIL import Image
 
 from hke_jax.ui.server.app import create_app
 from hke_jax.ui.server.serving import serve
+from tests.browsing import with_token
 from tests.picture_files import plain, write_folder, write_zip
 from tests.waiting import eventually
 
-TOKEN = {"token": "secret"}
+TOKEN = with_token("secret")
 
 
 @pytest.fixture
 def client(start, tmp_path):
-    pictures = {f"{tone}.png": plain(tone, size=(1000, 500)) for tone in (10, 20, 30)}
+    pictures = {f"{tone}.png": plain(tone, size=(1000, 500)) for tone in (10, 20)}
+    Image.new("RGB", (900, 900)).save(tagged := io.BytesIO(), "JPEG", comment="Turdus", xmp=b"Turdus")
+    pictures["30.jpg"] = tagged.getvalue()
     folder = write_folder(tmp_path / "items", pictures | {"notes.txt": b"private"})
     return create_app(start(folder), "secret").test_client()
 
 
-@pytest.mark.parametrize("query", [{}, {"token": "wrong"}, {"token": "猫"}])
-def test_nothing_is_served_without_the_token(client, query):
-    for method, path in (("GET", "/"), ("GET", "/items/0/tile"), ("POST", "/api/about")):
-        assert client.open(path, method=method, query_string=query, json={}).status_code == 403
+@pytest.mark.parametrize("headers", [{}, with_token("wrong"), with_token("é")])
+def test_nothing_of_the_study_is_served_without_the_token(client, headers):
+    for method, path in (("GET", "/items/0/tile"), ("POST", "/api/about")):
+        assert client.open(path, method=method, headers=headers, json={}).status_code == 403
 
 
 def test_the_page_may_load_nothing_from_elsewhere(client):
-    response = client.get("/", query_string=TOKEN)
+    response = client.get("/", headers=TOKEN)
     policy = response.headers["Content-Security-Policy"]
     assert policy.startswith("default-src 'none'") and "unsafe" not in policy and "http" not in policy
     assert response.headers["Referrer-Policy"] == "no-referrer"
 
 
-def test_a_picture_is_served_small(client):
-    picture = Image.open(io.BytesIO(client.get("/items/1/tile", query_string=TOKEN).data))
+def test_a_picture_is_served_small_and_without_its_tags(client):
+    assert b"Turdus" not in client.get("/items/2/zoom", headers=TOKEN).data
+    picture = Image.open(io.BytesIO(client.get("/items/1/tile", headers=TOKEN).data))
     assert (picture.size, picture.getpixel((0, 0))) == ((192, 96), (20, 20, 20))
 
 
@@ -45,22 +49,22 @@ def test_a_picture_is_served_small(client):
     "path", ["/items/3/tile", "/items/-1/tile", "/items/0/notes.txt", "/items/../notes.txt", "/study.sqlite"]
 )
 def test_no_other_file_is_served(client, path):
-    assert client.get(path, query_string=TOKEN).status_code == 404
+    assert client.get(path, headers=TOKEN).status_code == 404
 
 
 @pytest.mark.parametrize(("name", "body"), [("close", "{}"), ("question", "[]"), ("question", "{")])
 def test_a_malformed_call_gets_one_line(client, name, body):
-    response = client.post(f"/api/{name}", query_string=TOKEN, data=body, content_type="application/json")
+    response = client.post(f"/api/{name}", headers=TOKEN, data=body, content_type="application/json")
     assert response.status_code == 400 and "reload the page" in response.json["error"]
 
 
 def test_a_failure_is_logged_without_the_token_and_tells_the_visitor_nothing(client, monkeypatch, caplog):
-    monkeypatch.setattr("hke_jax.ui.server.app.open_media", lambda *_: {}["a private path"])
-    response = client.get("/items/1/tile", query_string=TOKEN)
+    monkeypatch.setattr("hke_jax.ui.service.open_media", lambda *_: {}["a private path"])
+    response = client.get("/items/1/tile", headers=TOKEN)
     assert (response.status_code, response.headers["Cache-Control"]) == (500, "no-store")
     assert "a private path" not in response.text
     assert "a private path" in caplog.text and "secret" not in caplog.text
-    assert client.get("/api/about", query_string=TOKEN).status_code == 405
+    assert client.get("/api/about", headers=TOKEN).status_code == 405
 
 
 def test_no_argument_of_any_call_makes_the_server_fail(start, grouped):
@@ -78,17 +82,15 @@ def test_no_argument_of_any_call_makes_the_server_fail(start, grouped):
             body = {
                 key: each for key, each in (sound | {"version": tree["version"]}).items() if key in parameters
             }
-            response = client.post(f"/api/{name}", query_string=TOKEN, json=body | {parameter: value})
+            response = client.post(f"/api/{name}", headers=TOKEN, json=body | {parameter: value})
             assert response.status_code in (200, 400), (name, parameter, value)
-        assert client.post(f"/api/{name}", query_string=TOKEN, json={"unknown": 1}).status_code == 400
+        assert client.post(f"/api/{name}", headers=TOKEN, json={"unknown": 1}).status_code == 400
 
 
 def test_only_an_address_that_names_a_pictures_content_may_be_cached(client):
-    [item, *_] = client.post("/api/screen", query_string=TOKEN, json={"person": "ann"}).json["question"][
-        "items"
-    ]
+    [item, *_] = client.post("/api/screen", headers=TOKEN, json={"person": "ann"}).json["question"]["items"]
     for query, is_kept in (({"digest": item["digest"]}, True), ({"digest": "earlier"}, False), ({}, False)):
-        control = client.get(f"/items/{item['id']}/card", query_string=TOKEN | query).cache_control
+        control = client.get(f"/items/{item['id']}/card", headers=TOKEN, query_string=query).cache_control
         assert (bool(control.max_age), bool(control.no_store)) == (is_kept, not is_kept)
 
 
@@ -111,7 +113,7 @@ def test_an_unwritable_address_file_gets_a_sentence_and_the_page_is_served(
 def test_clips_are_served_by_range(start, tmp_path, write):
     clips = {f"{number}.mp4": bytes(range(number, 200)) for number in range(3)}
     client = create_app(start(write(tmp_path / "clips", clips)), "secret").test_client()
-    response = client.get("/items/1/card", query_string=TOKEN, headers={"Range": "bytes=100-102"})
+    response = client.get("/items/1/card", headers=TOKEN | {"Range": "bytes=100-102"})
     assert (response.status_code, response.mimetype, response.data) == (
         206,
         "video/mp4",

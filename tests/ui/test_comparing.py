@@ -33,15 +33,15 @@ def test_a_difference_shows_once_both_were_asked_and_goes_with_an_exclusion(star
     service.study.tell_screens(CHECKS, [[2, 3]] * 3, "ann")
     service.study.tell([6, 7, 0], 2, "bob")
     reply = compared(service)
-    assert [(row["name"], row["answered"], row["agreement"]) for row in reply["people"]] == [
-        ("ann", 3, 1),
-        ("bob", 1, 1),
-    ]
+    assert [(row["name"], row["answered"]) for row in reply["people"]] == [("ann", 3), ("bob", 1)]
     assert reply["disagreements"] == []
     service.study.tell_screens(CHECKS, [[]] * 3, "bob")
     [difference] = compared(service)["disagreements"]
     assert (difference["person"], difference["lacking"]) == ("ann", ["bob"])
-    assert sorted(item["id"] for item in difference["items"]) == [0, 1, 2]
+    sides = [sorted(item["id"] for item in side["items"]) for side in (difference, difference["rival"])]
+    assert sides == [[0, 1, 2], [3, 4, 5]]
+    reply = service.call("compare", {"most": 0})
+    assert (reply["disagreements"], reply["disagreement_count"]) == ([], 1)
     service.study.exclude("bob")
     reply = service.call("compare", {})
     assert ([row["excluded"] for row in reply["people"]], reply["disagreements"]) == ([False, True], [])
@@ -64,7 +64,7 @@ def test_a_crowd_is_listed_before_any_model_and_reliability_fills_in(start, crea
     assert {row["name"]: row["reliability"] for row in rows} == {
         name: round(value, 3) for name, value in study.reliabilities().items()
     }
-    assert sum(row["agreement"] is not None for row in rows) == 12
+    assert len({row["agreement"] for row in rows}) == 1 and reply["compared"] == 12
 
 
 def test_the_view_sorts_by_keyboard_marks_people_and_downloads_their_answers(create, visit_page):
@@ -74,9 +74,7 @@ def test_the_view_sorts_by_keyboard_marks_people_and_downloads_their_answers(cre
     timed(study, "quick", 1, 2, 3)
     study.exclude("slow")
     page = visit_page(study)
-    page.get_by_role("textbox", name="Your name").fill("owner")
     expect(page.locator(".known button")).to_have_text(["slow", "quick"])
-    page.keyboard.press("Enter")
     button(page, "People").click()
     names = page.locator("tbody th button")
     expect(page.locator("tbody .marks")).to_have_text(["excluded", "model-labelled", ""])

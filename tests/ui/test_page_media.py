@@ -35,7 +35,7 @@ def test_each_zoomed_picture_starts_unmagnified(visit, grouped, tmp_path):
 def test_a_changed_picture_is_not_shown_from_a_cache(visit, create, tmp_path):
     folder = write_folder(tmp_path / "items", {f"{tone}.png": plain(tone) for tone in (10, 20, 30)})
     page = visit(study := create(folder))
-    picture, before = page.locator(".member").get_by_alt_text("10.png"), study.catalogue
+    picture, before = page.locator(".member").get_by_alt_text("10.png", exact=True), study.catalogue
     open_tree(page)
     expect(picture).to_have_js_property("naturalWidth", 8)
     (folder / "10.png").write_bytes(plain(200, size=(9, 9)))
@@ -92,7 +92,7 @@ def test_stalled_clips_do_not_hold_up_an_answer(visit_page, create, tmp_path, mo
         release.wait()
         return open_media(catalogue, item, size)
 
-    monkeypatch.setattr("hke_jax.ui.server.app.open_media", stall)
+    monkeypatch.setattr("hke_jax.ui.service.open_media", stall)
     clips = write_folder(tmp_path / "clips", {f"{frames}.wav": clip(frames) for frames in range(100, 112)})
     try:
         page = visit_page(study := line_up(create(clips), Screen("check", range(11), 3)))

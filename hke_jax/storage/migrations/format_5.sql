@@ -1,5 +1,38 @@
--- Format 5 keeps screens of every kind in one table, and their answers in another. Both are only appended to.
+-- What format 5 changes.
 
+-- A visitor of the open link went by a platform's id, and now gets a pseudonym. Only their link keeps the id.
+ALTER TABLE links ADD COLUMN outside_id TEXT;
+UPDATE links SET outside_id = visitor WHERE substr(visitor, 1, 1) != '$';
+CREATE INDEX links_by_outside_id ON links (outside_id) WHERE outside_id IS NOT NULL;
+
+CREATE TEMP TABLE pseudonyms (name TEXT PRIMARY KEY, pseudonym TEXT);
+WITH held (link, name) AS (
+    SELECT id, participant FROM links
+    UNION SELECT value, person FROM people_changes, json_each(detail, '$.rows."links.participant"')
+), used (name) AS (
+    SELECT participant FROM links UNION SELECT participant FROM answers UNION SELECT participant FROM questions
+    UNION SELECT participant FROM screen_answers UNION SELECT participant FROM screens
+    UNION SELECT author FROM statements UNION SELECT person FROM people_changes
+)
+INSERT INTO pseudonyms
+SELECT name, 'visitor ' || (row_number() OVER (ORDER BY min(link))
+    + (SELECT coalesce(max(CAST(substr(name, 9) AS INTEGER)), 0) FROM used WHERE name LIKE 'visitor %'))
+FROM held JOIN links ON id = link WHERE name = outside_id OR instr(name, outside_id || ' (') = 1 GROUP BY name;
+
+UPDATE answers SET participant = pseudonym FROM pseudonyms WHERE participant = name;
+UPDATE questions SET participant = pseudonym FROM pseudonyms WHERE participant = name;
+UPDATE screen_answers SET participant = pseudonym FROM pseudonyms WHERE participant = name;
+UPDATE screens SET participant = pseudonym FROM pseudonyms WHERE participant = name;
+UPDATE statements SET participant = pseudonym FROM pseudonyms WHERE participant = name;
+UPDATE statements SET author = pseudonym FROM pseudonyms WHERE author = name;
+UPDATE trees SET participant = pseudonym FROM pseudonyms WHERE participant = name;
+UPDATE links SET participant = pseudonym FROM pseudonyms WHERE participant = name;
+UPDATE people_changes SET person = pseudonym FROM pseudonyms WHERE person = name;
+UPDATE people_changes SET detail = json_set(detail, '$.to', pseudonym)
+FROM pseudonyms WHERE json_extract(detail, '$.to') = name;
+DROP TABLE pseudonyms;
+
+-- Screens of every kind are in one table, and their answers in another. Both are only appended to.
 CREATE TABLE screens_5 (
     id INTEGER PRIMARY KEY,
     kind TEXT NOT NULL,

@@ -7,15 +7,18 @@ from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from jaxtyping import Int
 
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.models.sampling import draw_triplets
 from hke_jax.screens.transcript import Source
 from hke_jax.storage import activity
 from hke_jax.storage.records import EVERYONE
-from hke_jax.study.people.support import Claims, contested
+from hke_jax.study.people.reliability import CARELESS
+from hke_jax.study.people.support import Claims, Side, contested
 
 if TYPE_CHECKING:
+    from hke_jax.study.curation.curated import CuratedTree
     from hke_jax.study.study import Study
 
 # Each tree needs a model of its own, and a crowd may have hundreds of people.
@@ -56,6 +59,14 @@ class Disagreement(NamedTuple):
     person: str
     node: int
     lacking: list[str]
+
+
+class Difference(NamedTuple):
+    """A node of one person's tree. `rivals` has, by person, the nodes of others that go against it."""
+
+    person: str
+    node: int
+    rivals: dict[str, int]
 
 
 def people(study: "Study") -> list[str]:
@@ -126,15 +137,40 @@ def disagreements(trees: Mapping[str, Tree], study: "Study | None" = None) -> li
     With the `study`, only where the one's answers bear the node out, and the other's go against it.
     Without it, also where somebody was never asked.
     """
-    claims = study and {person: Claims.of(study.log.transcript(person)) for person in trees}
-    lacking: dict[tuple[str, int], list[str]] = {}
+    return [Disagreement(person, node, list(rivals)) for person, node, rivals in differences(trees, study)]
+
+
+def differences(trees: Mapping[str, Tree], study: "Study | None" = None) -> list[Difference]:
+    """`disagreements` with both sides. A careless person's answers bear nothing out."""
+    sides = {}
+    if study:
+        for person, reliability in study.reliabilities(trees).items():
+            if reliability >= CARELESS:
+                told = study.log.transcript(person)
+                sides[person] = Side(trees[person], told, Claims.of(told), reliability)
+        trees = {person: tree for person, tree in trees.items() if person in sides}
+    found: dict[tuple[str, int], dict[str, int]] = {}
     for (person, tree), (other, theirs) in itertools.permutations(trees.items(), 2):
         homes = np.zeros((len(tree.parent), len(theirs.parent)), np.int32)
         np.add.at(homes, (tree.node_of_item, theirs.node_of_item), 1)
         both = theirs.sum_up(tree.sum_up(homes).T).T
         overlap = both / np.maximum(tree.sizes[:, None] + theirs.sizes - both, 1)
-        nodes = np.flatnonzero((overlap.max(axis=1) < _SHARED) & (tree.sizes > 1)).tolist()
-        for node in contested(nodes, tree, claims[person], theirs, claims[other]) if claims else nodes:
-            lacking.setdefault((person, node), []).append(other)
-    found = [Disagreement(person, node, others) for (person, node), others in lacking.items()]
-    return sorted(found, key=lambda each: -trees[each.person].sizes[each.node])
+        rivals = contested(sides[person], sides[other]) if study else dict(enumerate(overlap.argmax(axis=1)))
+        for node, rival in rivals.items():
+            if overlap[node].max() < _SHARED and tree.sizes[node] > 1:
+                found.setdefault((person, node), {})[other] = int(rival)
+    listed = [Difference(person, node, rivals) for (person, node), rivals in found.items()]
+    return sorted(listed, key=lambda each: -trees[each.person].sizes[each.node])
+
+
+def both_sides(
+    difference: Difference, trees: Mapping[str, "CuratedTree"]
+) -> tuple[Int[np.ndarray, " shared"], Int[np.ndarray, " others"]]:
+    """The items that the first rival takes from the node, and those that it puts them with. Typical first."""
+    (other, rival), own = next(iter(difference.rivals.items())), trees[difference.person]
+    members, rivals = own.members(difference.node), trees[other].members(rival)
+    # Those of one group of the person's, which show better than a mixture what they keep apart.
+    outside = np.setdiff1d(rivals, members)
+    homes = own.tree.node_of_item[outside]
+    outside = outside[homes == np.bincount(homes, minlength=1).argmax()]
+    return own.typical_first(np.intersect1d(members, rivals)), trees[other].typical_first(outside)

@@ -12,23 +12,26 @@ import numpy as np
 from jaxtyping import Float
 
 from hke_jax.core.lapses import RATES
-from hke_jax.models.lapses import forecast_fits, personal_lapses, tree_fits
+from hke_jax.models.lapses import forecast_fits, personal_lapses
 from hke_jax.screens.answers import Answers
 from hke_jax.screens.kinds.triplet import ANCHORED_TRIPLET, ODD_ONE_OUT
 from hke_jax.screens.transcript import Transcript
 from hke_jax.study.learning.model import Model
+from hke_jax.study.people.judgements import Judgements
 
 Fits = Float[np.ndarray, "people rates"]
 
 # Below this, a person's own model is consulted.
 IN_DOUBT = 0.8
+# Below this, a person's answers are little better than chance.
+CARELESS = 0.25
 # In nats against chance, on held-out answers: a model finds some order in any that it has learned.
 _CLEAR_ORDER = 5.0
 _FOLDS = 2
 
 
 class _HeldOut(NamedTuple):
-    """Of all the answers, and of only those that set one item apart from two others."""
+    """Of all the answers, and of all but the first offers that were left standing."""
 
     fits: Fits
     contrast_fits: Fits
@@ -47,10 +50,28 @@ def _triplet_fits(model: Model, answers: Answers, people: int) -> Fits:
     return forecast_fits(forecasts, answers, people)
 
 
-def _unlearned_fits(model: Model, told: Transcript) -> Fits:
-    checks, people = told.screens.take(told.screens.examples > 0), len(told.names)
-    fits = _triplet_fits(model, told.triplets(), people)
-    return fits + tree_fits(model.tree.without(model.tree.suggested), checks, people) if checks.size else fits
+def _unlearned_fits(model: Model, told: Transcript, only_moved: bool = False) -> Fits:
+    tree, people = model.tree.without(model.tree.suggested), len(told.names)
+    checks = Judgements.of_checks(tree, told.screens)
+    sorts = Judgements.of_sorts(tree, told, _learned(model), only_moved)
+    return _triplet_fits(model, told.triplets(), people) + Judgements.joined(checks, sorts).fits(tree, people)
+
+
+def _learned(model: Model) -> Transcript:
+    return model.transcript.renumbered(np.flatnonzero(model.known))
+
+
+def tree_score(common: Model, told: Transcript) -> float:
+    """How far one person's answers agree with the common model's tree: from 0, as guesses do, to 1.
+
+    Not with the tree that is shown, which follows each answer about a named group, however careless.
+    """
+    tree = common.tree.without(common.tree.suggested)
+    return Judgements.joined(
+        Judgements.of_triplets(tree, told.triplets()),
+        Judgements.of_checks(tree, told.screens),
+        Judgements.of_sorts(tree, told, _learned(common)),
+    ).beyond_chance()
 
 
 class Reliability:
@@ -74,7 +95,7 @@ class Reliability:
         model, told = personal_model()
         if not told.size or (by_own := self._from_fits(self._learned_fits(model, told))[0]) <= by_common:
             return by_common
-        # Someone who never marks anything is easy to foretell, but draws no contrast.
+        # Someone who accepts every sort is easy to foretell, but draws no contrast.
         [fits] = self._cross_validated(model, told).contrast_fits
         return by_own if fits.max() - fits[-1] >= _CLEAR_ORDER else by_common
 
@@ -95,6 +116,6 @@ class Reliability:
                 if (rest := blank.given(told.where(fold != number))).has_evidence:
                     trained, tests = rest.updated(self._seed), told.where(fold == number)
                     fits += _unlearned_fits(trained, tests)
-                    contrast_fits += _triplet_fits(trained, tests.triplets(from_checks=True), people)
+                    contrast_fits += _unlearned_fits(trained, tests, only_moved=True)
             self._held_out[model] = _HeldOut(fits, contrast_fits)
         return self._held_out[model]

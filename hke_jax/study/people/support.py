@@ -11,13 +11,18 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Bool, Int
 
+from hke_jax.hierarchy.labels import Label
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.screens.marking import WIDTH
 from hke_jax.screens.transcript import Transcript
 
 # Among a tree's many edges, some get two slips by chance.
 _LEAST_ANSWERS, _MAJORITY = 3, 0.6
+# The log odds that a person's answers about an edge must reach, so the less reliable need more of them.
+_LEAST_ODDS = 6.0
 _PAIRS = np.array(list(itertools.combinations(range(WIDTH), 2)))
+# Each sorted item is set against this many others.
+_PARTNERS = 8
 
 
 class Claims(NamedTuple):
@@ -43,6 +48,8 @@ class Claims(NamedTuple):
         # Two items that are both marked in a check may still be of one concept.
         says = (items >= 0).all(axis=2) & (~marked.all(axis=2) | (screens.examples == 0)[:, None])
         is_joined = marked.sum(axis=2) == 0
+        # Leaving two examples alone takes no judgement.
+        says &= ~(is_joined & screens.is_example[:, _PAIRS].all(axis=2))
         # The two that a triplet keeps together need only be nearer than the third.
         says &= ~(is_joined & ((screens.examples == 0) & screens.marked.any(axis=1))[:, None])
         screen, (a, b) = says.nonzero()[0], items[says].T
@@ -58,13 +65,46 @@ class Claims(NamedTuple):
                 parts.append((numbers, one, odd, other, np.zeros(answers.size, bool)))
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def with_sorts(self, told: Transcript, tree: Tree) -> Self:
+        """Also pairs of sorted items that share a node of this tree. Each item counts as one answer."""
+        latest = {item: label for item, label in told.labels[["item", "label"]].tolist() if label}
+        items = np.random.default_rng(0).permutation(np.array(list(latest), int))
+        nodes = tree.node_of_item
+        items = items[np.argsort(nodes[items], kind="stable")]
+        pairs = [
+            (item, other, latest[item] == latest[other])
+            for step in range(1, _PARTNERS + 1)
+            for both in zip(items, items[step:], strict=False)
+            for item, other in (both, both[::-1])
+            if nodes[item] == nodes[other] and not _is_above(latest[item], latest[other])
+        ]
+        first, second, is_joined = np.array(pairs, int).reshape(-1, 3).T
+        sorted_claims = -1 - first, first, second, first, is_joined.astype(bool)
+        return self._make(map(np.concatenate, zip(self, sorted_claims, strict=True)))
 
-def contested(nodes: list[int], ours: Tree, claims: Claims, theirs: Tree, their_claims: Claims) -> list[int]:
-    """One person's nodes of which their answers draw an edge that the other person's answers cross."""
-    drawn = _agreed(claims, _edges(claims, ours, theirs), is_joined=False)
-    crossed = _agreed(their_claims, _edges(their_claims, ours, theirs), is_joined=True)
-    found = {node for node, _ in drawn & crossed}
-    return [node for node in nodes if node in found]
+
+def _is_above(label: Label, other: Label) -> bool:
+    """Whether either is a parent's name for the other, which neither joins nor parts two items."""
+    return label != other and label[: len(other)] == other[: len(label)]
+
+
+class Side(NamedTuple):
+    """One of two people. `claims` are those of `told`."""
+
+    tree: Tree
+    told: Transcript
+    claims: Claims
+    reliability: float
+
+
+def contested(ours: Side, theirs: Side) -> dict[int, int]:
+    """One person's nodes of which their answers draw an edge that the other's cross, each with its rival."""
+
+    def agreed(side: Side, is_joined: bool) -> set[tuple[int, int]]:
+        claims = side.claims.with_sorts(side.told, theirs.tree)
+        return _agreed(claims, _edges(claims, ours.tree, theirs.tree), is_joined, side.reliability)
+
+    return dict(sorted(agreed(ours, is_joined=False) & agreed(theirs, is_joined=True)))
 
 
 def _edges(claims: Claims, ours: Tree, theirs: Tree) -> Int[np.ndarray, "claims 2"]:
@@ -83,11 +123,16 @@ def _edges(claims: Claims, ours: Tree, theirs: Tree) -> Int[np.ndarray, "claims 
     return np.where(bears[:, None], np.c_[node, rival], -1)
 
 
-def _agreed(claims: Claims, edges: Int[np.ndarray, "claims 2"], is_joined: bool) -> set[tuple[int, int]]:
+def _agreed(
+    claims: Claims, edges: Int[np.ndarray, "claims 2"], is_joined: bool, reliability: float
+) -> set[tuple[int, int]]:
     """The edges across which enough answers join items, or keep them apart. Each answer votes once."""
     bears = edges[:, 0] >= 0
     ballots, ballot = np.unique(np.c_[edges, claims.answer][bears], axis=0, return_inverse=True)
     votes = np.bincount(ballot.ravel(), np.where(claims.is_joined[bears] == is_joined, 1, -1)) > 0
     asked, edge = np.unique(ballots[:, :2], axis=0, return_inverse=True)
-    needed = np.maximum(_LEAST_ANSWERS, _MAJORITY * np.bincount(edge.ravel()))
-    return set(map(tuple, asked[np.bincount(edge.ravel(), votes) >= needed].tolist()))
+    cast, won = np.bincount(edge.ravel()), np.bincount(edge.ravel(), votes)
+    # A lapse goes either way, so one answer has the odds (1 + reliability) / (1 - reliability).
+    odds = (2 * won - cast) * 2 * np.arctanh(min(reliability, 0.99))
+    is_agreed = (won >= np.maximum(_LEAST_ANSWERS, _MAJORITY * cast)) & (odds >= _LEAST_ODDS)
+    return set(map(tuple, asked[is_agreed].tolist()))

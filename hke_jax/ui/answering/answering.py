@@ -44,6 +44,7 @@ class Answering:
         together = not usual.is_forced if asking.together is None else asking.together
         self._ahead = Prefetcher(study, background, usual, together, asking.checks, self._prepare)
         self._auditing = Auditing(study, background, views)
+        self.budget = asking.budget
         self.is_done: Callable[[], bool] = lambda: False
 
     def until(self, is_done: Callable[[], bool]) -> Self:
@@ -53,7 +54,7 @@ class Answering:
         return limited
 
     def is_spent(self, person: str) -> bool:
-        budget = self._asking.budget or math.inf
+        budget = self.budget or math.inf
         return self._ledger.tally(person, self._asking.kinds).answered >= budget or self.is_done()
 
     def screen(self, person: str, focus: Focus = EVERYTHING, wanted: int | None = None) -> Json:
@@ -92,8 +93,7 @@ class Answering:
             given = None if answer is None else checked_answer(asked.screen, answer)
             doubts = checked_indices(unsure, len(asked.screen.items), "position")
             reply = Reply(asked.screen, given, seconds, question).unsure_of(doubts)
-            if asked.audit is not None or not self.is_spent(person):
-                self._ledger.record_once(person, reply)
+            self._ledger.record_once(person, reply)
             if standing := self._ledger.reply_to(person, question):
                 rival, said = standing
                 is_same = (said.screen, said.answer) == (reply.screen, reply.answer)
@@ -135,6 +135,7 @@ class Answering:
         view, catalogue = self._view(person), self._study.catalogue
         return {
             "person": person,
+            "budget": self.budget,
             "upcoming": describe(catalogue, self._ahead.upcoming(person, topic)),
             "group": _group_name(view, checked_indices(examples, len(catalogue), "item")),
             "model_ready": self._ahead.is_ready(person, topic),

@@ -4,16 +4,19 @@ import itertools
 import time
 from collections.abc import Hashable, Iterator, Mapping
 
+import numpy as np
+
+from hke_jax.storage.links import Links
 from hke_jax.storage.records import EVERYONE
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.learning.background import Background
 from hke_jax.study.people import comparison as people
+from hke_jax.study.people.reliability import tree_score
 from hke_jax.study.study import Study
 from hke_jax.ui.media import describe
 from hke_jax.ui.protocol import Json, number
 from hke_jax.ui.tree.view import TYPICAL
 
-_DISAGREEMENTS_SHOWN = 20
 # Someone's reliability may need their own model too.
 _RELIABILITIES_AT_ONCE = 10
 # The work stops when the view has not been heard from for this long.
@@ -34,16 +37,18 @@ class Comparing:
         self._learned_at: Hashable = None
         self._watched_until = self._resting_until = 0.0
 
-    def compare(self) -> Json:
-        """Each person's record, and the nodes on which the answers of those who are `compared` differ."""
+    def compare(self, most: int = 20) -> Json:
+        """Each person's record, and the `most` largest differences among those who are `compared`."""
         stamp, excluded = self._stamp(), self._study.excluded()
         if is_behind := stamp != self._learned_at:  # First, or results might arrive in between.
             self._watched_until = time.monotonic() + _WATCHED_SECONDS
             self._background.submit("compare", self._step)
         records = self._recorded(stamp)
+        ids = Links(self._study.database).outside_ids()
         rows = [
             {
                 "name": name,
+                "ids": ids.get(name, []),
                 "answered": record.answered,
                 "minutes": number(record.minutes),
                 "seconds_each": number(record.seconds_each),
@@ -57,15 +62,18 @@ class Comparing:
             for name, record in records.items()
         ]
         compared = people.compared(records, excluded)
+        found = [
+            each for each in self._disagreements if {each["person"], each["lacking"][0]} <= set(compared)
+        ]
         return {
             "people": rows,
             "learning": is_behind,
             "trouble": self._background.trouble,
             "compared": len(compared),
+            "disagreement_count": len(found),
             "disagreements": [
-                each | {"lacking": lacking}
-                for each in self._disagreements
-                if each["person"] in compared and (lacking := [n for n in each["lacking"] if n in compared])
+                each | {"lacking": [name for name in each["lacking"] if name in compared]}
+                for each in found[:most]
             ],
         }
 
@@ -100,17 +108,18 @@ class Comparing:
         started, stamp = time.monotonic(), self._stamp()
         records = self._recorded(stamp)
         waiting = iter(records if self._is_encoded() else ())  # Reliabilities would wait for the encoding.
+        common = self._tree(EVERYONE).model
         while names := list(itertools.islice(waiting, _RELIABILITIES_AT_ONCE)):
             self._reliabilities.update(self._study.reliabilities(names))
+            for name in names:
+                self._agreements[name] = tree_score(common, self._study.log.transcript(name, common.position))
             yield True
         trees = {}
         for name in people.compared(records, self._study.excluded()):
             trees[name] = self._tree(name)
             yield True
-        common = self._tree(EVERYONE).tree
         # Items may have joined meanwhile, and the trees must be over the same ones.
         trees = {name: self._study.curation.apply(name, each.model).confirmed for name, each in trees.items()}
-        self._agreements = {name: people.agreement(each.tree, common) for name, each in trees.items()}
         self._disagreements = self._differences(trees)
         self._learned_at, now = stamp, time.monotonic()
         self._resting_until = now + min(now - started, _LONGEST_REST_SECONDS) * (self._stamp() != stamp)
@@ -120,17 +129,20 @@ class Comparing:
         return self._study.curation.apply(owner, model).confirmed
 
     def _differences(self, trees: Mapping[str, CuratedTree]) -> list[Json]:
-        found = people.disagreements({name: each.tree for name, each in trees.items()}, self._study)
-        return [
-            {
-                "person": person,
-                "lacking": lacking,
+        def group(person: str, node: int, items: np.ndarray) -> Json:
+            return {
                 "name": trees[person].node_names.get(node),
                 "size": int(trees[person].tree.sizes[node]),
-                "items": describe(self._study.catalogue, trees[person].typical_items(node, TYPICAL)),
+                "items": describe(self._study.catalogue, items[:TYPICAL]),
             }
-            for person, node, lacking in found[:_DISAGREEMENTS_SHOWN]
-        ]
+
+        def described(difference: people.Difference) -> Json:
+            (person, node, rivals), (shared, others) = difference, people.both_sides(difference, trees)
+            rival = group(*next(iter(rivals.items())), others)
+            return {"person": person, "lacking": list(rivals), **group(person, node, shared), "rival": rival}
+
+        found = people.differences({name: each.tree for name, each in trees.items()}, self._study)
+        return list(map(described, found))
 
 
 def _known(values: Mapping[str, float], name: str) -> float | None:

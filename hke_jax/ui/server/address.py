@@ -27,7 +27,8 @@ class Address(NamedTuple):
         return f"http://{self.host}:{self.port}/"
 
     def url(self, token: str) -> str:
-        return f"{self.public or self.direct()}?token={token}"
+        """A browser never sends a fragment, so no proxy can log it."""
+        return f"{self.public or self.direct()}#token={token}"
 
 
 def new_address(port: int = 0) -> Address:

@@ -1,4 +1,4 @@
-"""The WSGI application: the page, the service's calls and the study's items, each behind a token.
+"""The WSGI application: the page, and behind a token the service's calls and the study's items.
 
 It uses Werkzeug alone. Flask needs a newer `blinker` than the one fixed in Colab's TPU runtime.
 """
@@ -6,9 +6,9 @@ It uses Werkzeug alone. Flask needs a newer `blinker` than the one fixed in Cola
 import base64
 import contextlib
 import hashlib
-import html
 import json
 import logging
+import secrets
 import string
 from collections.abc import Iterable
 from typing import Any
@@ -21,13 +21,14 @@ from werkzeug.wsgi import FileWrapper
 
 from hke_jax.errors import InputError
 from hke_jax.ui import assets
-from hke_jax.ui.media import open_media
-from hke_jax.ui.protocol import File, ForbiddenError, Json, WithdrawnError
+from hke_jax.ui.protocol import File, ForbiddenError, Json
 from hke_jax.ui.server.access import Gate, Role
 from hke_jax.ui.service import Service
 
 # Enough to name every item of the largest study in one edit.
 MAX_REQUEST_BYTES = 16 << 20
+TOKEN_HEADER, KEY_HEADER = "X-Hke-Token", "X-Hke-Item-Key"
+_COOKIE = "hke-browser"
 _PICTURE_SECONDS = 24 * 3600
 _RANGE_BYTES = 2 << 20
 
@@ -37,7 +38,7 @@ def _hash_source(text: str) -> str:
 
 
 class App:
-    """A token travels in each address. A cookie would go to every other port of the host too."""
+    """A token travels in a header. Proxies log addresses, and a cookie goes to every port of the host."""
 
     def __init__(self, service: Service, gate: Gate) -> None:
         self._service, self._gate = service, gate
@@ -52,7 +53,6 @@ class App:
         )
         script, self._style = assets.script("page.js"), assets.style()
         self._page = string.Template(assets.static("page.html")).substitute(script=script, style=self._style)
-        self._notice = string.Template(assets.static("notice.html"))
         self._policy = (
             f"default-src 'none'; script-src {_hash_source(script)}; style-src {_hash_source(self._style)};"
             " img-src 'self' data:; media-src 'self'; connect-src 'self';"
@@ -79,20 +79,25 @@ class App:
         """Makes requests without a server."""
         return Client(self)
 
-    def index(self, request: Request, role: Role) -> Response:
-        return Response(self._page, mimetype="text/html")
+    def index(self, request: Request) -> Response:
+        """The same for everyone, and it holds nothing of the study."""
+        response = Response(self._page, mimetype="text/html")
+        if _COOKIE not in request.cookies:
+            response.set_cookie(_COOKIE, secrets.token_urlsafe(18), httponly=True, samesite="Lax")
+        return response
 
     def call(self, request: Request, role: Role, name: str) -> Response:
-        return _json_response(role.call(name, _arguments(request)))
+        response = _json_response(role.call(name, _arguments(request)))
+        token, cookie = request.headers[TOKEN_HEADER], request.cookies.get(_COOKIE, "")
+        response.headers[KEY_HEADER] = self._gate.item_key(token, cookie)
+        return response
 
     def fetch(self, request: Request, role: Role, name: str) -> Response:
         return _file_response(self._service.fetch(name, _arguments(request)))
 
     def media(self, request: Request, role: Role, item: int, size: str) -> Response:
-        if not role.may_see(item):
-            raise ForbiddenError
         catalogue = self._service.study.catalogue
-        response = _file_response(file := open_media(catalogue, item, size))
+        response = _file_response(file := role.media(item, size))
         # Only an address that names the content may be kept. A clip is whatever its file now holds.
         if catalogue.items.kind == "picture" and request.args.get("digest") == catalogue.digest(item):
             response.cache_control.private, response.cache_control.max_age = True, _PICTURE_SECONDS
@@ -101,10 +106,14 @@ class App:
         )
 
     def _respond(self, request: Request) -> Response:
-        token = request.args.get("token", "")
         routes, endpoint = self.url_map.bind_to_environ(request.environ), None
         with contextlib.suppress(HTTPException):  # Only the owner learns that there is no such route.
             endpoint, _ = routes.match()
+        if endpoint == "index":
+            return self.index(request)
+        token = request.headers.get(TOKEN_HEADER, "")
+        if endpoint == "media" and not token:
+            token = self._gate.token_behind(request.args.get("key", ""), request.cookies.get(_COOKIE, ""))
         try:
             role = self._gate.role(token)
             if role.routes is not None and endpoint not in role.routes:
@@ -112,17 +121,8 @@ class App:
             endpoint, parts = routes.match()
             return getattr(self, endpoint)(request, role, **parts)
         except InputError as error:
-            return self._refusal(token, endpoint, error)
-
-    def _refusal(self, token: str, endpoint: str | None, error: InputError) -> Response:
-        told = self._gate.refusal(token, error)
-        status = 403 if isinstance(error, ForbiddenError) else 404 if endpoint == "media" else 400
-        if endpoint == "index":
-            notice = self._notice.substitute(style=self._style, words=html.escape(told["error"]))
-            return Response(notice, status, mimetype="text/html")
-        return _json_response(
-            told | ({"withdrawn": True} if isinstance(error, WithdrawnError) else {}), status
-        )
+            status = 403 if isinstance(error, ForbiddenError) else 404 if endpoint == "media" else 400
+            return _json_response(self._gate.refusal(token, error), status)
 
 
 def create_app(service: Service, token: str, public: str = "") -> App:

@@ -1,6 +1,7 @@
 """All that a link may do, and all that it is told. Whatever is not named here, it never sees."""
 
 import hashlib
+import math
 import re
 import urllib.parse
 from collections.abc import Sequence
@@ -9,9 +10,10 @@ from typing import Any
 from hke_jax.storage.links import Link, Links, VisitorError
 from hke_jax.ui.answering.answering import Seconds
 from hke_jax.ui.answering.focus import EVERYTHING, Focus
-from hke_jax.ui.protocol import ForbiddenError, Json, WithdrawnError
+from hke_jax.ui.media import open_media
+from hke_jax.ui.protocol import File, ForbiddenError, Json, WithdrawnError, checked_arguments
 from hke_jax.ui.server.sharing import Sharing
-from hke_jax.ui.service import Service
+from hke_jax.ui.service import Service, by_name
 
 _ABOUT = ("title", "kind", "question", "own_question", "item_kind")
 _STATE = ("seconds", "last_reply", "model_ready", "dropped")
@@ -28,18 +30,20 @@ class Entrance:
     def about(self) -> Json:
         return {"entrance": {"identity": self._link.salt, "parameter": self._link.terms.parameter}}
 
-    def join(self, visitor: str) -> Json:
-        """`visitor` is the value of the link's parameter, or else a secret that the browser keeps."""
-        visitor, parameter = " ".join(visitor.split()), self._link.terms.parameter
-        if not (_ID.fullmatch(visitor) and visitor.isprintable()):
-            raise VisitorError(
-                f"This address lacks your id ({parameter or 'visitor'}=…); open it from your invitation."
-            )
-        # No id has a "$", so a digest that was read from the file cannot be passed off as one.
-        known_as = visitor if parameter else f"${hashlib.sha256(visitor.encode()).hexdigest()}"
-        if (personal_link := self._sharing.store.admit(self._link, known_as)).is_withdrawn:
+    def join(self, secret: str, visitor: str = "") -> Json:
+        """`secret` is one that the browser keeps, and `visitor` the value of the link's parameter."""
+        parameter, outside_id = self._link.terms.parameter, None
+        if parameter:
+            outside_id = " ".join(visitor.split())
+            if not (_ID.fullmatch(outside_id) and outside_id.isprintable()):
+                raise VisitorError(
+                    f"This address lacks your id ({parameter}=…); open it from your invitation."
+                )
+            secret = f"{outside_id}\n{secret}"
+        browser = f"${hashlib.sha256(secret.encode(errors='replace')).hexdigest()}"
+        if (own_link := self._sharing.store.admit(self._link, browser, outside_id)) is None:
             raise WithdrawnError
-        return {"token": self._sharing.token(personal_link)}
+        return {"token": self._sharing.token(own_link)}
 
 
 class Guest:
@@ -55,7 +59,7 @@ class Guest:
         return {key: about[key] for key in _ABOUT} | {
             # What the browser keeps, such as unsent answers, stays with this link.
             "identity": link.salt,
-            "budget": min(filter(None, (about["budget"], link.terms.screens)), default=None),
+            "budget": self._budget,
             "guest": self._name,
         }
 
@@ -81,19 +85,34 @@ class Guest:
 
     def news(self, person: str = "", focus: Focus = EVERYTHING, examples: Sequence[int] = ()) -> Json:
         news = self._answering.news(self._person, _checked_focus(focus))
-        return {"person": self._name, "model_ready": news["model_ready"], "upcoming": []}
+        return {
+            "person": self._name,
+            "model_ready": news["model_ready"],
+            "budget": self._budget,
+            "upcoming": [],
+        }
 
-    def may_see(self, item: int) -> bool:
-        return item < len(self._service.study.catalogue) and self._links.has_shown(self._link, item)
+    def media(self, item: int, size: str) -> File:
+        catalogue = self._service.study.catalogue
+        if item >= len(catalogue) or not self._links.has_shown(self._link, item):
+            raise ForbiddenError
+        return open_media(catalogue, item, size, with_tags=False)
 
     @property
     def _name(self) -> str:
-        """A visitor sees their id, since the name that they got would show whether it was taken."""
-        return (self._link.terms.parameter and self._link.visitor) or self._person
+        """A visitor knows themselves by their id."""
+        return self._link.outside_id or self._person
+
+    @property
+    def _budget(self) -> int | None:
+        return min(filter(None, (self._answering.budget, self._link.terms.screens)), default=None)
+
+    @property
+    def _has_own_count(self) -> bool:
+        return bool(self._link.terms.screens or self._link.outside_id)
 
     def _is_complete(self) -> bool:
-        screens = self._link.terms.screens
-        return screens is not None and self._links.answered(self._link) >= screens
+        return self._has_own_count and self._links.answered(self._link) >= (self._budget or math.inf)
 
     def _is_handed_in(self) -> bool:
         terms = self._link.terms
@@ -107,7 +126,8 @@ class Guest:
         return {key: state[key] for key in _STATE if key in state} | {
             "person": self._name,
             "question": question and self._question(question),
-            "answered": state["answered"] if link.terms.screens is None else self._links.answered(link),
+            "answered": self._links.answered(link) if self._has_own_count else state["answered"],
+            "budget": self._budget,
             "upcoming": [],
             "ending": self._ending() if is_over else None,
             **({"last_reply": None} if is_over and self._is_handed_in() else {}),
@@ -132,6 +152,23 @@ class Guest:
     def _ending(self) -> Json:
         terms, own_id = self._link.terms, urllib.parse.quote(self._name, safe="")
         return {"code": terms.code, "return_to": terms.return_to and terms.return_to.replace("{id}", own_id)}
+
+
+class FormerGuest(Guest):
+    """A withdrawn link, which may still hand in an answer that was given in time and could not be sent."""
+
+    def call(self, name: str, arguments: object) -> Json:
+        if name == "about":
+            return {"identity": self._link.salt, "withdrawn": str(WithdrawnError())}
+        if name == "reply":
+            given = checked_arguments(self.reply, arguments)
+            if self._links.was_in_time(self._link, given["question"], given["seconds"]):
+                state = self._service.run(by_name(self.reply), name, arguments)
+                raise WithdrawnError(is_saved=not state["dropped"])
+        raise WithdrawnError
+
+    def _is_complete(self) -> bool:
+        return True
 
 
 def _checked_focus(focus: Focus) -> Focus:

@@ -32,11 +32,11 @@ class Sharing:
         self._database, self._key, self._public = database, owner_token.encode(), public
 
     def token(self, link: Link) -> str:
-        return self._signed(link.salt)
+        return self.signed(link.salt)
 
     def link_of(self, token: str) -> Link | None:
         salt = token[:SALT_LENGTH]
-        is_signed = hmac.compare_digest(token.encode(), self._signed(salt).encode())
+        is_signed = hmac.compare_digest(token.encode(), self.signed(salt).encode())
         return self.store.with_salt(salt) if is_signed else None
 
     def links(self) -> Json:
@@ -44,18 +44,21 @@ class Sharing:
 
     def make_link(self, name: str | None, terms: Terms = _NO_TERMS) -> Json:
         """The person's link or, without a name, the open one. One that stands takes the new terms."""
-        terms = _checked_terms(terms)
-        if name is None:
-            return self._described(self.store.make(None, terms))
-        if terms.parameter:
-            raise InputError("Only the open link takes an id from a parameter; leave that out.")
         with self._database.transaction():
-            person = self._person(name)
-            check_no_program(self._database, person)
-            # Or a visitor could take a name before its owner came, and then share their answers.
-            if any(link.visitor == person for link in self.store.of(person)):
-                raise InputError(f"A visitor of the open link is called {person!r}; rename them first.")
-            return self._described(self.store.make(person, terms))
+            if (link := self.store.made_for(name := _checked_holder(name))) is None:
+                if person := name and Names(self._database).current(name):
+                    check_no_program(self._database, person)
+                link = self.store.add(person)
+            return self.change_link(link.id, terms)
+
+    def change_link(self, link: int, terms: Terms) -> Json:
+        """It keeps its token."""
+        terms, found = _checked_terms(terms), self.store.with_id(link)
+        if found is None or found.is_withdrawn or found.parent:
+            raise InputError("That link no longer stands; make a new one.")
+        if terms.parameter and found.person is not None:
+            raise InputError("Only the open link takes an id from a parameter; leave that out.")
+        return self._described(self.store.change(found, terms))
 
     def withdraw_link(self, link: int) -> None:
         self.store.withdraw(link)
@@ -64,36 +67,40 @@ class Sharing:
         """`make_link` for each or for none. A link that stands keeps its other terms."""
 
         def amended(name: str | None) -> Json:
-            link = self.store.made_for(None if name is None else self._person(name))
+            link = self.store.made_for(_checked_holder(name))
             return self.make_link(name, msgspec.structs.replace(link.terms if link else _NO_TERMS, **changes))
 
         with self._database.transaction():
             return list(map(amended, names))
 
     def withdraw_all(self, names: Iterable[str | None]) -> None:
+        """A visitor's id stands for all the browsers that came with it."""
         with self._database.transaction():
-            for name in names:
-                if not (links := self.store.of(None if name is None else self._person(name))):
+            for name in map(_checked_holder, names):
+                person = name and Names(self._database).current(name)
+                if not (links := self.store.of(person) or self.store.with_outside_id(name)):
                     missing = "There is no open link" if name is None else f"{name!r} has no link"
                     raise InputError(f"{missing}; `hke links` lists those that stand.")
                 for link in links:
                     self.store.withdraw(link.id)
 
-    def _person(self, name: str) -> str:
-        return Names(self._database).current(checked_person(name))
-
     def _described(self, link: Link) -> Json:
         return {
             "id": link.id,
             "person": link.person,
+            "made_for": self.store.merged_from().get(link.id),
             "token": self.token(link),
             "terms": msgspec.structs.asdict(link.terms),
             "answered": self.store.answered(link),
             "visitors": self.store.visitors(link),
         }
 
-    def _signed(self, salt: str) -> str:
+    def signed(self, salt: str) -> str:
         return salt + hmac.new(self._key, salt.encode(), "sha256").hexdigest()[:_SIGNATURE_LENGTH]
+
+
+def _checked_holder(name: str | None) -> str | None:
+    return None if name is None else checked_person(name)
 
 
 def _checked_terms(terms: Terms) -> Terms:

@@ -29,6 +29,7 @@ export async function mount(host, link, { keys, person, onperson }) {
   const server = connect(link, memory("localStorage", `${prefix}unsent:`));
   const [tab, browser] = [memory("sessionStorage", prefix), memory("localStorage", prefix)];
   const app = { root, link, server, about, tab, browser, ...notices(root), attempt, open, stop };
+  if (about.withdrawn) return void Promise.allSettled(server.resend()).then(() => sayWithdrawn(root, about.withdrawn));
   const isPage = keys === document;
   let view, shown;
   let isRunning = true;
@@ -45,7 +46,9 @@ export async function mount(host, link, { keys, person, onperson }) {
     view?.close?.();
     for (const each of tabs) each.setAttribute("aria-current", each.textContent === name);
     if (isPage) tab.set("view", [name, ...options]);
-    [view, shown] = [VIEWS[name](app, ...options), name];
+    // Only answering takes a name.
+    const isNameless = name === "Questions" && !app.person;
+    [view, shown] = [isNameless ? who.nameView(() => open(name, ...options)) : VIEWS[name](app, ...options), name];
     fill(main, view.element);
   }
 
@@ -56,8 +59,13 @@ export async function mount(host, link, { keys, person, onperson }) {
       if (!error.withdrawn) return void app.warn(error.message);
       stop();
       view = null;
-      fill(main, h("p.placeholder", { role: "alert" }, error.message));
+      await sayWithdrawn(main, error.message);
     }
+  }
+
+  /** An answer that was given in time may still be on its way. */
+  async function sayWithdrawn(place, words) {
+    fill(place, h("p.placeholder", { role: "alert" }, `${words} ${await server.lastWords()}`));
   }
 
   function stop() {
@@ -85,11 +93,11 @@ export async function mount(host, link, { keys, person, onperson }) {
   holdFocus(root);
   addEventListener("beforeunload", (event) => server.wouldLose() && event.preventDefault());
   for (const reply of server.resend()) {
-    reportResent(reply).catch(({ message }) => app.warn(`What was left unsent is not saved. ${message}`));
+    reportResent(reply).catch(({ message, saved }) => saved || app.warn(`What was left unsent is not saved. ${message}`));
   }
   who.start().then(() => {
     open(...((isPage && tab.get("view")) || ["Questions"]));
-    if (isPage) root.focus({ preventScroll: true });
+    if (isPage && app.person) root.focus({ preventScroll: true });
     keepPolling();
   });
   return app;

@@ -15,6 +15,7 @@ export function connect(link, outbox) {
   const unsent = new Set();
   let queue = Promise.resolve();
   let sent = 0;
+  const refused = [];
 
   function showBanner() {
     const trouble = [...troubles.values()].at(-1);
@@ -48,6 +49,10 @@ export function connect(link, outbox) {
     showBanner();
     const reply = queue
       .then(() => call(change.name, change.body, SLOW_MS))
+      .catch((error) => {
+        if (error.withdrawn && !error.saved) refused.push(change);
+        throw error;
+      })
       .finally(() => {
         outbox.remove(key);
         unsent.delete(change);
@@ -78,17 +83,27 @@ export function connect(link, outbox) {
 
     /** Resolves once the server has every change so far. */
     settled: () => queue,
+    /** Resolves to what became of the last changes on a link that is withdrawn. */
+    lastWords: () =>
+      queue.then(() =>
+        refused.length
+          ? `Too late to be saved: ${changeWords(refused)}. All the earlier answers are saved.`
+          : "Every answer is saved.",
+      ),
     wouldLose: () => [...unsent].some((change) => !change.isKept),
   };
 }
 
-function unsentWords(changes) {
-  if (!changes.length) return "Everything so far is saved.";
+function changeWords(changes) {
   const answers = changes.filter(({ name }) => name === "reply").length;
   const edits = changes.length - answers;
-  const what = [answers && plural(answers, "answer"), edits && plural(edits, "edit")].filter(Boolean);
+  return [answers && plural(answers, "answer"), edits && plural(edits, "edit")].filter(Boolean).join(" and ");
+}
+
+function unsentWords(changes) {
+  if (!changes.length) return "Everything so far is saved.";
   const where = changes.every(({ isKept }) => isKept)
     ? "This browser keeps it, also through a reload, and sends it as soon as it can."
     : "Keep this tab open until it is sent.";
-  return `Not sent yet: ${what.join(" and ")}. ${where}`;
+  return `Not sent yet: ${changeWords(changes)}. ${where}`;
 }

@@ -16,23 +16,26 @@ export function openDialog(root, kind, title, ...content) {
   return dialog;
 }
 
-/** Resolves to the name that is typed, or is picked among the `known`; to null if the dialog is closed. */
-export function askName(root, { title, text, label, action, value = "", required = true, known = [] }) {
+/** A box for a name, and a button for each that is `known`. `choose` gets the one that is given. */
+export function nameForm({ text, label, action, value = "", required = true, known = [] }, choose) {
   const pattern = required && ".*\\S.*";
   const input = h("input", { value, required, pattern, maxlength: 200, autofocus: true, dir: "auto" });
   input.ariaLabel = input.placeholder = label;
+  const onsubmit = (event) => (event.preventDefault(), choose(input.value.trim()));
+  const buttons = known.map((name) => h("button", { onclick: () => choose(name) }, name));
+  return [
+    h("p.muted", {}, text),
+    h("form", { onsubmit }, input, h("button.primary", {}, action)),
+    known.length > 0 && h("div.known", {}, buttons),
+  ];
+}
+
+/** Resolves to the name that is given in a `nameForm`; to null if the dialog is closed. */
+export function askName(root, { title, ...form }) {
   return new Promise((resolve) => {
-    const choose = (name) => (dialog.close(), resolve(name));
-    const onsubmit = (event) => (event.preventDefault(), choose(input.value.trim()));
-    const buttons = known.map((name) => h("button", { onclick: () => choose(name) }, name));
-    const dialog = openDialog(
-      root,
-      "small",
-      title,
-      h("p.muted", {}, text),
-      h("form", { onsubmit }, input, h("button.primary", {}, action)),
-      known.length > 0 && h("div.known", {}, buttons),
-    );
+    const dialog = openDialog(root, "small", title, ...nameForm(form, (name) => (dialog.close(), resolve(name))));
+    // Typing replaces a name that stands there.
+    dialog.querySelector("input").select();
     dialog.addEventListener("close", () => resolve(null));
   });
 }

@@ -36,7 +36,7 @@ export function linksPanel(app) {
     due = performance.now() + POLL_MS;
     const { links, public: proxy } = await server.call("links", {});
     const base = proxy || app.link.base;
-    const now = JSON.stringify(links.map(({ id, person, terms }) => [id, person, terms]));
+    const now = JSON.stringify(links.map(({ id, person, made_for, terms }) => [id, person, made_for, terms]));
     if (now !== shown) fill(list, ...links.map((link) => row(link, base)));
     shown = now;
     for (const [index, facts] of list.querySelectorAll(".summary").entries()) write(facts, inWords(links[index]));
@@ -46,12 +46,12 @@ export function linksPanel(app) {
   }
 
   function row(link, base) {
-    const title = link.person ?? "Open link";
+    const title = link.made_for ? `${link.person}, made for ${link.made_for}` : (link.person ?? "Open link");
     return h(
       "li",
       {},
       h("div", {}, h("strong", { dir: "auto" }, title), h("span.muted.summary")),
-      copyField(link.person === null ? title : `Link of ${title}`, `${base}?token=${link.token}`),
+      copyField(link.person === null ? title : `Link of ${title}`, `${base}#token=${link.token}`),
       h(
         "div.buttons",
         {},
@@ -86,7 +86,8 @@ export function linksPanel(app) {
 
     async function save() {
       const given = Object.fromEntries(new FormData(form));
-      await server.call("make_link", { name: person, terms: { ...given, screens: Number(given.screens) || null } });
+      const terms = { ...given, screens: Number(given.screens) || null };
+      await (id ? server.call("change_link", { link: id, terms }) : server.call("make_link", { name: null, terms }));
       dialog.close();
       await load();
     }

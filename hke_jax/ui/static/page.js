@@ -2,11 +2,16 @@
 import { mount } from "./app.js";
 import { visitorOf } from "./visitor.js";
 
-const query = new URLSearchParams(location.search);
+// The token is in the fragment, which no request holds. A platform may add its parameters to either part.
+const [fragment, search] = [location.hash, location.search].map(
+  (part) => new URLSearchParams(part.slice(1).replaceAll("?", "&")),
+);
+const query = new URLSearchParams([...fragment, ...search]);
+const showAddress = () => history.replaceState(null, "", `${location.pathname}#${query}`);
 // A proxy may serve the page under a path, with or without a slash at its end.
 const base = location.origin + location.pathname.replace(/\/?$/, "/");
-let token = query.get("token");
-const address = (path, more) => `${base}${path}?${new URLSearchParams({ token, ...more })}`;
+let token = query.get("token") ?? "";
+let itemKey = "";
 const refusal = ({ error, ...traits }) => Object.assign(new Error(error), traits);
 
 const AWAY = { error: "The server is away.", later: true };
@@ -17,8 +22,9 @@ const BY_STATUS = { 401: AWAY, 403: AWAY, 404: AWAY, 408: AWAY, 429: AWAY, 502: 
 async function post(path, body, read) {
   let reason;
   try {
-    const headers = { "Content-Type": "application/json" };
-    const response = await fetch(address(path), { method: "POST", headers, body: JSON.stringify(body) });
+    const headers = { "Content-Type": "application/json", "X-Hke-Token": encodeURIComponent(token) };
+    const response = await fetch(base + path, { method: "POST", headers, body: JSON.stringify(body) });
+    itemKey = response.headers.get("X-Hke-Item-Key") ?? itemKey;
     if (response.ok) return await response[read]();
     const told = await response.json().catch(() => null);
     reason = typeof told?.later === "boolean" ? told : (BY_STATUS[response.status] ?? FAILED);
@@ -32,13 +38,13 @@ const link = {
   base,
   call: (name, body) => post(`api/${name}`, body, "json"),
   file: (name, body) => post(`files/${name}`, body, "blob"),
-  media: async ({ id, digest }, size) => address(`items/${id}/${size}`, { digest }),
+  media: async ({ id, digest }, size) => `${base}items/${id}/${size}?${new URLSearchParams({ digest, key: itemKey })}`,
 
   /** Trades the open link's token for the visitor's own. */
   async enter(entrance) {
-    const visitor = visitorOf(entrance, query);
-    ({ token } = await link.call("join", { visitor: visitor.id }));
-    link.startAnew = visitor.startAnew;
+    const { startAnew, ...visitor } = visitorOf(entrance, query);
+    ({ token } = await link.call("join", visitor));
+    link.startAnew = startAnew;
   },
 };
 
@@ -46,8 +52,12 @@ const link = {
 function onperson(name) {
   if (!query.has("participant")) return;
   query.set("participant", name);
-  history.replaceState(null, "", `?${query}`);
+  showAddress();
 }
+
+if (search.has("token")) showAddress();
+// Another link that is pasted into this tab differs only in its fragment, and so would not load.
+addEventListener("hashchange", () => location.reload());
 
 const app = await mount(document.body, link, { keys: document, person: query.get("participant"), onperson });
 if (app) document.title = `${app.about.title} · hke`;

@@ -4,12 +4,13 @@ import { download } from "./download.js";
 import { linksPanel } from "./links.js";
 import { peopleTable } from "./people_table.js";
 import { personActions } from "./person_actions.js";
-import { plural, quoted } from "./words.js";
+import { number, plural, quoted } from "./words.js";
 import { strip } from "./zoom.js";
 
 // Each load reads all the answers, so it is less frequent than the other views' polls.
 const LEARNING_MS = 1000;
 const SETTLED_MS = 4000;
+const AT_ONCE = 20;
 const listed = (names) => new Intl.ListFormat("en").format(names);
 
 export function peopleView(app) {
@@ -19,13 +20,15 @@ export function peopleView(app) {
   const summary = h("p.muted");
   const save = h("button", { onclick: saveAnswers }, "Download the answers");
   const differences = h("div");
+  const more = h("button.more", { onclick: () => ((most += AT_ONCE), app.attempt(load)) });
   const nobody = placeholder("Nobody has answered yet", "Each person appears here after a first answer.");
-  const comparison = h("div", {}, h("h2", {}, "Where they disagree"), differences);
+  const comparison = h("div", {}, h("h2", {}, "Where they disagree"), differences, more);
   const header = h("header", {}, h("div", {}, h("h1", {}, "People"), summary), save);
   const parts = [header, nobody, table.element, links.element, comparison];
   const element = h("section.sheet.people", { "aria-busy": "true" }, parts);
   for (const part of [save, nobody, table.element, comparison]) part.hidden = true;
   let shown = "";
+  let most = AT_ONCE;
   let due = Infinity;
 
   async function saveAnswers() {
@@ -35,19 +38,30 @@ export function peopleView(app) {
     save.ariaBusy = "false";
   }
 
-  function disagreement({ person, lacking, name, size, items }) {
-    const what = ` has ${name ? quoted(name) : "this group"}, of ${plural(size, "item")}`;
-    const against = h("p.muted", {}, `The answers of ${listed(lacking)} go against it`);
-    return h("li", {}, h("div", {}, h("p", {}, h("strong", {}, person), what), against), strip(app, items));
+  function disagreement({ person, lacking, rival, ...own }) {
+    const group = ({ name, size }) => `${name ? quoted(name) : "a group"} of ${plural(size, "item")}`;
+    const side = (name, words, { items }) =>
+      h("div", {}, h("p", {}, h("strong", {}, name), words), strip(app, items));
+    const [first, ...others] = lacking;
+    const also = others.length ? `. The answers of ${listed(others)} go against ${person}’s too` : "";
+    return h(
+      "li",
+      {},
+      side(person, ` keeps these apart, in ${group(own)}`, own),
+      side(first, ` puts them with these, in ${group(rival)}${also}`, rival),
+    );
   }
 
-  function showDifferences({ people, compared, disagreements }, isPending) {
+  function showDifferences({ people, compared, disagreements, disagreement_count: count }, isPending) {
     const isSample = compared < people.filter(({ excluded }) => !excluded).length;
     const among = isSample ? ` Among the ${compared} who have answered most.` : "";
-    let remark = "Only differences that both people’s answers support." + among;
+    const rest = count - disagreements.length;
+    const part = rest ? `The ${number(disagreements.length)} largest of ` : "";
+    let remark = `${part}${plural(count, "difference")} that both people’s answers support.${among}`;
     if (compared < 2) remark = "This needs a second person.";
-    else if (!disagreements.length)
-      remark = isPending ? "Comparing their trees…" : `Nowhere that both were asked about.${among}`;
+    else if (!count) remark = isPending ? "Comparing their trees…" : `Nowhere that both were asked about.${among}`;
+    more.hidden = !rest;
+    write(more, `Show ${Math.min(rest, AT_ONCE)} more`);
     const now = JSON.stringify([remark, disagreements]);
     if (now === shown) return;
     shown = now;
@@ -65,12 +79,12 @@ export function peopleView(app) {
     const count = `${people.length.toLocaleString("en")} ${people.length === 1 ? "person" : "people"}.`;
     write(summary, people.length ? `${count} ${remark}` : "");
     table.show(people);
-    showDifferences(reply, learning && people.every(({ agreement }) => agreement === null));
+    showDifferences(reply, learning);
   }
 
   async function load() {
     due = performance.now() + SETTLED_MS;
-    const reply = await app.server.call("compare", {});
+    const reply = await app.server.call("compare", { most });
     show(reply);
     element.ariaBusy = false;
     element.dataset.learning = reply.learning;

@@ -48,7 +48,7 @@ const COLUMNS = [
     value: ({ agreement }) => agreement,
     text: percent,
     first: 1,
-    meaning: "random questions that the person’s own tree and the common one answer alike",
+    meaning: "how far the person’s answers agree with the common tree, from 0% for guessing",
     isOptional: true,
   },
 ];
@@ -92,14 +92,16 @@ export function peopleTable(app, actions) {
     const open = { title: "See this person’s tree", dir: "auto", onclick: () => app.open("Tree", name) };
     const [marks, cells] = [h("span.marks"), COLUMNS.slice(1).map(() => h("td"))];
     const last = h("td.actions", {}, actions(person));
-    const element = h("tr", {}, h("th", { scope: "row" }, h("button.link", open, name), marks), cells, last);
-    return { element, marks, cells };
+    const ids = h("span.ids", { title: "The id from the platform. No download holds it." });
+    const element = h("tr", {}, h("th", { scope: "row" }, h("button.link", open, name), ids, marks), cells, last);
+    return { element, ids, marks, cells };
   }
 
   function updated(person, isShown) {
     if (!rows.has(person.name)) rows.set(person.name, newRow(person));
     const row = rows.get(person.name);
     const marks = [person.excluded && "excluded", ...person.sources.map((source) => SOURCES[source])];
+    write(row.ids, person.ids.join(", "));
     write(row.marks, marks.filter(Boolean).join(", "));
     row.element.classList.toggle("excluded", person.excluded);
     row.cells[0].classList.toggle("careless", (person.reliability ?? 1) < CARELESS);

@@ -1,24 +1,33 @@
 // Who is answering.
-import { askName, askWhich } from "./dialogs.js";
+import { askName, askWhich, nameForm } from "./dialogs.js";
 import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
 import { whoIsMeant } from "./who_is_meant.js";
 
 export const ANONYMOUS = "anonymous";
+const ASKING = {
+  title: "Who is answering?",
+  text: "Your answers are kept under this name. Give the same one to go on where you stopped.",
+  label: "Your name",
+  action: "Start",
+};
 
 const label = (name) => [icon("person"), h("small", {}, "Answering as"), h("span", { dir: "auto" }, name)];
 
 /**
  * The button that shows and changes `app.person`. A tab keeps its own name through a reload, and a new tab
- * starts from the last one given. `start` resolves once there is a name, and `follow` takes one that the owner
- * has changed, which `catchUp` asks for. `onperson` puts each name where `given` came from.
+ * starts from the last one given. `start` looks for a name, and `nameView` asks where it found none.
+ * `follow` takes one that the owner has changed, which `catchUp` asks for.
+ * `onperson` puts each name where `given` came from.
  */
 export function personButton(app, given, onperson, onchange) {
   const { about, root, server, tab, browser } = app;
-  const element = h("button.person", { title: "Change who is answering", onclick: () => app.attempt(change) });
+  const element = h("button.person", { title: "Change who is answering", hidden: true, onclick: () => app.attempt(change) });
+  app.person = "";
 
   function become(name) {
     app.person = name;
+    element.hidden = false;
     element.ariaLabel = name;
     fill(element, label(name));
     tab.set("person", name);
@@ -29,43 +38,43 @@ export function personButton(app, given, onperson, onchange) {
 
   async function catchUp() {
     const name = app.person;
+    if (!name) return;
     const { person } = await server.call("present_name", { name });
     if (name === app.person) follow(person);
   }
 
-  async function ask() {
-    const typed = await askName(root, {
-      title: "Who is answering?",
-      text: "Your answers are kept under this name. Give the same one to go on where you stopped.",
-      label: "Your name",
-      action: "Start",
-      value: app.person === ANONYMOUS ? "" : app.person,
-      known: (await server.call("about", {})).people,
-    });
+  async function take(typed, then) {
     const name = typed && (await whoIsMeant(app, typed, "I am"));
-    if (name) browser.set("person", name);
-    return name;
+    if (!name) return;
+    browser.set("person", name);
+    become(name);
+    then();
   }
 
   async function change() {
-    const name = await ask();
-    if (!name) return;
-    become(name);
-    onchange();
+    const { people: known } = await server.call("about", {});
+    await take(await askName(root, { ...ASKING, known }), onchange);
+  }
+
+  /** It is no dialog, so that the other views stay within reach. */
+  function nameView(then) {
+    const form = nameForm({ ...ASKING, known: about.people }, (typed) => app.attempt(() => take(typed, then)));
+    const element = h("section.name-view", {}, h("h2", {}, ASKING.title), ...form);
+    queueMicrotask(() => element.querySelector("input").focus());
+    return { element, poll() {} };
   }
 
   async function start() {
     const recalled = tab.get("person") ?? browser.get("person");
     const hasCompany = about.needs_name || about.people.some((name) => name !== ANONYMOUS);
     const isNew = given && given !== tab.get("person");
-    let name = isNew
+    const name = isNew
       ? await app.attempt(() => whoIsMeant(app, given, "I am", { trustsFormer: true }))
       : recalled || (!hasCompany && ANONYMOUS);
-    while (!name) name = await app.attempt(ask);
-    become(name);
+    if (name) become(name);
   }
 
-  return { element, start, follow, catchUp };
+  return { element, start, nameView, follow, catchUp };
 }
 
 /** The same for a link, whose person only the server decides. */
