@@ -108,12 +108,18 @@ def earlier_answers(file):
     return [row[1:] for row in sorted(rows)]
 
 
+def under_pseudonyms(rows):
+    return [tuple("visitor 1" if cell == "w1" else cell for cell in row) for row in rows]
+
+
 @pytest.mark.parametrize("name", ["1", "1_default", "1_edited", "2", "3", "4"])
 def test_a_migration_keeps_every_answer_screen_person_link_and_statement(tmp_path, name):
     path = shutil.copy(HERE / f"format_{name}.sqlite", tmp_path / "study.sqlite")
     _, before = content(tmp_path)
     with contextlib.closing(sqlite3.connect(path)) as file:
-        answers = earlier_answers(file)
+        answers = [
+            tuple("visitor 1" if cell == "w1" else cell for cell in row) for row in earlier_answers(file)
+        ]
     with contextlib.closing(database.Database.open(tmp_path)) as migrated:
         rows = migrated.query(
             "SELECT kind, items, answer, state, participant, source, seconds, time,"
@@ -132,7 +138,8 @@ def test_a_migration_keeps_every_answer_screen_person_link_and_statement(tmp_pat
     assert all(after[table] == before[table] for table in ("items", "arrays", "edits"))
     for table, columns in (("statements", 5), ("links", 9), ("people_changes", 3)):
         if table in before:
-            assert [row[:columns] for row in after[table]] == [row[:columns] for row in before[table]]
+            old, new = (under_pseudonyms(row[:columns] for row in each[table]) for each in (before, after))
+            assert new == old
 
 
 def test_a_stored_setting_that_no_longer_exists_is_dropped(released):

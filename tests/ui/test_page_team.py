@@ -123,7 +123,7 @@ def test_a_crowd_comes_from_its_platform_through_nginx_which_logs_no_token(
     running.close()
     expect(visitor.get_by_text("The server is away")).to_be_visible()
     picture = visitor.locator(".card img").first.get_attribute("src")
-    assert visitor.reload().status == visitor.goto(picture).status == 502
+    assert visitor.reload().status == visitor.goto(f"{picture}&uncached").status == 502
     logs = [(tmp_path / name).read_text() for name in ("error.log", "access.log")]
     assert all("/hke/api/" in log and "/hke/items/" in log for log in logs)
     assert not re.search(

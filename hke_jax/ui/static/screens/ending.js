@@ -4,8 +4,7 @@ import { h, placeholder } from "../dom.js";
 import { auditPlan, auditResult, startAudit } from "../finishing/audit.js";
 import { nextStep } from "../finishing/guide.js";
 
-export const isSpent = ({ about: { budget } }, focus, { answered }) =>
-  !focus.audit && budget && answered >= budget;
+export const isSpent = (app, focus, { answered, budget }) => !focus.audit && budget && answered >= budget;
 
 export function ending(app, focus, state) {
   if (focus.audit) return auditEnding(app, focus, state.audit);
