@@ -1,6 +1,5 @@
 """What people have stated about the tree, as a strategy gets it."""
 
-from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,7 +12,7 @@ NO_GROUP = -1
 
 
 class Stated(NamedTuple):
-    """The groups that statements have named, made or used. Group 0 is the root, and a parent comes first.
+    """The groups that people have named, made or used. Group 0 is the root, and a parent comes first.
 
     Each group exists for certain, lies inside its parent, and is apart from its siblings. The model may find
     further nodes between and below them.
@@ -25,9 +24,9 @@ class Stated(NamedTuple):
         is_inner: whether the group is known to hold several concepts.
         is_undivided: whether it is known to be one concept, as a merge of leaves says.
         group_of_item: where a person put each item, which is certain; else `NO_GROUP`.
-        seen_in: for the other items, the group that showed them when it was stated; else `NO_GROUP`. It
-            tells which concept the person meant, but any one of these items may not belong.
-        hinted_in: for items with a label that another model inferred, its group; else `NO_GROUP`.
+        seen_in: for the other items, the group in which a person saw and accepted each; else `NO_GROUP`.
+        hinted_in: for items of which nobody has spoken, a group for which there is weak evidence, such as a
+            label that another model inferred; else `NO_GROUP`.
         name_features: the names encoded as the items are, zero for no name. None unless the items are texts
             that the study encodes itself.
     """
@@ -59,30 +58,6 @@ class Stated(NamedTuple):
         return node_labels(
             Tree.of(self.parent, []), {group: name for group, name in enumerate(self.names) if name}
         )
-
-    def including(self, labels: Iterable[Label | None]) -> tuple[Self, dict[Label | None, int]]:
-        """With a group for each of these labels, and the group of every label. New ones have no identity."""
-        own = self.labels
-        groups: dict[Label | None, int] = {
-            own[group]: group for group in reversed(range(len(own))) if self.names[group]
-        }
-        parents, names = list(self.parent), list(self.names)
-        for label in filter(None, dict.fromkeys(labels)):
-            for path in (label[:depth] for depth in range(1, len(label) + 1) if label[:depth] not in groups):
-                groups[path] = len(names)
-                parents.append(groups.get(path[:-1], 0))
-                names.append(path[-1])
-        new = (0, len(names) - len(own))
-        is_inner = np.pad(self.is_inner, new) | np.isin(np.arange(len(names)), parents)
-        grown = self._replace(
-            id=np.pad(self.id, new, constant_values=-1),
-            parent=np.array(parents),
-            names=tuple(names),
-            is_inner=is_inner,
-            is_undivided=np.pad(self.is_undivided, new) & ~is_inner,
-            name_features=None if self.name_features is None else np.pad(self.name_features, [new, (0, 0)]),
-        )
-        return grown, groups
 
     def take(self, items: Bool[np.ndarray, " items"]) -> Self:
         return self._replace(

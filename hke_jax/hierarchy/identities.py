@@ -1,6 +1,7 @@
 """Passing identities on from one tree to the next."""
 
 import dataclasses
+from collections.abc import Iterable
 
 import numpy as np
 from jaxtyping import Bool
@@ -9,14 +10,20 @@ from scipy import sparse
 from hke_jax.hierarchy.tree import Tree
 
 
-def identified(tree: Tree, earlier: Tree | None, last_id: int, counted: Bool[np.ndarray, " items"]) -> Tree:
+def identified(
+    tree: Tree,
+    earlier: Tree | None,
+    last_id: int,
+    counted: Bool[np.ndarray, " items"],
+    retired: Iterable[int] = (),
+) -> Tree:
     """`tree` with an identity for every node that has none, from those after `last_id` if it is new.
 
-    A node lives on in the one that shares at least half of their `counted` items.
+    A node lives on in the one that shares at least half of their `counted` items, unless it is `retired`.
     """
     ids = tree.id.copy()
     if earlier is not None:
-        taken = set(ids.tolist())
+        taken = {*ids.tolist(), *retired}
         for node, before in _likest_first(tree, earlier, counted):
             if ids[node] < 0 and earlier.id[before] not in taken:
                 ids[node] = earlier.id[before]

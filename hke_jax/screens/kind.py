@@ -30,6 +30,7 @@ class Labelling(NamedTuple):
     item: int
     label: Label | None
     first_offer: Label | None
+    was_offered: bool = False
 
 
 class Mind(Protocol):

@@ -33,7 +33,14 @@ _MARKS = np.dtype(
     ]
 )
 _LABELS = np.dtype(
-    [("answer", int), ("item", int), ("label", object), ("first_offer", object), ("forecast", float)]
+    [
+        ("answer", int),
+        ("item", int),
+        ("label", object),
+        ("first_offer", object),
+        ("was_offered", bool),
+        ("forecast", float),
+    ]
 )
 
 

@@ -61,7 +61,7 @@ class Ledger:
         now, waiting = time.time(), collections.defaultdict[int, list[int | None]](list)
 
         def row(reply: Reply) -> list[object]:
-            screen, answer, seconds, question, unsure = reply
+            screen, answer, seconds, question, unsure, heading = reply
             if question is None and waiting and (fitting := waiting.get(key_of(screen))):
                 question = fitting.pop()
             if answer is not None:
@@ -71,7 +71,7 @@ class Ledger:
                 if answer is None
                 else [dumped(answer), dumped(unsure or None), "given"]
             )
-            return [question, *screen_cells(screen), *said, person, source, seconds, now]
+            return [question, *screen_cells(screen), *said, person, source, seconds, now, dumped(heading)]
 
         with self._database.transaction() as connection:
             for owner in dict.fromkeys([EVERYONE, person]):
@@ -79,7 +79,7 @@ class Ledger:
                     waiting[key_of(question.screen)].append(question.id)
             connection.executemany(
                 f"INSERT INTO answers (screen, {SCREEN}, answer, unsure, state, participant, source,"
-                " seconds, time) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                " seconds, time, heading) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 list(map(row, replies)),
             )
 

@@ -120,6 +120,11 @@ class Log:
         query = f"{shown.format('screens')} UNION {shown.format('answers')}"
         return [item for (item,) in self._database.query(query, [first])]
 
+    def headings(self) -> dict[int, tuple[str, ...]]:
+        """By answer, the label that the page showed over a check."""
+        rows = self._database.query("SELECT id, heading FROM answers WHERE heading IS NOT NULL")
+        return {answer: tuple(loaded(heading)) for answer, heading in rows}
+
     def audit_answers(self) -> list[AuditAnswer]:
         return audit_answers(self._database)
 

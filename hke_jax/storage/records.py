@@ -40,6 +40,7 @@ class Reply(NamedTuple):
     Attributes:
         question: the one that it closes; None for a screen that nobody was handed.
         unsure: items that were shown too, and that the person would not judge.
+        heading: the label that the page showed over a check; empty if it showed none.
     """
 
     screen: Screen
@@ -47,6 +48,7 @@ class Reply(NamedTuple):
     seconds: float | None = None
     question: int | None = None
     unsure: Sequence[int] = ()
+    heading: Sequence[str] | None = None
 
     def without(self, positions: Collection[int]) -> Self:
         """As if the items at these positions had not been shown. A skip, if the rest then says nothing."""

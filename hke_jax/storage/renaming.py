@@ -9,7 +9,7 @@ from hke_jax.errors import InputError
 from hke_jax.storage.database import Database
 from hke_jax.storage.names import Merge, Names, is_program, known_people, person_meant
 from hke_jax.storage.people import PeopleChanges
-from hke_jax.storage.statements import read_tree
+from hke_jax.storage.statements import FIRST_DERIVED_ID, read_tree
 
 # Every column that holds a person's name. `trees` goes by first names, which do not change.
 _COLUMNS = (
@@ -20,7 +20,7 @@ _COLUMNS = (
     ("links", "participant"),
 )
 # Where a statement's detail, or a group that it describes, holds identities of nodes.
-_IDENTITIES = ("group", "parent", "source", "others", "homes", "id", "above", "below")
+_IDENTITIES = ("group", "parent", "source", "others", "homes", "hints", "id", "above", "below")
 
 _LISTED = "(SELECT value FROM json_each(?3))"
 
@@ -122,8 +122,9 @@ def _move_back(connection: sqlite3.Connection, holder: str, person: str, rows: d
 def _last_identity(database: Database, person: str) -> int:
     [(stated,)] = database.query(
         "SELECT coalesce(max(json_extract(value, '$.id')), 0)"
-        " FROM statements, json_each(detail, '$.groups') WHERE participant = ?",
-        [person],
+        " FROM statements, json_each(detail, '$.groups') WHERE participant = ?"
+        " AND json_extract(value, '$.id') < ?",
+        [person, FIRST_DERIVED_ID],
     )
     shown = read_tree(database, Names(database).first(person))
     return int(max(stated, shown.last_id if shown else 0))
@@ -135,7 +136,9 @@ def _renumber(connection: sqlite3.Connection, person: str, offset: int) -> None:
     def shifted(value: Any) -> Any:
         if isinstance(value, dict):
             return value | {key: shifted(value[key]) for key in (*_IDENTITIES, "groups") if key in value}
-        return list(map(shifted, value)) if isinstance(value, list) else value and value + offset
+        if isinstance(value, list):
+            return list(map(shifted, value))
+        return value + offset if 0 < value < FIRST_DERIVED_ID else value
 
     rows = connection.execute("SELECT id, detail FROM statements WHERE participant = ?", [person]).fetchall()
     connection.executemany(

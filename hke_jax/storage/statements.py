@@ -2,16 +2,24 @@
 
 import json
 import time
-from typing import Any, Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Self
+
+import msgspec
+import numpy as np
 
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.storage.database import Database
 from hke_jax.storage.names import last_renaming
 
 Action = Literal[
-    "name", "move_items", "move_node", "new_group", "split", "merge", "labels", "release",
-    "leave_out", "reaffirm", "withdraw",
+    "name", "move_items", "move_node", "new_group", "split", "merge", "labels", "confirm", "delete",
+    "release", "leave_out", "reaffirm", "withdraw",
 ]  # fmt: skip
+
+# Identities from here on follow from a label on a sort. Those below are given out in turn.
+FIRST_DERIVED_ID = 10**9
+_TREE = "parent", "node_of_item", "support", "confidence", "suggested", "id"
 
 
 class Statement(NamedTuple):
@@ -55,37 +63,59 @@ class Statements:
         return rows
 
     def standing(self, last: int | None = None) -> list[Statement]:
-        """Those that stood after row `last`."""
-        rows = [row for row in self.all() if last is None or row.id <= last]
-        withdrawn = {row.detail["statement"] for row in rows if row.action == "withdraw"}
-        return [row for row in rows if row.action != "withdraw" and row.id not in withdrawn]
+        return standing(self.all(), last)
 
     def last(self) -> int:
         return rows[-1].id if (rows := self.all()) else 0
 
 
+def standing(rows: Sequence[Statement], last: int | None = None) -> list[Statement]:
+    """Those that stood after row `last`."""
+    rows = [row for row in rows if last is None or row.id <= last]
+    withdrawn = {row.detail["statement"] for row in rows if row.action == "withdraw"}
+    return [row for row in rows if row.action != "withdraw" and row.id not in withdrawn]
+
+
 class ShownTree(NamedTuple):
-    """`last_id` is the greatest identity that any node has had, so that none is used twice."""
+    """A tree as it was shown.
+
+    Attributes:
+        last_id: the greatest identity that was given out, so that none is used twice.
+        position: the last answer, statement and change to people that it knew of.
+        strategy: what learned it. None in a tree of an earlier format, which has only nodes and identities.
+        unknown: the items that it has no place for.
+        reliability: by which people's labels were weighed.
+    """
 
     tree: Tree
     last_id: int
+    position: tuple[int, ...] = ()
+    strategy: str | None = None
+    unknown: Sequence[int] = ()
+    reliability: Mapping[str, float] = {}
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        stored = json.loads(text)
+        arrays = {name: stored.pop(name) for name in _TREE if name in stored}
+        arrays |= {
+            name: np.array(arrays[name], float) for name in ("support", "confidence") if name in arrays
+        }
+        return cls(Tree.of(**arrays), **stored | {"position": tuple(stored.get("position", ()))})
+
+    def as_json(self) -> str:
+        content = self._asdict() | {name: getattr(self.tree, name).tolist() for name in _TREE}
+        return msgspec.json.encode({key: value for key, value in content.items() if key != "tree"}).decode()
 
 
 def read_tree(database: Database, participant: str) -> ShownTree | None:
-    for (text,) in database.query("SELECT tree FROM trees WHERE participant = ?", [participant]):
-        stored = json.loads(text)
-        return ShownTree(
-            Tree.of(stored["parent"], stored["node_of_item"], id=stored["id"]), stored["last_id"]
-        )
-    return None
+    rows = database.query("SELECT tree FROM trees WHERE participant = ?", [participant])
+    return ShownTree.from_json(rows[0][0]) if rows else None
 
 
 def write_tree(database: Database, participant: str, shown: ShownTree) -> None:
-    arrays = {name: getattr(shown.tree, name).tolist() for name in ("parent", "node_of_item", "id")}
     with database.transaction() as connection:
-        connection.execute(
-            "REPLACE INTO trees VALUES (?, ?)", [participant, _compact(arrays | {"last_id": shown.last_id})]
-        )
+        connection.execute("REPLACE INTO trees VALUES (?, ?)", [participant, shown.as_json()])
 
 
 def _compact(content: dict[str, Any]) -> str:

@@ -18,7 +18,7 @@ from hke_jax.data.tables import read_columns
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.labels import Label
 from hke_jax.storage.records import EVERYONE
-from hke_jax.study.curation.stated_groups import ROOT
+from hke_jax.study.curation.groups import ROOT
 from hke_jax.study.study import Study
 
 

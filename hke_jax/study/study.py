@@ -1,5 +1,6 @@
 """`Study`: ask, tell, and read what was learned."""
 
+import contextlib
 import dataclasses
 import functools
 import logging
@@ -18,11 +19,13 @@ from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
 from hke_jax.config import Config, ConfigLike, load_config
+from hke_jax.data.files import digest
 from hke_jax.data.inputs import Inputs
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.labels import checked_name
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.models.registry import make_strategy
+from hke_jax.models.lapses import personal_lapses
+from hke_jax.models.registry import identity_of, make_strategy
 from hke_jax.models.strategy import Placement, Status, Strategy
 from hke_jax.screens.answers import (
     ForcedKind,
@@ -67,6 +70,7 @@ from hke_jax.user_code import names_code
 Participant = str | int | None
 
 _MOST_QUESTIONS_AT_ONCE = 1_000_000
+_OF_EVERY_TREE = ("leave_out", "withdraw")
 # A caller who names no kinds may not know how to answer a sort.
 DEFAULT_KINDS = ("triplet", "check")
 
@@ -101,14 +105,21 @@ class Study:
         self.catalogue = catalogue or Catalogue.open(self.database, self.config, workdir, items)
         identity, checkpoints = self.database.setting("identity"), workdir / "checkpoints"
         shown = ShownTrees(self.database, Checkpoints(checkpoints, identity))
-        self.curation = Curation(self.database, shown, lambda: len(self.catalogue))
+        self._encoder, self._strategy = encoder, strategy
+        self.curation = Curation(
+            self.database,
+            self.log,
+            shown,
+            lambda: self.catalogue.present,
+            self._weights,
+            self._way_of_learning(),
+        )
         feed = EvidenceFeed(self.log, self.curation, lambda texts: self.catalogue.text_features(texts))
         self.learner = Learner(self.strategy, self.seed, self._inputs, feed, checkpoints, self._recipe)
         self.audits = Audits(self.database, self.log)
         self.scheduler = Scheduler(
             self.seed, self.ledger, self.log, self.learner, self.curation, self.audits, lambda: self.catalogue
         )
-        self._encoder, self._strategy = encoder, strategy
         self._reliability = Reliability(self.seed, self.config.lapse)
         self._watch = Watch(read_source(self.database), self.catalogue.items.files)
         # The order of locks: this, the learner's, the curation's, then the catalogue's or the database's.
@@ -181,10 +192,16 @@ class Study:
     def snapshot(self, folder: str | os.PathLike[str]) -> None:
         """Copies all that cannot be computed again to `folder`, which is then a study's folder too.
 
-        It replaces an earlier snapshot, but never another study, or answers that this one lacks.
+        It has the same labels. It replaces an earlier snapshot, but never another study, or answers that this
+        one lacks.
         """
-        self.curation.shown.store_if_written()
-        write_snapshot(self.database, Path(folder).expanduser())
+        with contextlib.suppress(
+            InputError
+        ):  # A model that cannot learn must not keep answers from being saved.
+            for name in {EVERYONE, *(each.participant for each in self.curation.statements.standing())}:
+                if self.log.last_answer(name) or self.curation.standing(name):
+                    self.curated(name)
+        self.copy_to(folder)
 
     def __enter__(self) -> Self:
         return self
@@ -400,7 +417,7 @@ class Study:
         return curated.labels()
 
     def label_basis(self, participant: Participant = None) -> list[str]:
-        """Whether each item's place was "stated", "checked", "model-labelled" or "inferred"; or empty."""
+        """Whether each item's place was "stated", "checked", "model-labelled", "inferred" or "offered"."""
         return self.curated(participant).basis()
 
     def name_node(
@@ -498,14 +515,18 @@ class Study:
 
     def statements(self, participant: Participant = None) -> list[Entry]:
         """Every statement about this tree, oldest first, also those that were taken back."""
-        name, record = self._name(participant), self.curation.statements
-        relevant = [each for each in record.all() if each.participant == name or each.action == "leave_out"]
-        return history(relevant, record.standing(), self.curation.stated(name))
+        name, rows = self._name(participant), self.curation.statements.all()
+        return list(
+            history([each for each in rows if each.participant == name or each.action in _OF_EVERY_TREE])
+        )
 
     def take_back(
         self, statement: int, items: Iterable[int] | None = None, *, author: Participant = None
     ) -> None:
-        """Takes back any statement, or only what it said of these `items`. Later ones still hold."""
+        """Takes back any statement, or only what it said of these `items`.
+
+        Later ones still hold, but for those about a group that it made or merged, which go with it.
+        """
         if items is None:
             self.editor(author).take_back([statement])
         else:
@@ -520,8 +541,14 @@ class Study:
         self.editor(author).reaffirm(statement)
 
     def curated(self, participant: Participant = None, suggestions: bool = False) -> CuratedTree:
-        curated = self.curation.apply(self._name(participant), self.model(self._name(participant)))
+        curated = self.curation.current(name := self._name(participant), lambda: self.model(name))
         return curated if suggestions else curated.confirmed
+
+    def copy_to(self, folder: str | os.PathLike[str]) -> None:
+        """A snapshot with the labels that were last shown. It never waits for learning."""
+        with contextlib.suppress(InputError):  # Nor must a full disk keep a study from being copied.
+            self.curation.shown.store()
+        write_snapshot(self.database, Path(folder).expanduser())
 
     def model(self, name: str) -> Model:
         return self.learner.current(name)
@@ -551,10 +578,11 @@ class Study:
         told = self.log.transcript(EVERYONE, common.position)
         return self._reliability.by_common(common, told, self.log.uncounted(EVERYONE, common.position))
 
-    def editor(self, author: Participant = None, participant: Participant = None) -> Editor:
-        return Editor(
-            self.database, self.curation, checked_name(self._name(participant if author is None else author))
-        )
+    def editor(
+        self, author: Participant = None, participant: Participant = None, twins: bool = True
+    ) -> Editor:
+        author = checked_name(self._name(participant if author is None else author))
+        return Editor(self.database, self.curation, author, twins)
 
     def rescan(self) -> None:
         """Takes in what has changed in the items' folder, zip or text file."""
@@ -608,6 +636,17 @@ class Study:
     def _items_under(self, node: int, name: str) -> frozenset[int]:
         tree = self.tree(name)
         return frozenset(tree.items_under(checked_index(node, len(tree.parent), "node")).tolist())
+
+    def _weights(self, model: Model) -> dict[str, float]:
+        """Each person's reliability, where the model has it at hand."""
+        if (fits := model.status.lapse_fits) is None:
+            return {}
+        rates = personal_lapses(fits, self.config.lapse)[1].tolist()
+        return {name: 1 - rate for name, rate in zip(model.transcript.names, rates, strict=False)}
+
+    def _way_of_learning(self) -> str:
+        strategy = self._strategy or self.config.strategy
+        return strategy if isinstance(strategy, str) else digest(repr(identity_of(strategy)).encode())
 
     def _recipe(self) -> str:
         """All that makes this study's models differ from another's, but for its strategy's own functions."""

@@ -48,7 +48,7 @@ class Snapshots:
 
     def _save(self) -> None:
         if (changes := self._study.database.changes()) not in (self._saved, None):
-            self._study.snapshot(self._folder)
+            self._study.copy_to(self._folder)
             self._saved = changes
 
     def _run(self) -> None:

@@ -258,13 +258,13 @@ def test_answers_that_followed_a_name_of_format_1_still_refine_its_items(tmp_pat
 
 
 def test_a_study_of_format_3_opens_whole(tmp_path):
-    """It has a statement of every kind, and an audit with simulated answers."""
+    """It has a statement of every kind, an audit with simulated answers, and the tree last shown."""
     shutil.copy(HERE / "format_3.sqlite", tmp_path / "study.sqlite")
     thirds = scripted(lambda evidence: tree_of(12, range(4), range(4, 8), range(8, 12)))
     with Study.open(tmp_path, strategy=thirds) as study:
-        labels = ["low/zero"] * 3 + ["", "middle", "", "middle", "middle/seven", "", ""] + ["middle/top"] * 2
+        labels = ["low/zero"] * 3 + ["", "middle", "", "", "middle/seven", "", ""] + ["middle/top"] * 2
         assert list(map("/".join, study.labels())) == labels
-        assert study.tree().id[study.tree().node_of_item].tolist() == [3, 3, 3, 0, 4, 5, 4, 8, 5, 5, 6, 6]
+        assert study.tree().id[study.tree().node_of_item].tolist() == [3, 3, 3, 0, 4, 5, 7, 8, 5, 5, 6, 6]
         assert (study.statements()[0].author, study.accuracy().screens) == ("ann", 3)
         assert [each.action for each in study.statements() if not each.stands] == ["merge"]
 

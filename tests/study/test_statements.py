@@ -103,7 +103,7 @@ def test_a_name_spreads_to_a_leaf_that_joins_it_but_not_with_a_stray(start):
     study = start(TREE, tree_of(SIZE, range(1, 12), [0, *CARS], VANS))
     name(study, cats=CATS)
     learn(study)
-    assert labelled(study, "cats") == list(range(1, 12))
+    assert labelled(study, "cats") == list(PETS)
 
 
 def test_a_new_leaf_under_a_named_node_takes_its_name(start):
@@ -320,8 +320,9 @@ def test_a_merge_of_known_labels_keeps_the_items_that_were_inferred_for_them(sta
     study.set_labels({0: ["cats"], 6: ["dogs"]})
     merge = study.merge_nodes([node_of(study.tree(), each) for each in (CATS, DOGS)])
     learn(study)
-    study.tell_screens([Screen("check", (0, 1, 2, 6, 7, 8), 3)], [[3, 4, 5]])
     assert labelled(study, "cats") == list(PETS) and len(set(item_ids(study)[:12])) == 1
+    study.tell_screens([Screen("check", (0, 1, 2, 6, 7, 8), 3)], [[3, 4, 5]])
+    assert labelled(study, "cats") == [*range(7), 9, 10, 11]
     assert [(each.statement, each.items) for each in study.conflicts()] == [(merge, [6, 7, 8])]
 
 
@@ -346,8 +347,8 @@ def test_any_statement_is_taken_back_later_and_those_after_it_hold(start):
     entries = study.statements()
     assert [(each.words, each.author, each.stands) for each in entries] == [
         ("Named a group “cars”", "ann", False),
-        ("Moved 2 items to an unnamed group", "", False),
-        ("Moved 1 item to an unnamed group", "", True),
+        ("Moved 2 items to “cars”", "", False),
+        ("Moved 1 item to “cars”", "", True),
     ]
     assert abs(entries[0].time - datetime.datetime.now(datetime.UTC)) < datetime.timedelta(hours=1)
 

@@ -35,7 +35,7 @@ def node(study, items):
 
 def test_names_label_the_leaves_whose_texts_are_like_them(study):
     assert study.labels() == [CAT] * 4 + [DOG] * 4 + [CAR] * 4 + [()] * 4
-    assert set(study.label_basis()) == {"inferred"}
+    assert study.label_basis() == ["offered"] * 12 + ["inferred"] * 4
     stated = study.model("").evidence.stated
     assert stated.name_features[stated.names.index("a_dog")].tolist() == [0, 1, 0, 0]
 

@@ -55,7 +55,7 @@ class Sort(Kind):
 
     def evidence(self, screen: Screen, answer: Labels) -> Iterable[Labelling]:
         return [
-            Labelling(item, label, next(iter(offered), None))
+            Labelling(item, label, next(iter(offered), None), label in offered)
             for item, offered, label in zip(screen.items, screen.offers, answer, strict=True)
         ]
 

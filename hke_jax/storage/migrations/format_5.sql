@@ -150,3 +150,17 @@ CREATE INDEX unsure_answers ON answers (id) WHERE unsure IS NOT NULL;
 -- The answers and skips that were not taken back.
 CREATE VIEW replies AS SELECT * FROM answers AS reply
 WHERE state != 'undone' AND NOT EXISTS (SELECT 1 FROM answers WHERE undoes = reply.id);
+
+-- For a check, the label that stood over it on the page, as JSON: empty if it had none, NULL off the page.
+ALTER TABLE answers ADD COLUMN heading TEXT;
+CREATE INDEX headed_answers ON answers (id) WHERE heading IS NOT NULL;
+
+-- The labels that were last shown hold until the next answer. Formats 1 and 2 kept no tree, only the edits.
+INSERT INTO trees SELECT '', '{"parent":[-1],"node_of_item":[],"id":[0],"last_id":0}'
+WHERE EXISTS (SELECT 1 FROM statements) AND NOT EXISTS (SELECT 1 FROM trees);
+INSERT OR IGNORE INTO trees SELECT DISTINCT participant, tree FROM statements,
+    (SELECT tree FROM trees WHERE json_array_length(tree, '$.node_of_item') = 0);
+UPDATE trees SET tree = json_set(tree, '$.position', json_array(
+    (SELECT coalesce(max(id), 0) FROM answers),
+    (SELECT coalesce(max(id), 0) FROM statements),
+    (SELECT coalesce(max(id), 0) FROM people_changes)));

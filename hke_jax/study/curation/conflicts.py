@@ -10,9 +10,9 @@ from hke_jax.models.padding import padded
 from hke_jax.storage.log import Log
 from hke_jax.storage.statements import Statement
 from hke_jax.study.curation.curated import CuratedTree
-from hke_jax.study.curation.history import in_words
-from hke_jax.study.curation.inferring import Mask, Members
+from hke_jax.study.curation.history import history
 from hke_jax.study.curation.judgements import Judgements
+from hke_jax.study.curation.stated_groups import Mask, Members
 
 # A check asks about an item's group outright, and a triplet only in passing.
 _CHECK_WEIGHT = 2
@@ -69,18 +69,18 @@ def conflicts(curated: CuratedTree, log: Log) -> list[Conflict]:
     reaffirmed = {each.detail["statement"]: each for each in curated.statements if each.action == "reaffirm"}
     latest = {each.detail["group"]: each for each in statements if each.action == "name"}
     certain_own, likely_own = (_within_parts(curated, each) for each in (certain, likely))
-    found = []
+    found, words = [], {each.id: each.words for each in history(curated.record.statements)}
     for statement in statements:
         if statement.action == "name" and latest[statement.detail["group"]] is not statement:
             continue
         since, placed = reaffirmed.get(statement.id, statement), _placed_items(curated, statement)
         items = _doubted_items(certain_own.about(placed, since))
         # Whoever gives known labels has seen no inferred item, and has said nothing of any.
-        if not items and statement.action != "labels":
+        if not items and statement.action not in ("labels", "confirm"):
             items = _doubted_items(likely_own.about(placed, since))
             items = items or _doubted_group(curated, statement, likely, since)
         if items:
-            found.append(Conflict(statement.id, in_words(statement, curated.stated), items))
+            found.append(Conflict(statement.id, words[statement.id], items))
     return found
 
 
@@ -92,8 +92,12 @@ def _verdicts(curated: CuratedTree, log: Log, among: Mask, least_witnesses: int)
     # Answers may have come about items that joined after this tree was made.
     size = max(told.forced.triplets.max(initial=0), told.screens.items.max(initial=0), len(among) - 1) + 1
     shown, among = curated.tree, padded(among, size)
+    merged = {number for number, group in curated.stated.groups.items() if group.is_merged}
     is_unstated = ~np.isin(shown.id, list(curated.stated.groups))
-    tree = dataclasses.replace(shown, node_of_item=padded(shown.node_of_item, size)).without(is_unstated)
+    homes = padded(shown.node_of_item, size).copy()
+    for node in np.flatnonzero([each in merged for each in shown.id.tolist()]):
+        homes[_marked_out(curated, shown.id[node])] = node
+    tree = dataclasses.replace(shown, node_of_item=homes).without(is_unstated)
 
     screens = told.screens._replace(items=np.where(among[told.screens.items], told.screens.items, -1))
     checks = Judgements.of_checks(tree, screens, least_witnesses)
@@ -108,6 +112,17 @@ def _verdicts(curated: CuratedTree, log: Log, among: Mask, least_witnesses: int)
         parts.append(_Verdicts.of(judged, is_among, ids, is_check=False))
     verdicts = _Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
     return verdicts.take(np.argsort(verdicts.item))
+
+
+def _marked_out(curated: CuratedTree, group: int) -> list[int]:
+    """They have left a merged group, and so speak against the merge."""
+    stated = curated.stated
+    is_merged = stated.groups[group].is_merged
+    return [
+        item
+        for item, groups in stated.refused.items()
+        if is_merged and group in groups and not stated.said[item]
+    ]
 
 
 def _within_parts(curated: CuratedTree, verdicts: _Verdicts) -> _Verdicts:
@@ -137,12 +152,13 @@ def _doubted_items(later: _Verdicts) -> list[int]:
 def _doubted_group(
     curated: CuratedTree, statement: Statement, every: _Verdicts, since: Statement
 ) -> list[int]:
-    if statement.action == "move_items" or not len(every.item):
+    if statement.action in ("move_items", "delete") or not len(every.item):
         return []
-    nodes = np.flatnonzero(curated.tree.id == curated.stated.heir(statement.detail["group"]))
+    nodes = np.flatnonzero(curated.tree.id == curated.stated.groups.heir(statement.detail["group"]))
     if not nodes.any():
         return []
     members = curated.members(int(nodes[0]))
+    members = np.union1d(members, _marked_out(curated, int(curated.tree.id[nodes[0]]))).astype(int)
     later = every.about(members, since)
     is_inside = np.isin(later.partner, members)
     if statement.action == "move_node":

@@ -1,22 +1,22 @@
-"""A model's tree with people's statements laid over it."""
+"""A model's tree with all that people have said laid over it."""
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from hke_jax.data.inputs import Inputs
 from hke_jax.hierarchy.labels import node_labels
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.models.strategy import Placement
-from hke_jax.storage.statements import Statement
-from hke_jax.study.curation.inferring import Mask, Members, inferred_homes
+from hke_jax.storage.statements import FIRST_DERIVED_ID, Statement, standing
+from hke_jax.study.curation.inferring import TYPICAL
 from hke_jax.study.curation.judgements import last_checks
-from hke_jax.study.curation.overlay import overlaid
-from hke_jax.study.curation.stated_groups import StatedGroups
+from hke_jax.study.curation.record import Record
+from hke_jax.study.curation.stated_groups import Mask, Members, Said, StatedGroups
 from hke_jax.study.learning.model import Model
 
 _VOTERS = 3
@@ -28,44 +28,58 @@ class CuratedTree:
 
     Attributes:
         tree: items that are left out or not yet encoded stand at its root.
-        statements: those about this tree that stand.
-        stated: what they add up to.
+        record, stated: what was said of it, and what that adds up to.
+        known: true for the items that the model knew.
+        reliability: by which people's labels were weighed, if any differed.
+        learn: gives the model, which a tree that was stored does without.
     """
 
     participant: str
-    model: Model
     tree: Tree
-    statements: Sequence[Statement]
+    record: Record
     stated: StatedGroups
+    known: Mask
     left_out: Mask
+    reliability: Mapping[str, float]
+    learn: Callable[[], Model]
 
-    @classmethod
-    def of(cls, participant: str, model: Model, statements: Sequence[Statement], left_out: Mask) -> Self:
-        """The model infers from the statements that it has learned. Later ones change only what they name."""
-        usable, last = model.known & ~left_out, model.position.statement
-        stated = StatedGroups.of(len(usable), (each for each in statements if each.id <= last))
-        if len(stated.groups) > 1:
-            stated.home = inferred_homes(stated, model, usable)
-        for statement in statements:
-            if statement.id > last:
-                stated.apply(statement)
-        stated.placed_by[left_out] = 0
-        return cls(participant, model, overlaid(stated, model.tree, usable), statements, stated, left_out)
+    @property
+    def model(self) -> Model:
+        return self.learn()
+
+    @functools.cached_property
+    def statements(self) -> list[Statement]:
+        """Those that stand."""
+        return standing(self.record.statements)
 
     @functools.cached_property
     def placed(self) -> Mask:
         """True for the items that have a place in the tree."""
-        return (self.model.known & ~self.left_out) | self.is_stated
+        return (self.known & ~self.left_out) | (self.stated.said >= Said.LEFT)
 
     @functools.cached_property
     def is_stated(self) -> Mask:
         """True for the items that a person put in place."""
-        return self.stated.placed_by > 0
+        return self.stated.said >= Said.PICKED
 
     @functools.cached_property
     def node_names(self) -> dict[int, str]:
         groups = map(self.stated.groups.get, self.tree.id.tolist())
         return {node: group.name for node, group in enumerate(groups) if group and group.name}
+
+    @functools.cached_property
+    def is_offered_node(self) -> Bool[np.ndarray, " nodes"]:
+        """True where a name has items by a guess alone, since nothing was said of any."""
+        tree, stated = self.tree, self.stated
+        direct = np.isin(tree.id, np.r_[stated.home, stated.hint]).astype(int)
+        is_named = np.isin(np.arange(len(direct)), list(self.node_names))
+        return is_named & (tree.sum_up(direct) == 0) & (tree.sizes > 0)
+
+    @functools.cached_property
+    def _named_home(self) -> Members:
+        """Each item's deepest node with a name, or the root."""
+        is_kept = np.isin(np.arange(len(self.tree.parent)), [0, *self.node_names])
+        return np.flatnonzero(is_kept)[self.tree.renumbering(~is_kept)][self.tree.node_of_item]
 
     @functools.cached_property
     def confirmed(self) -> Self:
@@ -74,11 +88,22 @@ class CuratedTree:
 
     def basis(self) -> list[str]:
         """What each item's place rests on; empty for an item that has none. A person overrules a program."""
-        told, tree = self.model.transcript.renumbered(np.flatnonzero(self.model.known)), self.confirmed.tree
+        told, tree, stated = self.record.told, self.confirmed.tree, self.stated
+        told = told.where(
+            ~np.isin(told.ids, told.marks["answer"][told.marks["items"].max(axis=1) >= len(stated.said)])
+        )
         is_judged, belongs = last_checks(tree, told.where(~told.by_program).screens)
         _, belongs_by_program = last_checks(tree, told.where(told.by_program).screens)
-        cases = [~self.placed, self.is_stated, belongs, belongs_by_program & ~is_judged]
-        return np.select(cases, ["", "stated", "checked", "model-labelled"], "inferred").tolist()
+        said = np.where(stated.shown == stated.home, stated.said, Said.NOTHING)
+        is_refused = np.isin(np.arange(len(said)), list(stated.refused)) & (said == Said.NOTHING)
+        bases = {
+            "": ~self.placed,
+            "stated": said >= Said.PICKED,
+            "offered": self.is_offered_node[self._named_home],
+            "checked": (said >= Said.ACCEPTED) | (belongs & ~(is_refused & stated.overruled)),
+            "model-labelled": (said == Said.BY_PROGRAM) | (belongs_by_program & ~is_judged),
+        }
+        return np.select(list(bases.values()), list(bases), "inferred").tolist()
 
     def labels(self) -> list[tuple[str, ...]]:
         paths = node_labels(self.tree, self.node_names)
@@ -144,26 +169,37 @@ class CuratedTree:
         real = model_tree.renumbering(model_tree.suggested)
         if not real[node] and real.any():
             return np.zeros(0, int)
-        usable = self.model.known & ~self.left_out
+        usable = self.model.known & self.placed
         peers = np.flatnonzero((real[model_tree.node_of_item] == real[node]) & usable)
         if not len(peers):
             peers = np.intersect1d(model_tree.items_under(node), np.flatnonzero(usable))
         in_leaves = peers[self.tree.is_leaf[self.tree.node_of_item[peers]]]
         return in_leaves if 2 * len(in_leaves) >= len(peers) and real.any() else peers
 
-    def described(self, node: int) -> dict[str, Any]:
-        """The node as a statement stores it: enough to make it again if no earlier statement does."""
-        tree, nodes = self.tree, np.arange(len(self.tree.parent))
+    def described(self, node: int, seen: Sequence[int] | None = None) -> dict[str, Any]:
+        """The node as a statement stores it: enough to make it again if nothing earlier does.
+
+        Args:
+            seen: the items by which the person was shown it; by default the typical ones.
+        """
+        tree, nodes, name = self.tree, np.arange(len(self.tree.parent)), self.node_names.get(node, "")
         if not node:
-            return {"id": int(tree.id[0]), "above": [], "below": []}
+            return {"id": int(tree.id[0]), "above": [], "below": [], "title": name}
         is_group = np.isin(tree.id, list(self.stated.groups)) & (nodes != node)
         common, members = tree.common_node(nodes, node), self.members(node)
+        shown = self.typical_items(node, TYPICAL) if seen is None else np.array(seen, int)
+        # An item that has its own word in here must not outlast that word, if it is taken back.
+        is_inside = np.isin(self.stated.home[shown], tree.id[common == node])
+        is_given = is_inside & (self.stated.said[shown] >= Said.LEFT)
         return {
             "id": int(tree.id[node]),
             "above": tree.id[is_group & (common == nodes)][::-1].tolist(),
             "below": tree.id[is_group & (common == node)].tolist(),
-            "items": members[~self.stated.is_fixed[members]].tolist(),
-            "among": len(self.placed),
+            "items": members[self.stated.said[members] <= Said.KNOWN].tolist(),
+            "seen": shown[~is_given].tolist(),
             "is_inner": not tree.suggested[tree.children[node]].all(),
             "was_suggested": bool(tree.suggested[node]),
+            "title": name,
+            # The sort that made the group may yet be undone.
+            **({"name": name} if tree.id[node] >= FIRST_DERIVED_ID else {}),
         }

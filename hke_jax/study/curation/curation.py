@@ -1,20 +1,23 @@
-"""Keeping the trees that people are shown, with their statements laid over them. Nothing here learns."""
+"""Keeping the trees that people are shown, with all that they have said laid over them."""
 
 import dataclasses
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
+from jaxtyping import Bool
 
 from hke_jax.hierarchy.identities import identified
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.storage.database import Database
-from hke_jax.storage.statements import ShownTree, Statement, Statements
+from hke_jax.storage.log import Log, Position
+from hke_jax.storage.statements import FIRST_DERIVED_ID, ShownTree, Statement, Statements, standing
 from hke_jax.study.curation.curated import CuratedTree
-from hke_jax.study.curation.inferring import Mask
+from hke_jax.study.curation.laying import over_model, over_shown
+from hke_jax.study.curation.record import Record
 from hke_jax.study.curation.shown_trees import ShownTrees
-from hke_jax.study.curation.stated_groups import StatedGroups
+from hke_jax.study.curation.stated_groups import Mask, Said, StatedGroups
 from hke_jax.study.learning.model import Model
 
 
@@ -22,56 +25,132 @@ class Curation:
     """Each participant's tree has its own statements and identities, and so has the common one.
 
     `lock` is held while a statement is made, and is taken before the database's.
+
+    Args:
+        present: gives the items that can be read now.
+        reliability: gives each person's, by a model.
+        strategy: tells the way of learning from others, whose stored trees are not this one's.
     """
 
-    def __init__(self, database: Database, shown: ShownTrees, size: Callable[[], int]) -> None:
-        self.statements, self.shown, self.size = Statements(database), shown, size
-        self.lock = threading.RLock()
-        self._latest: dict[str, tuple[tuple[Model, int, int], CuratedTree]] = {}
+    def __init__(
+        self,
+        database: Database,
+        log: Log,
+        shown: ShownTrees,
+        present: Callable[[], Bool[np.ndarray, " items"]],
+        reliability: Callable[[Model], Mapping[str, float]],
+        strategy: str,
+    ) -> None:
+        self.statements, self.shown, self.lock = Statements(database), shown, threading.RLock()
+        self._log, self._present, self._reliability, self._strategy = log, present, reliability, strategy
+        self._latest: dict[str, tuple[object, CuratedTree]] = {}
         self._shown_for = weakref.WeakKeyDictionary[Model, dict[str, Tree]]()
 
-    def apply(self, participant: str, model: Model) -> CuratedTree:
-        _ = model.tree  # It may take long, and needs no lock.
-        with self.lock:
-            key = model, self.statements.last(), self.size()
-            if participant not in self._latest or self._latest[participant][0] != key:
-                curated = CuratedTree.of(
-                    participant, model.for_items(key[2]), self.standing(participant), self.left_out(key[2])
-                )
-                tree = self._identified(participant, model, curated)
-                self._latest[participant] = key, dataclasses.replace(curated, tree=tree)
-            return self._latest[participant][1]
+    def size(self) -> int:
+        return len(self._present())
 
-    def standing(self, participant: str, last: int | None = None) -> list[Statement]:
-        """Those about this tree that stood after row `last`."""
-        rows = self.statements.standing(last)
+    def stamp(self, participant: str) -> tuple[Position, int]:
+        """With a model, it decides the tree."""
+        last = self._log.last_answer(participant), self.statements.last(), self._log.people.last()
+        return Position(*last), self.size()
+
+    def current(self, participant: str, learn: Callable[[], Model]) -> CuratedTree:
+        """It calls `learn` only if the labels that were stored no longer hold."""
+        stamp = self.stamp(participant)
+        kept = self._kept(participant, stamp[0])
+        return self._made(participant, stamp, None if kept and kept.strategy else learn(), learn, kept)
+
+    def apply(self, participant: str, model: Model) -> CuratedTree:
+        stamp = self.stamp(participant)
+        return self._made(participant, stamp, model, lambda: model, self._kept(participant, stamp[0]))
+
+    def at_hand(self, participant: str) -> CuratedTree | None:
+        """The last that was made. It computes nothing and takes no lock."""
+        return self._latest.get(participant, (None, None))[1]
+
+    def rows(self, participant: str, last: int | None = None) -> list[Statement]:
+        """The statements about this tree up to row `last`, with those taken back and their withdrawals."""
+        rows = (each for each in self.statements.all() if last is None or each.id <= last)
         return [each for each in rows if each.participant == participant and each.action != "leave_out"]
 
-    def stated(self, participant: str, last: int | None = None) -> StatedGroups:
-        return StatedGroups.of(self.size(), self.standing(participant, last))
+    def standing(self, participant: str) -> list[Statement]:
+        return standing(self.rows(participant))
+
+    def record(self, participant: str, at: Position | None = None) -> Record:
+        rows = self.rows(participant, at and at.statement)
+        return Record(self.size(), self._log.counted(participant, at), rows, self._log.headings())
+
+    def stated(self, participant: str) -> StatedGroups:
+        return self.record(participant).played()
 
     def left_out(self, size: int | None = None, last: int | None = None) -> Mask:
         items = [each.detail["item"] for each in self.statements.standing(last) if each.action == "leave_out"]
         return np.isin(np.arange(size or self.size()), items)
 
     def last_id(self, participant: str) -> int:
-        """The greatest identity that a node of this tree has ever had."""
-        statements = (each for each in self.statements.all() if each.participant == participant)
-        stated = max(
-            (group["id"] for each in statements for group in each.detail.get("groups", ())), default=0
-        )
-        return max(stated, shown.last_id if (shown := self.shown.last(participant)) else 0)
+        """The greatest identity that was ever given out in this tree."""
+        stated = (group["id"] for each in self.rows(participant) for group in each.detail.get("groups", ()))
+        shown = self.shown.last(participant)
+        return max(shown.last_id if shown else 0, 0, *(each for each in stated if each < FIRST_DERIVED_ID))
 
     def store_identities(self) -> None:
         """For writes to call. It takes no lock but the database's."""
         self.shown.store()
 
-    def _identified(self, participant: str, model: Model, curated: CuratedTree) -> Tree:
+    def _kept(self, participant: str, now: Position) -> ShownTree | None:
+        """The tree that the study was opened with, until anything happens that a model must learn."""
+        kept, present = self.shown.at_opening(participant), self._present()
+        if not kept or not kept.position or kept.strategy not in (None, self._strategy):
+            return None
+        answer, statement, people = kept.position
+        if kept.strategy and (len(kept.tree.node_of_item) != len(present) or present[[*kept.unknown]].any()):
+            return None
+        for each in self.statements.all():
+            is_undoing = each.action in ("withdraw", "release") and each.detail["statement"] <= statement
+            if (
+                each.id > statement
+                and each.participant in (participant, "")
+                and (is_undoing or each.action == "labels")
+            ):
+                return None
+        return kept if now.answer <= answer and now.people == people else None
+
+    def _made(
+        self,
+        participant: str,
+        stamp: tuple[Position, int],
+        model: Model | None,
+        learn: Callable[[], Model],
+        kept: ShownTree | None,
+    ) -> CuratedTree:
+        is_stored = kept is not None and kept.strategy is not None
+        _ = is_stored or (model and model.tree)  # It may take long, and needs no lock.
+        (now, size), key = stamp, (model, stamp)
+        with self.lock:
+            if self._latest.get(participant, (None,))[0] != key:
+                record, left_out = self.record(participant, now), self.left_out(size, now.statement)
+                if kept and is_stored:
+                    curated = over_shown(participant, record, left_out, kept, lambda: learn().for_items(size))
+                else:
+                    assert model is not None
+                    whole = model.for_items(size)
+                    curated = over_model(participant, record, left_out, whole, self._reliability, kept)
+                    now = now if kept else model.position._replace(statement=now.statement)
+                self._latest[participant] = key, self._identified(curated, model, now)
+            return self._latest[participant][1]
+
+    def _identified(self, curated: CuratedTree, model: Model | None, position: Position) -> CuratedTree:
         # An older model's tree may still be edited, which must not set the newer one's identities back.
-        shown, of_model = self.shown.last(participant), self._shown_for.setdefault(model, {})
+        participant, stated = curated.participant, curated.stated
+        shown, of_model = self.shown.last(participant), self._shown_for.setdefault(model, {}) if model else {}
         earlier, last_id = of_model.get(participant, shown and shown.tree), self.last_id(participant)
-        tree = identified(curated.tree, earlier, last_id, curated.placed & ~curated.stated.is_fixed)
-        newest = tree if shown is None or earlier is shown.tree else shown.tree
-        self.shown.show(participant, ShownTree(newest, max(last_id, int(tree.id.max()))))
-        of_model[participant] = tree
-        return tree
+        counted = curated.placed & (stated.said != Said.MOVED)
+        tree = of_model[participant] = identified(
+            curated.tree, earlier, last_id, counted, stated.groups.retired
+        )
+        last_id = int(tree.id[tree.id < FIRST_DERIVED_ID].max(initial=last_id))
+        if shown is None or earlier is shown.tree:
+            unknown = np.flatnonzero(~curated.known).tolist()
+            shown = ShownTree(tree, last_id, (*position,), self._strategy, unknown, curated.reliability)
+        self.shown.show(participant, shown._replace(last_id=last_id))
+        return dataclasses.replace(curated, tree=tree)

@@ -1,81 +1,121 @@
 """Making statements, and taking them back."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from hke_jax.errors import InputError
-from hke_jax.hierarchy.labels import Label, checked_label, checked_name, node_labels
+from hke_jax.hierarchy.labels import Label, checked_label, checked_name
 from hke_jax.storage.database import Database
 from hke_jax.storage.records import EVERYONE
-from hke_jax.storage.statements import Action, Statement
+from hke_jax.storage.statements import FIRST_DERIVED_ID, Action, Statement
 from hke_jax.study.arguments import checked_index, checked_indices
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.curation.curation import Curation
+from hke_jax.study.curation.groups import ROOT, Groups, spelling
+from hke_jax.study.curation.history import dependents
 from hke_jax.study.curation.implied import ROWS_EACH
-from hke_jax.study.curation.inferring import Members
-from hke_jax.study.curation.stated_groups import ROOT
+from hke_jax.study.curation.stated_groups import Members, Said, StatedGroups
 
 _SPLIT_ROUNDS = 5
+
+Described = dict[str, Any]
+
+
+class TwinError(InputError):
+    """The `group` of this identity has the label that an edit would give to another."""
+
+    def __init__(self, group: int, label: Label) -> None:
+        super().__init__(
+            f"There is a group “{'/'.join(label)}” already; merge the two, or choose another name."
+        )
+        self.group, self.label = group, label
 
 
 class Editor:
     """One author's statements. Nodes are numbered as in the tree that the author saw.
 
     Each method returns its statement's number, or None where all is as stated already. So a request that
-    is sent twice counts once.
+    is sent twice counts once. An edit is refused if a group that it speaks of has changed since it was seen.
     """
 
-    def __init__(self, database: Database, curation: Curation, author: str) -> None:
+    def __init__(
+        self, database: Database, curation: Curation, author: str, allows_twins: bool = True
+    ) -> None:
         self._database, self._curation, self._author = database, curation, author
+        self._allows_twins = allows_twins
 
-    def name(self, seen: CuratedTree, node: int, text: str) -> int | None:
+    def name(
+        self, seen: CuratedTree, node: int, text: str, examples: Sequence[int] | None = None
+    ) -> int | None:
+        """It rests on the `examples`, or on the node's typical items. An offered name is accepted so too."""
         node, text = _node(seen, node), checked_name(text)
-        group = seen.described(node)
-        with self._curation.lock:
-            stated = self._curation.stated(seen.participant)
-            now = stated.groups.get(stated.heir(group["id"]))
-            if text == (now.name if now else ""):
+        group = seen.described(node, examples)
+        with self._writing(seen, [group]) as now:
+            named = now.groups.get(group["id"])
+            is_offered = seen.is_offered_node[node] and not np.isin(now.home, now.inside(group["id"])).any()
+            if text == (named.name if named else "") and not is_offered:
                 return None
-            return self._state("name", seen.participant, groups=[group], group=group["id"], name=text)
+            self._refuse_twin(now.groups, group["above"], text, group["id"])
+            return self._edit("name", seen, now, [group], group=group["id"], name=text)
 
     def move_items(self, seen: CuratedTree, items: Iterable[int], node: int) -> int | None:
         movers, group = _items(seen, items), seen.described(_node(seen, node))
-        with self._curation.lock:
-            stated = self._curation.stated(seen.participant)
-            if np.all(stated.is_fixed[movers] & (stated.home[movers] == group["id"])):
+        left = _left(seen, movers, node)
+        with self._writing(seen, [group]) as now:
+            if np.all((now.said[movers] == Said.MOVED) & (now.home[movers] == group["id"])):
                 return None
-            detail = {"group": group["id"], "items": movers, "left": _left(seen, movers, node)}
-            return self._state("move_items", seen.participant, groups=[group], **detail)
+            return self._edit("move_items", seen, now, [group], group=group["id"], items=movers, left=left)
+
+    def confirm(self, seen: CuratedTree, items: Iterable[int]) -> int | None:
+        """States that the items are where they are, in spite of any answers so far."""
+        confirmed, items = seen.confirmed, _items(seen, items)
+        nodes, places = np.unique(confirmed.tree.node_of_item[items], return_inverse=True)
+        groups = [confirmed.described(node, seen=[]) for node in nodes.tolist()]
+        with self._writing(seen, groups) as now:
+            if not items or self._is_repeated("confirm", seen, items):
+                return None
+            homes = [groups[place]["id"] for place in places]
+            return self._edit("confirm", seen, now, groups, items=items, homes=homes)
 
     def move_node(self, seen: CuratedTree, node: int, parent: int) -> int | None:
         node, parent = _node(seen, node), _node(seen, parent)
-        groups = [seen.described(parent), seen.described(node)]
-        above, moved = (group["id"] for group in groups)
-        with self._curation.lock:
-            stated = self._curation.stated(seen.participant)
-            is_inside_now = stated.heir(above) in stated.groups and moved in stated.lineage(
-                stated.heir(above)
-            )
+        target, moved = groups = [seen.described(parent), seen.described(node)]
+        with self._writing(seen, groups) as now:
+            above = now.groups.heir(target["id"])
+            is_inside_now = above in now.groups and now.groups.is_within(above, moved["id"])
             if seen.tree.common_node(node, parent) == node or is_inside_now:
                 raise InputError("A node cannot go inside itself; choose a parent outside it.")
-            if (now := stated.groups.get(moved)) and now.is_fixed and now.parent == above:
+            if (group := now.groups.get(moved["id"])) and group.is_fixed and group.parent == above:
                 return None
-            return self._state("move_node", seen.participant, groups=groups, group=moved, parent=above)
+            self._refuse_twin(now.groups, [above, *target["above"]], moved["title"], moved["id"])
+            return self._edit("move_node", seen, now, groups, group=moved["id"], parent=target["id"])
 
     def new_group(self, seen: CuratedTree, items: Iterable[int], name: str, parent: int) -> int | None:
-        members, name, above = _items(seen, items), checked_name(name), seen.described(_node(seen, parent))
+        members, name, host = _items(seen, items), checked_name(name), seen.described(_node(seen, parent))
         if not members and not name:
             raise InputError("A new group needs items or a name; give one of them.")
-        new = {"above": [above["id"]], "name": name, "is_fixed": True}
-        return self._found("new_group", seen, above, new, items=members, left=_left(seen, members))
+        left = _left(seen, members)
+        with self._writing(seen, [host]) as now:
+            new = {"above": [host["id"], *host["above"]], "name": name, "is_fixed": True}
+            return self._found("new_group", seen, now, [host], new, items=members, left=left)
+
+    def new_group_at(self, seen: CuratedTree, items: Iterable[int], path: Sequence[str]) -> int | None:
+        """`path` goes from the root down, and any groups that are missing on the way are made too."""
+        members, path = _items(seen, items), checked_label(path)
+        left = _left(seen, members)
+        with self._writing(seen, []) as now:
+            way = _Paths(now.groups, self._curation.last_id(seen.participant), is_exact=False)
+            new = {"above": [way.group_of(path[:-1])], "name": path[-1], "is_fixed": True}
+            return self._found("new_group", seen, now, way.described(), new, items=members, left=left)
 
     def split(
         self, seen: CuratedTree, node: int, apart: Iterable[int], staying: Iterable[int], name: str
     ) -> int | None:
         node, apart, staying = _node(seen, node), _items(seen, apart), _items(seen, staying)
-        members = seen.members(node)
+        members, name = seen.members(node), checked_name(name)
         for item in np.setdiff1d(apart + staying, members):
             raise InputError(f"Item {item} is not in node {node}; give only items of the node to split.")
         for item in np.intersect1d(apart, staying):
@@ -84,76 +124,91 @@ class Editor:
             raise InputError(
                 "A split needs some of the node's items, and not all; give those that belong apart."
             )
-        source = seen.described(node)
-        source_group = seen.stated.groups.get(source["id"])
-        new = {
-            "above": source["above"],
-            "name": checked_name(name),
-            "items": _proposed(seen, members, apart, staying),
-            "is_fixed": bool(source_group and source_group.is_fixed),
-        }
-        detail = {"source": source["id"], "items": apart, "staying": staying, "left": _left(seen, apart)}
-        return self._found("split", seen, source, new, **detail)
+        source, going, left = (
+            seen.described(node),
+            _proposed(seen, members, apart, staying),
+            _left(seen, apart),
+        )
+        source["items"] = np.setdiff1d(source.get("items", []), apart + going).astype(int).tolist()
+        source.pop("seen", None)
+        with self._writing(seen, [source]) as now:
+            is_fixed = source["id"] in now.groups and now.groups[source["id"]].is_fixed
+            new = {"above": source["above"], "name": name, "items": going, "is_fixed": is_fixed}
+            detail = {"source": source["id"], "items": apart, "staying": staying, "left": left}
+            return self._found("split", seen, now, [source], new, **detail)
 
-    def merge(self, seen: CuratedTree, nodes: Iterable[int]) -> int | None:
+    def merge(
+        self, seen: CuratedTree, nodes: Iterable[int], examples: Sequence[int] | None = None
+    ) -> int | None:
+        """With `examples`, the last node was shown by just those, and the others by their names."""
         tree = seen.tree
         merged = checked_indices(nodes, len(tree.parent), "node")
         if len(merged) < 2:
             raise InputError("A merge needs at least two different nodes; give more.")
         if any(np.sum(tree.common_node(merged, node) == node) > 1 for node in merged):
             raise InputError("A node cannot be merged with one inside it; move its items up instead.")
-        children = [child for node in merged for child in tree.children[node] if not tree.suggested[child]]
+        parts = [seen.described(node, examples and examples * (node == merged[-1])) for node in merged]
         # Its children are stated too, or the model's two nodes would live on inside the one.
-        groups = [seen.described(node) for node in merged]
-        for child in children:
-            described = seen.described(child)
-            groups.append(described | {"above": [int(tree.id[tree.parent[child]])], "is_fixed": True})
-        first, *others = tree.id[merged].tolist()
-        with self._curation.lock:
-            if len(set(map(self._curation.stated(seen.participant).heir, [first, *others]))) == 1:
+        children = [
+            (part, seen.described(child) | {"is_fixed": True})
+            for node, part in zip(merged, parts, strict=True)
+            for child in tree.children[node]
+            if not tree.suggested[child]
+        ]
+        groups = parts + [child for _, child in children]
+        with self._writing(seen, groups) as now:
+            first, *others = (part["id"] for part in parts)
+            if len(set(map(now.groups.heir, [first, *others]))) == 1:
                 return None
-            return self._state("merge", seen.participant, groups=groups, group=first, others=others)
+            for part, child in children:
+                child["above"] = [part["id"]]
+            return self._edit("merge", seen, now, groups, group=first, others=others)
 
-    def label(self, participant: str, labels: Mapping[int, Any], paths: Iterable[Any] = ()) -> int | None:
-        """Puts items under these names, and makes the groups of any further `paths`. It needs no model."""
+    def delete(self, seen: CuratedTree, node: int) -> int | None:
+        """Of a group that has no items, with any below it."""
+        group = seen.described(node := _node(seen, node))
+        with self._writing(seen, [group]) as now:
+            if not node or len(seen.members(node)) or np.isin(now.home, now.inside(group["id"])).any():
+                raise InputError("Only an empty group can be deleted; move its items, or merge it, first.")
+            if group["id"] not in now.groups:
+                return None
+            return self._edit("delete", seen, now, [group], group=group["id"])
+
+    def label(
+        self,
+        participant: str,
+        labels: Mapping[int, Any],
+        paths: Iterable[Any] = (),
+        hints: Mapping[int, Label] | None = None,
+        **notes: Any,
+    ) -> int | None:
+        """Puts items under these names, and makes the groups of any further `paths`. It needs no model.
+
+        The paths are a statement of their own, which stays if the labels are taken back.
+
+        Args:
+            hints: labels that were only inferred, which are weak evidence.
+        """
         if not isinstance(labels, Mapping):
             raise InputError("`labels` must map item numbers to names, such as {7: ('animal', 'bird')}.")
-        size = self._curation.size()
+        size, taxonomy = self._curation.size(), list(map(checked_label, paths))
         wanted = {checked_index(item, size, "item"): checked_label(label) for item, label in labels.items()}
-        with self._curation.lock:
-            stated, last_id = self._curation.stated(participant), self._curation.last_id(participant)
-            root = stated.groups[ROOT].name
-            known = self._named_groups(participant)
-            described: dict[Label, dict[str, Any]] = {}
-
-            def group_of(path: Label) -> int:
-                path = (root, *path) if root and path[0] != root else path
-                above = ROOT
-                for depth in range(1 + bool(root), len(path) + 1):
-                    if (part := path[:depth]) not in described:
-                        number = known.get(part, last_id + len(described) + 1)
-                        described[part] = {"id": number, "above": [above], "below": [], "name": part[-1]}
-                    above = described[part]["id"]
-                return above
-
-            for path in paths:
-                group_of(checked_label(path))
-            items, homes = list(wanted), list(map(group_of, wanted.values()))
-            if described.keys() <= known.keys() and np.all(
-                (stated.home[items] == homes) & (stated.placed_by[items] > 0)
+        number, items, hints = None, list(wanted), hints or {}
+        with self._curation.lock, self._database.transaction():
+            way = _Paths(self._curation.stated(participant).groups, self._curation.last_id(participant))
+            for path in taxonomy:
+                way.group_of(path)
+            if way.is_new:
+                number = self._state("labels", participant, groups=way.described(), items=[], homes=[])
+            now = self._curation.stated(participant)
+            way = _Paths(now.groups, self._curation.last_id(participant))
+            homes, hinted = (list(map(way.group_of, each.values())) for each in (wanted, hints))
+            if np.any((now.home[items] != homes) | (now.placed_by[items] == 0)) or np.any(
+                now.hint[[*hints]] != hinted
             ):
-                return None
-            return self._state(
-                "labels", participant, groups=list(described.values()), items=items, homes=homes
-            )
-
-    def _named_groups(self, participant: str) -> dict[Label, int]:
-        """The identity of the first group that has each label."""
-        stated = self._curation.stated(participant)
-        tree = stated.tree()
-        names = {node: group.name for node, group in enumerate(stated.listed(tree)) if group.name}
-        labels = node_labels(tree, names)
-        return {labels[node]: int(tree.id[node]) for node in reversed(names)}
+                detail = {"items": items, "homes": homes, "hinted": [*hints], "hints": hinted}
+                number = self._state("labels", participant, groups=way.described(), **detail, **notes)
+        return number
 
     def leave_out(self, items: int | Iterable[int]) -> list[int]:
         """One statement for each item that is not left out already, so that each can come back alone."""
@@ -169,14 +224,19 @@ class Editor:
         self.take_back([each.id for each in left if each.detail["item"] in wanted])
 
     def take_back(self, numbers: Iterable[int]) -> None:
-        """Those that were taken back already stay so."""
-        with self._curation.lock:
-            statements, standing = list(map(self._statement, numbers)), self._curation.statements.standing()
-            wanted = {each.id for each in statements}
-            with self._database.transaction():
-                for each in standing:
-                    if each.id in wanted:
-                        self._state("withdraw", each.participant, statement=each.id)
+        """Also the statements that depend on these. Those that were taken back already stay so."""
+        with self._curation.lock, self._database.transaction():
+            wanted = {self._statement(number).id for number in numbers}
+            wanted.update(self.dependents(wanted))
+            for each in self._curation.statements.standing():
+                if each.id in wanted:
+                    self._state("withdraw", each.participant, statement=each.id)
+
+    def dependents(self, numbers: Iterable[int]) -> list[int]:
+        """The statements that would be taken back with these."""
+        wanted = {each.id: each.participant for each in map(self._statement, numbers)}
+        trees = map(self._curation.standing, set(wanted.values()))
+        return [number for statements in trees for number in dependents(statements, wanted)]
 
     def release(self, number: int, items: Iterable[int]) -> int:
         """Takes back what a statement said of some of its items."""
@@ -200,23 +260,100 @@ class Editor:
                 return each
         raise InputError(f"There is no statement {number!r}; `statements()` lists them.")
 
+    @contextlib.contextmanager
+    def _writing(self, seen: CuratedTree, groups: Sequence[Described]) -> Iterator[StatedGroups]:
+        """All as it stands inside the write. Another process may have given a node's identity to a group."""
+        with self._curation.lock, self._database.transaction():
+            rows = self._curation.rows(seen.participant)[len(seen.record.statements) :]
+            taken = {group["id"]: group for each in reversed(rows) for group in each.detail.get("groups", ())}
+            last_id = self._curation.last_id(seen.participant)
+            for group in groups:
+                if group["id"] in taken and group["id"] not in seen.stated.groups:
+                    own, other = (set(each.get("items", ())) for each in (group, taken[group["id"]]))
+                    if 2 * len(own & other) < len(own | other):
+                        group["id"] = last_id = last_id + 1
+            yield self._curation.stated(seen.participant)
+
+    def _edit(
+        self, action: Action, seen: CuratedTree, now: StatedGroups, groups: list[Described], **detail: Any
+    ) -> int:
+        for number, title in ((group["id"], group["title"]) for group in groups if "title" in group):
+            name = now.groups[number].name if number in now.groups else ""
+            if number in now.groups.retired or (name != title and (title or action in ("name", "merge"))):
+                heir = now.groups.get(now.groups.heir(number))
+                raise changed(title, heir.name if heir else "")
+        return self._state(action, seen.participant, groups=groups, **detail)
+
     def _found(
-        self, action: Action, seen: CuratedTree, host: dict[str, Any], new: dict[str, Any], **detail: Any
+        self,
+        action: Action,
+        seen: CuratedTree,
+        now: StatedGroups,
+        hosts: list[Described],
+        new: Described,
+        **detail: Any,
     ) -> int | None:
         """States a group that no tree has had."""
-        with self._curation.lock:
-            for last in self._curation.standing(seen.participant)[-1:]:
-                if last.action == action and last.detail["items"] == detail["items"]:
-                    earlier_host, earlier = last.detail["groups"]
-                    if (earlier_host["id"], earlier["name"]) == (host["id"], new["name"]):
-                        return None
-            number = self._curation.last_id(seen.participant) + 1
-            groups = [host, new | {"id": number, "below": [], "among": len(seen.placed)}]
-            return self._state(action, seen.participant, groups=groups, group=number, **detail)
+        if self._is_repeated(action, seen, detail["items"]):
+            *_, earlier = self._curation.standing(seen.participant)[-1].detail["groups"]
+            if (earlier["above"][:1], earlier["name"]) == (new["above"][:1], new["name"]):
+                return None
+        if not any(host["id"] not in now.groups and "name" in host for host in hosts):
+            self._refuse_twin(now.groups, new["above"], new["name"])
+        own = (host["id"] for host in hosts if host["id"] < FIRST_DERIVED_ID)
+        number = max([self._curation.last_id(seen.participant), *own]) + 1
+        return self._edit(
+            action, seen, now, [*hosts, new | {"id": number, "below": []}], group=number, **detail
+        )
+
+    def _is_repeated(self, action: Action, seen: CuratedTree, items: list[int]) -> bool:
+        last = self._curation.standing(seen.participant)[-1:]
+        answer = self._curation.stamp(seen.participant)[0].answer
+        return any(
+            (each.action, each.detail.get("items")) == (action, items) and each.after_answer >= answer
+            for each in last
+        )
+
+    def _refuse_twin(self, groups: Groups, above: Sequence[int], name: str, own: int | None = None) -> None:
+        parent = next((each for each in map(groups.heir, above) if each in groups), ROOT)
+        spelt = tuple(map(spelling, (*groups.label(parent), name)))
+        for label, twin in () if self._allows_twins or not name or own == ROOT else groups.labels().items():
+            if twin != own and tuple(map(spelling, label)) == spelt:
+                raise TwinError(twin, label)
 
     def _state(self, action: Action, participant: str, **detail: Any) -> int:
         self._curation.store_identities()
         return self._curation.statements.add(action, participant, self._author, **detail)
+
+
+def changed(was: str, now: str) -> InputError:
+    before, after = (f"“{name}”" if name else "an unnamed group" for name in (was, now))
+    change = f"What you saw as {before} is now {after}" if was != now else "That group has changed"
+    return InputError(f"{change}; look at it again first.")
+
+
+class _Paths:
+    """The groups on the way to some labels, with new identities for those that are missing."""
+
+    def __init__(self, groups: Groups, last_id: int, is_exact: bool = True) -> None:
+        self._groups, self._last_id, self.is_new = groups, last_id, False
+        self._spelt = tuple if is_exact else lambda label: tuple(map(spelling, label))
+        self._known = {self._spelt(label): group for label, group in reversed([*groups.labels().items()])}
+        self._described: dict[Label, Described] = {}
+
+    def group_of(self, path: Label) -> int:
+        path, above = path and self._groups.rooted(path), ROOT
+        for depth in range(1 + bool(self._groups[ROOT].name), len(path) + 1):
+            if (part := path[:depth]) not in self._described:
+                if (number := self._known.get(self._spelt(part))) is None:
+                    number = self._last_id = self._last_id + 1
+                    self.is_new = True
+                self._described[part] = {"id": number, "above": [above], "below": [], "name": part[-1]}
+            above = self._described[part]["id"]
+        return above
+
+    def described(self) -> list[Described]:
+        return list(self._described.values())
 
 
 def _node(seen: CuratedTree, node: object) -> int:
@@ -250,7 +387,7 @@ def _proposed(seen: CuratedTree, members: Members, apart: Sequence[int], staying
     from sklearn.metrics import pairwise_distances_argmin
 
     points, is_apart = seen.model.points[members], np.isin(members, apart)
-    is_free = ~is_apart & ~np.isin(members, staying) & ~seen.is_stated[members]
+    is_free = ~is_apart & ~np.isin(members, staying) & (seen.stated.said[members] < Said.LEFT)
     goes, stays = is_apart, np.isin(members, staying) if staying else ~is_apart
     for _ in range(_SPLIT_ROUNDS):
         centres = np.stack([points[stays].mean(axis=0), points[goes].mean(axis=0)])

@@ -1,11 +1,11 @@
-"""Statements as a person reads them."""
+"""Statements as a person reads them, and which of them depend on which."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from hke_jax.storage.statements import Statement
-from hke_jax.study.curation.stated_groups import ROOT, StatedGroups
+from hke_jax.storage.statements import Statement, standing
+from hke_jax.study.curation.groups import ROOT
 
 
 class Entry(NamedTuple):
@@ -19,51 +19,70 @@ class Entry(NamedTuple):
     stands: bool
 
 
-def history(
-    statements: Sequence[Statement], standing: Sequence[Statement], stated: StatedGroups
-) -> list[Entry]:
-    stands = {each.id for each in standing}
-    return [
-        Entry(
-            each.id,
-            each.action,
-            in_words(each, stated),
-            each.author,
-            datetime.datetime.fromtimestamp(each.time, datetime.UTC),
-            each.id in stands,
-        )
-        for each in statements
-        if each.action != "withdraw"
-    ]
+def history(rows: Sequence[Statement]) -> Iterator[Entry]:
+    """Groups go by the names that they had then, so an entry's words never change."""
+    stands, names = {each.id for each in standing(rows)}, dict[int, str]()
+    for each in (each for each in rows if each.action != "withdraw"):
+        for group in each.detail.get("groups", ()):
+            names[group["id"]] = group.get("title", group.get("name", names.get(group["id"], "")))
+        time = datetime.datetime.fromtimestamp(each.time, datetime.UTC)
+        yield Entry(each.id, each.action, _in_words(each, names), each.author, time, each.id in stands)
+        if each.action == "name":
+            names[each.detail["group"]] = each.detail["name"]
 
 
-def in_words(statement: Statement, stated: StatedGroups) -> str:
-    """Groups go by the names that they have now."""
+def dependents(statements: Sequence[Statement], numbers: Collection[int]) -> list[int]:
+    """The later ones that speak of a group that these made or merged, and would keep it in being."""
+    made, merged, known, found = set[int](), set[int](), set[int](), []
+    for each in statements:
+        spoken_of = {group["id"] for group in each.detail.get("groups", ())}
+        subjects = {each.detail.get("group"), each.detail.get("source"), *each.detail.get("others", ())}
+        is_reshaping = each.action in ("name", "split", "merge", "move_node") and subjects & merged
+        if each.id not in numbers and each.action != "labels" and (spoken_of & made or is_reshaping):
+            found.append(each.id)
+        if each.id in numbers or each.id in found:
+            if each.action in ("new_group", "split"):
+                made.add(each.detail["group"])
+            elif each.action == "merge":
+                is_known = each.detail["group"] in known or each.detail["groups"][0].get("title")
+                (merged if is_known else made).add(each.detail["group"])
+        known |= spoken_of
+    return found
+
+
+def _in_words(statement: Statement, names: dict[int, str]) -> str:
     detail = statement.detail
 
-    def title(key: str) -> str:
-        number = stated.heir(detail[key])
-        name = stated.groups[number].name if number in stated.groups else ""
-        return f"“{name}”" if name else "the top" if number == ROOT else "an unnamed group"
+    def title(*numbers: int) -> str:
+        name = next(filter(None, map(names.get, numbers)), "")
+        return f"“{name}”" if name else "the top" if numbers == (ROOT,) else "an unnamed group"
 
-    count = len(detail.get("items", ()))
+    count, group = len(detail.get("items", ())) + len(detail.get("hinted", ())), detail.get("group", ROOT)
     items = f"{count:,} item{'s' * (count != 1)}"
     match statement.action:
+        case "name" if not detail["name"]:
+            return f"Removed the name of {title(group)}"
+        case "name" if names[group] not in ("", detail["name"]):
+            return f"Renamed {title(group)} to “{detail['name']}”"
         case "name":
-            return f"Named a group “{detail['name']}”" if detail["name"] else "Removed a name"
+            return f"Named a group “{detail['name']}”"
         case "move_items":
-            return f"Moved {items} to {title('group')}"
+            return f"Moved {items} to {title(group)}"
         case "move_node":
-            return f"Moved {title('group')} to {title('parent')}"
+            return f"Moved {title(group)} to {title(detail['parent'])}"
         case "new_group":
-            return f"Made {title('group')} of {items}"
+            return f"Made {title(group)} of {items}"
         case "split":
-            return f"Split {title('group')} from {title('source')}"
+            return f"Split {title(group)} from {title(detail['source'])}"
         case "merge":
-            return f"Merged {len(detail['others']) + 1} groups into {title('group')}"
+            return f"Merged {len(detail['others']) + 1} groups into {title(group, *detail['others'])}"
+        case "delete":
+            return f"Deleted {title(group)}"
+        case "confirm":
+            return f"Confirmed {items}"
+        case "labels" if not count:
+            return f"Gave a taxonomy of {len(detail['groups']):,} names"
         case "labels":
-            if not count:
-                return f"Gave a taxonomy of {len(detail['groups']):,} names"
             return f"Gave {items} {'a known label' if count == 1 else 'known labels'}"
         case "release":
             return f"Took back the places of {items}"

@@ -9,8 +9,8 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.study.curation.inferring import Mask, members_by_node
-from hke_jax.study.curation.stated_groups import StatedGroups
+from hke_jax.study.curation.inferring import declared_nodes, members_by_node
+from hke_jax.study.curation.stated_groups import Mask, Said, StatedGroups
 
 
 @dataclasses.dataclass(eq=False)
@@ -27,7 +27,7 @@ class _Node:
 
 def overlaid(stated: StatedGroups, learned: Tree, usable: Mask) -> Tree:
     """Inside each group stands the model's tree, cut down to that group's items. Only groups have ids."""
-    groups = stated.tree()
+    groups = stated.tree(stated.shown)
     listed, group_of, home = stated.listed(groups), groups.node_of_item, learned.node_of_item
     follows = _follows_model(stated, groups, learned, usable)
     followers, members = members_by_node(group_of, follows), members_by_node(group_of, usable)
@@ -63,15 +63,9 @@ def overlaid(stated: StatedGroups, learned: Tree, usable: Mask) -> Tree:
     node_of_item[follows] = np.array([number[node_at[*pair]] for pair in pairs.tolist()], int)[
         pair_of.ravel()
     ]
-    is_placed = stated.placed_by > 0
-    confidence = np.select(
-        [is_placed, ~usable, follows | _leads(groups, learned, usable)], [1, 0, learned.confidence], np.nan
-    )
     identity, support, suggested = zip(*((n.identity, n.support, n.is_suggested) for n in nodes), strict=True)
-    support = (learned.support[0], *support[1:])
-    return Tree.of(
-        parents, np.where(usable | is_placed, node_of_item, 0), support, confidence, suggested, identity
-    )
+    homes = np.where(usable | (stated.said >= Said.LEFT), node_of_item, 0)
+    return Tree.of(parents, homes, (learned.support[0], *support[1:]), np.nan, suggested, identity)
 
 
 def _leads(groups: Tree, learned: Tree, among: Mask) -> Mask:
@@ -86,11 +80,13 @@ def _leads(groups: Tree, learned: Tree, among: Mask) -> Mask:
 
 def _follows_model(stated: StatedGroups, groups: Tree, learned: Tree, usable: Mask) -> Mask:
     """True for the items that keep their node of the model. A stray from another leaf brings none along."""
-    free, group_of = usable & ~stated.is_fixed, groups.node_of_item
+    free, group_of = usable & (stated.said <= Said.KNOWN), groups.node_of_item
     is_merged: Bool[np.ndarray, " groups"] = np.array([group.is_merged for group in stated.listed(groups)])
-    return free & (
-        stated.are_inner(groups)[group_of] | (_leads(groups, learned, free) & ~is_merged[group_of])
-    )
+    top, declared = np.zeros(len(is_merged), int), declared_nodes(groups, learned)
+    top[list(declared)] = list(declared.values())
+    is_under = learned.common_node(learned.node_of_item, top[group_of]) == top[group_of]
+    is_own = ((top[group_of] > 0) | _leads(groups, learned, free)) & ~is_merged[group_of]
+    return free & is_under & (stated.are_inner(groups)[group_of] | is_own)
 
 
 def _branch(

@@ -1,4 +1,4 @@
-"""Each tree as it was last shown, from which the nodes of the next one take their identities."""
+"""Each tree as it was last shown. It is shown again on opening, and passes its identities on to the next."""
 
 import contextlib
 
@@ -22,15 +22,19 @@ class ShownTrees:
 
     def __init__(self, database: Database, checkpoints: Checkpoints) -> None:
         self._database, self._checkpoints = database, checkpoints
-        self._shown: dict[str, ShownTree | None] = {}
+        self._at_opening: dict[str, ShownTree | None] = {}
+        self._shown: dict[str, ShownTree] = {}
         self._stored: dict[str, ShownTree | None] = {}
 
-    def last(self, participant: str) -> ShownTree | None:
+    def at_opening(self, participant: str) -> ShownTree | None:
         participant = Names(self._database).first(participant)
-        if participant not in self._shown:
+        if participant not in self._at_opening:
             stored = self._stored[participant] = read_tree(self._database, participant)
-            self._shown[participant] = self._checkpointed(participant) or stored
-        return self._shown[participant]
+            self._at_opening[participant] = self._checkpointed(participant) or stored
+        return self._at_opening[participant]
+
+    def last(self, participant: str) -> ShownTree | None:
+        return self._shown.get(Names(self._database).first(participant)) or self.at_opening(participant)
 
     def show(self, participant: str, shown: ShownTree) -> None:
         self._shown[Names(self._database).first(participant)] = shown
@@ -40,27 +44,35 @@ class ShownTrees:
             write_tree(self._database, participant, shown)
             self._stored[participant] = shown
 
-    def store_if_written(self) -> None:
-        if self._database.changes():
-            with contextlib.suppress(InputError):  # A full disk must not keep a study from being copied.
-                self.store()
-
     def close(self) -> None:
-        self.store_if_written()
+        if self._database.changes():
+            with contextlib.suppress(InputError):  # The disk may be full.
+                self.store()
         for participant, shown in self._unstored():
-            if (stored := _digest(self._stored[participant])) != _digest(shown):
-                self._checkpoints.save(_name(participant), [stored, shown.last_id], _arrays(shown.tree))
+            stored = self._stored[participant]
+            if stored is None or stored.as_json() != shown.as_json():
+                note = [_digest(stored), shown.last_id, shown.as_json()]
+                self._checkpoints.save(_name(participant), note, _arrays(shown.tree))
 
     def _unstored(self) -> list[tuple[str, ShownTree]]:
-        trees = list(self._shown.items())
-        return [(name, shown) for name, shown in trees if shown and shown is not self._stored[name]]
+        return [(name, shown) for name, shown in list(self._shown.items()) if shown is not self._stored[name]]
 
     def _checkpointed(self, participant: str) -> ShownTree | None:
-        if not (found := self._checkpoints.restore(_name(participant), _arrays(Tree.of([-1], [])))):
+        found = self._checkpoints.restore(_name(participant), _arrays(Tree.of([-1], [])))
+        if not found or found[0][0] != _digest(stored := self._stored[participant]):
             return None
-        (origin, last_id), (parent, node_of_item, ids) = found
-        is_next = origin == _digest(self._stored[participant])
-        return ShownTree(Tree.of(parent, node_of_item, id=ids), last_id) if is_next else None
+        (_, last_id, *whole), (parent, node_of_item, ids) = found
+        if whole:
+            shown = ShownTree.from_json(*whole)
+        else:  # Formats 3 and 4 kept no more than this.
+            shown = ShownTree(
+                Tree.of(parent, node_of_item, id=ids), last_id, stored.position if stored else ()
+            )
+        return (
+            None
+            if stored and (shown.position < stored.position or (stored.strategy and not whole))
+            else shown
+        )
 
 
 def _arrays(tree: Tree) -> tuple[np.ndarray, ...]:

@@ -1,111 +1,174 @@
-"""What statements add up to: a tree of stated groups, and the items in them. No model is involved."""
+"""What people have said adds up to: groups, and the last word on each item. No model has a vote here."""
 
-import dataclasses
-from collections.abc import Iterable, Sequence
-from typing import Any, Self
+import collections
+import enum
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Int
 
 from hke_jax.data.stated import NO_GROUP, Stated
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.storage.statements import Statement
+from hke_jax.study.curation.groups import ROOT, Group, Groups
 
-ROOT = 0
+Members = Int[np.ndarray, " members"]
+Mask = Bool[np.ndarray, " items"]
 
 
-@dataclasses.dataclass
-class Group:
-    """A node that a statement has named, made or used.
+class Said(enum.IntEnum):
+    """What ties an item to its group, the weakest first."""
 
-    Attributes:
-        among: the number of items that the person saw it among; 0 if it came from a file.
-        is_inner: whether it had groups inside.
-        was_suggested: whether it was a part of a leaf that only the features proposed.
-        is_fixed: whether a person put it directly under its parent.
-        is_merged: whether a person joined it from several leaves.
-        is_used: whether any statement but its name relies on it.
-    """
+    MARKED = -1  # Out of the group, on a check.
+    NOTHING = 0
+    BY_PROGRAM = 1  # A program's label on a sort.
+    SEEN = 2  # Among the items that showed a person the group.
+    ACCEPTED = 3  # On a check.
+    LEFT = 4  # Under its first offer on a sort.
+    PICKED = 5  # Or typed, on a sort.
+    KNOWN = 6  # By a statement.
+    SPLIT = 7  # By a statement, to that very node and no finer one.
+    MOVED = 8  # The same, but as an exception, which tells nothing of its neighbours.
 
-    parent: int
-    name: str = ""
-    among: int = 0
-    is_inner: bool = False
-    was_suggested: bool = False
-    is_fixed: bool = False
-    is_merged: bool = False
-    is_used: bool = False
+
+# Among people who disagree, what was merely let pass counts for less than what was chosen.
+_WEIGHT_OF_ASSENT = 2 / 3
+
+
+class Check(NamedTuple):
+    """`examples` are among the items `kept`."""
+
+    person: str
+    examples: list[int]
+    kept: list[int]
+    marked: list[int]
 
 
 class StatedGroups:
     """Each statement describes every group that it speaks of, so it holds whichever others are taken back.
 
     Attributes:
-        groups: by identity.
-        home: each item's deepest group: where it was put, or else where it was seen.
+        home, said, said_at: the last word on each item: its group, of what kind, and at which step.
         placed_by: the statement that put each item there, or 0.
-        is_fixed: true for the items that stand at that very group, and not in some finer node of it.
+        hint: a group for which there is weak evidence, or `ROOT`.
+        refused: by item, the groups that it was marked out of since.
+        shown: each item's deepest group in the tree. Only here are inferred members found.
+        overruled: true for the items that are shown elsewhere than was inferred.
         left: for each item that was moved, a few of those that it was taken from.
+        now, inferred_at: the number of steps so far, and at `adopt`.
     """
 
-    def __init__(self, size: int) -> None:
-        self.groups = {ROOT: Group(-1, is_inner=True, is_used=True)}
-        self.home, self.placed_by = np.full(size, ROOT), np.zeros(size, int)
-        self.is_fixed = np.zeros(size, bool)
+    def __init__(self, size: int, reliability: Callable[[], Mapping[str, float]] = dict) -> None:
+        self.groups, self.now, self.inferred_at = Groups(), 0, 0
+        self.home, self.said, self.said_at, self.placed_by, self.hint, self.shown = np.zeros((6, size), int)
+        self.overruled = np.zeros(size, bool)
+        self.refused: dict[int, set[int]] = {}
         self.left: dict[int, list[int]] = {}
-        self._merged_into: dict[int, int] = {}
-
-    @classmethod
-    def of(cls, size: int, statements: Iterable[Statement]) -> Self:
-        stated = cls(size)
-        for statement in statements:
-            stated.apply(statement)
-        return stated
+        self._votes = collections.defaultdict[int, dict[str, tuple[int, Said]]](dict)
+        self._reliability = reliability
+        self._loose_checks: list[tuple[int, Check]] = []
 
     def apply(self, statement: Statement) -> None:
-        action, detail = statement.action, statement.detail
+        action, detail, groups = statement.action, statement.detail, self.groups
+        self.now += 1
         for described in detail.get("groups", ()):
-            self._add(described, is_merged=action == "merge")
-            self.groups[self.heir(described["id"])].is_used |= action != "name"
-        group = self.heir(detail.get("group", ROOT))
+            self._describe(described, is_subject=action in ("name", "merge"))
+            groups[groups.heir(described["id"])].is_used |= action != "name"
+        group = groups.heir(detail.get("group", ROOT))
         if action == "name":
             self._name(group, detail["name"])
         elif action in ("move_items", "new_group"):
-            self._place(detail["items"], group, statement)
+            self._place(detail["items"], group, Said.MOVED, statement)
         elif action == "split":
-            self._place(detail["items"], group, statement)
-            self._place(detail["staying"], self.heir(detail["source"]), statement)
-        elif action == "labels":
-            self._place(detail["items"], list(map(self.heir, detail["homes"])), statement)
+            self._place(detail["items"], group, Said.SPLIT, statement)
+            self._place(detail["staying"], groups.heir(detail["source"]), Said.SPLIT, statement)
+        elif action in ("labels", "confirm"):
+            self._place(detail["items"], list(map(groups.heir, detail["homes"])), Said.KNOWN, statement)
+            self.hint[detail.get("hinted", [])] = list(map(groups.heir, detail.get("hints", [])))
         elif action == "move_node":
-            self._move(group, self.heir(detail["parent"]))
+            groups.move(group, groups.heir(detail["parent"]))
         elif action == "merge":
-            for other in detail["others"]:
-                self._merge(self.heir(group), self.heir(other))
+            for other in map(groups.heir, detail["others"]):
+                self._merge(group, other)
+        elif action == "delete" and group == detail["group"]:
+            for each in self.inside(group):
+                groups.retired[each] = groups[each].parent
+                self._dissolve(each, groups[each].parent)
         elif action == "release":
-            items = [item for item in detail["items"] if self.placed_by[item] == detail["statement"]]
-            self.home[items], self.placed_by[items], self.is_fixed[items] = ROOT, 0, False
+            self.forget([item for item in detail["items"] if self.placed_by[item] == detail["statement"]])
 
-    def heir(self, group: int) -> int:
-        """The group itself, or the one into which it was merged."""
-        while group in self._merged_into:
-            group = self._merged_into[group]
-        return group
+    def sort(self, person: str, labels: Iterable[tuple[int, int, Said]]) -> None:
+        """A later label overrides a statement that says otherwise, unless a program gave it."""
+        self.now += 1
+        for item, group, said in labels:
+            if self.said[item] < Said.KNOWN or (said != Said.BY_PROGRAM and self.home[item] != group):
+                self._vote(item, person, group, said)
 
-    def lineage(self, group: int) -> list[int]:
-        """The group and those above it."""
-        groups = [group]
-        while groups[-1] != ROOT:
-            groups.append(self.groups[groups[-1]].parent)
-        return groups
+    def check(self, check: Check, named: int | None = None, has_heading: bool = False) -> None:
+        """It is about the group that was `named` over it, or else that which holds most of its examples.
 
-    def tree(self) -> Tree:
+        A statement holds against it, and is then in conflict. Marks beside one concept of a group that has
+        several, or beside a part that was shown without a name, do not put an item out of the whole.
+        """
+        self.now += 1
+        group = _majority(self.home, check.examples) if named is None else named
+        if not group or not self.groups[group].name or (named is None and self.groups.holds_several(group)):
+            self._loose_checks += [] if has_heading else [(self.now, check)]
+            return
+        for item in (item for item in check.kept if self.said[item] < Said.KNOWN):
+            self._vote(item, check.person, group, Said.ACCEPTED)
+        for item in check.marked if named is not None or not has_heading else ():
+            if not self.groups.is_within(self.home[item], group):
+                self._refuse(item, group)
+            elif self.said[item] < Said.KNOWN:
+                self._vote(item, check.person, group, Said.MARKED)
+
+    def adopt(self, inferred: Int[np.ndarray, " items"]) -> None:
+        """Shows each item in the group that was inferred for it, as far as what was said allows."""
+        self.shown, self.inferred_at = self.home.copy(), self.now
+        self._show(np.arange(len(inferred)), inferred)
+        self.overruled = self.shown != inferred
+        self.follow_loose_checks()
+
+    def keep(self, shown: Int[np.ndarray, " items"]) -> None:
+        """Shows each item in the group in which it was last shown."""
+        is_elsewhere = (self.said >= Said.KNOWN) & ~self._are_within(shown, self.home)
+        self.shown, self.inferred_at = np.where(is_elsewhere, self.home, shown), self.now
+        self.overruled, self._loose_checks = is_elsewhere, []
+
+    def follow_loose_checks(self) -> None:
+        """Those whose examples have only an inferred place move their items with them, and fix nothing."""
+        checks, self._loose_checks = self._loose_checks, []
+        for when, check in checks:
+            group = _majority(self.shown, check.examples)
+            if not group or not self.groups[group].name or self.groups[group].since > when:
+                continue
+            is_one_concept = not self.groups.holds_several(group)
+            for item in check.kept + (check.marked if is_one_concept else []):
+                is_free = self.said[item] < Said.LEFT and self.said_at[item] < when
+                is_kept, is_inside = item in check.kept, self.groups.is_within(self.shown[item], group)
+                if is_free and is_kept != is_inside and group not in self.refused.get(item, ()):
+                    self.shown[item] = group if is_kept else self.groups[group].parent
+                    self.overruled[item] = True
+
+    def forget(self, items: Sequence[int] | Members) -> None:
+        items = np.array(items, int)
+        for column in (self.home, self.said, self.placed_by, self.hint, self.shown):
+            column[items] = 0
+        for item in np.intersect1d(items, [*self._votes, *self.refused]).tolist():
+            self._votes.pop(item, None), self.refused.pop(item, None)
+
+    def inside(self, group: int) -> list[int]:
+        """The group and those below it."""
+        return [each for each in self.groups if self.groups.is_within(each, group)]
+
+    def tree(self, groups_of_items: Int[np.ndarray, " items"]) -> Tree:
         """The groups as nodes, with their identities."""
-        ids = np.array(sorted(self.groups, key=lambda group: len(self.lineage(group))))
-        node = dict(zip(ids.tolist(), range(len(ids)), strict=True))
-        parents = [node.get(self.groups[group].parent, -1) for group in node]
-        order = np.argsort(ids)
-        return Tree.of(parents, order[np.searchsorted(ids[order], self.home)], id=ids)
+        ids = sorted(self.groups, key=lambda group: len(self.groups.lineage(group)))
+        node = dict(zip(ids, range(len(ids)), strict=True))
+        parents = [node.get(self.groups[group].parent, -1) for group in ids]
+        return Tree.of(parents, nodes_of(np.array(ids), groups_of_items), id=ids)
 
     def listed(self, tree: Tree) -> list[Group]:
         """In the order of the nodes of `tree()`."""
@@ -114,84 +177,147 @@ class StatedGroups:
     def are_inner(self, tree: Tree) -> Bool[np.ndarray, " groups"]:
         return ~tree.is_leaf | [group.is_inner for group in self.listed(tree)]
 
-    def for_strategy(self, left_out: Bool[np.ndarray, " items"]) -> Stated:
-        tree = self.tree()
-        groups, home, is_inner = self.listed(tree), tree.node_of_item, self.are_inner(tree)
+    def for_strategy(self) -> Stated:
+        tree = self.tree(self.home)
+        groups, home, is_inner, said = self.listed(tree), tree.node_of_item, self.are_inner(tree), self.said
         return Stated(
             tree.id,
             tree.parent,
             tuple(group.name for group in groups),
             is_inner,
             ~is_inner & [group.is_merged for group in groups],
-            np.where((self.placed_by > 0) & ~left_out, home, NO_GROUP),
-            np.where((self.placed_by == 0) & (home > 0) & ~left_out, home, NO_GROUP),
-            self.is_fixed & ~left_out,
-            np.full(len(home), NO_GROUP),
+            np.where(said >= Said.KNOWN, home, NO_GROUP),
+            np.where(np.isin(said, [Said.SEEN, Said.ACCEPTED]) & (home > 0), home, NO_GROUP),
+            said > Said.KNOWN,
+            np.where((said == Said.NOTHING) & (self.hint != ROOT), nodes_of(tree.id, self.hint), NO_GROUP),
         )
 
-    def _add(self, described: dict[str, Any], is_merged: bool) -> None:
-        new = described["id"]
-        if self.heir(new) in self.groups:
-            # A merge is of the leaves as they were seen, or all but their stated items could part again.
-            is_seen = is_merged and new in self.groups and not described.get("is_inner")
-            if described.get("items") and (is_seen or self._awaits_items(new)):
-                self.groups[new].among = described["among"]
-                self._see(new, described["items"])
+    def _describe(self, described: dict[str, Any], is_subject: bool) -> None:
+        """A group rests on the items that were `seen`. Its other `items` are only shown in it."""
+        group, members = self.groups.heir(described["id"]), np.array(described.get("items", ()), int)
+        if is_new := group not in self.groups:
+            self.groups.add(described, self.now)
+        if not len(members):
             return
-        parent = next((above for above in map(self.heir, described["above"]) if above in self.groups), ROOT)
-        traits = {key: value for key, value in described.items() if key in Group.__dataclass_fields__}
-        self.groups[new] = Group(parent, **traits)
-        for below in described["below"]:
-            if below in self.groups and self.groups[below].parent == parent:
-                self.groups[below].parent = new
-        if items := described.get("items"):
-            self._see(new, items)
+        inside = self.inside(group)
+        if not (is_new or is_subject) and (np.isin(self.home, inside) | np.isin(self.hint, inside)).any():
+            return
+        if "seen" not in described:  # Nobody vouched for any: a split's proposal, or a name from of old.
+            is_loose = (self.said[members] <= Said.ACCEPTED) & ~np.isin(self.shown[members], inside)
+            self.forget(members[is_loose])
+            self.hint[members[is_loose]] = group
+        for item in described.get("seen", ()):
+            home, said = self.home[item], Said(self.said[item])
+            is_finer = self.groups.is_within(group, home) and said <= Said.KNOWN
+            if home not in inside and (is_finer or said <= Said.ACCEPTED):
+                self._votes.pop(item, None)
+                self._settle(item, group, max(said, Said.SEEN) if is_finer else Said.SEEN)
+        if is_new:
+            outside = members[~np.isin(self.shown[members], inside)]
+            self._show(outside, np.full(len(outside), group))
 
-    def _awaits_items(self, group: int) -> bool:
-        """Whether it is a leaf that only its name ties to items, which an edit of it would then lose."""
-        if group not in self.groups or np.any((self.home == group) & ~self.is_fixed):
-            return False
-        return all(each.parent != group for each in self.groups.values())
+    def _show(self, items: Members, groups: Members) -> None:
+        """A label only grows finer, and one that was given does so only where a person later named a part."""
+        said = self.said[items]
+        picked_out = [(each.since if each.size else 0) for each in self.groups.values()]
+        is_later = np.array(picked_out)[nodes_of(np.array([*self.groups]), groups)] > self.said_at[items]
+        may_move = np.isin(said, [Said.NOTHING, Said.SEEN, Said.ACCEPTED]) | (is_later & (said <= Said.KNOWN))
+        may_move &= self._are_within(groups, self.home[items])
+        self.shown[items[may_move]] = groups[may_move]
+        for item in self.refused:
+            self._lift(item)
 
-    def _see(self, group: int, items: list[int]) -> None:
-        homes, is_placed = self.home[items], self.placed_by[items] > 0
-        inside = [home for home in np.unique(homes).tolist() if group in self.lineage(home)]
-        # A known label only grows finer.
-        may_refine = ~self.is_fixed[items] & np.isin(homes, self.lineage(group))
-        self.home[items] = np.where(np.where(is_placed, may_refine, ~np.isin(homes, inside)), group, homes)
+    def _are_within(self, groups: Members, others: Members) -> Bool[np.ndarray, " members"]:
+        tree = self.tree(others)
+        return tree.common_node(nodes_of(tree.id, groups), tree.node_of_item) == tree.node_of_item
+
+    def _vote(self, item: int, person: str, group: int, said: Said) -> None:
+        """Each person's last word is weighed by their reliability, and the latest breaks a tie."""
+        if said == Said.BY_PROGRAM:
+            is_refused = not self.refused.get(item, set()).isdisjoint(self.groups.lineage(group))
+            if self.said[item] <= Said.BY_PROGRAM and not is_refused:
+                self._settle(item, group, said)
+            return
+        votes = self._votes[item]
+        earlier_group, earlier = votes.pop(person, (group, said))
+        if said == Said.ACCEPTED and self.groups.is_within(self.home[item], group):
+            group = self.home[item]  # That says nothing against a finer label.
+        votes[person] = group, max(said, earlier) if earlier_group == group and said > 0 else said
+        weights, strongest = collections.defaultdict[Any, float](float), dict[Any, Said]()
+        for voter, (group, said) in reversed(votes.items()):
+            side = group, said == Said.MARKED
+            reliability = self._reliability().get(voter, 1) if len(votes) > 1 else 1
+            weights[side] += reliability * (_WEIGHT_OF_ASSENT if 0 < said < Said.PICKED else 1)
+            strongest[side] = max(said, strongest.get(side, said))
+        group, is_marked = side = max(weights, key=weights.__getitem__)
+        if is_marked or not group:
+            self.home[item], self.said[item], self.said_at[item] = ROOT, Said.NOTHING, self.now
+            self._refuse(item, group)
+        else:
+            self._settle(item, group, strongest[side])
+
+    def _settle(self, item: int, group: int, said: Said) -> None:
+        if (
+            said > Said.ACCEPTED
+            or said == Said.BY_PROGRAM
+            or not self.groups.is_within(self.shown[item], group)
+        ):
+            self.shown[item] = group
+        self.home[item], self.said[item], self.said_at[item] = group, said, self.now
+        self.placed_by[item] *= said >= Said.KNOWN
+        if item in self.refused:
+            self.refused[item].difference_update(self.groups.lineage(group))
+
+    def _refuse(self, item: int, group: int) -> None:
+        self.refused.setdefault(item, set()).add(group)
+        self._lift(item)
+
+    def _lift(self, item: int) -> None:
+        for group in self.refused[item] - {ROOT}:
+            is_inside = self.groups.is_within(self.shown[item], group)
+            if is_inside and not self.groups.is_within(self.home[item], group):
+                self.shown[item], self.overruled[item] = self.groups[group].parent, True
 
     def _name(self, group: int, name: str) -> None:
-        self.groups[group].name = name
-        if not name and not self.groups[group].is_used:
-            self._dissolve(group, self.groups[group].parent)
+        each = self.groups[group]
+        each.since = each.since if each.name else self.now
+        self.groups.rename(group, name)
+        if not name and not each.is_used:
+            self._dissolve(group, each.parent)
 
-    def _place(self, items: Sequence[int], groups: int | Sequence[int], statement: Statement) -> None:
-        rows = list(items)
-        self.home[rows], self.placed_by[rows] = groups, statement.id
-        self.is_fixed[rows] = statement.action != "labels"
+    def _place(self, items: list[int], groups: int | list[int], said: Said, statement: Statement) -> None:
+        self.forget(items)
+        self.home[items] = self.shown[items] = groups
+        self.said[items], self.said_at[items], self.placed_by[items] = said, self.now, statement.id
         left = statement.detail.get("left", {})
-        self.left |= {item: left.get(str(item), []) for item in rows}
-
-    def _move(self, group: int, parent: int) -> None:
-        # Once an earlier move is taken back, this one may ask for a circle.
-        if group not in self.lineage(parent):
-            self.groups[group].parent, self.groups[group].is_fixed = parent, True
+        self.left |= {item: left.get(str(item), []) for item in items}
 
     def _merge(self, group: int, other: int) -> None:
-        if other in self.lineage(group):
-            return
-        kept, gone = self.groups[group], self.groups[other]
-        kept.name, kept.is_inner, kept.is_merged = (
-            kept.name or gone.name,
-            kept.is_inner or gone.is_inner,
-            True,
-        )
-        self._dissolve(other, group)
-        self._merged_into[other] = group
+        if not self.groups.is_within(group, other):
+            kept, gone = self.groups[group], self.groups[other]
+            kept.name, kept.size, kept.is_merged = kept.name or gone.name, kept.size + gone.size, True
+            kept.is_inner |= gone.is_inner
+            self.groups.retired[other] = group
+            self._dissolve(other, group)
 
     def _dissolve(self, group: int, heir: int) -> None:
-        del self.groups[group]
-        self.home[self.home == group] = heir
-        for each in self.groups.values():
-            if each.parent == group:
-                each.parent = heir
+        self.groups.dissolve(group, heir)
+        for column in (self.home, self.hint, self.shown):
+            column[column == group] = heir
+        self.said[(self.home == ROOT) & (self.said < Said.KNOWN)] = Said.NOTHING
+        for votes in self._votes.values():
+            for voter, (each, said) in votes.items():
+                if each == group:
+                    votes[voter] = ROOT if said == Said.MARKED else heir, said
+
+
+def nodes_of(ids: Int[np.ndarray, " nodes"], wanted: Members) -> Members:
+    """Where each of the `wanted` identities stands among `ids`."""
+    order = np.argsort(ids)
+    return order[np.searchsorted(ids[order], wanted)]
+
+
+def _majority(groups: Int[np.ndarray, " items"], examples: list[int]) -> int:
+    """The group of more than half of them, or else the root."""
+    found = groups[examples].tolist()
+    return next((group for group in found if 2 * found.count(group) > len(found)), ROOT)

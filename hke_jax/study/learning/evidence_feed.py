@@ -12,7 +12,6 @@ from hke_jax.errors import InputError
 from hke_jax.storage.log import Log, Position
 from hke_jax.storage.statements import Statement
 from hke_jax.study.curation.curation import Curation
-from hke_jax.study.curation.implied import implied_triplets
 from hke_jax.study.learning.model import Model
 
 TextFeatures = Callable[[Sequence[str]], Float[np.ndarray, "texts features"] | None]
@@ -21,6 +20,7 @@ TextFeatures = Callable[[Sequence[str]], Float[np.ndarray, "texts features"] | N
 class EvidenceFeed:
     def __init__(self, log: Log, curation: Curation, text_features: TextFeatures) -> None:
         self._log, self._curation, self._text_features = log, curation, text_features
+        self._name_features: dict[str, Float[np.ndarray, " features"]] = {}
 
     def latest(self, participant: str) -> Position:
         last = max((each.id for each in self._statements(participant)), default=0)
@@ -53,30 +53,40 @@ class EvidenceFeed:
                 last = max(last, each.id)
         return Position(self._log.last_answer(participant), last, self._log.people.last())
 
-    def excluded(self, participant: str, position: Position) -> list[str]:
-        return self._log.uncounted(participant, position)
+    def must_forget(self, participant: str, learned: Position, position: Position) -> bool:
+        """Whether people were excluded or edits taken back since, whose leaves would outlast them."""
+        rows = {each.id: each for each in self._statements(participant) if each.id <= position.statement}
+        undone = (
+            rows[each.detail["statement"]]
+            for each in rows.values()
+            if each.action == "withdraw" and each.detail["statement"] <= learned.statement < each.id
+        )
+        before, now = (self._log.uncounted(participant, each) for each in (learned, position))
+        return before != now or any(each.action not in ("name", "delete") for each in undone)
 
     def given(self, model: Model, participant: str, position: Position) -> Model:
         """The model with the evidence as it stood then, which it has not yet learned.
 
         An audit must not change what it measures, so its answers are evidence only once another follows them.
         """
-        transcript, stated, implied = (
-            self._log.counted(participant, position).without_superseded(),
-            None,
-            None,
+        record, last = (
+            self._curation.record(participant, position),
+            self._log.last_ordinary(participant, position),
         )
-        if position.statement:
-            groups = self._curation.stated(participant, position.statement)
-            left_out = self._curation.left_out(len(groups.home), position.statement)
-            stated = self._with_name_features(groups.for_strategy(left_out))
-            if not model.strategy.reads_stated:
-                implied = implied_triplets(groups, left_out)
-        last, model = self._log.last_ordinary(participant, position), model.for_items(self._curation.size())
-        model = model.given(transcript.where(transcript.ids <= last), stated, implied)
-        if last < position.answer:
-            model = dataclasses.replace(model, transcript=transcript.renumbered(model.row_of_item))
-        return dataclasses.replace(model, position=position, learned_answer=last)
+        told, left_out = (
+            record.told.without_superseded(),
+            self._curation.left_out(record.size, position.statement),
+        )
+        model = model.for_items(record.size).given(
+            told.where(told.ids <= last), record, np.flatnonzero(left_out)
+        )
+        return dataclasses.replace(
+            model,
+            evidence=model.evidence._replace(stated=self._with_name_features(model.evidence.stated)),
+            transcript=told.renumbered(model.row_of_item) if last < position.answer else model.transcript,
+            position=position,
+            learned_answer=last,
+        )
 
     def _statements(self, participant: str) -> list[Statement]:
         """Those that bear on what a model learns, with the rows that take any of them back."""
@@ -93,9 +103,8 @@ class EvidenceFeed:
 
     def _with_name_features(self, stated: Stated) -> Stated:
         named = [group for group, name in enumerate(stated.names) if name]
-        words = [stated.names[group].replace("_", " ") for group in named]
         try:
-            encoded = self._text_features(words) if named else None
+            encoded = self._encoded([stated.names[group].replace("_", " ") for group in named])
         except InputError as error:  # The items' features may come from a cache, with no model at hand.
             logging.getLogger("hke_jax").warning("Going on without the text features of names. %s", error)
             encoded = None
@@ -104,3 +113,11 @@ class EvidenceFeed:
         features = np.zeros((len(stated.names), encoded.shape[1]), encoded.dtype)
         features[named] = encoded
         return stated._replace(name_features=features)
+
+    def _encoded(self, names: list[str]) -> Float[np.ndarray, "names features"] | None:
+        """Each name is encoded once, since nearly every sort brings an update."""
+        if new := [name for name in names if name not in self._name_features]:
+            if (features := self._text_features(new)) is None:
+                return None
+            self._name_features.update(zip(new, features, strict=True))
+        return np.array([self._name_features[name] for name in names]) if names else None

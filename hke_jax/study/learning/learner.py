@@ -196,9 +196,7 @@ class Learner:
             found = self._checkpoints.restore(_digest([*self._lineages[participant], "ahead"]), model.state)
             if found and found[0] == self._origin(kept, digest):
                 return dataclasses.replace(model, state=found[1])
-        before, now = (self._feed.excluded(participant, each.position) for each in (kept.model, model))
-        if before != now:
-            # Leaves that an excluded person's answers made would outlast those answers.
+        if self._feed.must_forget(participant, kept.model.position, model.position):
             kept = self._blank
             model = dataclasses.replace(model, state=kept.model.state)
         answers = model.transcript.size

@@ -30,6 +30,8 @@ from hke_jax.screens.kind import KINDS
 from hke_jax.screens.screen import Screen
 from hke_jax.screens.transcript import Transcript
 from hke_jax.storage.log import Position
+from hke_jax.study.curation.implied import implied_triplets
+from hke_jax.study.curation.record import Record
 
 
 @functools.partial(jax.jit, static_argnums=1)
@@ -87,28 +89,27 @@ class Model:
         return dataclasses.replace(self.given(Transcript.of()), state=state)
 
     def given(
-        self, transcript: Transcript, stated: Stated | None = None, implied: Triplets | None = None
+        self, transcript: Transcript, record: Record | None = None, left_out: Sequence[int] | np.ndarray = ()
     ) -> Self:
         """With other evidence, in the study's item numbers, and the same state.
 
-        `implied` are rows of `a, b, odd` that stand for statements.
+        `record` has the statements that go with these answers.
         """
-        told = transcript.renumbered(self.row_of_item)
-        answers, labels = told.triplets(from_checks=True), told.labels
-        if implied is not None:
-            answers = Answers.joined([answers, Answers.of(self.rows(implied), implied=True)])
-        stated = Stated.none(self.inputs.size) if stated is None else stated.take(self.known)
-        stated, groups = stated.including(labels["label"])
+        record = dataclasses.replace(record or Record(len(self.known), transcript), told=transcript, meant={})
+        groups, told = record.played(), transcript.renumbered(self.row_of_item)
+        groups.forget(left_out)
+        answers, labels, stated = told.triplets(from_checks=True), told.labels, groups.for_strategy()
+        if not self.strategy.reads_stated and not stated.is_empty:
+            answers = Answers.joined([answers, Answers.of(self.rows(implied_triplets(groups)), implied=True)])
         given, offered = (
-            np.array([groups.get(each, -1) for each in labels[name]], int)
-            for name in ("label", "first_offer")
+            record.groups_meant(groups, stated.id, labels, each) for each in ("label", "first_offer")
         )
         people = told.participant[told.rows_of(labels["answer"])].astype(int)
         labelled = Labelled(labels["item"], given, offered, people, labels["forecast"], labels["answer"])
         evidence = self.evidence._replace(
             answers=answers,
             screens=told.screens,
-            stated=stated,
+            stated=stated.take(self.known),
             programs=told.programs,
             labelled=labelled,
             crowd=None,

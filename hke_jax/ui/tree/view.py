@@ -25,12 +25,12 @@ class View:
     """Immutable, so each of its parts is computed once. Nodes are numbered with the suggested ones.
 
     Attributes:
-        stamp: the last statement and the number of items, which with the model decide the tree.
+        stamp: how far the record went, which with the model decide the tree.
         shape: a digest of which items stand where.
         version: one that covers the statements too.
     """
 
-    def __init__(self, study: Study, owner: str, model: Model, stamp: tuple[int, int]) -> None:
+    def __init__(self, study: Study, owner: str, model: Model, stamp: object) -> None:
         self._study, self.owner, self.model, self.stamp = study, owner, model, stamp
         self.curated = curated = study.curation.apply(owner, model)
         self.tree = curated.tree

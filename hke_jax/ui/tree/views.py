@@ -39,7 +39,7 @@ class Views:
         return self.of(owner, model) if model else None
 
     def of(self, owner: str, model: Model) -> View:
-        stamp = self._study.curation.statements.last(), len(self._study.catalogue)
+        stamp = self._study.curation.stamp(owner)
         with self._lock:
             known = [self._newest.get(owner), *self._shown.values()]
         wanted = owner, model, stamp
