@@ -6,6 +6,7 @@ of its items, and its other items follow.
 
 import collections
 import dataclasses
+from collections.abc import Callable
 
 import numpy as np
 from jaxtyping import Int
@@ -44,7 +45,15 @@ def inferred_homes(stated: StatedGroups, model: Model, usable: Mask) -> Homes:
     members.pop(0, None)  # The items at the root need have nothing in common.
 
     is_inner, found = stated.are_inner(groups), np.zeros_like(said)
-    by_said, by_hint = (_claims(each, members, is_inner, declared) for each in (said, hinted))
+    totals = np.bincount(said)
+    # What was said is a sample, in which a stray counts for nothing, unless the group holds several concepts.
+    by_said = _claims(
+        said,
+        members,
+        declared,
+        lambda group, inside, size: is_inner[group] or 2 * inside >= min(totals[group], size, TYPICAL),
+    )
+    by_hint = _claims(hinted, members, declared, lambda group, inside, size: 3 * inside >= size)
     has_said, owner = np.bincount(said, minlength=len(is_inner)) > 0, {n: g for g, n in declared.items()}
     for node, items in members.items():
         claimants = by_said[node] + [each for each in by_hint[node] if not (by_said[node] and has_said[each])]
@@ -76,16 +85,20 @@ def _real_nodes(stated: StatedGroups, groups: Tree, learned: Tree, rests_on: Hom
 
 
 def _claims(
-    homes: Homes, members: dict[int, Members], is_inner: Mask, declared: dict[int, int]
+    homes: Homes,
+    members: dict[int, Members],
+    declared: dict[int, int],
+    is_enough: Callable[[int, int, int], bool],
 ) -> dict[int, list[int]]:
-    """For each node, the groups that have more than strays in it. One of several concepts needs just one."""
-    totals, claims = np.bincount(homes), collections.defaultdict[int, list[int]](list)
-    for node, items in members.items():
-        for group, inside in collections.Counter(homes[items].tolist()).items():
-            is_enough = is_inner[group] or 2 * inside >= min(totals[group], len(items), TYPICAL)
-            if group and group not in declared and is_enough:
-                claims[node].append(group)
-    return claims
+    """For each node, the groups that have enough items inside it for its size."""
+    return {
+        node: [
+            group
+            for group, inside in collections.Counter(homes[items].tolist()).items()
+            if group and group not in declared and is_enough(group, inside, len(items))
+        ]
+        for node, items in members.items()
+    }
 
 
 def _shared_out(items: Members, claimants: list[int], rests_on: Homes, model: Model) -> Members:
