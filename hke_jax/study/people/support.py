@@ -5,7 +5,9 @@ items in both go with the rest of the node, or with the rest of the rival. Only 
 from both sides of that edge can speak to it.
 """
 
+import collections
 import itertools
+import statistics
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -21,8 +23,6 @@ _LEAST_ANSWERS, _MAJORITY = 3, 0.6
 # The log odds that a person's answers about an edge must reach, so the less reliable need more of them.
 _LEAST_ODDS = 6.0
 _PAIRS = np.array(list(itertools.combinations(range(WIDTH), 2)))
-# Each sorted item is set against this many others.
-_PARTNERS = 8
 
 
 class Claims(NamedTuple):
@@ -65,22 +65,30 @@ class Claims(NamedTuple):
                 parts.append((numbers, one, odd, other, np.zeros(answers.size, bool)))
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def with_sorts(self, told: Transcript, tree: Tree) -> Self:
-        """Also pairs of sorted items that share a node of this tree. Each item counts as one answer."""
-        latest = {item: label for item, label in told.labels[["item", "label"]].tolist() if label}
-        items = np.random.default_rng(0).permutation(np.array(list(latest), int))
-        nodes = tree.node_of_item
-        items = items[np.argsort(nodes[items], kind="stable")]
-        pairs = [
-            (item, other, latest[item] == latest[other])
-            for step in range(1, _PARTNERS + 1)
-            for both in zip(items, items[step:], strict=False)
-            for item, other in (both, both[::-1])
-            if nodes[item] == nodes[other] and not _is_above(latest[item], latest[other])
-        ]
+    def with_sorts(self, told: Transcript, ours: Tree, theirs: Tree) -> Self:
+        """Where our tree divides a node of theirs, each sorted item of one part speaks of the others.
+
+        It joins another part if it has that part's commonest label, and keeps apart if it has its own part's.
+        Any other label is taken for a slip.
+        """
+        label_of = {item: label for item, label in told.labels[["item", "label"]].tolist() if label}
+        parts = collections.defaultdict[int, dict[int, list[int]]](lambda: collections.defaultdict(list))
+        for item in label_of:
+            parts[theirs.node_of_item[item]][ours.node_of_item[item]].append(item)
+        pairs = []
+        for divided in parts.values():
+            labelled = [
+                (part, statistics.mode(map(label_of.__getitem__, part)))
+                for part in divided.values()
+                if len(part) >= _LEAST_ANSWERS
+            ]
+            for (part, own), (other_part, other) in itertools.permutations(labelled, 2):
+                if not _is_above(own, other):
+                    voters = [item for item in part if label_of[item] in (own, other)]
+                    pairs += [(item, other_part[0], label_of[item] == other) for item in voters]
         first, second, is_joined = np.array(pairs, int).reshape(-1, 3).T
         sorted_claims = -1 - first, first, second, first, is_joined.astype(bool)
-        return self._make(map(np.concatenate, zip(self, sorted_claims, strict=True)))
+        return type(self)(*map(np.concatenate, zip(self, sorted_claims, strict=True)))
 
 
 def _is_above(label: Label, other: Label) -> bool:
@@ -101,7 +109,7 @@ def contested(ours: Side, theirs: Side) -> dict[int, int]:
     """One person's nodes of which their answers draw an edge that the other's cross, each with its rival."""
 
     def agreed(side: Side, is_joined: bool) -> set[tuple[int, int]]:
-        claims = side.claims.with_sorts(side.told, theirs.tree)
+        claims = side.claims.with_sorts(side.told, ours.tree, theirs.tree)
         return _agreed(claims, _edges(claims, ours.tree, theirs.tree), is_joined, side.reliability)
 
     return dict(sorted(agreed(ours, is_joined=False) & agreed(theirs, is_joined=True)))
