@@ -39,6 +39,7 @@ OWNER_ONLY = """
     name_examples leave_out_item take_back_edits compare
     tree tree_news typical suggestions visit items item_numbers
     name move_items move_node new_group split merge leave_out_items bring_back_items
+    confirm delete_group dependents rename_label
     history withdraw release reaffirm links make_link change_link withdraw_link
     whois present_name person_details
     rename_person merge_people separate_person exclude_person include_person media download
@@ -212,7 +213,7 @@ def test_a_link_gets_the_items_of_its_own_screens_and_nothing_of_others_or_the_t
     ann = site.link("ann")
     line_up(site.study, CHECK, person="ann")
     assert not site.sees(ann, 23)
-    eventually(lambda: site.call("secret", "screen", person="ann")["question"]["group"] == "Finches")
+    eventually(lambda: site.call("secret", "screen", person="ann")["question"]["group"] == ["Finches"])
     told = [site.call(ann, "about"), site.call(ann, "news", examples=[0, 1]), site.call(ann, "screen")]
     told.append(site.answer(ann))
     for secret in ("Bobby", "Finches", "birds", ".png", "groups", site.service.about()["identity"]):

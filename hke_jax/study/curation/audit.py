@@ -18,8 +18,8 @@ from hke_jax.storage.log import Log
 from hke_jax.storage.records import EVERYONE, Question
 from hke_jax.study.curation.audited import SORT_ITEMS, Audited
 from hke_jax.study.curation.curated import CuratedTree
-from hke_jax.study.curation.inferring import Mask
 from hke_jax.study.curation.intervals import Share, from_clusters, from_items
+from hke_jax.study.curation.stated_groups import Mask
 
 # Ten sorts measure labels that are 90% right to within about six points.
 _SORTS, _CHECKS = 10, 30

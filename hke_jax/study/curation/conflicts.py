@@ -181,3 +181,19 @@ def _is_across(merge: Statement, verdicts: _Verdicts) -> Bool[np.ndarray, " rows
         np.array([np.isin(items, part) for part in parts]) for items in (verdicts.item, verdicts.partner)
     )
     return np.all([one.any(axis=0), other.any(axis=0), ~(one & other).any(axis=0)], axis=0)
+
+
+def suggested_nodes(curated: CuratedTree, log: Log, items: list[int]) -> list[int | None]:
+    """For items in dispute: the node that each was last accepted in, or else the nearest other one."""
+    homes, placed, points = curated.tree.node_of_item, curated.placed, curated.model.points
+    verdicts = _verdicts(curated, log, placed, least_witnesses=1)
+    verdicts = verdicts.take(verdicts.is_check & (homes[verdicts.item] != homes[verdicts.partner]))
+
+    def suggested(item: int) -> int | None:
+        if len((own := verdicts.take(verdicts.item == item)).item):
+            return int(homes[own.partner[own.answer.argmax()]])
+        others = np.flatnonzero(placed & (homes != homes[item]) & (homes > 0))
+        distances = np.linalg.norm(points[others] - points[item], axis=1)
+        return int(homes[others[distances.argmin()]]) if len(others) else None
+
+    return list(map(suggested, items))

@@ -48,11 +48,20 @@ class Editor:
         self._allows_twins = allows_twins
 
     def name(
-        self, seen: CuratedTree, node: int, text: str, examples: Sequence[int] | None = None
+        self,
+        seen: CuratedTree,
+        node: int,
+        text: str,
+        examples: Sequence[int] | None = None,
+        was: str | None = None,
     ) -> int | None:
-        """It rests on the `examples`, or on the node's typical items. An offered name is accepted so too."""
+        """It rests on the `examples`, or on the node's typical items. An offered name is accepted so too.
+
+        Args:
+            was: the name that the author saw, if that may not be the tree's.
+        """
         node, text = _node(seen, node), checked_name(text)
-        group = seen.described(node, examples)
+        group = seen.described(node, examples) | ({} if was is None else {"title": was})
         with self._writing(seen, [group]) as now:
             named = now.groups.get(group["id"])
             is_offered = seen.is_offered_node[node] and not np.isin(now.home, now.inside(group["id"])).any()
@@ -69,11 +78,15 @@ class Editor:
                 return None
             return self._edit("move_items", seen, now, [group], group=group["id"], items=movers, left=left)
 
-    def confirm(self, seen: CuratedTree, items: Iterable[int]) -> int | None:
-        """States that the items are where they are, in spite of any answers so far."""
-        confirmed, items = seen.confirmed, _items(seen, items)
-        nodes, places = np.unique(confirmed.tree.node_of_item[items], return_inverse=True)
-        groups = [confirmed.described(node, seen=[]) for node in nodes.tolist()]
+    def confirm(self, seen: CuratedTree, items: Sequence[int], nodes: Sequence[int] = ()) -> int | None:
+        """States that the items are where they are, or were shown, in spite of any answers so far."""
+        count, items, tree = len(items), _items(seen, items), seen.tree
+        if nodes and not len(nodes) == count == len(items):
+            raise InputError("Give each item once, with its node.")
+        real = np.flatnonzero(~tree.suggested | (tree.parent < 0))[tree.renumbering(tree.suggested)]
+        shown_in = [_node(seen, node) for node in nodes] or tree.node_of_item[items]
+        distinct, places = np.unique(real[shown_in], return_inverse=True)
+        groups = [seen.described(node, seen=[]) for node in distinct.tolist()]
         with self._writing(seen, groups) as now:
             if not items or self._is_repeated("confirm", seen, items):
                 return None

@@ -8,7 +8,7 @@ from hke_jax.hierarchy.tree import Tree
 from hke_jax.screens.kinds.triplet import TRIPLET_KINDS
 from hke_jax.screens.marking import MOST_EXAMPLES, MOST_OTHERS
 from hke_jax.screens.screen import Screen
-from hke_jax.study.curation.inferring import Mask
+from hke_jax.study.curation.stated_groups import Mask
 
 
 def newcomer_screens(

@@ -1,6 +1,5 @@
 """Putting screens to people, and recording their replies."""
 
-import collections
 import contextlib
 import copy
 import math
@@ -10,6 +9,7 @@ from typing import Annotated, Any, Self
 import msgspec
 
 from hke_jax.errors import InputError
+from hke_jax.hierarchy.labels import checked_label
 from hke_jax.screens.checking import checked_answer
 from hke_jax.screens.kind import seconds_of
 from hke_jax.storage.records import Question, Reply
@@ -20,6 +20,7 @@ from hke_jax.study.scheduler.prefetching import Prefetcher
 from hke_jax.study.study import Study
 from hke_jax.ui.answering.asking import Asking
 from hke_jax.ui.answering.focus import EVERYTHING, Focus, Topics
+from hke_jax.ui.answering.naming import Naming, heading_of
 from hke_jax.ui.media import SIDES, describe
 from hke_jax.ui.protocol import Json, NotYetError
 from hke_jax.ui.tree.auditing import Auditing
@@ -80,10 +81,11 @@ class Answering:
         seconds: Seconds,
         unsure: Sequence[int] = (),
         focus: Focus = EVERYTHING,
+        heading: list[str] | None = None,
     ) -> Json:
         """No `answer` is a skip. If the reply does not count, `dropped` names any other that does.
 
-        It says nothing of the items at the positions `unsure`.
+        It says nothing of the items at the positions `unsure`. `heading` is the label shown over a check.
         """
         outcome: Json = {"dropped": {"rival": None}}
 
@@ -92,7 +94,9 @@ class Answering:
                 return
             given = None if answer is None else checked_answer(asked.screen, answer)
             doubts = checked_indices(unsure, len(asked.screen.items), "position")
-            reply = Reply(asked.screen, given, seconds, question).unsure_of(doubts)
+            reply = Reply(
+                asked.screen, given, seconds, question, heading=heading and checked_label(heading)
+            ).unsure_of(doubts)
             self._ledger.record_once(person, reply)
             if standing := self._ledger.reply_to(person, question):
                 rival, said = standing
@@ -105,17 +109,14 @@ class Answering:
         """Undoes a reply, and shows its screen again."""
         return self._after(person, focus, lambda person: self._ledger.undo(person, reply))
 
-    def name_examples(self, person: str, examples: list[int], name: str) -> Json:
-        """Names the group that a check shows, in the tree that chose it."""
-        if (view := self._view(person := self._present(person))) is None:
-            raise NotYetError("The tree is being read again; wait a moment.")
-        owner, model = view.owner, view.model
-        view = self._views.of(owner, model)
-        if not (node := _node_of(view, checked_indices(examples, len(view.homes), "item"))):
-            raise InputError("These examples are no longer a group; name them in the tree.")
-        edit = self._study.editor(person).name(view.curated, node, name)
-        self._views.of(owner, model)  # The very next screen may show the same group.
-        return {"edits": [edit] if edit else []}
+    def name_examples(
+        self, person: str, examples: list[int], label: list[str], shown: list[str], merge: bool = False
+    ) -> Json:
+        """Labels the group that a check shows, in the tree that chose it, if its label is still `shown`."""
+        return self._naming(person).name_examples(examples, label, tuple(shown), merge)
+
+    def rename_label(self, person: str, label: list[str], name: str, merge: bool = False) -> Json:
+        return self._naming(person).rename(label, name, merge)
 
     def leave_out_item(self, person: str, item: int) -> Json:
         return {"edits": self._study.editor(self._present(person)).leave_out([item])}
@@ -137,7 +138,7 @@ class Answering:
             "person": person,
             "budget": self.budget,
             "upcoming": describe(catalogue, self._ahead.upcoming(person, topic)),
-            "group": _group_name(view, checked_indices(examples, len(catalogue), "item")),
+            "group": heading_of(view, checked_indices(examples, len(catalogue), "item")),
             "model_ready": self._ahead.is_ready(person, topic),
             "progress": (view and view.progress_at_hand) or self._progress.get(self._ahead.owner(person)),
             "encoded": catalogue.encoding_progress(),
@@ -155,6 +156,11 @@ class Answering:
             for item in questions[0].screen.items:
                 with contextlib.suppress(InputError):  # The catalogue drops the item, and says so.
                     catalogue.thumbnail(item, SIDES["card"])
+
+    def _naming(self, person: str) -> Naming:
+        if (view := self._view(person := self._present(person))) is None:
+            raise NotYetError("The tree is being read again; wait a moment.")
+        return Naming(self._study.editor(person, twins=False), self._views, view)
 
     def _view(self, person: str) -> View | None:
         """The newest tree of the model that last chose the person's questions."""
@@ -194,18 +200,5 @@ class Answering:
             "offers": screen.offers,
             "reading": seconds_of(screen, catalogue.clock),
             "items": describe(catalogue, screen.items),
-            "group": _group_name(view, screen.items[: screen.examples]),
+            "group": heading_of(view, screen.items[: screen.examples]),
         }
-
-
-def _group_name(view: View | None, examples: Sequence[int]) -> str | None:
-    """It may be empty, and is None if the examples are in no group."""
-    if view is None or not (node := _node_of(view, examples)):
-        return None
-    return view.curated.node_names.get(node, "")
-
-
-def _node_of(view: View, examples: Sequence[int]) -> int:
-    """The node that most of them are in."""
-    homes = collections.Counter(int(view.homes[item]) for item in examples if item < len(view.homes))
-    return max(homes, key=homes.__getitem__, default=0)

@@ -10,7 +10,7 @@ from hke_jax.data.items import Items
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.labels import checked_name
 from hke_jax.study.arguments import checked_index
-from hke_jax.study.curation.inferring import Members
+from hke_jax.study.curation.stated_groups import Members
 from hke_jax.study.study import Study
 from hke_jax.ui.media import describe
 from hke_jax.ui.protocol import Json, Record, number

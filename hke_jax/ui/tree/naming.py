@@ -14,7 +14,7 @@ from hke_jax.data.items import Items
 from hke_jax.hierarchy.identities import membership
 from hke_jax.hierarchy.labels import MAX_NAME_LENGTH
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.study.curation.inferring import Mask, Members
+from hke_jax.study.curation.stated_groups import Mask, Members
 
 _WORD = re.compile(r"(?<![\w'\u2019])[^\W\d_]{2,30}(?:['\u2019][^\W\d_]{1,2})?\b")
 _FUNCTION_WORDS = frozenset(

@@ -6,16 +6,17 @@ import numpy as np
 from jaxtyping import Bool, Int, Shaped
 
 from hke_jax.data.files import digest
+from hke_jax.hierarchy.labels import node_labels
 from hke_jax.study.arguments import checked_index
-from hke_jax.study.curation.conflicts import conflicts
-from hke_jax.study.curation.inferring import Mask, Members
+from hke_jax.study.curation.conflicts import conflicts, suggested_nodes
+from hke_jax.study.curation.inferring import TYPICAL
+from hke_jax.study.curation.stated_groups import Mask, Members
 from hke_jax.study.learning.model import Model
 from hke_jax.study.study import Study
 from hke_jax.ui.media import describe
 from hke_jax.ui.protocol import Json, number
 from hke_jax.ui.tree.progress import audit_state, estimates, next_steps
 
-TYPICAL = 8
 _SURE, _LIKELY = 0.8, 0.5
 # The centre of more items than this is slow to find, and says little.
 _MANY = 5000
@@ -157,6 +158,7 @@ class View:
                 "suggested": suggested,
                 "tentative": bool(self.is_tentative[node]),
                 "name": self.curated.node_names.get(node, ""),
+                "offered": bool(self.curated.is_offered_node[node]),
                 "identity": identity,
             }
             for node, (parent, size, suggested, identity) in enumerate(
@@ -170,8 +172,23 @@ class View:
             {
                 "edit": each.statement,
                 "words": each.words,
-                "items": describe(self._study.catalogue, each.items[:TYPICAL]),
+                "items": self._disputed(each.items[:TYPICAL]),
                 "placed": [item for item in each.items if placed_by[item] == each.statement],
             }
             for each in conflicts(self.curated, self._study.log)
+        ]
+
+    def _disputed(self, items: list[int]) -> list[Json]:
+        labels, real = node_labels(self.tree, self.curated.node_names), np.flatnonzero(~self.tree.suggested)
+        suggested = suggested_nodes(self.curated.confirmed, self._study.log, items)
+        return [
+            shown
+            | {
+                "label": labels[self.homes[item]],
+                "suggested": node and labels[real[node]],
+                "suggested_node": node and int(real[node]),
+            }
+            for item, node, shown in zip(
+                items, suggested, describe(self._study.catalogue, items), strict=True
+            )
         ]

@@ -65,18 +65,26 @@ class Views:
 
     def seen(self, owner: str, version: str) -> View:
         """The tree of this version, exactly as it was shown."""
+        view, is_as_shown = self._seen_or_latest(owner, version)
+        if not is_as_shown:
+            raise InputError("The tree has changed since you saw it; try again on the new one.")
+        return view
+
+    def recall_or_latest(self, owner: str, version: str) -> tuple[View, bool]:
+        """The tree to edit, and whether its nodes are those of this version.
+
+        It has the names that were given meanwhile, as long as every node is the one that was seen.
+        """
+        seen, is_as_shown = self._seen_or_latest(owner, version)
+        current = self.of(owner, seen.model)
+        return current if current.shape == seen.shape else seen, is_as_shown
+
+    def _seen_or_latest(self, owner: str, version: str) -> tuple[View, bool]:
         if seen := self._shown.get((owner, version)):
-            return seen
+            return seen, True
         # After a restart, the same tree has the same version.
         if (latest := self.latest(owner)) is None:
             raise NotYetError("The tree is being read again, to see if it has changed; wait a moment.")
-        if latest.version != version:
-            raise InputError("The tree has changed since you saw it; try again on the new one.")
-        self.show(latest)
-        return latest
-
-    def recall(self, owner: str, version: str) -> View:
-        """Also with the names that were given meanwhile, as long as every node is the one that was seen."""
-        seen = self.seen(owner, version)
-        current = self.of(owner, seen.model)
-        return current if current.shape == seen.shape else seen
+        if latest.version == version:
+            self.show(latest)
+        return latest, latest.version == version

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Int
 
 from hke_jax.data.cache import Cache
-from hke_jax.study.curation.inferring import Mask
+from hke_jax.study.curation.stated_groups import Mask
 from hke_jax.study.study import Study
 from hke_jax.ui.protocol import Json
 from hke_jax.ui.tree.view import View

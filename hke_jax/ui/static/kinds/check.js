@@ -77,7 +77,7 @@ export function board(app, { items, examples, group }, views, host, marks) {
   }
 
   draw();
-  name.show(host.name ? group : null);
+  name.show(host.name && group ? (group.at(-1) ?? "") : null);
   const elements = cards.map(({ element }) => element);
   const heading = h("header", {}, h("h2", {}, examples > 1 ? "Examples" : "Example"), name.element);
   return {

@@ -138,8 +138,9 @@ export function screensView(app, focus = {}, branch = "") {
   /** The screen does not wait for a name, but an undo does. */
   function name(examples, name) {
     const words = name.trim() ? `Named the group ${quoted(name.trim())}` : "Removed the group’s name";
-    state.question.group = name;
-    naming = app.attempt(() => edit("name_examples", { examples, name }, { words }));
+    const [shown, label] = [state.question.group, name.trim() ? [name.trim()] : []];
+    state.question.group = label;
+    naming = app.attempt(() => edit("name_examples", { examples, label, shown }, { words }));
   }
 
   function zoomTo(position) {
@@ -186,7 +187,7 @@ export function screensView(app, focus = {}, branch = "") {
     const examples = question?.group === null ? question.items.slice(0, question.examples) : [];
     const news = await server.call("news", { person, focus, examples: examples.map(({ id }) => id) });
     if (isClosed || asked !== state || !turns.isReady()) return;
-    if (examples.length) board.showGroup?.((question.group = news.group));
+    if (examples.length) board.showGroup?.((question.group = news.group) && (news.group.at(-1) ?? ""));
     showNews(news);
     const mayGoOn =
       news.model_ready !== state.model_ready || (news.upcoming.length > 0 && !isSpent(app, focus, state));
