@@ -76,7 +76,7 @@ def compare(study: Study, common: CuratedTree) -> Comparison | None:
     def person(name: str) -> Person:
         reliability = reliabilities.get(name, math.nan)
         is_lower_bound = name not in modelled and reliability < IN_DOUBT
-        score = tree_score(common.model, study.log.transcript(name, common.model.position))
+        score = tree_score(common, study.log.transcript(name, common.model.position))
         return Person(name, records[name], reliability, is_lower_bound, score, name in excluded)
 
     def side(name: str, node: int, shown: np.ndarray) -> Side:
@@ -97,28 +97,26 @@ def compare(study: Study, common: CuratedTree) -> Comparison | None:
     return Comparison(
         list(map(person, names)),
         len(compared),
-        [_own_tree(study, _without_weak_branches(personal)) for personal in curated.values()],
+        [_own_tree(study, personal) for personal in curated.values()],
         list(map(difference, found[:_MOST_DIFFERENCES])),
         len(found),
     )
 
 
-def _without_weak_branches(curated: CuratedTree) -> CuratedTree:
-    tree = curated.tree
-    is_weak = (tree.support < WEAK) & ~tree.is_leaf & ~np.isin(tree.id, list(curated.stated.groups))
-    return dataclasses.replace(curated, tree=tree.without(is_weak))
-
-
 def _own_tree(study: Study, curated: CuratedTree) -> OwnTree:
-    """The person's groups are those that they named, and the leaves of which they judged most items."""
-    tree, told = curated.tree, study.log.transcript(curated.participant, curated.model.position)
-    was_shown = np.isin(
-        np.arange(len(tree.node_of_item)), np.r_[told.marks["items"].ravel(), told.labels["item"]]
-    )
-    judged, is_named = tree.totals(was_shown), np.isin(np.arange(len(tree.parent)), list(curated.node_names))
-    is_group = is_named | (tree.is_leaf & (judged > 0) & ~(tree.support < WEAK) & (tree.parent >= 0))
+    """The person's groups are those that they named, and the leaves of which they judged most items.
+
+    Nodes that their answers do not support are passed over.
+    """
+    full, told = curated.tree, study.log.transcript(curated.participant, curated.model.position)
+    is_weak = (full.support < WEAK) & ~np.isin(full.id, list(curated.stated.groups)) & (full.parent >= 0)
+    firm = dataclasses.replace(curated, tree=full.without(is_weak))
+    tree, numbers = firm.tree, np.flatnonzero(~is_weak)
+    judged_items = np.r_[told.marks["items"].ravel(), told.labels["item"]]
+    judged = tree.totals(np.isin(np.arange(len(tree.node_of_item)), judged_items))
+    is_named = np.isin(np.arange(len(numbers)), list(firm.node_names))
+    is_group = (is_named | (tree.is_leaf & (judged > 0))) & (tree.parent >= 0)
     groups = [node for node in np.lexsort([-judged, ~is_named]).tolist() if is_group[node]]
-    shown = groups[:_GROUPS_PER_PERSON]
-    return OwnTree(
-        curated.participant, outline(curated, study.catalogue.items, shown), len(shown), len(groups)
-    )
+    rows = outline(firm, study.catalogue.items, shown := groups[:_GROUPS_PER_PERSON])
+    rows = [row._replace(title=node_title(curated, numbers[row.node])) for row in rows]
+    return OwnTree(curated.participant, rows, len(shown), len(groups))

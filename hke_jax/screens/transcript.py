@@ -3,13 +3,14 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 from jaxtyping import Bool, Int
 from numpy.typing import ArrayLike
 
+from hke_jax.hierarchy.labels import Label
 from hke_jax.screens.answers import Answers, Triplets, in_answer_order
 from hke_jax.screens.evidence import ScreenAnswers
 from hke_jax.screens.kind import KINDS, Marks, key_of
@@ -153,6 +154,12 @@ class Transcript:
         """Less a program's answer to any question that a person has answered too."""
         by_program, keys = np.isin(self.participant, self.programs), self.answers["key"]
         return self.where(~by_program | ~np.isin(keys, keys[~by_program])) if self.programs else self
+
+    def relabelled(self, change: Callable[[Label], Label]) -> Self:
+        labels = self.labels.copy()
+        for column in ("label", "first_offer"):
+            labels[column] = np.fromiter((each and change(each) for each in labels[column]), object)
+        return dataclasses.replace(self, labels=labels)
 
     def renumbered(self, row_of_item: Int[np.ndarray, " items"]) -> Self:
         """In other item numbers. An item numbered -1 drops out, and so does an answer that needed it."""

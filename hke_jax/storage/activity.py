@@ -1,8 +1,9 @@
 """Reading what everyone has done, for people to look at."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
+from hke_jax.hierarchy.labels import Label
 from hke_jax.screens.kind import KINDS, verdicts
 from hke_jax.screens.screen import Answer, Screen
 from hke_jax.screens.transcript import Source
@@ -90,8 +91,11 @@ def seconds_at_work(database: Database, people: Collection[str], last_answer: in
     return float(seconds)
 
 
-def repeats(database: Database) -> Iterator[Repeat]:
-    """Two answers are the same if they say the same of the items that neither was unsure of."""
+def repeats(database: Database, today: Callable[[Label], Label]) -> Iterator[Repeat]:
+    """Two answers are the same if they say the same of the items that neither was unsure of.
+
+    Each item of a sort is a question of its own. `today` gives a label's present form.
+    """
     # As one row: fetching gives up the GIL at every row, which is slow while another thread learns.
     [(rows,)] = database.query(
         "SELECT json_group_array(json_array(earlier.participant, later.participant,"
@@ -102,7 +106,11 @@ def repeats(database: Database) -> Iterator[Repeat]:
     )
     for first, second, *both in loaded(rows):
         earlier, later = (verdicts(*_said(*cells)) for cells in both)
-        yield Repeat(first, second, all(later.get(item, said) == said for item, said in earlier.items()))
+        pairs = [(said, later[item]) for item, said in earlier.items() if item in later]
+        if labels := [(a, b) for a, b in pairs if isinstance(a, tuple) and isinstance(b, tuple)]:
+            yield from (Repeat(first, second, today(a) == today(b)) for a, b in labels)
+        elif pairs:
+            yield Repeat(first, second, all(a == b for a, b in pairs))
 
 
 def responses(database: Database, participant: str, kinds: Collection[str] = KINDS) -> Iterator[Response]:

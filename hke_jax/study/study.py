@@ -120,7 +120,9 @@ class Study:
         self.scheduler = Scheduler(
             self.seed, self.ledger, self.log, self.learner, self.curation, self.audits, lambda: self.catalogue
         )
-        self._reliability = Reliability(self.seed, self.config.lapse)
+        self._reliability = Reliability(
+            self.seed, self.config.lapse, lambda: self.curation.stated(EVERYONE).groups
+        )
         self._watch = Watch(read_source(self.database), self.catalogue.items.files)
         # The order of locks: this, the learner's, the curation's, then the catalogue's or the database's.
         self._asking = threading.RLock()
@@ -227,7 +229,7 @@ class Study:
         list of questions, only those are asked.
         """
         rows = None if pool is None else checked_questions(pool, len(self.catalogue))
-        screens = self._ask(self._name(participant), Topic((forced_kind(kind).name,)), count, pool=rows)
+        screens = self._ask(self._answerer(participant), Topic((forced_kind(kind).name,)), count, pool=rows)
         return np.array([each.items for each in screens], int).reshape(-1, 3)
 
     def tell(
@@ -274,7 +276,7 @@ class Study:
         the work: the common model chooses, and no two get the same screen. Without `together`, or for someone
         who is excluded, the participant's own model does.
         """
-        name, kinds = self._name(participant), checked_kinds(kinds)
+        name, kinds = self._answerer(participant), checked_kinds(kinds)
         if audit and (within is not None or not {"check", "sort"} & set(kinds)):
             raise InputError(
                 "An audit draws checks or sorts from all the items; leave out `within` and `kinds`."
@@ -612,7 +614,7 @@ class Study:
     def _tell(
         self, participant: Participant, screens: list[Screen], answers: Iterable[Any], source: Source
     ) -> None:
-        name = self._name(participant)
+        name = self._answerer(participant)
         if source not in get_args(Source):
             raise InputError(
                 f"`source` must be one of {', '.join(map(repr, get_args(Source)))}, not {source!r}."
@@ -621,11 +623,15 @@ class Study:
             name = "model"  # Its answers have a reliability of their own.
         self.curation.store_identities()
         with self.database.transaction():  # No rename comes between the name and the answers.
-            self.ledger.record(self._name(name), map(Reply, screens, answers), source)
+            self.ledger.record(self._answerer(name), map(Reply, screens, answers), source)
 
     def _name(self, participant: Participant) -> str:
         """A former name leads to its person, and so does a visitor's id."""
         return EVERYONE if participant is None else person_meant(self.database, str(participant))
+
+    def _answerer(self, participant: Participant) -> str:
+        """Never by an id, or a visitor could choose a name as theirs and get the answers given under it."""
+        return EVERYONE if participant is None else self.log.names().current(str(participant))
 
     def _known_person(self, participant: Participant) -> str:
         name = self._name(participant)

@@ -1,3 +1,4 @@
+import dataclasses
 import html
 import re
 import subprocess
@@ -90,6 +91,27 @@ def test_several_people_are_compared(tmp_path, monkeypatch):
     assert re.search("second 1 group all items 8 items node 1 6 items hke_jax", words)
     assert "the answers of third" in own and "This person is excluded" in own and "People" not in own
     assert "All of these answers are model-labelled" in own and f"(chance) to 1 {third}" in own
+
+
+def test_a_persons_tree_has_their_groups_and_the_lapse_rate_is_of_all_answers(tmp_path, monkeypatch):
+    def tree(evidence):
+        found = tree_of(8, range(7), DARK, LIGHT)
+        return dataclasses.replace(found, support=np.array([1, 0, 0.9, 0.8]))
+
+    def status(state, evidence):
+        """A person who always takes the last of items 0, 1 and 4 never lapses, and another always does."""
+        answers = evidence.answers
+        is_wrong = np.bincount(answers.participant, answers.triplets[:, 2] != 4) > 0
+        return Status(0.05, lapse_fits=1000 * np.outer(2 * is_wrong - 1, RATES))
+
+    use_strategy(monkeypatch, tree, status=status)
+    with picture_study(tmp_path) as study:
+        for person, odd in (("ann", 2), ("bo", 2), ("cy", 0)):
+            study.tell([[0, 1, 4]] * 2, [odd] * 2, person)
+        words = report(study, "--nocurve")
+    own = words.partition("Each one's tree")[2]
+    assert "ann 2 groups all items 8 items node 2 4 items · support 90% node 3 3 items" in own
+    assert "support 0%" not in own and "cy" not in own.split() and "given at random 34%" in words
 
 
 def test_a_crowd_is_all_listed_and_few_models_are_learned(tmp_path, monkeypatch):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from hke_jax import Screen, Study
+from hke_jax.storage.records import Question, Reply
 from hke_jax.study.people import comparison as people
 from hke_jax.study.people.reliability import tree_score
 from tests.scripted import scripted, tree_of
@@ -56,7 +57,7 @@ def study_of(folder, make_screens, seed=0, **minds):
 
 
 def score(study, person):
-    return tree_score(study.model(""), study.log.transcript(person))
+    return tree_score(study.curated(), study.log.transcript(person))
 
 
 @pytest.mark.parametrize(
@@ -96,3 +97,17 @@ def test_a_real_difference_is_found_with_both_its_sides(tmp_path, make_screens):
         found = people.differences({"ann": TRUE, "bo": MERGED}, study)
         assert sorted(found) == [("ann", 1, {"bo": 1}), ("ann", 2, {"bo": 1})]
         assert 0.5 < score(study, "bo") < 1
+
+
+def test_sorts_are_compared_item_by_item_and_through_a_rename(tmp_path):
+    def answer(person, screen, labels, **notes):
+        [question] = study.ledger.show(person, [Question(screen, **notes)])
+        study.ledger.record_once(person, Reply(screen, [(each,) for each in labels], 1.0, question.id))
+        return question.id
+
+    with study_of(tmp_path, sorts, ann=exact) as study:
+        first = answer("ann", Screen("sort", range(4)), "0000")
+        study.name_node(int(study.tree().node_of_item[0]), "zero")
+        answer("bo", Screen("sort", range(4)), ["zero", "Zero", "zero", "1"], repeats=first)
+        assert people.records(study)["bo"].agreement == (3, 4)
+        assert (score(study, "ann"), score(study, "bo")) == (1, pytest.approx((3 / 4 - 1 / 5) / (4 / 5)))

@@ -247,6 +247,8 @@ def test_a_visitor_never_becomes_someone_who_exists_and_goes_on_where_they_stopp
     assert site.call(site.join(door, " w1 ", "w1's"), "screen")["question"] == state["question"]
     site.study.exclude("w1"), site.study.exclude("ann")
     assert site.study.excluded() == ["ann", "visitor 5"]
+    site.join(door, "cy"), site.study.tell_screens([CHECK], [[]], "cy")
+    assert site.counts()["cy"] == 1
 
 
 def test_an_id_in_another_browser_carries_on_the_count_and_touches_nothing_of_the_first(site):

@@ -111,6 +111,10 @@ class Groups(dict[int, Group]):
             [spelt] = index.by_name[spelt[-1]]
         return index.by_spelling.get(spelt)
 
+    def today(self, label: Label) -> Label:
+        """A label that was given at any time, as its group is called now."""
+        return self.label(group) if (group := self.find(label, was_offered=True)) else label
+
     def found(self, label: Label) -> int:
         """The group at this path, which is made if need be.
 

@@ -1,9 +1,10 @@
 """Several people: their trees, where those differ, and how steadily each one answers."""
 
 import collections
+import functools
 import itertools
 import statistics
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -80,7 +81,7 @@ def trees(study: "Study") -> dict[str, Tree]:
 
 
 def consistency(study: "Study", person: str) -> Consistency:
-    return _share([same for *both, same in activity.repeats(study.database) if both == [person, person]])
+    return _share([same for *both, same in _repeats(study) if both == [person, person]])
 
 
 def records(study: "Study") -> dict[str, Record]:
@@ -88,7 +89,7 @@ def records(study: "Study") -> dict[str, Record]:
     repeated, shared = (collections.defaultdict[str, list[bool]](list) for _ in range(2))
     efforts = activity.efforts(study.database)
     excluded = study.excluded()
-    for first, second, is_same in activity.repeats(study.database):
+    for first, second, is_same in _repeats(study):
         if first == second:
             repeated[first].append(is_same)
         else:
@@ -110,6 +111,11 @@ def by_activity(records: Mapping[str, Record], excluded: Collection[str]) -> lis
 def compared(records: Mapping[str, Record], excluded: Collection[str]) -> list[str]:
     """Those whose trees are set side by side."""
     return [name for name in by_activity(records, excluded)[:MOST_MODELLED] if name not in excluded]
+
+
+def _repeats(study: "Study") -> Iterator[activity.Repeat]:
+    groups = functools.cache(lambda: study.curation.stated(EVERYONE).groups)
+    return activity.repeats(study.database, lambda label: groups().today(label))
 
 
 def _record(effort: activity.Effort, repeated: list[bool], shared: list[bool]) -> Record:
@@ -144,9 +150,10 @@ def differences(trees: Mapping[str, Tree], study: "Study | None" = None) -> list
     """`disagreements` with both sides. A careless person's answers bear nothing out."""
     sides = {}
     if study:
+        common = study.curation.stated(EVERYONE).groups
         for person, reliability in study.reliabilities(trees).items():
             if reliability >= CARELESS:
-                told = study.log.transcript(person)
+                told = study.log.transcript(person).relabelled(common.today)
                 sides[person] = Side(trees[person], told, Claims.of(told), reliability)
         trees = {person: tree for person, tree in trees.items() if person in sides}
     found: dict[tuple[str, int], dict[str, int]] = {}

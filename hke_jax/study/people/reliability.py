@@ -12,10 +12,13 @@ import numpy as np
 from jaxtyping import Float
 
 from hke_jax.core.lapses import RATES
+from hke_jax.hierarchy.tree import Tree
 from hke_jax.models.lapses import forecast_fits, personal_lapses
 from hke_jax.screens.answers import Answers
 from hke_jax.screens.kinds.triplet import ANCHORED_TRIPLET, ODD_ONE_OUT
 from hke_jax.screens.transcript import Transcript
+from hke_jax.study.curation.curated import CuratedTree
+from hke_jax.study.curation.groups import Groups
 from hke_jax.study.learning.model import Model
 from hke_jax.study.people.judgements import Judgements
 
@@ -50,42 +53,43 @@ def _triplet_fits(model: Model, answers: Answers, people: int) -> Fits:
     return forecast_fits(forecasts, answers, people)
 
 
-def _unlearned_fits(model: Model, told: Transcript, only_moved: bool = False) -> Fits:
-    tree, people = model.tree.without(model.tree.suggested), len(told.names)
-    checks = Judgements.of_checks(tree, told.screens)
-    sorts = Judgements.of_sorts(tree, told, _learned(model), only_moved)
-    return _triplet_fits(model, told.triplets(), people) + Judgements.joined(checks, sorts).fits(tree, people)
+def _judged(model: Model, told: Transcript, groups: Groups, only_moved: bool = False) -> Judgements:
+    """Checks and sorts, by the model's tree."""
+    learned = model.transcript.renumbered(np.flatnonzero(model.known))
+    sorted_now = (each.relabelled(groups.today) for each in (told, learned))
+    tree = _confirmed(model)
+    return Judgements.joined(
+        Judgements.of_checks(tree, told.screens),
+        Judgements.of_sorts(tree, *sorted_now, only_moved=only_moved),
+    )
 
 
-def _learned(model: Model) -> Transcript:
-    return model.transcript.renumbered(np.flatnonzero(model.known))
+def _confirmed(model: Model) -> Tree:
+    return model.tree.without(model.tree.suggested)
 
 
-def tree_score(common: Model, told: Transcript) -> float:
+def tree_score(common: CuratedTree, told: Transcript) -> float:
     """How far one person's answers agree with the common model's tree: from 0, as guesses do, to 1.
 
     Not with the tree that is shown, which follows each answer about a named group, however careless.
     """
-    tree = common.tree.without(common.tree.suggested)
-    return Judgements.joined(
-        Judgements.of_triplets(tree, told.triplets()),
-        Judgements.of_checks(tree, told.screens),
-        Judgements.of_sorts(tree, told, _learned(common)),
-    ).beyond_chance()
+    triplets = Judgements.of_triplets(_confirmed(common.model), told.triplets())
+    return Judgements.joined(triplets, _judged(common.model, told, common.stated.groups)).beyond_chance()
 
 
 class Reliability:
     """Of the people in one study. What it works out for a model is kept for as long as that model is."""
 
-    def __init__(self, seed: int, prior_lapse: float) -> None:
-        self._seed, self._prior_lapse = seed, prior_lapse
+    def __init__(self, seed: int, prior_lapse: float, groups: Callable[[], Groups]) -> None:
+        """`groups` are the common tree's, which know a label through renames."""
+        self._seed, self._prior_lapse, self._groups = seed, prior_lapse, groups
         self._held_out = weakref.WeakKeyDictionary[Model, _HeldOut]()
 
     def by_common(self, common: Model, told: Transcript, excluded: list[str]) -> dict[str, float]:
         """`told` holds everyone's answers as far as the common model went, also those that it left out."""
         is_excluded = told.is_by(excluded)
         fits = self._learned_fits(common, told.where(~is_excluded))
-        fits = fits + _unlearned_fits(common, told.where(is_excluded))
+        fits = fits + self._unlearned_fits(common, told.where(is_excluded))
         return dict(zip(told.names, self._from_fits(fits), strict=True))
 
     def with_own(self, by_common: float, personal_model: Callable[[], tuple[Model, Transcript]]) -> float:
@@ -107,6 +111,11 @@ class Reliability:
             return _for_people(self._cross_validated(model, told).fits, len(told.names))
         return _for_people(model.status.lapse_fits, len(told.names))
 
+    def _unlearned_fits(self, model: Model, told: Transcript, only_moved: bool = False) -> Fits:
+        people, groups = len(told.names), self._groups() if len(told.labels) else Groups()
+        judged = _judged(model, told, groups, only_moved)
+        return _triplet_fits(model, told.triplets(), people) + judged.fits(_confirmed(model), people)
+
     def _cross_validated(self, model: Model, told: Transcript) -> _HeldOut:
         if model not in self._held_out:
             fold = np.random.default_rng(self._seed).permutation(told.size) % _FOLDS
@@ -115,7 +124,7 @@ class Reliability:
             for number in range(_FOLDS):
                 if (rest := blank.given(told.where(fold != number))).has_evidence:
                     trained, tests = rest.updated(self._seed), told.where(fold == number)
-                    fits += _unlearned_fits(trained, tests)
-                    contrast_fits += _unlearned_fits(trained, tests, only_moved=True)
+                    fits += self._unlearned_fits(trained, tests)
+                    contrast_fits += self._unlearned_fits(trained, tests, only_moved=True)
             self._held_out[model] = _HeldOut(fits, contrast_fits)
         return self._held_out[model]

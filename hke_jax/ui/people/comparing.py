@@ -108,11 +108,13 @@ class Comparing:
         started, stamp = time.monotonic(), self._stamp()
         records = self._recorded(stamp)
         waiting = iter(records if self._is_encoded() else ())  # Reliabilities would wait for the encoding.
-        common = self._tree(EVERYONE).model
+        common = self._tree(EVERYONE)
         while names := list(itertools.islice(waiting, _RELIABILITIES_AT_ONCE)):
             self._reliabilities.update(self._study.reliabilities(names))
             for name in names:
-                self._agreements[name] = tree_score(common, self._study.log.transcript(name, common.position))
+                self._agreements[name] = tree_score(
+                    common, self._study.log.transcript(name, common.model.position)
+                )
             yield True
         trees = {}
         for name in people.compared(records, self._study.excluded()):
