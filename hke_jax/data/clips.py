@@ -1,13 +1,16 @@
 """Sound and video files: how long they play, and copies without their tags."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
 # The format to write, by FFmpeg's first name for the one that was read.
 _FORMATS = {"wav": "wav", "mp3": "mp3", "aac": "adts", "flac": "flac", "ogg": "ogg", "mov": "mp4"}
-_FORMATS |= {"matroska": "matroska"}
+_FORMATS |= {"matroska": "webm"}
+# The end of an ID3, APE or Lyrics3 tag, which FFmpeg may leave in an MP3 or FLAC file's last packet.
+_TRAILER = re.compile(rb"(TAG.{125}|3DI.{7}|APETAGEX.{24}|LYRICS(200|END))\Z", re.DOTALL)
 
 
 class ClipError(Exception):
@@ -48,9 +51,10 @@ def copy_untagged(file: IO[bytes], path: Path) -> None:
         ]
         if not (streams := [*moving[:1], *source.streams.audio[:1]]):
             raise ClipError("it has no sound or video")
+        is_bare = source.format.name in ("mp3", "flac")
         with av.open(str(path), "w", _FORMATS[source.format.name.partition(",")[0]]) as copy:
             copies = {each.index: copy.add_stream_from_template(each, opaque=True) for each in streams}
             for packet in source.demux(streams):
-                if packet.size:
+                if packet.size and not (is_bare and _TRAILER.search(bytes(packet))):
                     packet.stream = copies[packet.stream.index]
                     copy.mux(packet)

@@ -56,6 +56,13 @@ def test_a_copy_plays_the_same_and_has_no_tags(format, tmp_path):
     assert decoded(original)[5000:20_000] in decoded(path.read_bytes())
 
 
+@pytest.mark.parametrize("format", ["mp3", "flac"])
+@pytest.mark.parametrize("tag", [b"TAG" + b"Turdus".ljust(125), b"LYRICSBEGINLYR00006Turdus000025LYRICS200"])
+def test_a_tag_after_the_last_frame_goes_too(format, tag, tmp_path):
+    clips.copy_untagged(io.BytesIO(tagged(format) + tag), path := tmp_path / "copy")
+    assert b"Turdus" not in path.read_bytes() and len(decoded(path.read_bytes())) > 80_000
+
+
 @pytest.mark.parametrize("content", [b"", b"no clip", b"ffconcat version 1.0\nfile other.wav\n"])
 def test_what_is_no_clip_has_no_length_and_no_copy(content, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
