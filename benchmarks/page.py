@@ -7,6 +7,7 @@ python -m benchmarks.page people   the People view, with 300 people of 100 answe
 """
 
 import argparse
+import collections
 import contextlib
 import io
 import multiprocessing
@@ -52,6 +53,7 @@ _TIME_A_CLICK = """async ([words, selector]) => {
   await new Promise(setTimeout);
   return (performance.now() - started) / 1000;
 }"""
+_HEADINGS = "entries => entries.map(entry => entry.closest('.group').querySelector('h2').textContent)"
 _SHOWN = "stages => stages.map(stage => stage.firstChild.alt ?? stage.textContent)"
 
 
@@ -69,33 +71,57 @@ def write_photos(folder: Path, count: int) -> None:
     os.sync()
 
 
-def answer(page: Page, participant: VirtualParticipant, answers: int, thinking: float) -> str:
+def _sort(page: Page, classes: np.ndarray) -> None:
+    """Gives each wrongly placed item its label, and goes on until all have been in sight."""
+    headings = page.locator(".entry").evaluate_all(_HEADINGS)
+    for position, shown in enumerate(page.locator(".stage").evaluate_all(_SHOWN)):
+        if headings[position] != (label := f"class {classes[_item(shown)]}"):
+            page.locator(".entry .stage").nth(position).click()
+            if label in (offers := page.locator(".choice .label").all_text_contents()):
+                page.keyboard.press(str(offers.index(label) + 1))
+            else:
+                page.get_by_role("combobox").fill(label)
+                page.keyboard.press("Shift+Enter")
+    while not page.locator(".questions[aria-busy=false] .send").inner_text().startswith("Send"):
+        page.keyboard.press("Enter")
+
+
+def _item(shown: str) -> int:
     """Each item shows its number, in its text or its file's name."""
+    return int(re.findall(r"\d+", shown)[0])
+
+
+def answer(page: Page, classes: np.ndarray, answers: int, thinking: float) -> str:
+    participant = VirtualParticipant(np.unique(classes).tolist(), classes)
     rng, ready = np.random.default_rng(0), page.locator(".questions[aria-busy=false]")
     ready.evaluate(_TIME_THE_PAGE)
-    checks = 0
+    kinds = collections.Counter[str]()
     for answered in range(answers):
-        items = [int(re.findall(r"\d+", each)[0]) for each in page.locator(".stage").evaluate_all(_SHOWN)]
-        examples = page.locator(".examples .card").count()
-        [odd] = participant.answer_screens([Screen("check" if examples else "triplet", items, examples)], rng)
         time.sleep(rng.uniform(0.5, 1.5) * thinking)
-        ready.wait_for()
-        if examples:
-            checks += 1
+        kinds[kind := ready.get_attribute("data-kind") or ""] += 1
+        if kind == "sort":
+            _sort(page, classes)
+        else:
+            items = list(map(_item, page.locator(".stage").evaluate_all(_SHOWN)))
+            examples = page.locator(".examples .card").count()
+            [odd] = participant.answer_screens([Screen(kind, items, examples)], rng)
+        if kind == "check":
             page.keyboard.type("".join((_CHECK_KEYS[0][:examples] + _CHECK_KEYS[1])[each] for each in odd))
-        page.keyboard.press("Enter" if examples else ["a", str(sum(odd) + 1), None, "d"][len(odd)])
+        page.keyboard.press(
+            {0: "a", 3: "d"}.get(len(odd), str(sum(odd) + 1)) if kind == "triplet" else "Enter"
+        )
         page.evaluate(_AWAIT_TIMING, answered)
-    return f"{summary(page.evaluate('waits'))}, of which {checks} checks"
+    counts = ", ".join(f"{count} {kind}s" for kind, count in sorted(kinds.items()))
+    return f"{summary(page.evaluate('waits'))}: {counts}"
 
 
 def screens(page: Page, folder: Path, flags: list[str], classes: np.ndarray, *pace: float) -> None:
-    participant = VirtualParticipant(np.unique(classes).tolist(), classes)
     started = time.monotonic()
     with server(folder, *flags) as url:
         page.goto(url)
-        page.locator(".card").first.wait_for()
+        page.locator(".stage").first.wait_for()
         print(f"From the command to the first screen: {time.monotonic() - started:.1f} s")
-        print(f"From a key press to the next screen: {answer(page, participant, *pace)}")
+        print(f"From a key press to the next screen: {answer(page, classes, *pace)}")
         print("At the end:", *page.locator(".questions > footer").inner_text().splitlines(), sep="\n  ")
 
 
@@ -179,8 +205,7 @@ def tree(page: Page, folder: Path, count: int | None, *pace: float) -> None:
         page.keyboard.press("Escape")
         print(markdown_table([f"{len(corpus.texts):,} items", ""], rows), flush=True)
         button("Questions").click()
-        participant = VirtualParticipant(np.unique(corpus.classes).tolist(), corpus.classes)
-        print(f"From a key press to the next screen: {answer(page, participant, *pace)}")
+        print(f"From a key press to the next screen: {answer(page, corpus.classes, *pace)}")
 
 
 def _write_crowd(workdir: Path, corpus: Messages) -> None:
@@ -212,7 +237,7 @@ def people(page: Page, folder: Path, count: int | None, *pace: float) -> None:
         for _ in range(3):
             page.get_by_text("Questions", exact=True).click()
             page.locator(".questions[aria-busy=false]").wait_for()
-            page.keyboard.press("s")  # A new reply, so that nothing comes from a cache.
+            page.keyboard.press("-")  # A new reply, so that nothing comes from a cache.
             report(f"Open the view of {_CROWD} people", "People", f".people tbody tr:nth-child({_CROWD})")
         report("Sort it", "Speed", "th[aria-sort]")
         report("Download the answers", "Download the answers", ".people header button[aria-busy=false]")

@@ -38,9 +38,9 @@ def chromium():
 
 
 @contextlib.contextmanager
-def serving(app):
+def serving(app, port=0):
     """The application's address, on a server in this process."""
-    server = make_server(app, socket.create_server(("127.0.0.1", 0)))
+    server = make_server(app, socket.create_server(("127.0.0.1", port)))
     thread = threading.Thread(target=server.run)
     thread.start()
     try:

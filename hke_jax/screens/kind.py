@@ -124,7 +124,7 @@ class Kind(abc.ABC):
         self, screen: Screen, answer: Answer, positions: Collection[int]
     ) -> tuple[Screen, Answer] | None:
         """What is left of an answer without the items at these positions; None if that says nothing."""
-        return None
+        return None if positions else (screen, answer)
 
     def cells(self, screen: Screen, answer: Answer, shown: Sequence[int]) -> dict[str, Any]:
         """The answer in `answers.csv`, by column. Positions there count from 1, among the items `shown`."""

@@ -72,7 +72,7 @@ def efforts(database: Database) -> dict[str, Effort]:
     rows = database.query(
         f"SELECT participant, count(answer), sum({SECONDS_AT_WORK}),"
         " json_group_array(seconds) FILTER (WHERE answer IS NOT NULL AND seconds IS NOT NULL),"
-        " json_group_array(DISTINCT source) FROM replies GROUP BY participant"
+        " json_group_array(DISTINCT source) FROM replies WHERE part_of IS NULL GROUP BY participant"
     )
     return {
         person: Effort(answered, seconds, loaded(times), sorted(loaded(sources)))

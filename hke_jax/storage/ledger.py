@@ -56,7 +56,9 @@ class Ledger:
                 shown.append(each._replace(id=number))
         return shown
 
-    def record(self, person: str, replies: Iterable[Reply], source: Source = "person") -> None:
+    def record(
+        self, person: str, replies: Iterable[Reply], source: Source = "person", part_of: int | None = None
+    ) -> None:
         """Replies to any screens, all or none. Each closes a waiting question that it fits."""
         now, waiting = time.time(), collections.defaultdict[int, list[int | None]](list)
 
@@ -66,28 +68,39 @@ class Ledger:
                 question = fitting.pop()
             if answer is not None:
                 unsure = sorted({*unsure, *screen.items} - verdicts(screen, answer).keys())
-            said = (
-                [None, None, "skipped"]
-                if answer is None
-                else [dumped(answer), dumped(unsure or None), "given"]
-            )
-            return [question, *screen_cells(screen), *said, person, source, seconds, now, dumped(heading)]
+            said = dumped(answer), dumped(unsure or None), "skipped" if answer is None else "given"
+            return [
+                question,
+                *screen_cells(screen),
+                *said,
+                person,
+                source,
+                seconds,
+                now,
+                part_of,
+                dumped(heading),
+            ]
 
         with self._database.transaction() as connection:
-            for owner in dict.fromkeys([EVERYONE, person]):
+            for owner in () if part_of else dict.fromkeys([EVERYONE, person]):
                 for question in self.waiting(owner):
                     waiting[key_of(question.screen)].append(question.id)
             connection.executemany(
                 f"INSERT INTO answers (screen, {SCREEN}, answer, unsure, state, participant, source,"
-                " seconds, time, heading) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                " seconds, time, part_of, heading) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 list(map(row, replies)),
             )
 
-    def record_once(self, person: str, reply: Reply) -> None:
-        """A reply to the person's own question, if that still waits. One that is sent twice counts once."""
+    def record_once(self, person: str, reply: Reply, *parts: Reply) -> None:
+        """A reply to the person's own question, if that still waits. One that is sent twice counts once.
+
+        `parts` are further answers that were given on its screen. They are taken back with it.
+        """
         with self._database.transaction():
             if self._questions(f"participant = ? AND id = ? AND {_IS_OPEN}", person, reply.question):
                 self.record(person, [reply])
+                [(row,)] = self._database.query("SELECT max(id) FROM answers")
+                self.record(person, parts, part_of=row)
 
     def record_imported(self, answers: Answers, people: Sequence[str], sources: Sequence[str] = ()) -> None:
         """Files seldom keep the order shown, so the item that is marked stands last.
@@ -108,20 +121,26 @@ class Ledger:
 
     def undo(self, person: str, reply: int) -> Question | None:
         """Takes back a reply of the person's, and returns its question, which waits under a new id."""
-        copied = f"screen, participant, {SCREEN}, source"
+        copied = f"screen, participant, {SCREEN}, source, part_of"
         with self._database.transaction() as connection:
             for (question,) in connection.execute(
                 f"INSERT INTO answers ({copied}, state, undoes, time) SELECT {copied}, 'undone', id, ?"
-                " FROM replies WHERE participant = ? AND id = ? RETURNING screen",
+                " FROM replies WHERE participant = ? AND ? IN (id, part_of) RETURNING screen",
                 [time.time(), person, reply],
             ).fetchall():
                 for (reopened,) in connection.execute(
-                    f"INSERT INTO screens ({_QUESTION}, time) SELECT {_QUESTION}, ? FROM screens WHERE id = ?"
-                    " RETURNING id",
-                    [time.time(), question],
+                    f"INSERT INTO screens ({_QUESTION}, time, reopens) SELECT {_QUESTION}, ?, ? FROM screens"
+                    " WHERE id = ? RETURNING id",
+                    [time.time(), reply, question],
                 ).fetchall():
                     return self.asked(person, reopened)
         return None
+
+    def taken_back(self, person: str, question: int) -> list[Reply]:
+        """The reply, and then its parts, whose undoing opened this question; none for any other question."""
+        [(reply,)] = self._database.query("SELECT max(reopens) FROM screens WHERE id = ?", [question])
+        condition = "participant = ?1 AND id >= ?2 AND ?2 IN (id, part_of) AND undoes IS NULL ORDER BY id"
+        return list(self._replies(condition, person, reply, table="answers").values()) if reply else []
 
     def waiting(self, person: str) -> list[Question]:
         """Those put to this very person that have no answer and no skip, oldest first."""
@@ -179,7 +198,7 @@ class Ledger:
             "SELECT count(answer), count((SELECT earlier.id FROM screens AS later JOIN screens AS earlier"
             " ON earlier.id = later.repeats WHERE later.id = screen AND earlier.participant = ?1)),"
             f" max(id) FILTER (WHERE seconds IS NOT NULL), total({SECONDS_AT_WORK})"
-            f" FROM replies WHERE participant = ?1 AND kind {_LISTED}",
+            f" FROM replies WHERE participant = ?1 AND kind {_LISTED} AND part_of IS NULL",
             [person, dumped(list(kinds))],
         )
         return Tally(*row)
@@ -199,11 +218,20 @@ class Ledger:
             for *screen, forecast, repeats, audit, number in self._database.query(query, parameters)
         ]
 
-    def _replies(self, condition: str, *parameters: object) -> dict[int, Reply]:
-        query = f"SELECT id, {SCREEN}, answer, seconds, screen, unsure FROM replies WHERE {condition}"
+    def _replies(self, condition: str, *parameters: object, table: str = "replies") -> dict[int, Reply]:
+        query = (
+            f"SELECT id, {SCREEN}, answer, seconds, screen, unsure, heading FROM {table} WHERE {condition}"
+        )
         return {
             number: Reply(
-                screen_of(*screen), answer_of(screen[0], answer), seconds, question, loaded(unsure) or ()
+                screen_of(*screen),
+                answer_of(screen[0], answer),
+                seconds,
+                question,
+                loaded(unsure) or (),
+                loaded(heading),
             )
-            for number, *screen, answer, seconds, question, unsure in self._database.query(query, parameters)
+            for number, *screen, answer, seconds, question, unsure, heading in self._database.query(
+                query, parameters
+            )
         }

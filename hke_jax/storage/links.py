@@ -152,7 +152,7 @@ class Links:
         [(count,)] = self._database.query(
             "SELECT count(DISTINCT replies.id) FROM links JOIN replies USING (participant)"
             " WHERE (links.id = ? OR outside_id = ? AND +parent = ?)"
-            " AND replies.id > after_answer AND state = 'given' AND source = 'person'",
+            " AND replies.id > after_answer AND state = 'given' AND source = 'person' AND part_of IS NULL",
             [link.id, link.outside_id, link.parent],
         )
         return int(count)

@@ -195,8 +195,9 @@ class Log:
 # Formats 3 and 4 learned from an audit at once, so its answers there count as ordinary ones.
 _ANSWERS = (
     "SELECT row.id, state, undoes, json_extract(audit, '$.labels') IS NOT NULL, row.participant, source,"
-    " answer, screens.items, forecast, row.kind, row.items, row.examples, row.offers"
-    " FROM answers AS row LEFT JOIN screens ON screens.id = screen"
+    " answer, screens.items, iif(part_of IS NULL, forecast, NULL), row.kind, row.items, row.examples,"
+    " row.offers FROM answers AS row LEFT JOIN screens"
+    " ON screens.id = coalesce(screen, (SELECT screen FROM answers WHERE id = row.part_of))"
 )
 
 

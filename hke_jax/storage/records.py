@@ -52,7 +52,7 @@ class Reply(NamedTuple):
 
     def without(self, positions: Collection[int]) -> Self:
         """As if the items at these positions had not been shown. A skip, if the rest then says nothing."""
-        if self.answer is None or not positions:
+        if self.answer is None:
             return self
         rest = KINDS[self.screen.kind].without(self.screen, self.answer, positions)
         return self._replace(screen=rest[0], answer=rest[1]) if rest else self._replace(answer=None)

@@ -55,12 +55,8 @@ class Service:
         self._calls = by_name(
             *(self.about, Comparing(study, background).compare),
             *(answering.screen, answering.reply, answering.take_back, answering.news),
-            *(
-                answering.name_examples,
-                answering.rename_label,
-                answering.leave_out_item,
-                answering.take_back_edits,
-            ),
+            *(answering.put_back, answering.label_details, answering.rename_label),
+            *(answering.name_examples, answering.leave_out_item, answering.take_back_edits),
             *(trees.tree, trees.tree_news, trees.typical, trees.suggestions, visits.visit),
             *(finding.items, finding.item_numbers),
             *(editing.name, editing.move_items, editing.move_node, editing.new_group),

@@ -33,10 +33,10 @@ ROUTES = {
     "/files/<name>": ("POST", "/files/media", {"owner"}),
     "/items/<int:item>/<size>": ("GET", "/items/0/tile", ANSWERERS),
 }
-SHARED = dict.fromkeys(["screen", "take_back", "news"], ANSWERERS)
+SHARED = dict.fromkeys(["screen", "take_back", "put_back", "news"], ANSWERERS)
 SHARED |= {"about": SIGNED, "join": {"open", "withdrawn open"}, "reply": ANSWERERS | FORMER}
 OWNER_ONLY = """
-    name_examples leave_out_item take_back_edits compare
+    name_examples leave_out_item take_back_edits label_details compare
     tree tree_news typical suggestions visit items item_numbers
     name move_items move_node new_group split merge leave_out_items bring_back_items
     confirm delete_group dependents rename_label
@@ -71,7 +71,7 @@ class Site:
         [link] = [each for each in self.call("secret", "links")["links"] if each["person"] == name]
         self.call("secret", "withdraw_link", link=link["id"])
 
-    def answer(self, token, count=1, marked=(0,), **arguments):
+    def answer(self, token, count=1, marked=(1,), **arguments):
         state = self.call(token, "screen", **arguments)
         for _ in range(count):
             reply = {
@@ -207,7 +207,7 @@ def test_a_link_cannot_audit_or_choose_a_branch(site, focus):
     assert site.post(ann, "reply", question=1, answer=None, seconds=1, **state).status_code == 403
 
 
-def test_a_link_gets_the_items_of_its_own_screens_and_nothing_of_others_or_the_tree(site):
+def test_a_link_gets_the_items_of_its_own_screens_and_the_labels_and_nothing_else(site):
     site.answer("secret", 3, person="Bobby")
     site.study.name_node(node_of(site.study.tree(), GROUPS[0]), "Finches")
     ann = site.link("ann")
@@ -216,7 +216,8 @@ def test_a_link_gets_the_items_of_its_own_screens_and_nothing_of_others_or_the_t
     eventually(lambda: site.call("secret", "screen", person="ann")["question"]["group"] == ["Finches"])
     told = [site.call(ann, "about"), site.call(ann, "news", examples=[0, 1]), site.call(ann, "screen")]
     told.append(site.answer(ann))
-    for secret in ("Bobby", "Finches", "birds", ".png", "groups", site.service.about()["identity"]):
+    assert told[2]["question"]["labels"] == [["Finches"]]
+    for secret in ("Bobby", "birds", ".png", "groups", site.service.about()["identity"]):
         assert secret not in json.dumps(told)
     shown = {item["id"] for state in told[2:] for item in state["question"]["items"]}
     assert {item for item in [*range(25), 2**70] if site.sees(ann, item)} == shown

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from hke_jax import Screen
 from hke_jax.ui.media import open_media
-from tests.browsing import open_tree, press, shown_names, shown_question
+from tests.browsing import button, open_tree, press, shown_names, shown_question
 from tests.picture_files import plain, truncated_photo, write_folder
 from tests.ui.samples import clip, line_up, write_pictures
 from tests.waiting import eventually
@@ -82,6 +82,25 @@ def test_clips_play_in_turn_and_keys_work_after_a_click_on_a_player(visit, creat
     expect(page.locator(".hke")).to_be_focused()
     press(page, "2")
     assert study.screen_answers()[1] == [[1]]
+
+
+def test_on_a_phone_a_clip_can_be_marked_and_one_key_plays_or_stops_it(visit_page, create, tmp_path):
+    clips = write_folder(tmp_path / "clips", {f"{n}.wav": clip(400_000 + n) for n in range(3)})
+    study = line_up(create(clips), Screen("check", range(3), 1))
+    page = visit_page(study, window={"viewport": {"width": 360, "height": 640}, "has_touch": True})
+    players, playing = page.locator("audio"), page.locator(".playing")
+    expect(players.last).to_have_js_property("readyState", 4)
+    press(page, "p")
+    expect(players.first).to_have_class("playing")
+    button(page, "Stop").tap()
+    expect(playing).to_have_count(0)
+    press(page, "ArrowRight")
+    expect(players).to_have_class(["", "playing", ""])
+    press(page, ".")
+    expect(playing).to_have_count(0)
+    button(page, "Mark 2").tap()
+    press(page, "Enter")
+    assert study.screen_answers()[1] == [[2]]
 
 
 def test_stalled_clips_do_not_hold_up_an_answer(visit_page, create, tmp_path, monkeypatch):

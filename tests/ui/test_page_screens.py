@@ -55,14 +55,14 @@ def test_a_check_is_marked_named_and_sent(visit, grouped):
     page.locator(".card .stage").last.click()
     expect(page.get_by_label("Name this group")).to_be_visible()
     page.keyboard.press("n")
-    page.keyboard.type("<i>1 card\n")
+    page.keyboard.type("<i 1 card\n")
     press(page, "Enter")
 
     # The unsure item is not in the answer at all.
     assert study.screen_answers() == ([Screen("check", np.delete(CHECK.items, 9), 3)], [[7, 8, 9]])
     assert shown_items(page) == OTHER_CHECK.items
-    expect(page.get_by_label("Name this group")).to_have_value("<i>1 card")
-    assert study.labels()[7:9] == [("<i>1 card",), ()]
+    expect(page.get_by_label("Name this group")).to_have_value("<i 1 card")
+    assert study.labels()[7:9] == [("<i 1 card",), ()]
     for words in ("3 groups found", "7 of 24 items checked", "0 minutes"):
         expect(page.locator(".tally")).to_contain_text(words)
 
@@ -88,6 +88,38 @@ def test_a_double_tap_and_a_held_key_are_one_answer_each_and_the_budget_holds(vi
     assert study.screen_answers() == (TRIPLETS[:4], [[0], [2], [1], []])
 
 
+def test_a_second_enter_or_click_sends_no_unread_screen_and_says_so(visit_page, grouped):
+    study = line_up(grouped([f"{text} " * 20 for text in TEXTS]), CHECK, OTHER_CHECK, *TRIPLETS)
+    (page := visit_page(study)).clock.install()
+    first = shown_question(page)
+    page.clock.pause_at(page.evaluate("Date.now() / 1000") + 5)
+    page.keyboard.press("Enter")
+    expect(page.locator(".questions")).not_to_have_attribute("data-question", first)
+    page.clock.run_for(400)
+    page.locator(".send").click()
+    page.clock.run_for(1000)
+    page.keyboard.press("Enter")
+    expect(page.locator(".notice")).to_contain_text("Not counted")
+
+    # Whoever marks something has looked.
+    page.keyboard.type("2\n")
+    expect(page.locator(".count")).to_have_text("2 answers")
+    assert study.screen_answers() == ([CHECK, OTHER_CHECK], [[], [4]])
+
+
+def test_items_are_not_judged_without_an_example_to_belong_with(visit_page, grouped):
+    lone = Screen("check", (20, 21, 5), 1)
+    page = visit_page(study := line_up(grouped(), lone, CHECK, OTHER_CHECK))
+    press(page, "2", "Shift+KeyQ")
+    expect(page.locator(".send")).to_contain_text("Skip: no example is left")
+    press(page, "Enter", "1", "q", "w", "e")
+    expect(page.locator(".send")).to_contain_text("Send: not a group")
+    press(page, "Enter", "g")
+    refused = [Screen("check", each.items[:3], 3) for each in (CHECK, OTHER_CHECK)]
+    assert study.screen_answers() == (refused, [[0, 1, 2]] * 2)
+    assert study.ledger.unsure_items() == {"anonymous": {20}}
+
+
 def test_undo_takes_back_one_action_with_each_click(visit, grouped):
     page = visit(study := line_up(grouped(), *TRIPLETS))
     press(page, *"1111")
@@ -102,18 +134,20 @@ def test_undo_takes_back_one_action_with_each_click(visit, grouped):
     assert shown_items(page) == TRIPLETS[1].items
 
 
-def test_keys_work_after_any_click_in_any_script_and_not_behind_a_dialog(visit, grouped):
+def test_keys_work_after_any_click_in_any_script_and_only_mark_in_the_zoom(visit, grouped):
     page = visit(study := line_up(grouped(), CHECK, *TRIPLETS))
     for name in ("Questions", "Mark all", "Clear all", "Mark 1"):
         shown_question(page)
         button(page, name).click()
     button(page, "Zoom (Z)").first.click()
-    for key in ("ArrowRight", "2"):
+    for key in ("ArrowRight", "Shift+Space", "s", "Enter", "2"):
         page.keyboard.press(key)
-    expect(page.locator("dialog .text")).to_have_text(TEXTS[1])
+    expect(page.locator("dialog .text")).to_have_text(TEXTS[4])
+    expect(button(page, "Out of place")).to_have_attribute("aria-pressed", "true")
     button(page, "Close").click()
     expect(page.locator("dialog")).to_have_count(0)
-    press(page, "3", "Enter")
+    assert marks(page)[:6] == ["", "unsure", "", "odd", "odd", ""]
+    press(page, "u", "u", "3", "Enter")
     page.locator(".questions").dispatch_event("keydown", {"key": "ф", "code": "KeyA"})
     shown_question(page)
     assert study.screen_answers() == ([CHECK, TRIPLETS[0]], [[3, 5], []])
@@ -176,12 +210,15 @@ def test_screens_fit_a_laptop_and_a_phone(visit_page, grouped, tmp_path, kind):
       .filter(box => box.left < 0 || box.right > innerWidth || (TALL && box.bottom > innerHeight)).length"""
     parts = page.locator(".card, .actions button")
     shown_question(page)
+    example, item = (page.locator(f".{part} .stage").first.bounding_box() for part in ("examples", "others"))
+    assert all(example[side] >= item[side] - 1 for side in ("width", "height"))
     assert parts.evaluate_all(outside.replace("TALL", "true")) == 0
 
     page.set_viewport_size({"width": 360, "height": 640})
     assert parts.evaluate_all(outside.replace("TALL", "false")) == 0
     expect(page.locator(".send")).not_to_be_in_viewport()  # Not before the last item has been in sight.
     page.locator(".card .stage").last.tap()
+    expect(page.locator(".examples .card").first).to_be_in_viewport(ratio=1)
     page.locator(".send").tap()
     expect(page.locator(".questions")).to_have_attribute("data-kind", "triplet")
     shown_question(page)

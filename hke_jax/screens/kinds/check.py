@@ -40,10 +40,14 @@ class Check(MarkingKind):
     def without(
         self, screen: Screen, answer: list[int], positions: Collection[int]
     ) -> tuple[Screen, list[int]] | None:
+        """Marks on all the examples say only that those are not of one concept."""
         kept = [position for position in range(len(screen.items)) if position not in positions]
-        if not 0 < (rest := screen.at(kept)).examples < len(kept):
+        examples = [position for position in kept if position < screen.examples]
+        if set(examples) <= set(answer):
+            kept = examples
+        if len(kept) < 2:
             return None
-        return rest, [place for place, position in enumerate(kept) if position in answer]
+        return screen.at(kept), [place for place, position in enumerate(kept) if position in answer]
 
     def forecast(self, screen: Screen, tree: Tree) -> Float[np.ndarray, " shown"]:
         leaves, doubt = tree.node_of_item[list(screen.items)], super().forecast(screen, tree)

@@ -164,3 +164,8 @@ UPDATE trees SET tree = json_set(tree, '$.position', json_array(
     (SELECT coalesce(max(id), 0) FROM answers),
     (SELECT coalesce(max(id), 0) FROM statements),
     (SELECT coalesce(max(id), 0) FROM people_changes)));
+
+-- A further answer that was given on the screen of this one, and is taken back with it.
+ALTER TABLE answers ADD COLUMN part_of INTEGER REFERENCES answers;
+-- The reply that was taken back, for which this screen asks again.
+ALTER TABLE screens ADD COLUMN reopens INTEGER REFERENCES answers;

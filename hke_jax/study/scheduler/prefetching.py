@@ -18,6 +18,7 @@ from hke_jax.study.learning.model import Model
 from hke_jax.study.scheduler import repeats
 from hke_jax.study.scheduler.order import Order, Topic
 from hke_jax.study.scheduler.proposing import unseen
+from hke_jax.study.scheduler.refreshing import Said
 from hke_jax.study.scheduler.stand_ins import lookalike_checks, random_screens
 from hke_jax.study.study import Study
 
@@ -177,17 +178,26 @@ class Prefetcher:
     def _new(self, order: Order, audience: _Audience) -> list[Question]:
         """One that nobody in the audience has seen. The one after it is promised."""
         person, queue, seen = order.person, self._queues.get(audience), self._seen(audience.person)
-        ready: list[Question] = []
-        offered = self._promise(person, order.topic).questions
-        for each in itertools.chain(offered, queue.taken_by(person) if queue else ()):
-            if order.can_show(each.screen) and key_of(each.screen) not in seen:
+        said = Said(self._study.log.transcript(person), self._study.ledger.unsure_items().get(person, ()))
+        ready: list[tuple[Question, Model | None]] = []
+        promise = self._promise(person, order.topic)
+        queued = ((each, queue.model) for each in queue.taken_by(person)) if queue else ()
+        promised = ((each, promise.model or (queue.model if queue else None)) for each in promise.questions)
+        for chosen, model in itertools.chain(promised, queued):
+            each = said.trimmed(chosen, model)
+            if each and order.can_show(each.screen) and key_of(each.screen) not in seen:
                 seen.add(key_of(each.screen))
-                if len(ready := [*ready, each]) == 2:
+                if len(ready := [*ready, (each, model)]) == 2:
                     break
-        model = queue.model if queue and len(ready) == 2 else None
-        ready += self._stand_ins(order._replace(size=2 - len(ready)), seen)
-        self._promised[person] = _Promise(order.topic, model, ready[1:])
-        return ready[:1]
+        is_labelled = np.isin(
+            np.arange(len(order.askable)), said.labelled_since(queue.model) if queue else []
+        )
+        rest = order._replace(size=2 - len(ready), askable=order.askable & ~is_labelled)
+        ready += [(each, None) for each in self._stand_ins(rest, seen)]
+        self._promised.pop(person, None)
+        for each, model in ready[1:]:
+            self._promised[person] = _Promise(order.topic, model, [each])
+        return [said.with_new_offers(*each) for each in ready[:1]]
 
     def _stand_ins(self, order: Order, seen: set[int]) -> list[Question]:
         if not order.size:

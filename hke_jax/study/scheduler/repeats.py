@@ -1,11 +1,13 @@
 """Asking a question again: of the same person to measure consistency, or of another to measure agreement."""
 
+import math
 from collections.abc import Collection
 
 import numpy as np
 
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.screens.kind import key_of
+from hke_jax.screens.kinds.sort import SORT
 from hke_jax.screens.kinds.triplet import TRIPLET_KINDS
 from hke_jax.storage.ledger import Ledger, Tally
 from hke_jax.storage.records import Question
@@ -18,6 +20,8 @@ _AGO = slice(12, 24)
 _FIRST_SHARED = 10
 # It is drawn from so many of the latest.
 _SHARED_AMONG = 100
+# Of a sort, so many items are asked again: a repeat teaches little, and one slip among many would fail it.
+_SORTED_AGAIN = 3
 
 
 def is_repeat_due(tally: Tally, most: int) -> bool:
@@ -29,12 +33,16 @@ def is_sharing_due(tally: Tally, shared: int) -> bool:
 
 
 def own_repeat(ledger: Ledger, order: Order, tree: Tree | None) -> list[Question]:
-    """A triplet that the tree decides, since any answer to a tie is right; or else the shortest screen."""
+    """A triplet that the tree decides, since any answer to a tie is right; or else the shortest screen.
 
-    def merit(question: Question) -> tuple[bool, int]:
+    A sort comes last, here and in `shared_repeat`, since its offers are out of date.
+    """
+
+    def merit(question: Question) -> tuple[bool, bool, int]:
         items = question.screen.items
         is_triplet = tree is not None and question.screen.kind in TRIPLET_KINDS
-        return bool(is_triplet and tree and np.ptp(tree.pair_depths(np.array([items])))), -len(items)
+        is_decided = bool(is_triplet and tree and np.ptp(tree.pair_depths(np.array([items]))))
+        return is_decided, question.screen.kind != SORT.name, -len(items)
 
     earlier = ledger.repeatable(order.person, [order.person], order.topic.kinds, _AGO.stop)[_AGO]
     earlier = [each for each in earlier if order.can_show(each.screen)]
@@ -46,6 +54,7 @@ def shared_repeat(
 ) -> list[Question]:
     theirs = ledger.repeatable(order.person, others, order.topic.kinds, _SHARED_AMONG)
     new = [each for each in theirs if order.can_show(each.screen) and key_of(each.screen) not in seen]
+    new = [each for each in new if each.screen.kind != SORT.name] or new
     return [_turned(new[rng.integers(len(new))])] if new else []
 
 
@@ -53,4 +62,6 @@ def _turned(earlier: Question) -> Question:
     """Its repeat, in another order: always picking the same position must not look steady."""
     screen = earlier.screen
     others = np.roll(range(screen.examples, len(screen.items)), 1).tolist()
+    if screen.kind == SORT.name:
+        others = others[:: math.ceil(len(others) / _SORTED_AGAIN)]
     return Question(screen.at([*range(screen.examples), *others]), repeats=earlier.id)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Self
 
 import msgspec
+import numpy as np
 
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.labels import checked_label
@@ -20,6 +21,7 @@ from hke_jax.study.scheduler.prefetching import Prefetcher
 from hke_jax.study.study import Study
 from hke_jax.ui.answering.asking import Asking
 from hke_jax.ui.answering.focus import EVERYTHING, Focus, Topics
+from hke_jax.ui.answering.labels import Labelled, Labels, sort_of
 from hke_jax.ui.answering.naming import Naming, heading_of
 from hke_jax.ui.media import SIDES, describe
 from hke_jax.ui.protocol import Json, NotYetError
@@ -65,11 +67,8 @@ class Answering:
         """
 
         def find(person: str) -> Question | None:
-            return (
-                next((each for each in self._ledger.waiting(person) if each.id == wanted), None)
-                if wanted
-                else None
-            )
+            waiting = self._ledger.waiting(person) if wanted else []
+            return next((each for each in waiting if each.id == wanted), None)
 
         return self._after(person, focus, find)
 
@@ -81,11 +80,13 @@ class Answering:
         seconds: Seconds,
         unsure: Sequence[int] = (),
         focus: Focus = EVERYTHING,
+        labels: Labelled = (),
         heading: list[str] | None = None,
     ) -> Json:
         """No `answer` is a skip. If the reply does not count, `dropped` names any other that does.
 
-        It says nothing of the items at the positions `unsure`. `heading` is the label shown over a check.
+        It says nothing of the items at the positions `unsure`. `labels` are stored with it, as a sort.
+        `heading` is the label shown over a check.
         """
         outcome: Json = {"dropped": {"rival": None}}
 
@@ -94,13 +95,14 @@ class Answering:
                 return
             given = None if answer is None else checked_answer(asked.screen, answer)
             doubts = checked_indices(unsure, len(asked.screen.items), "position")
-            reply = Reply(
-                asked.screen, given, seconds, question, heading=heading and checked_label(heading)
-            ).unsure_of(doubts)
-            self._ledger.record_once(person, reply)
+            screen = asked.screen
+            if given and any(screen.offers):  # A tab that has not heard of a rename gives the old label.
+                screen = self._labels(person).renamed(screen, but=given)
+            reply = Reply(screen, given, seconds, question, heading=heading and checked_label(heading))
+            self._ledger.record_once(person, reply := reply.unsure_of(doubts), *sort_of(screen, labels))
             if standing := self._ledger.reply_to(person, question):
                 rival, said = standing
-                is_same = (said.screen, said.answer) == (reply.screen, reply.answer)
+                is_same = (said.screen.items, said.answer) == (reply.screen.items, reply.answer)
                 outcome["dropped"] = None if is_same else {"rival": rival}
 
         return self._after(person, focus, record) | outcome
@@ -108,6 +110,20 @@ class Answering:
     def take_back(self, person: str, reply: int, focus: Focus = EVERYTHING) -> Json:
         """Undoes a reply, and shows its screen again."""
         return self._after(person, focus, lambda person: self._ledger.undo(person, reply))
+
+    def put_back(self, person: str, question: int, focus: Focus = EVERYTHING) -> Json:
+        """Gives a question the reply again that was taken back from it."""
+
+        def record(person: str) -> None:
+            if earlier := self._ledger.taken_back(person, question):
+                self._ledger.record_once(person, earlier[0]._replace(question=question), *earlier[1:])
+
+        return self._after(person, focus, record)
+
+    def label_details(self, person: str, label: list[str]) -> Json:
+        view = self._view(person := self._present(person))
+        newest = view and self._views.of(view.owner, view.model)
+        return Labels(self._study, self._ahead.owner(person), newest).details(checked_label(label))
 
     def name_examples(
         self, person: str, examples: list[int], label: list[str], shown: list[str], merge: bool = False
@@ -122,11 +138,12 @@ class Answering:
         return {"edits": self._study.editor(self._present(person)).leave_out([item])}
 
     def take_back_edits(self, person: str, edits: list[int]) -> Json:
-        """Undoes `name_examples` or `leave_out_item`."""
+        """Undoes edits that were made on a screen. `stood` says whether any of them still did."""
+        stood = any(each.id in edits for each in self._study.curation.statements.standing())
         self._study.editor(person := self._present(person)).take_back(edits)
         if view := self._view(person):
             self._views.of(view.owner, view.model)
-        return {}
+        return {"stood": stood}
 
     def news(self, person: str, focus: Focus = EVERYTHING, examples: Sequence[int] = ()) -> Json:
         """What changes while the person thinks. `examples` are those of a check whose group is not known."""
@@ -162,6 +179,9 @@ class Answering:
             raise NotYetError("The tree is being read again; wait a moment.")
         return Naming(self._study.editor(person, twins=False), self._views, view)
 
+    def _labels(self, person: str) -> Labels:
+        return Labels(self._study, self._ahead.owner(person), self._view(person))
+
     def _view(self, person: str) -> View | None:
         """The newest tree of the model that last chose the person's questions."""
         return self._views.at_hand(self._ahead.owner(person))
@@ -170,20 +190,23 @@ class Answering:
         return self._study.log.names().current(checked_person(person))
 
     def _after(self, person: str, focus: Focus, change: Callable[[str], Question | None]) -> Json:
-        """Makes the change, which may give the screen to show, and otherwise finds the next one."""
+        """Makes the change, which may give the screen to show, and otherwise finds the next one.
+
+        A screen that is given shows even if some of its items have been left out since.
+        """
         order = self._study.scheduler.order(person, topic := self._topics.of(focus))
         with self._study.database.transaction():
             # Under the lock, so that no rename comes between the name and the reply.
             order = order._replace(person=(person := self._present(person)))
             question, may_ask = change(person), not focus.audit and not self.is_spent(person)
-            if not (question and order.can_show(question.screen) and (may_ask or question.audit is not None)):
+            if not (question and (may_ask or question.audit is not None)):
                 question = self._ahead.next(order) if may_ask else None
             tally = self._ledger.tally(person, topic.kinds)
         news = self.news(person, focus)
         if focus.audit and news["model_ready"]:
             question = question or self._auditing.question(order, focus.owner, focus.goal)
         return {
-            "question": question and self._shown(question, self._view(person)),
+            "question": question and self._shown(person, question),
             "answered": tally.answered,
             "seconds": tally.seconds,
             "last_reply": tally.last_reply,
@@ -191,14 +214,26 @@ class Answering:
             **news,
         }
 
-    def _shown(self, question: Question, view: View | None) -> Json:
-        screen, catalogue = question.screen, self._study.catalogue
+    def _shown(self, person: str, question: Question) -> Json:
+        assert question.id is not None
+        screen, catalogue, labels = question.screen, self._study.catalogue, self._labels(person)
+        earlier = self._ledger.taken_back(person, question.id)
         return {
             "id": question.id,
             "kind": screen.kind,
             "examples": screen.examples,
-            "offers": screen.offers,
+            "offers": labels.renamed(screen).offers,
             "reading": seconds_of(screen, catalogue.clock),
             "items": describe(catalogue, screen.items),
-            "group": heading_of(view, screen.items[: screen.examples]),
+            "group": heading_of(self._view(person), screen.items[: screen.examples]),
+            "left_out": np.flatnonzero(self._study.curation.left_out()[list(screen.items)]).tolist(),
+            "labels": labels.all(),
+            "earlier": _undone(*earlier) if earlier else None,
         }
+
+
+def _undone(reply: Reply, *parts: Reply) -> Json:
+    """Its `answer` is about its `items`, which lack any that the person was unsure of."""
+    labels = [pair for part in parts for pair in zip(part.screen.items, part.answer, strict=True)]
+    said = {"answer": reply.answer, "unsure": reply.unsure, "seconds": reply.seconds}
+    return {"items": reply.screen.items, "labels": labels, **said}

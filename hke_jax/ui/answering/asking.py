@@ -10,7 +10,7 @@ from hke_jax.study.study import Study
 
 # The `kind` that stands for several, among which the model chooses.
 SCREENS = "screens"
-_MIXED = ("triplet", "check")
+_MIXED = ("triplet", "check", "sort")
 _SETTING = "asking"
 _ANCHORED_QUESTION = "Which of the two is more like the first?"
 

@@ -45,7 +45,9 @@ class Gate:
         if link.is_withdrawn:
             return Role({"call"}, FormerGuest(self._service, self._sharing.store, link).call, _no_media)
         guest = Guest(self._service, self._sharing.store, link)
-        calls = self._only(guest.about, guest.screen, guest.reply, guest.take_back, guest.news)
+        calls = self._only(
+            guest.about, guest.screen, guest.reply, guest.take_back, guest.put_back, guest.news
+        )
         return Role({"call", "media"}, calls, guest.media)
 
     def item_key(self, token: str, cookie: str) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hke_jax.storage.links import Link, Links, VisitorError
-from hke_jax.ui.answering.answering import Seconds
+from hke_jax.ui.answering.answering import Labelled, Seconds
 from hke_jax.ui.answering.focus import EVERYTHING, Focus
 from hke_jax.ui.media import open_media
 from hke_jax.ui.protocol import File, ForbiddenError, Json, WithdrawnError, checked_arguments
@@ -17,6 +17,7 @@ from hke_jax.ui.service import Service, by_name
 
 _ABOUT = ("title", "kind", "question", "own_question", "item_kind")
 _STATE = ("seconds", "last_reply", "model_ready", "dropped")
+_QUESTION = ("id", "kind", "examples", "offers", "reading", "left_out", "labels", "earlier")
 # A platform's placeholder, such as {{%PID%}} or ${id}, would make one person of everybody.
 _ID = re.compile(r"[^{}%$<>\[\]]{1,100}")
 
@@ -74,9 +75,13 @@ class Guest:
         unsure: Sequence[int] = (),
         person: str = "",
         focus: Focus = EVERYTHING,
+        labels: Labelled = (),
     ) -> Json:
-        focus = _checked_focus(focus)
-        return self._told(self._answering.reply(self._person, question, answer, seconds, unsure, focus))
+        said = answer, seconds, unsure, _checked_focus(focus), labels
+        return self._told(self._answering.reply(self._person, question, *said))
+
+    def put_back(self, question: int, person: str = "", focus: Focus = EVERYTHING) -> Json:
+        return self._told(self._answering.put_back(self._person, question, _checked_focus(focus)))
 
     def take_back(self, reply: int, person: str = "", focus: Focus = EVERYTHING) -> Json:
         if self._is_handed_in():
@@ -145,9 +150,7 @@ class Guest:
             }
             for position, item in enumerate(question["items"], start=1)
         ]
-        return {key: question[key] for key in ("id", "kind", "examples", "offers", "reading")} | {
-            "items": items
-        }
+        return {key: question[key] for key in _QUESTION} | {"items": items}
 
     def _ending(self) -> Json:
         terms, own_id = self._link.terms, urllib.parse.quote(self._name, safe="")

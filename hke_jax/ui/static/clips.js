@@ -12,6 +12,9 @@ export function player(app, item) {
   element.addEventListener("play", () => {
     for (const other of playersIn(app.root)) if (other !== element) other.pause();
   });
+  for (const type of ["play", "pause"]) {
+    element.addEventListener(type, () => element.classList.toggle("playing", !element.paused));
+  }
   app.link.media(item, "card", download.signal).then(
     (src) => download.signal.aborted || (element.src = src),
     () => download.signal.aborted || element.replaceWith(h("p.text.broken", {}, `Cannot play ${item.name}`)),
@@ -28,15 +31,40 @@ export function releaseClips(element) {
   }
 }
 
-export function playInTurn(element) {
-  const players = playersIn(element);
-  const play = (position) => players[position]?.play().catch(() => {}); // It was released, or cannot be played.
-  players.forEach((each, position) => {
-    each.currentTime = 0;
-    each.onended = () => {
-      each.onended = null;
-      play(position + 1);
-    };
-  });
-  play(0);
+/** Plays the clips that are in `element`, one or all in turn. It calls `onchange(whether any is playing)`. */
+export function clipPlayer(element, onchange) {
+  let last = null;
+  let isInTurn = false;
+  const playing = () => playersIn(element).find((each) => !each.paused);
+  const beside = (step) => playersIn(element)[playersIn(element).indexOf(last) + step];
+
+  function play(clip) {
+    if (!clip) return;
+    (last = clip).currentTime = 0;
+    clip.scrollIntoView({ block: "nearest" });
+    clip.play().catch(() => {}); // It was released, or cannot be played.
+  }
+
+  function onevent({ type, target }) {
+    if (type === "play") last = target;
+    if (type === "ended" && isInTurn) play(beside(1));
+    // A clip that ends is paused first.
+    if (!playing() && !(type === "pause" && target.ended)) isInTurn = false;
+    onchange(Boolean(playing()) || isInTurn);
+  }
+
+  for (const type of ["play", "pause", "ended", "emptied"]) element.addEventListener(type, onevent, true);
+  const playOrStop = (clip) => (clip?.paused ? play(clip) : clip?.pause());
+  return {
+    play: playOrStop,
+    keys: {
+      arrowright: () => play(beside(1)),
+      arrowleft: () => play(beside(-1) ?? beside(0)),
+      ".": () => playOrStop(beside(0) ?? beside(1)),
+    },
+    playAllOrStop() {
+      if ((isInTurn = !playing())) play(playersIn(element)[0]);
+      else playing().pause();
+    },
+  };
 }

@@ -4,6 +4,7 @@ import { plural } from "./words.js";
 
 const RETRY_MS = 500;
 const SLOW_MS = 3000;
+const NOUNS = { reply: "answer", put_back: "answer", take_back: "undo", take_back_edits: "undo" };
 
 /**
  * Any call may be sent twice without harm, so one that fails with `later` is sent until it succeeds.
@@ -14,7 +15,7 @@ export function connect(link, outbox) {
   const troubles = new Map();
   const unsent = new Set();
   let queue = Promise.resolve();
-  let sent = 0;
+  let [sent, outages] = [0, 0];
   const refused = [];
 
   function showBanner() {
@@ -26,7 +27,7 @@ export function connect(link, outbox) {
   /** With `slowMs`, a call that takes so long is reported too. */
   async function call(name, body, slowMs) {
     const id = Symbol(name);
-    const report = (trouble) => (troubles.set(id, trouble), showBanner());
+    const report = (trouble) => (outages++, troubles.set(id, trouble), showBanner());
     const timer = slowMs && setTimeout(() => troubles.has(id) || report("Waiting for the server."), slowMs);
     try {
       for (;;) {
@@ -83,6 +84,9 @@ export function connect(link, outbox) {
 
     /** Resolves once the server has every change so far. */
     settled: () => queue,
+    isAway: () => troubles.size > 0,
+    /** It rises whenever a call is held up. */
+    outages: () => outages,
     /** Resolves to what became of the last changes on a link that is withdrawn. */
     lastWords: () =>
       queue.then(() =>
@@ -95,9 +99,8 @@ export function connect(link, outbox) {
 }
 
 function changeWords(changes) {
-  const answers = changes.filter(({ name }) => name === "reply").length;
-  const edits = changes.length - answers;
-  return [answers && plural(answers, "answer"), edits && plural(edits, "edit")].filter(Boolean).join(" and ");
+  const byNoun = Map.groupBy(changes, ({ name }) => NOUNS[name] ?? "edit");
+  return [...byNoun].map(([noun, { length }]) => plural(length, noun)).join(" and ");
 }
 
 function unsentWords(changes) {

@@ -7,7 +7,8 @@ export function hearKeys(root, target, onkey) {
     if (event.target.matches("input, select")) return;
     const presses = ["Enter", " "].includes(event.key);
     if (event.repeat && presses) event.preventDefault();
-    if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+    if ((event.repeat && !event.key.startsWith("Arrow")) || event.altKey) return;
+    if ((event.ctrlKey || event.metaKey) && !["ctrl+z", "ctrl+y"].includes(keyOf(event))) return;
     if (presses && event.target.matches("button")) return;
     if (!root.querySelector("dialog[open]") && onkey(event)) event.preventDefault();
   });
@@ -43,9 +44,12 @@ export function holdFocus(root) {
 /** The digit on a key, by the key's place too, since some layouts need Shift for a digit; or NaN. */
 export const digitOf = ({ key, code }) => Number(/^\d$/.test(key) ? key : code.match(/^Digit(\d)$/)?.[1]);
 
-/** In lower case. A letter of another script counts as the Latin one in its place. */
-export const keyOf = ({ key, code }) =>
-  ((/^\p{L}$/u.test(key) && !/\p{Script=Latin}/u.test(key) && code.match(/^Key(\w)$/)?.[1]) || key).toLowerCase();
+/** In lower case, such as "a" or "ctrl+z". A letter of another script counts as the Latin one in its place. */
+export function keyOf({ key, code, ctrlKey, metaKey, shiftKey }) {
+  const isOtherScript = /^\p{L}$/u.test(key) && !/\p{Script=Latin}/u.test(key);
+  const plain = ((isOtherScript && code.match(/^Key(\w)$/)?.[1]) || key).toLowerCase();
+  return ctrlKey || metaKey ? `ctrl+${plain === "z" && shiftKey ? "y" : plain}` : plain;
+}
 
 /** Runs the action that `keys` has for this press, and returns whether there is one. */
 export function runKey(keys, event) {

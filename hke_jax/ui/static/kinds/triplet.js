@@ -9,11 +9,12 @@ const HINTS = {
   anchored: "Pick the item that is nearer to the reference. Each answer teaches how you would group them.",
 };
 
-/** A board is `{ title, hint, element, buttons, keydown(event) }`. It acts through `host`. */
-export function board(app, { kind, examples }, views, host) {
+export function board(app, { kind, examples, earlier, left_out }, views, host) {
   // An answer marks what does not belong, so beside an anchor that is the item which was not picked.
-  const pick = (position) =>
-    host.answer([examples ? 3 - position : position]) && cards[position].element.classList.add("chosen");
+  const turned = (position) => (examples ? 3 - position : position);
+  const pick = (position) => host.answer([turned(position)]) && showPicked(position);
+  const showPicked = (picked) =>
+    cards.forEach(({ element }, position) => element.classList.toggle("chosen", position === picked));
   const cards = views.map((view, position) =>
     card({
       view,
@@ -33,7 +34,22 @@ export function board(app, { kind, examples }, views, host) {
     return true;
   }
 
+  const marked = earlier?.answer ?? [];
+  const picked = marked.length === 1 ? turned(marked[0]) : null;
+  showPicked(picked);
+  for (const position of left_out) cards[position].element.dataset.mark = "gone";
+
   return {
+    earlierWords:
+      picked !== null ? `Picked item ${picked + 1 - examples}` : marked.length ? "No two alike" : "All alike",
+    inZoom: {
+      buttons: (position) =>
+        position < examples ? [] : [keyButton("button.answer", "Choose", "Space", () => pick(position))],
+      keydown(event, position) {
+        const keys = { " ": () => position < examples || pick(position) };
+        if (keydown(event) || runKey(keys, event)) return position;
+      },
+    },
     title: app.about.question,
     hint: HINTS[kind],
     element: h(

@@ -1,32 +1,62 @@
 // One change at a time, and no answer to a screen that was never seen.
 
-// Nobody takes in a screen this quickly, so whatever comes sooner is the second half of a double tap.
-const UNSEEN_MS = 300;
+// Whatever comes sooner than this is the second half of a double click.
+const DOUBLE_MS = 500;
+// Nobody reads twenty times as fast as usual, so a screen that is sent untouched by then was not read.
+const MS_A_SECOND_OF_READING = 50;
+const MOST_MS = 2500;
 
-/** `element` is busy from a change until the screen after it can have been seen. */
+/** `element` is busy from a change until the screen after it takes an answer. */
 export function takeTurns(app, element) {
   let queue = Promise.resolve();
   let waiting = 0;
-  let shownAt = 0;
+  let [shownAt, marksFrom, answersFrom] = [0, 0, 0];
   let timer;
 
   function settle() {
-    const unseen = shownAt + UNSEEN_MS - performance.now();
-    if (unseen > 0) timer = setTimeout(settle, unseen);
-    else element.ariaBusy = "false";
+    clearTimeout(timer);
+    const left = answersFrom - performance.now();
+    element.ariaBusy = waiting > 0 || left > 0;
+    if (left > 0) timer = setTimeout(settle, left);
+  }
+
+  function hasCome(moment) {
+    if (waiting) return false;
+    if (performance.now() >= moment) return true;
+    app.notify("Not counted: that came before there was time to look. Press again.");
+    return false;
+  }
+
+  /** There is something new to read, which usually takes so many seconds. */
+  function hold(reading) {
+    answersFrom = performance.now() + Math.min(DOUBLE_MS + MS_A_SECOND_OF_READING * reading, MOST_MS);
+    settle();
   }
 
   return {
-    isReady: () => element.ariaBusy === "false",
+    isWaiting: () => waiting > 0,
+    mayMark: () => hasCome(marksFrom),
+    mayAnswer: () => hasCome(answersFrom),
     secondsShown: () => Math.round(performance.now() - shownAt) / 1000,
-    noteShown: () => (shownAt = performance.now()),
+    hold,
+
+    /** `seconds` have been spent on this screen before, and then it has been read. */
+    noteShown(reading, seconds) {
+      [shownAt, marksFrom] = [performance.now() - 1000 * seconds, performance.now() + DOUBLE_MS];
+      hold(seconds ? 0 : reading);
+    },
+
+    /** Whoever marks something has looked. */
+    noteMarked() {
+      answersFrom = marksFrom;
+      settle();
+    },
 
     /** Runs `change` after the earlier ones. */
     add(change) {
-      clearTimeout(timer);
       waiting++;
-      element.ariaBusy = "true";
-      queue = queue.then(() => app.attempt(change)).then(() => --waiting || settle());
+      settle();
+      queue = queue.then(() => app.attempt(change)).then(() => (waiting--, settle()));
     },
   };
 }

@@ -1,37 +1,43 @@
 // The view in which a person answers: it shows the server's screens in turn, and sends what is done on them.
-import { playInTurn, releaseClips } from "../clips.js";
+import { clipPlayer, releaseClips } from "../clips.js";
 import { fill, h, keyButton, write } from "../dom.js";
 import { isClip, shapeOf } from "../items.js";
 import { runKey } from "../keyboard.js";
 import { boards } from "../kinds/all.js";
 import { quoted } from "../words.js";
 import { zoom } from "../zoom.js";
-import { editTrail } from "./edits.js";
+import { pathOf } from "./completion.js";
+import { draftsOf } from "./drafts.js";
 import { ending, isSpent } from "./ending.js";
 import { focusLine } from "./focus.js";
 import { pictureStore } from "./pictures.js";
 import { progressLine } from "./progress.js";
 import { takeTurns } from "./turns.js";
+import { undoing } from "./undoing.js";
 
-/** `focus` narrows the screens to an audit, or to the branch that is called `branch`. */
+/**
+ * `focus` narrows the screens to an audit, or to the branch that is called `branch`.
+ *
+ * A kind's script gives `board(app, question, views, host, before)`, which acts through `host`. `before` is its
+ * last board, if the same question is drawn again. It returns `{ title, hint, element, buttons, keydown(event) }`,
+ * and may also have
+ * - `draw()` and `showGroup()`, which show its draft and `question.group` anew, and `inZoom`, as `zoom` takes it;
+ * - `earlierWords`, which say what `question.earlier` said, an answer that was taken back;
+ * - `takesLetters`, if letters are typed on it, and `goesOnWithoutItem`, if it outlasts a leave-out.
+ */
 export function screensView(app, focus = {}, branch = "") {
   const { about, server } = app;
   let { person } = app;
   let state = { question: null, last_reply: null };
-  let board = null;
-  let naming = null;
+  let [board, zoomed, draft] = [null, null, null];
   let isClosed = false;
-  // By screen, so that Undo brings a check back as it was sent.
-  const marks = new Map();
+
+  const send = (name, body) => server.send(name, { person, ...body });
+  const sendInFocus = (name, body) => send(name, { focus, ...body });
+  const current = (wanted) => server.settled().then(() => server.call("screen", { person, focus, wanted }));
 
   const [title, hint] = [h("h1", { dir: "auto" }), h("p.hint", { dir: "auto" })];
-  const [stage, answers] = [h("div.screen"), h("div.answers")];
-  const keys = { u: undo, s: () => answer(null), z: () => zoomTo(0), p: () => playInTurn(stage) };
-  const [undoButton, skipButton] = [
-    keyButton("button", "Undo", "U", undo),
-    keyButton("button", "Skip", "S", keys.s),
-  ];
-  const playButton = isClip(app) && keyButton("button", "Play all", "P", keys.p);
+  const [stage, actions, answers] = [h("div.screen"), h("div.actions"), h("div.answers")];
   const [progress, narrowing] = [progressLine(app, focus), focusLine(app, focus, branch)];
   const element = h(
     "section.questions",
@@ -39,45 +45,79 @@ export function screensView(app, focus = {}, branch = "") {
     narrowing.element,
     h("header", {}, title, hint),
     stage,
-    h("div.actions", {}, undoButton, playButton, skipButton, answers),
+    actions,
     progress.element,
   );
-  const [turns, trail, pictures] = [takeTurns(app, element), editTrail(app), pictureStore(app)];
-  const host = { answer, zoom: zoomTo, isReady: turns.isReady, ...(!about.guest && { leaveOut, name }) };
+  const [turns, drafts, pictures] = [takeTurns(app, element), draftsOf(app, focus), pictureStore(app)];
+  const clips =
+    isClip(app) && clipPlayer(stage, (isPlaying) => write(play.firstChild, isPlaying ? "Stop" : "Play all"));
+  const steps = undoing(app, {
+    state: () => state,
+    answerWords: () =>
+      state.question?.earlier?.answer === null
+        ? "Skipped this screen"
+        : (board?.earlierWords ?? "Your last answer"),
+    show: showResult,
+    changed: drawButtons,
+    ...{ turns, send, sendInFocus, current, setDraft },
+  });
 
-  const current = (wanted) => server.settled().then(() => server.call("screen", { person, focus, wanted }));
-  const marksOf = ({ items }) => {
-    const key = items.map(({ id }) => id).join();
-    return marks.get(key) ?? marks.set(key, []).get(key);
+  // Each has a letter, and another key for a board on which letters are typed.
+  const commands = [
+    ["Undo", "U", "Ctrl+Z", steps.undo],
+    ["Redo", "R", "Ctrl+Y", steps.redo],
+    ["Skip", "S", "-", () => answer(null)],
+    ...(clips ? [["Play all", "P", ",", clips.playAllOrStop]] : []),
+  ];
+  const buttons = commands.map(([label, letter, , run]) => keyButton("button", label, letter, run));
+  const [undo, redo, skip, play] = buttons;
+  const keysAt = (column) =>
+    Object.fromEntries(commands.map((each) => [each[column].toLowerCase(), each[3]]));
+  const letterKeys = { ...keysAt(1), z: () => zoomTo(0) };
+  const otherKeys = { ...keysAt(2), ...clips.keys };
+  fill(actions, buttons, answers);
+
+  const host = {
+    answer,
+    zoom: zoomTo,
+    mayMark: turns.mayMark,
+    mayAnswer: turns.mayAnswer,
+    hold: turns.hold,
+    play: clips.play,
+    draft: () => draft,
+    changeDraft,
+    ...(!about.guest && {
+      leaveOut,
+      name,
+      rename,
+      details: (label) => server.call("label_details", { person, label }),
+    }),
   };
 
   /** `request` resolves to the state to show. The clips stop first, and come back if it fails. */
-  function change(request) {
-    turns.add(async () => {
-      releaseClips(stage);
-      let next = state;
-      try {
-        next = await request();
-      } finally {
-        await show(next);
-      }
-    });
+  async function showResult(request) {
+    releaseClips(stage);
+    let next = state;
+    try {
+      next = await request();
+    } finally {
+      await show(next);
+    }
   }
 
-  /** Returns whether the screen took the answer. Null is a skip. */
-  function answer(given, unsure = []) {
-    if (!state.question || !turns.isReady()) return false;
-    const reply = {
-      person,
-      focus,
-      question: state.question.id,
-      answer: given,
-      unsure,
-      seconds: turns.secondsShown(),
-    };
+  const change = (request) => turns.add(() => showResult(request));
+
+  /** Returns whether the screen took the answer. Null is a skip. `more` goes into the reply. */
+  function answer(given, unsure = [], more = {}) {
+    const { question } = state;
+    if (!question || !(given === null ? turns.mayMark() : turns.mayAnswer())) return false;
+    const reply = { question: question.id, answer: given, unsure, seconds: turns.secondsShown(), ...more };
     app.tab.remove("visit");
+    zoomed?.close();
     change(async () => {
-      const next = await server.send("reply", reply);
+      const next = await sendInFocus("reply", reply);
+      drafts.remove(question);
+      steps.noteSent(question.id);
       if (next.dropped) reportDropped(next.dropped);
       return next;
     });
@@ -86,91 +126,104 @@ export function screensView(app, focus = {}, branch = "") {
 
   function reportDropped({ rival }) {
     if (!rival) return app.warn("That answer was not saved: the screen was no longer open.");
-    const again = () => change(() => server.send("take_back", { person, focus, reply: rival }));
+    const again = () => change(() => sendInFocus("take_back", { reply: rival }));
     app.warn("That answer was not saved: you had answered this screen in another tab.", [
       "Answer again",
       again,
     ]);
   }
 
-  /** Each call takes back one more action, however quickly they come. */
-  function undo() {
-    change(async () => {
-      await naming;
-      const { last_reply: reply } = state;
-      const edit = trail.latest(reply);
-      if (!edit) return reply ? server.send("take_back", { person, focus, reply }) : state;
-      await server.send("take_back_edits", { person, edits: edit.edits });
-      trail.remove(edit);
-      app.notify(`Undone: ${edit.words}`);
-      setGone(edit.item, false);
-      return current(edit.question);
-    });
+  function setDraft(value) {
+    drafts.set(state.question, { value: (draft = value), seconds: turns.secondsShown() });
+    board.draw();
   }
 
-  async function edit(request, body, note) {
-    const [after, question] = [state.last_reply, state.question.id];
-    const { edits } = await server.send(request, { person, ...body });
-    if (!edits.length) return;
-    trail.add(after, { edits, question, ...note });
-    undoButton.disabled = false;
-    app.notify(note.words);
+  /** Returns whether the screen took the change, which `words` describe. */
+  function changeDraft(value, words) {
+    if (!turns.mayMark()) return false;
+    steps.noteDraft(words, [draft, value]);
+    turns.noteMarked();
+    setDraft(value);
+    drawButtons();
+    return true;
   }
 
-  /** A screen may go on without the item, so that its marks are not lost. */
   function leaveOut(position) {
-    if (!turns.isReady()) return;
-    const { id: item, name } = state.question.items[position];
+    if (!turns.mayMark()) return;
+    const [{ id, items }, keepsScreen] = [state.question, board.goesOnWithoutItem];
+    const words = `Left out ${quoted(items[position].name)}`;
     change(async () => {
-      await edit("leave_out_item", { item }, { item, words: `Left out ${quoted(name)}` });
-      setGone(item, true);
-      return board.goesOnWithoutItem ? state : current();
+      await steps.edit(["leave_out_item", { item: items[position].id }], { words, keepsScreen });
+      return current(keepsScreen ? id : null);
     });
   }
 
-  function setGone(item, isGone) {
-    for (const [key, own] of marks) {
-      const position = key.split(",").indexOf(String(item));
-      if (position >= 0) own[position] = isGone ? "gone" : undefined;
-    }
+  /** The screen does not wait for a name. With an empty `label`, the group loses its own. */
+  function name(examples, label, merge) {
+    const [{ question }, shown] = [state, state.question.group];
+    const words = label.length ? `Named the group ${quoted(pathOf(label))}` : "Removed the group’s name";
+    showGroup(question, label);
+    turns.noteMarked();
+    app.attempt(async () => {
+      try {
+        await steps.edit(["name_examples", { examples, label, shown, merge }], { words, keepsScreen: true });
+      } finally {
+        // The name may have been refused, or may stand under others.
+        const { group } = await server.call("news", { person, focus, examples });
+        if (question.group === label) showGroup(question, group);
+      }
+    });
   }
 
-  /** The screen does not wait for a name, but an undo does. */
-  function name(examples, name) {
-    const words = name.trim() ? `Named the group ${quoted(name.trim())}` : "Removed the group’s name";
-    const [shown, label] = [state.question.group, name.trim() ? [name.trim()] : []];
-    state.question.group = label;
-    naming = app.attempt(() => edit("name_examples", { examples, label, shown }, { words }));
+  function showGroup(question, label) {
+    question.group = label;
+    if (question === state.question) board.showGroup?.();
+  }
+
+  /** `renamed` is the draft with the new name in it. */
+  function rename(label, { name, merge }, renamed) {
+    const words = `${merge ? "Merged" : "Renamed"} ${quoted(label.at(-1))} ${merge ? "into" : "to"} ${quoted(name)}`;
+    change(async () => {
+      const step = { words, drafts: [draft, renamed], keepsScreen: true };
+      if (await steps.edit(["rename_label", { label, name, merge }], step)) setDraft(renamed);
+      return current(state.question.id);
+    });
   }
 
   function zoomTo(position) {
-    if (state.question) zoom(app, state.question.items, position);
+    if (state.question) zoomed = zoom(app, state.question.items, position, board.inZoom);
   }
 
   async function show(next) {
     const { question } = next;
     const views = question && (await pictures.take(question.items));
     // The server learns that a file is damaged only now, and then has another screen.
-    const other = views?.some((view) => view.matches(".broken")) && (await current());
+    const other = !question?.earlier && views?.some((view) => view.matches(".broken")) && (await current());
     if (other && other.question?.id !== question.id) return show(other);
     if (isClosed) return views && releaseClips(h("div", {}, views));
 
-    if (question?.id !== state.question?.id) turns.noteShown();
-    state = next;
-    board = question && boards[question.kind](app, question, views, host, marksOf(question));
+    const [isNew, kept] = [question?.id !== state.question?.id, question && drafts.get(question)];
+    if (isNew) turns.noteShown(question?.reading ?? 0, (kept ?? question?.earlier)?.seconds ?? 0);
+    drafts.noteShown(question);
+    [state, draft] = [next, kept?.value ?? null];
+    board = question && boards[question.kind](app, question, views, host, isNew ? null : board);
     write(title, board?.title ?? "");
     write(hint, board?.hint ?? "");
     // Elements that are new have not been scrolled.
     fill(stage, board?.element ?? ending(app, focus, next));
     fill(answers, board?.buttons ?? []);
-    element.scrollTop = 0;
+    if (isNew) element.scrollTop = 0;
     element.dataset.kind = question?.kind ?? "";
     element.dataset.question = question?.id ?? "";
-    skipButton.hidden = !question;
-    undoButton.disabled = !next.last_reply && !trail.latest(null);
+    drawButtons();
     if (!next.person) return;
     progress.showTally(next);
     showNews(next);
+  }
+
+  function drawButtons() {
+    [undo.disabled, redo.disabled, skip.hidden] = [!steps.canUndo(), !steps.canRedo(), !board];
+    buttons.forEach((each, row) => write(each.lastChild, commands[row][board?.takesLetters ? 2 : 1]));
   }
 
   function showNews(news) {
@@ -186,11 +239,11 @@ export function screensView(app, focus = {}, branch = "") {
     // Just after a start, a check may show before the tree has been read.
     const examples = question?.group === null ? question.items.slice(0, question.examples) : [];
     const news = await server.call("news", { person, focus, examples: examples.map(({ id }) => id) });
-    if (isClosed || asked !== state || !turns.isReady()) return;
-    if (examples.length) board.showGroup?.((question.group = news.group) && (news.group.at(-1) ?? ""));
+    if (isClosed || asked !== state || turns.isWaiting()) return;
+    if (examples.length && news.group !== null) showGroup(question, news.group);
     showNews(news);
-    const mayGoOn =
-      news.model_ready !== state.model_ready || (news.upcoming.length > 0 && !isSpent(app, focus, state));
+    const hasChanged = news.model_ready !== state.model_ready || news.budget !== state.budget;
+    const mayGoOn = hasChanged || (news.upcoming.length > 0 && !isSpent(app, focus, state));
     if (!state.question && mayGoOn) change(current);
   }
 
@@ -199,6 +252,9 @@ export function screensView(app, focus = {}, branch = "") {
     releaseClips(stage);
   }
 
-  change(current);
-  return { element, poll, close, keydown: (event) => board?.keydown(event) || runKey(keys, event) };
+  const keydown = (event) =>
+    board?.keydown(event) || runKey(board?.takesLetters ? otherKeys : { ...letterKeys, ...otherKeys }, event);
+
+  change(() => current(drafts.open()));
+  return { element, poll, close, keydown };
 }
