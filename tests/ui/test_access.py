@@ -278,11 +278,11 @@ def test_an_answer_given_before_a_withdrawal_is_kept_and_a_later_one_is_refused(
     site.withdraw("early"), site.withdraw("late")
     shown = site.study.log.screen_count()
     for name, seconds, is_saved in (("early", 0, True), ("early", 0, True), ("late", 3600, False)):
-        told = site.post(tokens[name], "reply", question=questions[name], answer=[0], seconds=seconds).json
+        told = site.post(tokens[name], "reply", question=questions[name], answer=[1], seconds=seconds).json
         assert (told["withdrawn"], told["saved"]) == (True, is_saved)
     assert (site.counts(), site.study.log.screen_count()) == ({"early": 1}, shown)
     later = site.answer(site.link("early"))["question"]["id"]
-    assert not site.post(tokens["early"], "reply", question=later, answer=[0], seconds=0).json["saved"]
+    assert not site.post(tokens["early"], "reply", question=later, answer=[1], seconds=0).json["saved"]
 
 
 def test_a_changed_budget_reaches_an_open_tab_and_costs_no_answer(site):

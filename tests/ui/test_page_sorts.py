@@ -14,7 +14,7 @@ from tests.scripted import in_stages
 from tests.ui.samples import THIRDS, line_up, write_pictures
 from tests.ui.test_access import Site
 
-CARD, REFUND, RATE = ("cards", "lost"), ("refund",), ("<b>rate/fee",)
+CARD, REFUND, RATE = ("cards", "lost"), ("refund",), ("<b &amp; rate/fee",)
 SORT = Screen("sort", (0, 1, 8, 9, 16, 17), offers=[[CARD, REFUND]] * 3 + [[REFUND, CARD], [], []])
 CHECK = Screen("check", (2, 3, 4, 5, 10, 18), 3)
 PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True, "is_mobile": True}
