@@ -205,14 +205,22 @@ def test_a_name_in_another_case_or_a_former_one_gets_a_question(visit_page, crea
     assert counts(study) == {"Ann Li": 2, "ann lee": 1}
 
 
-def test_the_list_of_links_follows_what_is_done_elsewhere(visit_page, create, second_page):
-    owner = visit_page(study := create())
+def test_the_list_of_links_and_a_links_tab_follow_what_is_done_elsewhere(visit_page, create, second_page):
+    owner = visit_page(study := create(), "odd_one_out")
     button(owner, "People").click()
     button(owner, "Make a personal link").click()
     owner.keyboard.type("bob\n")
-    press(second_page(owner.get_by_label("Link of bob").input_value()), "1")
+    address, sharing = owner.get_by_label("Link of bob").input_value(), Sharing(study.database, "secret")
+    sharing.amend_all(["bob"], screens=1)
+    press(guest := second_page(address), "1")
     study.rename_person("bob", "Bo")
     expect(owner.locator(".links li")).to_contain_text("Bo1 answer")
+    expect(guest.get_by_text("That was the last one")).to_be_visible()
+    sharing.amend_all(["Bo"], screens=3)
+    expect(guest.get_by_text("1 of 3 answers")).to_be_visible()
+    sharing.amend_all(["Bo"], screens=1)
+    press(guest, "1")
+    expect(guest.get_by_text("2 of 2 answers")).to_be_visible()
 
 
 def test_the_owner_invites_renames_merges_and_excludes_while_tabs_follow(visit_page, create, second_page):
