@@ -25,6 +25,10 @@ _MOST_LISTED = 6
 _LEVEL = re.compile(r"level[ _]?\d+")
 
 
+class Guess(tuple[str, ...]):
+    """A label that no person gave: an export's row that a model or a program filled in."""
+
+
 class Known(NamedTuple):
     """Labels by item number, and the labels of a taxonomy, which need have no items."""
 
@@ -64,8 +68,11 @@ def read_labels(
                 f"Line {line} of {path} names {cell[:80]!r}, which is none of the study's items; correct it."
             )
         for item in numbers:
-            earlier, earlier_line = found.setdefault(item, (meant[0], line))
-            if earlier != meant[0]:
+            is_guess = isinstance(label, Guess)
+            if item not in found or isinstance(found[item][0], Guess):
+                found[item] = Guess(meant[0]) if is_guess else meant[0], line
+            earlier, earlier_line = found[item]
+            if earlier != meant[0] and not is_guess:
                 raise InputError(
                     f"Line {line} of {path} gives {cell[:80]!r} another label than line {earlier_line};"
                     " keep one."
@@ -123,16 +130,27 @@ def _levels(table: Table) -> list[int]:
 
 
 def _labels(path: Path, table: Table, whole: int | None, levels: Sequence[int]) -> Iterator[Label]:
-    """An export has both a label and its levels, which keep a name with a slash whole."""
+    """An export has both a label and its levels, which keep a name with a slash whole.
+
+    Either may have been edited, which its `exported_label` tells. What nobody gave or edited is a `Guess`.
+    """
     for line, row in table.rows:
-        names = [as_written(row[level]) for level in levels if row[level]]
+        names, cells = (
+            [as_written(row[level]) for level in levels if row[level]],
+            dict(zip(table.header, row, strict=False)),
+        )
         cell = "/".join(names) if whole is None else as_written(row[whole])
-        if names and "/".join(names) != cell:
+        exported = as_written(cells["exported_label"]) if "exported_label" in cells else cell
+        if "exported_label" in cells and "/".join(names) == exported != cell:
+            names = []
+        elif names and "/".join(names) != cell and ("exported_label" not in cells or cell != exported):
             raise InputError(
                 f"Line {line} of {path} has the label {cell!r}, and other names in its levels;"
                 " make them agree, or delete the columns that you did not edit."
             )
-        yield tidy_label(names or BETWEEN_NAMES.split(tidy(cell)), f"Line {line} of {path}")
+        label = tidy_label(names or BETWEEN_NAMES.split(tidy(cell)), f"Line {line} of {path}")
+        basis = cells.get("basis") if ("/".join(names) or cell) == exported else "edited"
+        yield () if basis == "offered" else Guess(label) if basis in ("inferred", "model-labelled") else label
 
 
 def _paths_by_name(taxonomy: Sequence[Label]) -> dict[Label, list[Label]]:

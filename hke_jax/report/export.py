@@ -17,7 +17,7 @@ from hke_jax.hierarchy.labels import Label
 from hke_jax.report.filenames import UniquePaths
 from hke_jax.report.ownership import replacing_files
 from hke_jax.report.provenance import Owner, Provenance
-from hke_jax.report.tables import write_labels
+from hke_jax.report.tables import label_text, write_labels
 from hke_jax.report.tree_formats import dot, newick, node_title
 from hke_jax.storage.database import FILE_NAME
 from hke_jax.storage.items import read_source
@@ -78,13 +78,14 @@ def _write_labels(
     copies: Mapping[int, PurePosixPath],
 ) -> None:
     tree, size = curated.tree, len(curated.placed)
-    missing = ~(curated.model.known & study.catalogue.present[:size])
+    missing = ~(curated.known & study.catalogue.present[:size])
     columns = {
         "node": np.ma.array(tree.node_of_item, mask=~curated.placed).tolist(),
         "status": np.select([curated.left_out, missing], ["left out", "missing"], "placed").tolist(),
         "file": list(map(copies.get, range(size))),
         "basis": curated.basis(),
         "node_id": np.ma.array(tree.id[tree.node_of_item], mask=~curated.placed).tolist(),
+        "exported_label": list(map(label_text, curated.labels())),
     }
     confidence = np.where(curated.placed, tree.confidence, np.nan).tolist()
     write_labels(path, study.item_names[:size], curated.labels(), confidence, columns, provenance.columns())

@@ -29,6 +29,7 @@ _BASES = {
     "checked": "checked",
     "model-labelled": "model-labelled (checked only by a program)",
     "inferred": "inferred",
+    "offered": "offered (a name of the taxonomy that nobody has accepted)",
 }
 
 

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool
@@ -13,7 +14,7 @@ from hke_jax.data.arrays import as_features
 from hke_jax.data.columns import NAME_TITLES, TEXT_TITLES
 from hke_jax.data.files import digest
 from hke_jax.data.items import Items, load_items, named_items
-from hke_jax.data.known import Known
+from hke_jax.data.known import Guess, Known
 from hke_jax.data.tables import read_columns
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.labels import Label
@@ -80,27 +81,35 @@ def _new_rows(study: Study, imported: Imported) -> Bool[np.ndarray, " rows"]:
 
 def import_known(study: Study, known: Known) -> Known:
     """States and returns what is new: a row that is given again must not undo later corrections."""
-    mark = digest(json.dumps([sorted(known.labels.items()), known.taxonomy]).encode())
-    if mark in (marks := study.database.setting("imports", [])):
-        return Known({}, [])
-    labels, taxonomy = _given_so_far(study)
-    paths = set(taxonomy)
+    guessed = {item for item, label in known.labels.items() if isinstance(label, Guess)}
+    mark = digest(json.dumps([sorted(known.labels.items()), sorted(guessed)]).encode())
+    given = [each.detail for each in study.curation.standing(EVERYONE) if each.action == "labels"]
+    labels, paths = _given_so_far(given)
+    fresh = {} if any(detail.get("file") == mark for detail in given) else known.labels
     new = Known(
-        {item: label for item, label in known.labels.items() if labels.get(item) != label},
+        {
+            item: label
+            for item, label in fresh.items()
+            if labels.get(item) != label or (isinstance(labels[item], Guess) and item not in guessed)
+        },
         [path for path in known.taxonomy if path not in paths],
     )
-    study.set_labels(new.labels, taxonomy=new.taxonomy)
-    study.database.store_setting("imports", [*marks, mark])
+    stated = {item: label for item, label in new.labels.items() if item not in guessed}
+    hints = {item: label for item, label in new.labels.items() if item in guessed}
+    if any(new):
+        study.editor().label(EVERYONE, stated, new.taxonomy, hints, file=mark)
     return new
 
 
-def _given_so_far(study: Study) -> Known:
-    """The known labels that stand, in the words in which they were given."""
-    labels, paths = dict[int, Label](), list[Label]()
-    for detail in (each.detail for each in study.curation.standing(EVERYONE) if each.action == "labels"):
+def _given_so_far(given: list[dict[str, Any]]) -> tuple[dict[int, Label], set[Label]]:
+    """The labels and the paths of these statements, in the words in which they were given."""
+    labels, paths = dict[int, Label](), set[Label]()
+    for detail in given:
         path_of = {ROOT: Label()}
         for group in detail["groups"]:
             path_of[group["id"]] = (*path_of[group["above"][0]], group["name"])
+        hints = (Guess(path_of[group]) for group in detail.get("hints", ()))
+        labels |= zip(detail.get("hinted", ()), hints, strict=True)
         labels |= zip(detail["items"], map(path_of.__getitem__, detail["homes"]), strict=True)
-        paths += path_of.values()
-    return Known(labels, paths)
+        paths.update(path_of.values())
+    return labels, paths

@@ -52,7 +52,7 @@ def test_labels_folders_and_trees(study, capsys):
 
     assert "4 of 8 items have a label" in capsys.readouterr().out
     assert (out / "labels.csv").read_text().splitlines() == [
-        "number,item,label,confidence,node,status,file,basis,node_id,level_1,level_2",
+        "number,item,label,confidence,node,status,file,basis,node_id,exported_label,level_1,level_2",
         "0,0.png,dark/black,0.95,3,placed,by_label/dark/black/0.png,checked,3,dark,black",
         "1,1.png,dark/black,0.9,3,placed,by_label/dark/black/1.png,checked,3,dark,black",
         "2,2.png,dark,1.0,1,placed,by_label/dark/2.png,stated,1,dark,",

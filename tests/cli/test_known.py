@@ -28,7 +28,7 @@ def test_an_export_is_valid_known_labels_and_giving_it_again_undoes_no_correctio
         labels = study.labels()
     main(["export", "--workdir=study"])
     with ask("--known=study/export/labels.csv") as new:
-        assert new.labels() == labels and new.label_basis() == ["stated"] * 7 + ["inferred"]
+        assert new.labels() == labels and set(new.label_basis()) == {"inferred"}
         new.move_item(0, node_of(new.tree(), LIGHT))
     assert ask("--known=study/export/labels.csv").labels()[0] == ("猫 > dog",)
 
@@ -67,3 +67,15 @@ def test_run_and_fit_take_known_labels_too(tmp_path, capsys):
     with pytest.raises(SystemExit):
         main(run)
     assert "was started with other known labels" in capsys.readouterr().err
+
+
+def test_known_labels_that_were_taken_back_leave_the_taxonomy_and_can_be_given_again(tmp_path, capsys):
+    picture_study(tmp_path).close()
+    (tmp_path / "names.txt").write_text("dark\nlight\n")
+    (tmp_path / "known.csv").write_text("item,label\n0.png,dark\n")
+    with ask("--known=known.csv", "--taxonomy=names.txt") as study:
+        study.take_back(study.statements()[-1].id)
+        assert sorted(study.node_names().values()) == ["dark", "light"] and not any(study.labels())
+    capsys.readouterr()
+    assert ask("--known=known.csv", "--taxonomy=names.txt").labels()[0] == ("dark",)
+    assert "Took 1 of 1 known labels.\nTook 0 of 2 names" in capsys.readouterr().out

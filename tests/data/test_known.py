@@ -2,7 +2,7 @@ import pytest
 
 from hke_jax import InputError
 from hke_jax.data.items import Items, named_items
-from hke_jax.data.known import read_known, read_labels
+from hke_jax.data.known import Guess, read_known, read_labels
 from hke_jax.data.taxonomy import read_taxonomy
 
 ITEMS = named_items(["a.png", "=b.png", "3", "Ø 猫.png"])
@@ -132,3 +132,21 @@ def test_likely_slips_are_named_and_kept(write, caplog):
 def test_a_slash_inside_a_name_of_the_taxonomy_divides_nothing(write, cell):
     known = read_known(ITEMS, write(f"item,label\n3,{cell}\n"), write("media\n  TV/radio\n", "t.txt"))
     assert known.labels == {2: ("media", "TV/radio")}
+
+
+@pytest.mark.parametrize(
+    ("row", "label", "is_guess"),
+    [
+        ("car,inferred,car,car", CAR, True),
+        ("car,model-labelled,car,car", CAR, True),
+        ("car,checked,car,car", CAR, False),
+        ("animal/bird,inferred,car,car", BIRD, False),
+        ("van,inferred,van,car", CAR, False),
+        ("car,offered,van,van", CAR, False),
+        ("car,offered,car,car", None, False),
+    ],
+)
+def test_an_exports_guesses_stay_guesses_unless_they_were_edited(write, row, label, is_guess):
+    path = write(f"item,label,basis,exported_label,level_1\na.png,{row}\n3,car,stated,car,car\n")
+    found = read_labels(path, ITEMS).get(0)
+    assert (found, isinstance(found, Guess)) == (label, is_guess)

@@ -71,7 +71,9 @@ class Curation:
     def rows(self, participant: str, last: int | None = None) -> list[Statement]:
         """The statements about this tree up to row `last`, with those taken back and their withdrawals."""
         rows = (each for each in self.statements.all() if last is None or each.id <= last)
-        return [each for each in rows if each.participant == participant and each.action != "leave_out"]
+        left = {each.id for each in self.statements.all() if each.action == "leave_out"}
+        own = (each for each in rows if each.participant == participant and each.id not in left)
+        return [each for each in own if each.detail.get("statement") not in left]
 
     def standing(self, participant: str) -> list[Statement]:
         return standing(self.rows(participant))
@@ -105,15 +107,18 @@ class Curation:
         answer, statement, people = kept.position
         if kept.strategy and (len(kept.tree.node_of_item) != len(present) or present[[*kept.unknown]].any()):
             return None
-        for each in self.statements.all():
-            is_undoing = each.action in ("withdraw", "release") and each.detail["statement"] <= statement
-            if (
-                each.id > statement
-                and each.participant in (participant, "")
-                and (is_undoing or each.action == "labels")
-            ):
-                return None
-        return kept if now.answer <= answer and now.people == people else None
+        was_out = self.left_out(last=statement)
+        is_current = now.answer <= answer and now.people == people and self.left_out()[was_out].all()
+        return kept if is_current and not self._must_be_learned(participant, statement) else None
+
+    def _must_be_learned(self, participant: str, after: int) -> bool:
+        """Whether known labels came after this statement, or anything up to it was taken back since."""
+        later = (each for each in self.rows(participant) if each.id > after)
+        return any(
+            each.action == "labels"
+            or (each.action in ("withdraw", "release") and each.detail["statement"] <= after)
+            for each in later
+        )
 
     def _made(
         self,
@@ -135,7 +140,13 @@ class Curation:
                     assert model is not None
                     whole = model.for_items(size)
                     curated = over_model(participant, record, left_out, whole, self._reliability, kept)
-                    now = now if kept else model.position._replace(statement=now.statement)
+                    if not kept:  # The tree of a model that is behind must not be taken for current.
+                        is_behind = self._must_be_learned(participant, model.position.statement)
+                        now = (
+                            model.position._replace(answer=-1)
+                            if is_behind
+                            else model.position._replace(statement=now.statement)
+                        )
                 self._latest[participant] = key, self._identified(curated, model, now)
             return self._latest[participant][1]
 
