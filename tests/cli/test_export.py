@@ -53,14 +53,14 @@ def test_labels_folders_and_trees(study, capsys):
     assert "4 of 8 items have a label" in capsys.readouterr().out
     assert (out / "labels.csv").read_text().splitlines() == [
         "number,item,label,confidence,node,status,file,basis,node_id,exported_label,level_1,level_2",
-        "0,0.png,dark/black,0.95,3,placed,by_label/dark/black/0.png,checked,3,dark,black",
-        "1,1.png,dark/black,0.9,3,placed,by_label/dark/black/1.png,checked,3,dark,black",
-        "2,2.png,dark,1.0,1,placed,by_label/dark/2.png,stated,1,dark,",
-        "3,3.png,dark,0.8,1,placed,by_label/dark/3.png,inferred,1,dark,",
-        "4,4.png,,0.75,2,placed,by_label/unlabelled/node 2/4.png,inferred,2,,",
-        "5,5.png,,0.7,2,placed,by_label/unlabelled/node 2/5.png,inferred,2,,",
-        "6,6.png,,,,left out,,,,,",
-        "7,7.png,,0.6,0,placed,by_label/unlabelled/7.png,inferred,0,,",
+        "0,0.png,dark/black,0.95,3,placed,by_label/dark/black/0.png,checked,3,dark/black,dark,black",
+        "1,1.png,dark/black,0.9,3,placed,by_label/dark/black/1.png,checked,3,dark/black,dark,black",
+        "2,2.png,dark,1.0,1,placed,by_label/dark/2.png,stated,1,dark,dark,",
+        "3,3.png,dark,0.8,1,placed,by_label/dark/3.png,inferred,1,dark,dark,",
+        "4,4.png,,0.75,2,placed,by_label/unlabelled/node 2/4.png,inferred,2,,,",
+        "5,5.png,,0.7,2,placed,by_label/unlabelled/node 2/5.png,inferred,2,,,",
+        "6,6.png,,,,left out,,,,,,",
+        "7,7.png,,0.6,0,placed,by_label/unlabelled/7.png,inferred,0,,,",
     ]
     assert len(files_in(out / "by_label")) == 7
     assert (out / "by_label/dark/2.png").read_bytes() == plain(60)

@@ -93,3 +93,8 @@ def test_names_hold_where_they_cannot_be_encoded(study, monkeypatch, caplog):
 def test_leaves_and_names_are_matched_one_to_one_first(likeness, expected):
     centres = np.c_[likeness, np.sqrt(1 - np.sum(np.square(likeness), axis=1))]
     assert matched_names(centres, np.eye(2, 3), np.ones(np.shape(likeness), bool)).tolist() == expected
+
+
+def test_a_guessed_name_is_an_offer_until_it_is_accepted(study):
+    assert study.name_node(node(study, CATS), "a_cat") and study.name_node(node(study, CATS), "a_cat") is None
+    assert study.label_basis()[:8] == ["inferred"] * 4 + ["offered"] * 4

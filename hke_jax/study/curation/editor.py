@@ -61,7 +61,8 @@ class Editor:
             was: the name that the author saw, if that may not be the tree's.
         """
         node, text = _node(seen, node), checked_name(text)
-        group = seen.described(node, examples) | ({} if was is None else {"title": was})
+        group = seen.described(node, examples)
+        group["title"] = group["title"] if was is None else was
         with self._writing(seen, [group]) as now:
             named = now.groups.get(group["id"])
             is_offered = seen.is_offered_node[node] and not np.isin(now.home, now.inside(group["id"])).any()
@@ -160,7 +161,10 @@ class Editor:
             raise InputError("A merge needs at least two different nodes; give more.")
         if any(np.sum(tree.common_node(merged, node) == node) > 1 for node in merged):
             raise InputError("A node cannot be merged with one inside it; move its items up instead.")
-        parts = [seen.described(node, examples and examples * (node == merged[-1])) for node in merged]
+        parts = [
+            seen.described(node, examples if node == merged[-1] or examples is None else [])
+            for node in merged
+        ]
         # Its children are stated too, or the model's two nodes would live on inside the one.
         children = [
             (part, seen.described(child) | {"is_fixed": True})

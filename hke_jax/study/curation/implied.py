@@ -24,14 +24,14 @@ def implied_triplets(stated: StatedGroups) -> Triplets:
         outside = np.flatnonzero(~is_inside & (is_said | bool(group.size)))
         # Not seeded by the group's identity, which depends on how often the tree was read.
         rng = np.random.default_rng([tree.depth[node], *inside[:1]])
-        was_moved = np.array([bool(stated.placed_by[item] and stated.left[item]) for item in placed], bool)
-        rows.append(_drawn(rng, placed[~was_moved], inside, outside))
-        for item in placed[was_moved]:
+        moved = [item for item in placed.tolist() if stated.placed_by[item] and stated.left[item]]
+        rows.append(_drawn(rng, np.setdiff1d(placed, moved), inside, outside))
+        for item in moved:
             left = np.array(stated.left[item])
             if is_inside[left].all():  # It was lifted out of a finer node.
                 rows.append(np.c_[left[:-1], left[1:], np.full(len(left) - 1, item)])
             else:
-                rows.append(_drawn(rng, item[None], inside[inside != item], left[~is_inside[left]]))
+                rows.append(_drawn(rng, np.array([item]), inside[inside != item], left[~is_inside[left]]))
         if group.is_merged:
             rows.append(_drawn(rng, rng.permutation(inside)[:ROWS_EACH], inside, outside))
         if group.is_fixed and (parent := tree.parent[node]):

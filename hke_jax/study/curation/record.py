@@ -84,7 +84,7 @@ class Record:
         statements = standing(self.statements, None if until is None else until.statement)
         first = min([each.after_answer for each in statements[:1]] + list(self._sorts)[:1], default=np.inf)
         events: list[_Event] = [(each.after_answer, each) for each in statements]
-        answers = [*self._sorts.items(), *self._checks(first)]
+        answers: list[_Event] = [*self._sorts.items(), *self._checks(first)]
         events[:0] = [each for each in answers if until is None or each[0] <= until.answer]
         return sorted(events, key=lambda event: event[0])
 
@@ -101,7 +101,7 @@ class Record:
                 named = stated.groups.find(heading, was_offered=True) if heading else None
                 stated.check(event, named, has_heading=heading == () or named is not None)
 
-    def _labels(self, stated: StatedGroups, answer: int, sort: _Sort) -> list[tuple[int, int, Said]]:
+    def _labels(self, stated: StatedGroups, answer: int, sort: _Sort) -> list[tuple[int, int, int]]:
         groups, earlier = stated.groups, self.meant.get(answer, {})
         meant: dict[Label | None, int | None] = {}
         for _, label, _, was_offered in sort.rows:
@@ -114,7 +114,7 @@ class Record:
         offers = {offer for _, _, offer, _ in sort.rows if offer and offer not in meant}
         self.meant[answer] = meant = meant | {each: groups.find(each, was_offered=True) for each in offers}
 
-        def kind(is_left: bool) -> Said:
+        def kind(is_left: bool) -> int:
             return Said.BY_PROGRAM if sort.is_program else Said.LEFT if is_left else Said.PICKED
 
         return [

@@ -1,7 +1,6 @@
 """What people have said adds up to: groups, and the last word on each item. No model has a vote here."""
 
 import collections
-import enum
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -17,8 +16,8 @@ Members = Int[np.ndarray, " members"]
 Mask = Bool[np.ndarray, " items"]
 
 
-class Said(enum.IntEnum):
-    """What ties an item to its group, the weakest first."""
+class Said:
+    """What ties an item to its group, the weakest first. Plain numbers, as NumPy is slow with enums."""
 
     MARKED = -1  # Out of the group, on a check.
     NOTHING = 0
@@ -65,7 +64,7 @@ class StatedGroups:
         self.overruled = np.zeros(size, bool)
         self.refused: dict[int, set[int]] = {}
         self.left: dict[int, list[int]] = {}
-        self._votes = collections.defaultdict[int, dict[str, tuple[int, Said]]](dict)
+        self._votes = collections.defaultdict[int, dict[str, tuple[int, int]]](dict)
         self._reliability = reliability
         self._loose_checks: list[tuple[int, Check]] = []
 
@@ -98,7 +97,7 @@ class StatedGroups:
         elif action == "release":
             self.forget([item for item in detail["items"] if self.placed_by[item] == detail["statement"]])
 
-    def sort(self, person: str, labels: Iterable[tuple[int, int, Said]]) -> None:
+    def sort(self, person: str, labels: Iterable[tuple[int, int, int]]) -> None:
         """A later label overrides a statement that says otherwise, unless a program gave it."""
         self.now += 1
         for item, group, said in labels:
@@ -207,7 +206,7 @@ class StatedGroups:
             self.forget(members[is_loose])
             self.hint[members[is_loose]] = group
         for item in described.get("seen", ()):
-            home, said = self.home[item], Said(self.said[item])
+            home, said = self.home[item], int(self.said[item])
             is_finer = self.groups.is_within(group, home) and said <= Said.KNOWN
             if home not in inside and (is_finer or said <= Said.ACCEPTED):
                 self._votes.pop(item, None)
@@ -231,8 +230,7 @@ class StatedGroups:
         tree = self.tree(others)
         return tree.common_node(nodes_of(tree.id, groups), tree.node_of_item) == tree.node_of_item
 
-    def _vote(self, item: int, person: str, group: int, said: Said) -> None:
-        """Each person's last word is weighed by their reliability, and the latest breaks a tie."""
+    def _vote(self, item: int, person: str, group: int, said: int) -> None:
         if said == Said.BY_PROGRAM:
             is_refused = not self.refused.get(item, set()).isdisjoint(self.groups.lineage(group))
             if self.said[item] <= Said.BY_PROGRAM and not is_refused:
@@ -243,20 +241,27 @@ class StatedGroups:
         if said == Said.ACCEPTED and self.groups.is_within(self.home[item], group):
             group = self.home[item]  # That says nothing against a finer label.
         votes[person] = group, max(said, earlier) if earlier_group == group and said > 0 else said
-        weights, strongest = collections.defaultdict[Any, float](float), dict[Any, Said]()
-        for voter, (group, said) in reversed(votes.items()):
-            side = group, said == Said.MARKED
-            reliability = self._reliability().get(voter, 1) if len(votes) > 1 else 1
-            weights[side] += reliability * (_WEIGHT_OF_ASSENT if 0 < said < Said.PICKED else 1)
-            strongest[side] = max(said, strongest.get(side, said))
-        group, is_marked = side = max(weights, key=weights.__getitem__)
-        if is_marked or not group:
+        group, said = self._weighed(votes) if len(votes) > 1 else votes[person]
+        if said == Said.MARKED or not group:
             self.home[item], self.said[item], self.said_at[item] = ROOT, Said.NOTHING, self.now
             self._refuse(item, group)
         else:
-            self._settle(item, group, strongest[side])
+            self._settle(item, group, said)
 
-    def _settle(self, item: int, group: int, said: Said) -> None:
+    def _weighed(self, votes: dict[str, tuple[int, int]]) -> tuple[int, int]:
+        """Each person's last word counts by their reliability, and the latest breaks a tie."""
+        sides = collections.defaultdict[tuple[int, bool], list[tuple[float, int]]](list)
+        for person, (group, said) in reversed(votes.items()):
+            sides[group, said == Said.MARKED].append((self._reliability().get(person, 1), said))
+        (group, _), words = max(
+            sides.items(),
+            key=lambda side: sum(
+                weight * (_WEIGHT_OF_ASSENT if 0 < said < Said.PICKED else 1) for weight, said in side[1]
+            ),
+        )
+        return group, max(said for _, said in words)
+
+    def _settle(self, item: int, group: int, said: int) -> None:
         if (
             said > Said.ACCEPTED
             or said == Said.BY_PROGRAM
@@ -264,7 +269,8 @@ class StatedGroups:
         ):
             self.shown[item] = group
         self.home[item], self.said[item], self.said_at[item] = group, said, self.now
-        self.placed_by[item] *= said >= Said.KNOWN
+        if said < Said.KNOWN:
+            self.placed_by[item] = 0
         if item in self.refused:
             self.refused[item].difference_update(self.groups.lineage(group))
 
@@ -285,7 +291,7 @@ class StatedGroups:
         if not name and not each.is_used:
             self._dissolve(group, each.parent)
 
-    def _place(self, items: list[int], groups: int | list[int], said: Said, statement: Statement) -> None:
+    def _place(self, items: list[int], groups: int | list[int], said: int, statement: Statement) -> None:
         self.forget(items)
         self.home[items] = self.shown[items] = groups
         self.said[items], self.said_at[items], self.placed_by[items] = said, self.now, statement.id

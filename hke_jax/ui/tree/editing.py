@@ -77,7 +77,9 @@ class Editing:
         def act(edit: _Edit) -> int | None:
             seen = saw.get(str(node))
             examples = checked_indices(seen.items, len(edit.tree.placed), "item") if seen else []
-            return edit.editor.name(edit.tree, edit.node(node), name, examples or None, seen and seen.name)
+            return edit.editor.name(
+                edit.tree, edit.node(node), name, examples or None, seen.name if seen else None
+            )
 
         return self._edit(owner, version, author, saw, act)
 
