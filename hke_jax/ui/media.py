@@ -10,7 +10,13 @@ from hke_jax.study.arguments import checked_index
 from hke_jax.study.catalogue import Catalogue
 from hke_jax.ui.protocol import File, Json
 
-SIDES = {"tile": 192, "card": 768, "zoom": 2048}
+SIDES = {"tile": 192, "grid": 320, "card": 768, "zoom": 2048}
+_MOST_CARDS = 11
+
+
+def side_for(count: int) -> int:
+    """At which the page fetches the pictures of a screen of so many."""
+    return SIDES["grid" if count > _MOST_CARDS else "card"]
 
 
 def describe(catalogue: Catalogue, items: Iterable[int]) -> list[Json]:

@@ -34,8 +34,8 @@ def marks(page):
     return page.locator(".card").evaluate_all("cards => cards.map(card => card.dataset.mark)")
 
 
-def test_a_triplet_explains_itself_and_has_five_answers(visit, grouped):
-    page = visit(study := line_up(grouped(), *TRIPLETS))
+def test_a_triplet_explains_itself_and_has_five_answers(visit_page, grouped):
+    page = visit_page(study := line_up(grouped(), *TRIPLETS))
     expect(page.locator(".hint")).to_contain_text("Pick the odd one out")
     press(page, "3", "a", "d", "s")
     button(page, "Choose 2").click()
@@ -73,8 +73,8 @@ def test_a_check_is_marked_named_and_sent(visit, grouped):
     assert (study.screen_answers(), study.node_names()) == (([], []), {})
 
 
-def test_a_double_tap_and_a_held_key_are_one_answer_each_and_the_budget_holds(visit, grouped):
-    page = visit(study := line_up(grouped(), *TRIPLETS), budget=4)
+def test_a_double_tap_and_a_held_key_are_one_answer_each_and_the_budget_holds(visit_page, grouped):
+    page = visit_page(study := line_up(grouped(), *TRIPLETS), budget=4)
     shown_question(page)
     page.locator(".questions").evaluate(_TAP_TWICE)
     shown_question(page)
@@ -120,8 +120,8 @@ def test_items_are_not_judged_without_an_example_to_belong_with(visit_page, grou
     assert study.ledger.unsure_items() == {"anonymous": {20}}
 
 
-def test_undo_takes_back_one_action_with_each_click(visit, grouped):
-    page = visit(study := line_up(grouped(), *TRIPLETS))
+def test_undo_takes_back_one_action_with_each_click(visit_widget, grouped):
+    page = visit_widget(study := line_up(grouped(), *TRIPLETS))
     press(page, *"1111")
     button(page, "Undo").click(click_count=3)
     assert (shown_items(page), study.screen_answers()[0]) == (TRIPLETS[1].items, TRIPLETS[:1])
@@ -169,8 +169,8 @@ def test_an_unsent_answer_is_called_so_and_outlasts_a_reload(visit, grouped):
     expect(page.get_by_role("alert")).to_have_count(0)
 
 
-def test_a_second_tab_says_that_its_answer_came_too_late_and_can_give_it_again(visit, grouped):
-    page = visit(study := line_up(grouped(), *TRIPLETS))
+def test_a_second_tab_says_that_its_answer_came_too_late_and_can_give_it_again(visit_page, grouped):
+    page = visit_page(study := line_up(grouped(), *TRIPLETS))
     other = page.context.new_page()
     other.goto(page.url)
     shown_question(other)
@@ -183,8 +183,8 @@ def test_a_second_tab_says_that_its_answer_came_too_late_and_can_give_it_again(v
     assert study.screen_answers() == (TRIPLETS[:1], [[1]])
 
 
-def test_each_screen_and_each_zoomed_text_starts_unscrolled(visit, grouped):
-    page = visit(line_up(grouped([f"{text} " * 900 for text in TEXTS]), *TRIPLETS))
+def test_each_screen_and_each_zoomed_text_starts_unscrolled(visit_page, grouped):
+    page = visit_page(line_up(grouped([f"{text} " * 900 for text in TEXTS]), *TRIPLETS))
     stage, zoomed = page.locator(".card .stage").first, page.locator("dialog .stage")
     shown_question(page)
     assert stage.evaluate("stage => (stage.scrollTop = 50, stage.scrollTop)") == 50
@@ -228,9 +228,9 @@ def test_screens_fit_a_laptop_and_a_phone(visit_page, grouped, tmp_path, kind):
     assert study.screen_answers()[1] == [[10], [2]]
 
 
-def test_forced_triplets_have_no_other_answers_and_texts_stay_text(visit, create):
+def test_forced_triplets_have_no_other_answers_and_texts_stay_text(visit_widget, create):
     texts = ["<script>one</script>", "two & two", "ثلاثة"]
-    page = visit(study := create(texts, features=np.eye(3)), kind="anchored")
+    page = visit_widget(study := create(texts, features=np.eye(3)), kind="anchored")
     shown_question(page)
     anchor, far, near = map(texts.index, page.locator(".card .text").all_inner_texts())
     press(page, *"ad32")

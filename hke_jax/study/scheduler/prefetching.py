@@ -157,7 +157,7 @@ class Prefetcher:
         if repeats.is_repeat_due(tally, self._most_repeats):
             model = self._background.learned.get(self.owner(person))
             tree = model.for_items(len(order.askable)).tree if model else None
-            if repeated := repeats.own_repeat(study.ledger, order, tree):
+            if repeated := repeats.own_repeat(study.ledger, order, tree, self._said(person)):
                 return repeated
         if audience.person != EVERYONE:
             return self._new(order, audience)
@@ -178,7 +178,7 @@ class Prefetcher:
     def _new(self, order: Order, audience: _Audience) -> list[Question]:
         """One that nobody in the audience has seen. The one after it is promised."""
         person, queue, seen = order.person, self._queues.get(audience), self._seen(audience.person)
-        said = Said(self._study.log.transcript(person), self._study.ledger.unsure_items().get(person, ()))
+        said = self._said(person)
         ready: list[tuple[Question, Model | None]] = []
         promise = self._promise(person, order.topic)
         queued = ((each, queue.model) for each in queue.taken_by(person)) if queue else ()
@@ -289,6 +289,9 @@ class Prefetcher:
         """Those who are answering now; with `audience`, in that one."""
         since, heard = time.monotonic() - _PRESENT_SECONDS, self._heard.copy().items()
         return [person for person, (theirs, last) in heard if last > since and audience in (None, theirs)]
+
+    def _said(self, person: str) -> Said:
+        return Said(self._study.log.transcript(person), self._study.ledger.unsure_items().get(person, ()))
 
     def _seen(self, person: str) -> set[int]:
         return set(self._study.log.seen(person).tolist())

@@ -34,10 +34,15 @@ class Said:
     def labelled_since(self, model: Model) -> list[int]:
         return self._labels["item"][self._labels["answer"] > model.position.answer].tolist()
 
+    def rejects(self, screen: Screen) -> bool:
+        """Whether they were unsure of one of its examples, or have said that those are not a group."""
+        examples = set(screen.items[: screen.examples])
+        return bool(examples & self._unsure) or any(len(examples & each) > 1 for each in self._refused)
+
     def trimmed(self, question: Question, model: Model | None) -> Question | None:
         """Without the items that would be asked about again; None if no screen is left."""
         screen = question.screen
-        if any(len(refused.intersection(screen.items[: screen.examples])) > 1 for refused in self._refused):
+        if self.rejects(screen):
             return None
         settled = self._unsure.union(self.labelled_since(model) if model else ())
         if model and screen.kind == SORT.name:

@@ -12,6 +12,7 @@ from hke_jax.screens.kinds.triplet import TRIPLET_KINDS
 from hke_jax.storage.ledger import Ledger, Tally
 from hke_jax.storage.records import Question
 from hke_jax.study.scheduler.order import Order
+from hke_jax.study.scheduler.refreshing import Said
 
 _ANSWERS_BETWEEN = 25
 # A repeat is of what was answered this many questions ago: not so lately as to be remembered.
@@ -32,7 +33,7 @@ def is_sharing_due(tally: Tally, shared: int) -> bool:
     return shared <= (tally.answered - _FIRST_SHARED) // _ANSWERS_BETWEEN
 
 
-def own_repeat(ledger: Ledger, order: Order, tree: Tree | None) -> list[Question]:
+def own_repeat(ledger: Ledger, order: Order, tree: Tree | None, said: Said) -> list[Question]:
     """A triplet that the tree decides, since any answer to a tie is right; or else the shortest screen.
 
     A sort comes last, here and in `shared_repeat`, since its offers are out of date.
@@ -45,7 +46,7 @@ def own_repeat(ledger: Ledger, order: Order, tree: Tree | None) -> list[Question
         return is_decided, question.screen.kind != SORT.name, -len(items)
 
     earlier = ledger.repeatable(order.person, [order.person], order.topic.kinds, _AGO.stop)[_AGO]
-    earlier = [each for each in earlier if order.can_show(each.screen)]
+    earlier = [each for each in earlier if order.can_show(each.screen) and not said.rejects(each.screen)]
     return [_turned(max(earlier, key=merit))] if earlier else []
 
 

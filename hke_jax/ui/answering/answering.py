@@ -23,7 +23,7 @@ from hke_jax.ui.answering.asking import Asking
 from hke_jax.ui.answering.focus import EVERYTHING, Focus, Topics
 from hke_jax.ui.answering.labels import Labelled, Labels, sort_of
 from hke_jax.ui.answering.naming import Naming, heading_of
-from hke_jax.ui.media import SIDES, describe
+from hke_jax.ui.media import describe, side_for
 from hke_jax.ui.protocol import Json, NotYetError
 from hke_jax.ui.tree.auditing import Auditing
 from hke_jax.ui.tree.progress import keep_curve
@@ -170,9 +170,9 @@ class Answering:
             keep_curve(self._study, owner, self._progress[owner]["curve"])
         catalogue = self._study.catalogue
         if questions and catalogue.items.kind == "picture" and catalogue.items.files:
-            for item in questions[0].screen.items:
+            for item in (items := questions[0].screen.items):
                 with contextlib.suppress(InputError):  # The catalogue drops the item, and says so.
-                    catalogue.thumbnail(item, SIDES["card"])
+                    catalogue.thumbnail(item, side_for(len(items)))
 
     def _naming(self, person: str) -> Naming:
         if (view := self._view(person := self._present(person))) is None:

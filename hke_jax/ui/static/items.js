@@ -10,7 +10,7 @@ export const isPicture = (app) => app.about.item_kind === "picture";
 /** "picture", "video", "audio" or "text": what the styles lay an item out as. */
 export const shapeOf = (app) => (isPicture(app) || isClip(app) ? app.about.item_kind : "text");
 
-/** The item at the size "card" or "zoom". A picture is decoded by the time this resolves. */
+/** The item at the size "grid", "card" or "zoom". A picture is decoded by the time this resolves. */
 export async function present(app, item, size) {
   if (isClip(app)) return player(app, item);
   if (!isPicture(app))

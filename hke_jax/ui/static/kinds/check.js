@@ -6,6 +6,7 @@ import { quoted } from "../words.js";
 import { card } from "../screens/card.js";
 import { isSameLabel, pathOf, shortener, withParents } from "../screens/completion.js";
 import { askToMerge } from "../screens/headings.js";
+import { withCriterion } from "../screens/hints.js";
 import { askLabel, labelField, labelText } from "../screens/label_field.js";
 
 const EXAMPLE_KEYS = ["Q", "W", "E"];
@@ -194,7 +195,7 @@ export function board(app, question, views, host) {
   showGroup();
   return {
     title: "Which of these do not belong with the examples?",
-    hint: app.about.own_question ? `${HINT} Judge as for ${quoted(app.about.own_question)}` : HINT,
+    hint: withCriterion(app, HINT),
     buttons: [keys.g && keyButton("button", "Not a group", "G", refuse), all, send],
     earlierWords: earlier && `Sent ${quoted(summary())}`,
     keydown: (event) => markByKey(event) !== undefined || runKey(keys, event),

@@ -4,6 +4,7 @@ import { iconButton } from "../icons.js";
 import { digitOf, runKey } from "../keyboard.js";
 import { plural, quoted } from "../words.js";
 import { distinct, isSameLabel, labelKey, pathOf, shortener, withParents } from "../screens/completion.js";
+import { withCriterion } from "../screens/hints.js";
 import { askNewName, showDetails } from "../screens/headings.js";
 import { labelField, labelText } from "../screens/label_field.js";
 import { selecting, tickBox } from "../screens/selecting.js";
@@ -180,6 +181,7 @@ export function board(app, { items, offers, labels, left_out, earlier, reading }
     entries[at].element.getBoundingClientRect().top - list.getBoundingClientRect().top + list.scrollTop;
 
   function noteSeen() {
+    if (!list.isConnected) return;
     seenTo = Math.max(seenTo, list.scrollTop + list.clientHeight);
     drawSend();
   }
@@ -299,7 +301,7 @@ export function board(app, { items, offers, labels, left_out, earlier, reading }
       : items.length > 1
         ? "Is each under the right label?"
         : "Is this under the right label?",
-    hint: HINTS[+hasOffers],
+    hint: withCriterion(app, HINTS[+hasOffers]),
     element: h("div.board.sort", { "data-size": size }, list, panel),
     buttons: [send],
     earlierWords: earlier && `Sent ${quoted(summary())}`,

@@ -3,18 +3,21 @@ import { isPicture, present } from "../items.js";
 
 // Fetching the next pictures at once would hold up the painting of these.
 const PAINT_MS = 80;
+// More items than this are drawn small, and fetched so. The server prepares them by the same rule.
+const MOST_CARDS = 11;
 
 export function pictureStore(app) {
   let ready = new Map();
   let timer;
   const key = ({ id, digest }) => `${id}/${digest}`;
-  const view = (item) => ready.get(key(item)) ?? present(app, item, "card");
+  const view = (item, index, all) =>
+    ready.get(key(item)) ?? present(app, item, all.length > MOST_CARDS ? "grid" : "card");
 
   return {
     prefetch(items) {
       clearTimeout(timer);
       if (!isPicture(app)) return;
-      timer = setTimeout(() => (ready = new Map(items.map((item) => [key(item), view(item)]))), PAINT_MS);
+      timer = setTimeout(() => (ready = new Map(items.map((item, at) => [key(item), view(item, at, items)]))), PAINT_MS);
     },
 
     /** Each item as `present` gives it. */

@@ -245,6 +245,7 @@ export function screensView(app, focus = {}, branch = "") {
     const hasChanged = news.model_ready !== state.model_ready || news.budget !== state.budget;
     const mayGoOn = hasChanged || (news.upcoming.length > 0 && !isSpent(app, focus, state));
     if (!state.question && mayGoOn) change(current);
+    else if (news.budget !== state.budget) progress.showTally(Object.assign(state, { budget: news.budget }));
   }
 
   function close() {
