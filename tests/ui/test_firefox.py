@@ -19,7 +19,8 @@ def test_from_screens_to_downloaded_labels(start, grouped, tmp_path):
         for keys in ("3", f"2{ENTER}"):
             browser.find(".questions[aria-busy=false] .card img")
             browser.press(keys)
-        browser.click("See the tree")
+        browser.find(".ending")
+        browser.click("Tree")
         browser.find(".tree[aria-busy=false] .node.proposed")
         browser.press(f"n{ENTER * 3}")
         browser.click("Download")
