@@ -29,6 +29,8 @@ export function notices(root) {
       setTimeout(() => notice.remove(), PASSING_MS);
     },
 
+    clearNotices: () => element.querySelector(".passing")?.remove(),
+
     /** What was not done. It stays until it is closed. */
     warn(text, offer) {
       const notice = add("div.notice.warning", text, offer);

@@ -11,10 +11,13 @@ import { selecting, tickBox } from "../screens/selecting.js";
 
 const MOST_OFFERS = 5;
 const MOST_CHOICES = 9;
-const HINTS = [
-  "Give each a short label, the same for the same kind.",
-  "Choose any that is not, and give its label.",
-];
+// A title and a hint.
+const WORDS = {
+  none: ["What would you call these?", "Give each a short label, the same for the same kind."],
+  one: ["Is this under the right label?", "If it is not, pick or type its label."],
+  many: ["Is each under the right label?", "Choose any that is not, and give its label."],
+  lone: ["What would you call this?", "Give it a short label, which others of its kind will get too."],
+};
 
 /** Its draft has `given`, the labels by position with null for unsure, and `typed`, those that were not offered. */
 export function board(app, { items, offers, labels, left_out, earlier, reading }, views, host, before) {
@@ -81,8 +84,8 @@ export function board(app, { items, offers, labels, left_out, earlier, reading }
         (event) => event.detail > 1 || host.leaveOut(cursor.current()),
       ),
   ];
-  const guide = h(
-    "p.guide",
+  const shortcuts = h(
+    "p.shortcuts",
     {},
     h("kbd", {}, "↑"),
     h("kbd", {}, "↓"),
@@ -90,7 +93,7 @@ export function board(app, { items, offers, labels, left_out, earlier, reading }
     h("kbd", {}, "Space"),
     " selects several",
   );
-  const panel = h("aside.panel", {}, h("header", {}, subject, tools), field.element, choices, guide);
+  const panel = h("aside.panel", {}, h("header", {}, subject, tools), field.element, choices, shortcuts);
   const send = keyButton("button.primary.send", "", "Enter", goOn);
 
   function heading(members) {
@@ -203,11 +206,8 @@ export function board(app, { items, offers, labels, left_out, earlier, reading }
 
   function summary() {
     const count = positions.filter(isChanged).length;
-    return !count
-      ? "all are right"
-      : offers.every((each) => each.length)
-        ? `${count} changed`
-        : plural(items.length, "item");
+    if (!count) return items.length > 1 ? "all are right" : "it is right";
+    return offers.every((each) => each.length) ? `${count} changed` : plural(items.length, "item");
   }
 
   function drawSend() {
@@ -294,14 +294,11 @@ export function board(app, { items, offers, labels, left_out, earlier, reading }
       entries[cursor.current()].element.scrollIntoView({ block: "nearest" });
   }).observe(list);
   const hasOffers = offers.some((each) => each.length);
+  const [title, hint] = WORDS[items.length > 1 ? (hasOffers ? "many" : "none") : hasOffers ? "one" : "lone"];
   const size = items.length > 24 ? "small" : items.length > 8 ? "medium" : "large";
   return {
-    title: !hasOffers
-      ? "What would you call these?"
-      : items.length > 1
-        ? "Is each under the right label?"
-        : "Is this under the right label?",
-    hint: withCriterion(app, HINTS[+hasOffers]),
+    title,
+    hint: withCriterion(app, hint),
     element: h("div.board.sort", { "data-size": size }, list, panel),
     buttons: [send],
     earlierWords: earlier && `Sent ${quoted(summary())}`,

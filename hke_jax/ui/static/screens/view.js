@@ -114,6 +114,7 @@ export function screensView(app, focus = {}, branch = "") {
     const reply = { question: question.id, answer: given, unsure, seconds: turns.secondsShown(), ...more };
     app.tab.remove("visit");
     zoomed?.close();
+    app.clearNotices();
     change(async () => {
       const next = await sendInFocus("reply", reply);
       drafts.remove(question);
