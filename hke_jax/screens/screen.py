@@ -20,6 +20,8 @@ def plain(value: Any, keeps_sets: bool = False) -> Any:
     """
     if type(value) in (int, str) or (keeps_sets and isinstance(value, set | frozenset)):
         return value
+    if type(value) in (list, tuple):  # A sort has hundreds of them, and the tests below are slow.
+        return tuple([each if type(each) is str else plain(each, keeps_sets) for each in value])
     value = value.tolist() if hasattr(value, "tolist") else value
     is_listing = isinstance(value, Iterable) and not isinstance(value, str | bytes | dict)
     return tuple([plain(each, keeps_sets) for each in value]) if is_listing else value

@@ -1,9 +1,12 @@
 """Bringing a screen that was chosen ahead up to date with what its person has said since."""
 
+import functools
+import itertools
 import math
 from collections.abc import Collection
 
 import numpy as np
+from jaxtyping import Float
 
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.labels import Label
@@ -73,20 +76,24 @@ class Said:
         for item, label in dict(zip(given["item"].tolist(), given["label"], strict=True)).items():
             if item < len(model.known) and model.known[item]:
                 members.setdefault(label, []).append(item)
+        shown = model.points[list(screen.items)]
+        lengths = np.square(shown).sum(axis=1, keepdims=True)
 
-        def distance(item: int, label: Label) -> float:
-            """An offer that this person has never used keeps its place."""
+        @functools.cache
+        def distances(label: Label) -> Float[np.ndarray, " shown"]:
+            """Squared, to the label's nearest item. An offer that this person never gave keeps its place."""
             others = model.points[members.get(label, [])[-_ITEMS_A_LABEL:]]
-            return float(np.square(others - model.points[item]).sum(axis=1).min()) if len(others) else 0
+            squares = lengths - 2 * shown @ others.T + np.square(others).sum(axis=1)
+            return squares.min(axis=1) if len(others) else np.zeros(len(shown))
 
-        def offers(item: int, offered: tuple[Label, ...]) -> list[Label]:
+        def offers(at: int, offered: tuple[Label, ...]) -> list[Label]:
             # The model's own order stands.
-            places = np.maximum.accumulate([distance(item, label) for label in offered])
-            ranked = {label: distance(item, label) for label in new if label in members}
+            places = np.maximum.accumulate([distances(label)[at] for label in offered])
+            ranked = {label: distances(label)[at] for label in new if label in members}
             ranked |= dict(zip(offered, places, strict=True))
             return sorted(ranked, key=ranked.__getitem__)[:MOST_OFFERS]
 
-        fresh = Screen(screen.kind, screen.items, offers=map(offers, screen.items, screen.offers))
+        fresh = Screen(screen.kind, screen.items, offers=itertools.starmap(offers, enumerate(screen.offers)))
         # A forecast is about the first offer.
         forecast = question.forecast and [
             chance if before[:1] == after[:1] else math.nan
