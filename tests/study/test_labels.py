@@ -258,3 +258,19 @@ def test_the_labels_last_shown_are_kept_without_learning_until_the_next_answer(t
     assert labelled(again, "milk") == [*range(11), 47] and labelled(again, "kiwi") == list(KIWIS)
     sort(again, {1: "milk"})
     assert len(labelled(again, "milk")) > 12
+
+
+def test_a_group_that_sorts_have_used_outlasts_the_known_labels_that_made_it(study):
+    known = study.set_labels({0: "mlk"})
+    sort(study, {12: "mlk"})
+    study.name_node(named(study, "mlk"), "milk")
+    study.take_back(known)
+    assert study.labels()[12] == ("milk",) and list(study.node_names().values()) == ["milk"]
+
+
+def test_a_name_outlasts_a_split_that_takes_all_the_items_that_it_rested_on(study):
+    study.editor().name(study.curated(), node_of(study.tree(), MILK), "milk", [9, 10])
+    study.split_node(named(study, "milk"), [11], "cream")
+    before = study.labels()
+    study.tell([0, 1, 40], 2)
+    assert study.labels() == before and (before[0], before[10]) == (("milk",), ("cream",))

@@ -1,6 +1,7 @@
 """Keeping the trees that people are shown, with all that they have said laid over them."""
 
 import dataclasses
+import functools
 import threading
 import weakref
 from collections.abc import Callable, Mapping
@@ -57,23 +58,32 @@ class Curation:
     def current(self, participant: str, learn: Callable[[], Model]) -> CuratedTree:
         """It calls `learn` only if the labels that were stored no longer hold."""
         stamp = self.stamp(participant)
-        kept = self._kept(participant, stamp[0])
-        return self._made(participant, stamp, None if kept and kept.strategy else learn(), learn, kept)
+        if (kept := self._kept(participant, stamp[0])) and kept.strategy:
+            return self._made(participant, stamp, None, functools.partial(over_shown, kept, learn))
+        return self.apply(participant, learn())
 
     def apply(self, participant: str, model: Model) -> CuratedTree:
-        stamp = self.stamp(participant)
-        return self._made(participant, stamp, model, lambda: model, self._kept(participant, stamp[0]))
+        now, _ = stamp = self.stamp(participant)
+        if (kept := self._kept(participant, now)) and kept.strategy:
+            return self._made(participant, stamp, model, functools.partial(over_shown, kept, lambda: model))
+        _ = model.tree  # It may take long, and needs no lock.
 
-    def at_hand(self, participant: str) -> CuratedTree | None:
-        """The last that was made. It computes nothing and takes no lock."""
-        return self._latest.get(participant, (None, None))[1]
+        def lay(participant: str, record: Record, left_out: Mask) -> CuratedTree:
+            return over_model(
+                participant, record, left_out, model.for_items(record.size), self._reliability, kept
+            )
+
+        learned = model.position
+        is_behind = (learned.answer, learned.people) != (now.answer, now.people)
+        is_behind = is_behind or self._must_be_learned(participant, learned.statement)
+        return self._made(participant, stamp, model, lay, is_current=bool(kept) or not is_behind)
 
     def rows(self, participant: str, last: int | None = None) -> list[Statement]:
         """The statements about this tree up to row `last`, with those taken back and their withdrawals."""
-        rows = (each for each in self.statements.all() if last is None or each.id <= last)
-        left = {each.id for each in self.statements.all() if each.action == "leave_out"}
-        own = (each for each in rows if each.participant == participant and each.id not in left)
-        return [each for each in own if each.detail.get("statement") not in left]
+        rows = [each for each in self.statements.all() if each.participant == participant]
+        left = {each.id for each in rows if each.action == "leave_out"}
+        own = (each for each in rows if left.isdisjoint([each.id, each.detail.get("statement")]))
+        return [each for each in own if last is None or each.id <= last]
 
     def standing(self, participant: str) -> list[Statement]:
         return standing(self.rows(participant))
@@ -125,32 +135,24 @@ class Curation:
         participant: str,
         stamp: tuple[Position, int],
         model: Model | None,
-        learn: Callable[[], Model],
-        kept: ShownTree | None,
+        lay: Callable[[str, Record, Mask], CuratedTree],
+        is_current: bool = True,
     ) -> CuratedTree:
-        is_stored = kept is not None and kept.strategy is not None
-        _ = is_stored or (model and model.tree)  # It may take long, and needs no lock.
+        """Only a tree that `is_current` is shown again when the study is next opened."""
         (now, size), key = stamp, (model, stamp)
         with self.lock:
             if self._latest.get(participant, (None,))[0] != key:
-                record, left_out = self.record(participant, now), self.left_out(size, now.statement)
-                if kept and is_stored:
-                    curated = over_shown(participant, record, left_out, kept, lambda: learn().for_items(size))
-                else:
-                    assert model is not None
-                    whole = model.for_items(size)
-                    curated = over_model(participant, record, left_out, whole, self._reliability, kept)
-                    if not kept:  # The tree of a model that is behind must not be taken for current.
-                        is_behind = self._must_be_learned(participant, model.position.statement)
-                        now = (
-                            model.position._replace(answer=-1)
-                            if is_behind
-                            else model.position._replace(statement=now.statement)
-                        )
-                self._latest[participant] = key, self._identified(curated, model, now)
+                record = dataclasses.replace(self.record(participant, now), size=size)
+                curated = lay(participant, record, self.left_out(size, now.statement))
+                self._latest[participant] = (
+                    key,
+                    self._identified(curated, model, (*now,) if is_current else ()),
+                )
             return self._latest[participant][1]
 
-    def _identified(self, curated: CuratedTree, model: Model | None, position: Position) -> CuratedTree:
+    def _identified(
+        self, curated: CuratedTree, model: Model | None, position: tuple[int, ...]
+    ) -> CuratedTree:
         # An older model's tree may still be edited, which must not set the newer one's identities back.
         participant, stated = curated.participant, curated.stated
         shown, of_model = self.shown.last(participant), self._shown_for.setdefault(model, {}) if model else {}
@@ -162,6 +164,6 @@ class Curation:
         last_id = int(tree.id[tree.id < FIRST_DERIVED_ID].max(initial=last_id))
         if shown is None or earlier is shown.tree:
             unknown = np.flatnonzero(~curated.known).tolist()
-            shown = ShownTree(tree, last_id, (*position,), self._strategy, unknown, curated.reliability)
+            shown = ShownTree(tree, last_id, position, self._strategy, unknown, curated.reliability)
         self.shown.show(participant, shown._replace(last_id=last_id))
         return dataclasses.replace(curated, tree=tree)

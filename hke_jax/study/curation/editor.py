@@ -17,11 +17,10 @@ from hke_jax.study.curation.curation import Curation
 from hke_jax.study.curation.groups import ROOT, Groups, spelling
 from hke_jax.study.curation.history import dependents
 from hke_jax.study.curation.implied import ROWS_EACH
+from hke_jax.study.curation.paths import Described, Paths
 from hke_jax.study.curation.stated_groups import Members, Said, StatedGroups
 
 _SPLIT_ROUNDS = 5
-
-Described = dict[str, Any]
 
 
 class TwinError(InputError):
@@ -121,7 +120,7 @@ class Editor:
         members, path = _items(seen, items), checked_label(path)
         left = _left(seen, members)
         with self._writing(seen, []) as now:
-            way = _Paths(now.groups, self._curation.last_id(seen.participant), is_exact=False)
+            way = Paths(now.groups, self._curation.last_id(seen.participant), is_exact=False)
             new = {"above": [way.group_of(path[:-1])], "name": path[-1], "is_fixed": True}
             return self._found("new_group", seen, now, way.described(), new, items=members, left=left)
 
@@ -212,13 +211,13 @@ class Editor:
         wanted = {checked_index(item, size, "item"): checked_label(label) for item, label in labels.items()}
         number, items, hints = None, list(wanted), hints or {}
         with self._curation.lock, self._database.transaction():
-            way = _Paths(self._curation.stated(participant).groups, self._curation.last_id(participant))
+            way = Paths(self._curation.stated(participant).groups, self._curation.last_id(participant))
             for path in taxonomy:
                 way.group_of(path)
             if way.is_new:
                 number = self._state("labels", participant, groups=way.described(), items=[], homes=[])
             now = self._curation.stated(participant)
-            way = _Paths(now.groups, self._curation.last_id(participant))
+            way = Paths(now.groups, self._curation.last_id(participant))
             homes, hinted = (list(map(way.group_of, each.values())) for each in (wanted, hints))
             if np.any((now.home[items] != homes) | (now.placed_by[items] == 0)) or np.any(
                 now.hint[[*hints]] != hinted
@@ -347,30 +346,6 @@ def changed(was: str, now: str) -> InputError:
     before, after = (f"“{name}”" if name else "an unnamed group" for name in (was, now))
     change = f"What you saw as {before} is now {after}" if was != now else "That group has changed"
     return InputError(f"{change}; look at it again first.")
-
-
-class _Paths:
-    """The groups on the way to some labels, with new identities for those that are missing."""
-
-    def __init__(self, groups: Groups, last_id: int, is_exact: bool = True) -> None:
-        self._groups, self._last_id, self.is_new = groups, last_id, False
-        self._spelt = tuple if is_exact else lambda label: tuple(map(spelling, label))
-        self._known = {self._spelt(label): group for label, group in reversed([*groups.labels().items()])}
-        self._described: dict[Label, Described] = {}
-
-    def group_of(self, path: Label) -> int:
-        path, above = path and self._groups.rooted(path), ROOT
-        for depth in range(1 + bool(self._groups[ROOT].name), len(path) + 1):
-            if (part := path[:depth]) not in self._described:
-                if (number := self._known.get(self._spelt(part))) is None:
-                    number = self._last_id = self._last_id + 1
-                    self.is_new = True
-                self._described[part] = {"id": number, "above": [above], "below": [], "name": part[-1]}
-            above = self._described[part]["id"]
-        return above
-
-    def described(self) -> list[Described]:
-        return list(self._described.values())
 
 
 def _node(seen: CuratedTree, node: object) -> int:

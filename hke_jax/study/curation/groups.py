@@ -20,7 +20,7 @@ class Group:
 
     Attributes:
         size: the number of items that it had when a person picked it out in a tree; 0 if a label made it.
-        since: when it was picked out so, or last got a name, in steps of the record.
+        since: when it was made, or got a name, in steps of the record.
         is_inner: whether it had groups inside then.
         was_suggested: whether it was a part of a leaf that only the features proposed.
         is_fixed: whether a person put it directly under its parent.
@@ -115,19 +115,20 @@ class Groups(dict[int, Group]):
         """A label that was given at any time, as its group is called now."""
         return self.label(group) if (group := self.find(label, was_offered=True)) else label
 
-    def found(self, label: Label) -> int:
+    def found(self, label: Label, now: int, identity: int = ROOT) -> int:
         """The group at this path, which is made if need be.
 
-        Its identity follows from the path, so every process that reads the same answers gives it the same.
+        Unless it had an `identity` before, that follows from the path, so every process gives it the same.
         """
         index, label, group = self._indexed(), self.rooted(label), ROOT
         for depth in range(1, len(label) + 1):
             spelt, parent = tuple(map(spelling, label[:depth])), group
             if (group := index.by_label.get(label[:depth], index.by_spelling.get(spelt, -1))) < 0:
                 group = FIRST_DERIVED_ID + zlib.crc32("\0".join(spelt).encode()) % FIRST_DERIVED_ID
+                group = identity if depth == len(label) and identity not in self else group
                 while group in self or group in self.retired:
                     group += 1
-                self[group] = Group(parent, label[depth - 1])
+                self[group] = Group(parent, label[depth - 1], since=now)
                 index.add(self.label(group), group)
             self[group].is_used = True
         return group

@@ -30,7 +30,6 @@ def over_model(
 ) -> CuratedTree:
     """With `upgraded`, a tree of an earlier format, items keep the groups that they were last shown in."""
     usable, weights = model.known & ~left_out, functools.cache(lambda: reliability(model))
-
     learned = model.position._replace(answer=model.learned_answer)
     if upgraded and len(upgraded.tree.node_of_item):
         learned = Position(*upgraded.position)
@@ -53,25 +52,20 @@ def over_model(
 
 
 def over_shown(
-    participant: str, record: Record, left_out: Mask, shown: ShownTree, learn: Callable[[], Model]
+    shown: ShownTree, learn: Callable[[], Model], participant: str, record: Record, left_out: Mask
 ) -> CuratedTree:
     """It is the very tree that was shown, but for what later statements name."""
-    position, known, tree = (
-        Position(*shown.position),
-        ~np.isin(np.arange(record.size), shown.unknown),
-        shown.tree,
-    )
+    position, tree = Position(*shown.position), shown.tree
+    known = ~np.isin(np.arange(record.size), shown.unknown)
     stated = record.played(
         position, lambda stated: stated.keep(_groups_in(tree, stated)), lambda: shown.reliability
     )
-    if any(each.id > position.statement for each in standing(record.statements)) or np.any(
-        left_out & (tree.confidence != 0)
-    ):
+    is_edited = any(each.id > position.statement for each in standing(record.statements))
+    if is_edited or np.any(left_out & (tree.confidence != 0)):
         tree = _laid(stated, tree, known & ~left_out, left_out, reads_labels=True)
     stated.forget(np.flatnonzero(left_out))
-    return CuratedTree(
-        participant, tree, record, stated, known, left_out, shown.reliability, functools.cache(learn)
-    )
+    model = functools.cache(lambda: learn().for_items(record.size))
+    return CuratedTree(participant, tree, record, stated, known, left_out, shown.reliability, model)
 
 
 def _groups_in(tree: Tree, stated: StatedGroups) -> Homes:

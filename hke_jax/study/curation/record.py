@@ -50,10 +50,10 @@ class Record:
         reliability: Callable[[], Mapping[str, float]] = dict,
     ) -> StatedGroups:
         """`infer` places the other items once all that was `learned` is in. The rest moves what it names."""
-        # A label means the group that it meant when it was given, also if a rename is taken back later.
+        # A label means the group that it meant when it was given, whatever is taken back later.
         for edit, row in self._taken_back():
             between = (each for each in self._sorts if edit.after_answer < each <= row.after_answer)
-            if edit.action in _RELABELLING and any(each not in self.meant for each in between):
+            if "groups" in edit.detail and any(each not in self.meant for each in between):
                 self._play(StatedGroups(self.size), self._events(Position(row.after_answer, row.id - 1)))
         stated, events = StatedGroups(self.size, reliability), self._events()
         first_unlearned = next(
@@ -106,10 +106,11 @@ class Record:
         meant: dict[Label | None, int | None] = {}
         for _, label, _, was_offered in sort.rows:
             if label and label not in meant:
-                group: int | None = groups.heir(earlier.get(label) or ROOT)
-                if not group or group not in groups or not groups[group].name:
-                    group = groups.find(label, was_offered)
-                meant[label] = group = groups.found(label) if group is None else group
+                group = before = groups.heir(earlier.get(label) or ROOT)
+                if not (group and group in groups and groups[group].name):
+                    found = groups.find(label, was_offered)
+                    group = groups.found(label, stated.now, before) if found is None else found
+                meant[label] = group
                 groups[group].is_used = True
         offers = {offer for _, _, offer, _ in sort.rows if offer and offer not in meant}
         self.meant[answer] = meant = meant | {each: groups.find(each, was_offered=True) for each in offers}

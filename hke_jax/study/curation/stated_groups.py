@@ -31,6 +31,8 @@ class Said:
     MOVED = 8  # The same, but as an exception, which tells nothing of its neighbours.
 
 
+# These leave it open in which finer group an item is.
+_OPEN = Said.NOTHING, Said.SEEN, Said.ACCEPTED
 # Among people who disagree, what was merely let pass counts for less than what was chosen.
 _WEIGHT_OF_ASSENT = 2 / 3
 
@@ -80,6 +82,7 @@ class StatedGroups:
         elif action in ("move_items", "new_group"):
             self._place(detail["items"], group, Said.MOVED, statement)
         elif action == "split":
+            self._describe(detail["groups"][0], is_subject=False)  # All that it rested on may have gone.
             self._place(detail["items"], group, Said.SPLIT, statement)
             self._place(detail["staying"], groups.heir(detail["source"]), Said.SPLIT, statement)
         elif action in ("labels", "confirm"):
@@ -126,8 +129,9 @@ class StatedGroups:
     def adopt(self, inferred: Int[np.ndarray, " items"]) -> None:
         """Shows each item in the group that was inferred for it, as far as what was said allows."""
         self.shown, self.inferred_at = self.home.copy(), self.now
+        self.overruled[:] = False
         self._show(np.arange(len(inferred)), inferred)
-        self.overruled = self.shown != inferred
+        self.overruled |= ~self._are_within(inferred, self.shown)
         self.follow_loose_checks()
 
     def keep(self, shown: Int[np.ndarray, " items"]) -> None:
@@ -156,7 +160,8 @@ class StatedGroups:
         for column in (self.home, self.said, self.placed_by, self.hint, self.shown):
             column[items] = 0
         for item in np.intersect1d(items, [*self._votes, *self.refused]).tolist():
-            self._votes.pop(item, None), self.refused.pop(item, None)
+            self._votes.pop(item, None)
+            self.refused.pop(item, None)
 
     def inside(self, group: int) -> list[int]:
         """The group and those below it."""
@@ -199,12 +204,14 @@ class StatedGroups:
         if not len(members):
             return
         inside = self.inside(group)
-        if not (is_new or is_subject) and (np.isin(self.home, inside) | np.isin(self.hint, inside)).any():
+        rests_here = np.isin(self.home, inside) | np.isin(self.hint, inside)
+        if not (is_new or is_subject) and rests_here.any():
             return
-        if "seen" not in described:  # Nobody vouched for any: a split's proposal, or a name from of old.
-            is_loose = (self.said[members] <= Said.ACCEPTED) & ~np.isin(self.shown[members], inside)
-            self.forget(members[is_loose])
-            self.hint[members[is_loose]] = group
+        if "seen" not in described:  # Nobody vouched for any: a split's proposal, or a name of an old format.
+            loose = members[(self.said[members] <= Said.ACCEPTED) & ~rests_here[members]]
+            shown = np.where(np.isin(self.shown[loose], inside), self.shown[loose], group)
+            self.forget(loose)
+            self.hint[loose], self.shown[loose] = group, shown
         for item in described.get("seen", ()):
             home, said = self.home[item], int(self.said[item])
             is_finer = self.groups.is_within(group, home) and said <= Said.KNOWN
@@ -220,7 +227,7 @@ class StatedGroups:
         said = self.said[items]
         picked_out = [(each.since if each.size else 0) for each in self.groups.values()]
         is_later = np.array(picked_out)[nodes_of(np.array([*self.groups]), groups)] > self.said_at[items]
-        may_move = np.isin(said, [Said.NOTHING, Said.SEEN, Said.ACCEPTED]) | (is_later & (said <= Said.KNOWN))
+        may_move = np.isin(said, _OPEN) | (is_later & (said <= Said.KNOWN))
         may_move &= self._are_within(groups, self.home[items])
         self.shown[items[may_move]] = groups[may_move]
         for item in self.refused:
@@ -252,21 +259,13 @@ class StatedGroups:
         """Each person's last word counts by their reliability, and the latest breaks a tie."""
         sides = collections.defaultdict[tuple[int, bool], list[tuple[float, int]]](list)
         for person, (group, said) in reversed(votes.items()):
-            sides[group, said == Said.MARKED].append((self._reliability().get(person, 1), said))
-        (group, _), words = max(
-            sides.items(),
-            key=lambda side: sum(
-                weight * (_WEIGHT_OF_ASSENT if 0 < said < Said.PICKED else 1) for weight, said in side[1]
-            ),
-        )
-        return group, max(said for _, said in words)
+            weight = self._reliability().get(person, 1) * (_WEIGHT_OF_ASSENT if 0 < said < Said.PICKED else 1)
+            sides[group, said == Said.MARKED].append((weight, said))
+        group, _ = side = max(sides, key=lambda side: sum(weight for weight, _ in sides[side]))
+        return group, max(said for _, said in sides[side])
 
     def _settle(self, item: int, group: int, said: int) -> None:
-        if (
-            said > Said.ACCEPTED
-            or said == Said.BY_PROGRAM
-            or not self.groups.is_within(self.shown[item], group)
-        ):
+        if said not in _OPEN or not self.groups.is_within(self.shown[item], group):
             self.shown[item] = group
         self.home[item], self.said[item], self.said_at[item] = group, said, self.now
         if said < Said.KNOWN:
