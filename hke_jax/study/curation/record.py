@@ -119,9 +119,9 @@ class Record:
             return Said.BY_PROGRAM if sort.is_program else Said.LEFT if is_left else Said.PICKED
 
         return [
-            (item, group, kind(label == offer))
+            (item, given, kind(label == offer))
             for item, label, offer, _ in sort.rows
-            if (group := meant.get(label)) is not None
+            if (given := meant.get(label)) is not None
         ]
 
     def _rests_on_a_merge_undone(self, answer: int, check: Check) -> bool:
