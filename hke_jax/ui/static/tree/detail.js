@@ -8,7 +8,7 @@ import { FILTERS } from "./finder.js";
 import { itemShelf } from "./shelf.js";
 
 /** `host` has `change(what is looked at)`, `goTo(node)` and `back()`. */
-export function detailPane(app, store, host) {
+export function detailPane(app, store, history, host) {
   let node;
   let looking;
 
@@ -18,7 +18,7 @@ export function detailPane(app, store, host) {
     goTo: host.goTo,
   });
   const clear = () => shelf.selection.set([]);
-  const actions = treeActions(app, store, clear);
+  const actions = treeActions(app, store, history, clear);
   const onItems = (action) => async () => {
     const items = await shelf.selected();
     if (items.length) action(node, items);
@@ -27,7 +27,13 @@ export function detailPane(app, store, host) {
     const after = await action(node);
     if (after) host.goTo(after);
   };
-  const keys = { m: onItems(actions.moveItems), a: () => app.attempt(shelf.selectAll), escape: clear };
+  /** With no selection, it confirms the doubtful items that have been on show, and no others. */
+  async function confirm() {
+    const chosen = await shelf.selected();
+    const items = chosen.length || looking.filter !== "doubtful" ? chosen : shelf.seen();
+    if (items.length && looking.filter !== "left_out") actions.confirm(node, items);
+  }
+  const keys = { m: onItems(actions.moveItems), c: confirm, a: () => app.attempt(shelf.selectAll), escape: clear };
   const button = (label, onclick) => h("button", { onclick }, label);
 
   const [title, facts, selected] = [h("h2", { dir: "auto" }), h("p.muted"), h("span.selected")];
@@ -38,7 +44,9 @@ export function detailPane(app, store, host) {
     meaning: button("By meaning", () => host.change({ byMeaning: !looking.byMeaning })),
     order: h("button.link", { onclick: () => host.change({ typicalFirst: !looking.typicalFirst }) }),
     move: keyButton("button.primary", "Move to…", "M", keys.m),
-    create: button("New group", async () => actions.newGroup(node, await shelf.selected())),
+    create: button("New group", onGroup(async () => actions.newGroup(node, await shelf.selected()))),
+    confirm: keyButton("button", "Confirm", "C", confirm),
+    remove: button("Delete this group", onGroup(actions.deleteGroup)),
     split: button("Split off", onItems(actions.split)),
     leaveOut: button("Leave out", onItems(actions.leaveOut)),
     bringBack: h("button.primary", { onclick: onItems(actions.bringBack) }, "Bring back"),
@@ -54,14 +62,14 @@ export function detailPane(app, store, host) {
       {},
       iconButton("previous", "Back to the groups", host.back),
       h("div.heading", {}, title, h("div.facts", {}, facts, buttons.order)),
-      h("div.buttons", {}, some("ask", "merge", "moveGroup", "meaning")),
+      h("div.buttons", {}, some("ask", "merge", "moveGroup", "remove", "meaning")),
     ),
     shelf.element,
     h(
       "footer",
       {},
       selected,
-      h("div.buttons", {}, some("move", "bringBack", "create", "split", "leaveOut", "all", "clear")),
+      h("div.buttons", {}, some("move", "confirm", "bringBack", "create", "split", "leaveOut", "all", "clear")),
     ),
   );
 
@@ -86,13 +94,16 @@ export function detailPane(app, store, host) {
     const isOut = looking.filter === "left_out";
     const isGroup = node.id > 0 && !isOut;
     const isByLikeness = looking.like || (looking.words && looking.byMeaning);
+    const seen = !count && looking.filter === "doubtful" && shelf.seen().length;
     const shows = {
       ask: isGroup && node.size > 1,
       merge: isGroup,
       moveGroup: isGroup,
       meaning: looking.words && app.about.encodes_texts,
       order: total > 1 && !isOut && !isByLikeness,
+      remove: isGroup && !node.size,
       move: count && !isOut,
+      confirm: (count && !isOut) || seen,
       create: !isOut,
       split: isGroup && count && count < node.size,
       leaveOut: count && !isOut,
@@ -101,10 +112,12 @@ export function detailPane(app, store, host) {
       clear: count,
     };
     for (const [name, each] of Object.entries(buttons)) each.hidden = !shows[name];
+    write(buttons.confirm.firstChild, seen ? `Confirm these ${seen}` : "Confirm");
+    buttons.confirm.classList.toggle("primary", Boolean(seen));
     buttons.meaning.ariaPressed = Boolean(looking.byMeaning);
     write(buttons.order, looking.typicalFirst ? "typical first" : "doubtful first");
     const support = isGroup && node.support !== null && `${chance(node.support)} likely to be one group`;
-    const standing = node.suggested ? "suggested by the features" : !node.name && support;
+    const standing = node.suggested ? "suggested by the features" : !store.nameOf(node) && support;
     write(facts, [total !== null && plural(total, "item"), standing].filter(Boolean).join(" · "));
     write(selected, count ? `${plural(count, "item")} selected` : "Click, Shift-click or drag to select.");
     selected.classList.toggle("muted", !count);

@@ -85,7 +85,7 @@ export function finder(app, store, onchange) {
   /** Which groups the outline keeps, or null for all. One that has just been named stays. */
   function keeps() {
     if (filter === "unnamed")
-      return (node) => wereUnnamed.has(node.identity) || (isNameable(node) && !node.name);
+      return (node) => wereUnnamed.has(node.identity) || (isNameable(node) && !store.nameOf(node));
     if (filter === "changed") return ({ identity }) => store.changes.groups.has(identity);
     const typed = folded(input.value);
     const isFound = (node) => folded(store.nameOf(node) || store.suggestionFor(node)).includes(typed);

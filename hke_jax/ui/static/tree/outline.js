@@ -1,6 +1,7 @@
 // The outline of a tree, in which groups are chosen and named.
 import { h, keyButton, write } from "../dom.js";
 import { number } from "../words.js";
+import { nameGroup } from "./actions.js";
 import { rowOrder } from "./order.js";
 import { groupRow } from "./row.js";
 import { rowList } from "./rows.js";
@@ -12,7 +13,8 @@ const SCROLLING_MS = 40;
 /** `onchoose(node, opens)` hears of the group that a person turns to; `opens` unless only to name it. */
 export function treeOutline(app, store, onchoose) {
   const order = rowOrder();
-  const host = { choose: onchoose, toggle, step, nextUnnamed };
+  const name = (node, name) => nameGroup(app, store, node, name);
+  const host = { name, choose: onchoose, toggle, step, nextUnnamed };
   const list = rowList(() => groupRow(app, store, host), fetchExamples);
   let state = { chosen: null, keeps: null };
   let drawn = [];

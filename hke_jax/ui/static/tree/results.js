@@ -34,7 +34,7 @@ export function openAudit(app, store) {
 
 /** The second label's group joins the first one's. */
 export function mergeLabels(app, store, labels) {
-  const groupOf = (label) => store.tree.nodes.find((node) => node.name && store.labelOf(node) === pathWords(label));
+  const groupOf = (label) => store.tree.nodes.find((node) => store.nameOf(node) && store.labelOf(node) === pathWords(label));
   const groups = labels.map(groupOf);
   if (groups.includes(undefined)) return app.warn("One of these groups is gone; use “Merge with…” instead.");
   return mergeGroups(app, store, groups);

@@ -7,7 +7,7 @@ import { number } from "../words.js";
 const DEEPEST_INDENT = 10;
 const PICTURES = 4;
 
-/** `host` has `choose(node, opens)`, `toggle(node)`, `step(node, by)` and `nextUnnamed(node)`. */
+/** `host` has `name(node, name)`, `choose(node, opens)`, `toggle(node)`, `step(node, by)` and `nextUnnamed(node)`. */
 export function groupRow(app, store, host) {
   let node;
   let isTyped = false;
@@ -25,21 +25,23 @@ export function groupRow(app, store, host) {
     onkeydown,
   });
   const accept = h("kbd", { title: "Enter takes the suggested name" }, "Enter");
+  const offer = h("button.accept", { tabindex: -1, onclick: () => (takeSuggestion(), save()) }, "Accept");
   const [size, sample] = [h("span.size"), h("span.sample", { dir: "auto" })];
   const onclick = ({ target }) => target.closest("input, button") || host.choose(node, true);
   const element = h(
     "div.node",
     { role: "treeitem", onclick },
     toggle,
-    h("label", {}, input, accept),
+    h("label", {}, input, accept, offer),
     size,
     sample,
   );
   toggle.tabIndex = -1;
+  offer.title = "This name from your taxonomy is a guess until you accept it.";
 
   function save() {
     const name = input.value.trim();
-    if (isTyped && name !== store.nameOf(node)) store.rename(node, name);
+    if (isTyped && name !== store.nameOf(node)) host.name(node, name);
     isTyped = false;
   }
 
@@ -53,7 +55,7 @@ export function groupRow(app, store, host) {
     if (event.isComposing) return;
     if (event.key === "Enter") {
       // Neither a held key nor one that comes before the suggestions may name what nobody has looked at.
-      if (event.repeat || (!input.value && !isTyped && !store.suggestions)) return;
+      if (event.repeat || (!input.value && !isTyped && !store.suggestions && !node.offered)) return;
       takeSuggestion();
       save();
       host.nextUnnamed(node);
@@ -75,6 +77,7 @@ export function groupRow(app, store, host) {
     input.ariaLabel = node.id ? "Name this group" : "A name for all items";
     input.placeholder = suggestion || (node.id ? "Name this group" : "All items");
     accept.hidden = !suggestion;
+    offer.hidden = !store.offerFor(node);
     write(size, number(node.size));
     toggle.disabled = !node.children.length || !node.id || entry.isFiltered;
     toggle.ariaExpanded = entry.isOpen;

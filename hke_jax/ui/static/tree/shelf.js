@@ -12,7 +12,7 @@ const AHEAD_PX = 600;
 /** `host` has `onchange()`, for the total and the selection, `findLike(item)` and `goTo(node)`. */
 export function itemShelf(app, store, host) {
   const [grid, empty] = [h("div.grid"), h("p.placeholder.muted")];
-  const element = h("div.shelf", { onscroll: fetchMore }, h("div", {}, grid), empty);
+  const element = h("div.shelf", { onscroll }, h("div", {}, grid), empty);
   const selection = itemSelection(element, grid, showSelection);
   let members = new Map();
   let shown = { items: [], total: null };
@@ -47,6 +47,19 @@ export function itemShelf(app, store, host) {
   /** They come after the tree. */
   function showSuggestions() {
     if (shown.request === wanted && suggestions !== store.suggestions) draw();
+  }
+
+  function onscroll() {
+    fetchMore();
+    host.onchange();
+  }
+
+  /** The items from the top of the list down to the last that is wholly in sight. */
+  function seen() {
+    if (shown.request !== wanted) return [];
+    const { bottom } = element.getBoundingClientRect();
+    const isAbove = (member) => member.element.getBoundingClientRect().bottom <= bottom;
+    return element.clientHeight ? [...members.values()].filter(isAbove).map(({ item }) => item) : [];
   }
 
   function fetchMore() {
@@ -103,7 +116,7 @@ export function itemShelf(app, store, host) {
       write(note, !isInferred ? basis : confidence === null ? "" : chance(confidence));
       note.title = isInferred ? "How sure the model is of its place" : "";
       note.dataset.basis = basis;
-      const isElsewhere = home.id > 0 && !(listing.node && (home.id === listing.node || !home.name));
+      const isElsewhere = home.id > 0 && !(listing.node && (home.id === listing.node || !store.nameOf(home)));
       const title = store.labelOf(home) || "Go to its group, which has no name yet";
       const text = store.nameOf(home) || h("em", {}, store.suggestionFor(home) || "its group");
       fill(place, isElsewhere && h("button.link", { dir: "auto", title, onclick: () => host.goTo(home) }, text));
@@ -126,12 +139,13 @@ export function itemShelf(app, store, host) {
     if (request === wanted) selection.set(items);
   }
 
-  new ResizeObserver(fetchMore).observe(element);
+  new ResizeObserver(onscroll).observe(element);
   return {
     element,
     show,
     selection,
     selected,
+    seen,
     selectAll,
     total: () => (shown.request?.key === wanted.key ? shown.total : null),
   };

@@ -1,5 +1,6 @@
 // The tree that is on show, and all that is read or edited through it.
-import { quoted } from "../words.js";
+import { askWhich } from "../dialogs.js";
+import { pathWords, plural, quoted } from "../words.js";
 
 /**
  * Nodes are numbered anew in each version of a tree, so every call names the version that its nodes are from.
@@ -23,14 +24,17 @@ export function treeStore(app, owner, onchange) {
     /** Once a person works on the tree, a newer one waits until they ask for it. */
     isInUse: false,
 
-    nameOf: (node) => unsavedNames.get(node.identity) ?? node.name,
-    suggestionFor: (node) => store.suggestions?.get(node.identity) ?? "",
+    nameOf: (node) => unsavedNames.get(node.identity) ?? (node.offered ? "" : node.name),
+    /** The name that the taxonomy is guessed to have for it. */
+    offerFor: (node) => (node.offered && !unsavedNames.has(node.identity) ? node.name : ""),
+    suggestionFor: (node) => store.offerFor(node) || (store.suggestions?.get(node.identity) ?? ""),
     titleOf: (node) => store.nameOf(node) || (node.id ? "Unnamed group" : "All items"),
     /** For use inside a sentence. */
     wordsFor: (node) =>
       store.nameOf(node) ? quoted(store.nameOf(node)) : node.id ? "an unnamed group" : "the top",
     /** The names from the root down. */
-    labelOf: (node) => lineage(node).map(store.nameOf).filter(Boolean).reverse().join(" > "),
+    pathOf: (node) => lineage(node).map(store.nameOf).filter(Boolean).reverse(),
+    labelOf: (node) => pathWords(store.pathOf(node)),
     /** The news has a later count for the same tree: an answer need not change a tree. */
     progress: () => (store.news.version === store.tree.version && store.news.progress) || store.tree.progress,
     hasNewer: () => Boolean(store.tree && store.news?.version && store.news.version !== store.tree.version),
@@ -38,19 +42,21 @@ export function treeStore(app, owner, onchange) {
     read: (name, body, tree = store.tree) => server.call(name, { owner, version: tree.version, ...body }),
     edit,
     rename,
+    withdraw,
     examplesOf,
     poll,
     refresh,
   };
 
-  /** Resolves to the edits that were made, or to nothing if the server refused. */
+  /** Resolves to the `edits` that were made, or the `twin` that has the name; to nothing if the server refused. */
   async function edit(tree, name, body) {
     edits++;
     store.isInUse = true;
     try {
-      const reply = await server.send(name, { owner, version: tree.version, author: app.person, ...body });
+      const seen = { owner, version: tree.version, saw: namedIn(tree, body), author: app.person };
+      const reply = await server.send(name, { ...seen, ...body });
       show(reply.tree);
-      return reply.edits;
+      return { edits: reply.edits, twin: reply.tree.nodes[reply.twin] };
     } catch (error) {
       app.warn(`Not saved. ${error.message}`);
       store.isInUse = false;
@@ -60,9 +66,27 @@ export function treeStore(app, owner, onchange) {
   /** The name shows at once, so that typing never waits. */
   async function rename(node, name) {
     unsavedNames.set(node.identity, name);
-    await edit(node.tree, "name", { node: node.id, name });
+    const reply = await edit(node.tree, "name", { node: node.id, name });
     if (unsavedNames.get(node.identity) === name) unsavedNames.delete(node.identity);
     onchange();
+    return reply;
+  }
+
+  /** What rests on these edits goes with them, so the person is asked first. Resolves to whether they went. */
+  async function withdraw(edits) {
+    await server.settled();
+    const { words } = (await app.attempt(() => server.call("dependents", { owner, edits }))) ?? {};
+    if (!words) return false;
+    const question = {
+      title: `This takes back ${plural(words.length, "later edit")} too`,
+      text: words.map((each) => `${each}.`).join(" "),
+      choices: [
+        ["Take them all back", true],
+        ["Cancel", false],
+      ],
+    };
+    if (words.length && !(await askWhich(app.root, question))) return false;
+    return Boolean(await edit(store.tree, "withdraw", { edits }));
   }
 
   /** A promise of each node's typical items. The nodes are of one tree. */
@@ -135,6 +159,12 @@ export function treeStore(app, owner, onchange) {
   }
 
   return store;
+}
+
+/** The identity and the name of each node that an edit speaks of, so that it is refused if they have changed. */
+function namedIn(tree, { node, parent, nodes = [] }) {
+  const ids = [node, parent, ...nodes].filter((id) => id !== undefined);
+  return Object.fromEntries(ids.map((id) => [id, [tree.nodes[id].identity, tree.nodes[id].name]]));
 }
 
 /** Gives each node its `tree` and the node `above` it, and the tree its nodes `byIdentity`. */

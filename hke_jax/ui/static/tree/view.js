@@ -22,7 +22,7 @@ export function treeView(app, owner, task, subject) {
   const [heading, conflicts] = [treeHeading(app, store, history), conflictList(app, store)];
   const find = finder(app, store, (change, opens) => look({ group: null, like: null, ...change }, opens));
   const outline = treeOutline(app, store, choose);
-  const detail = detailPane(app, store, { change: look, goTo, back: () => (panes.dataset.pane = "groups") });
+  const detail = detailPane(app, store, history, { change: look, goTo, back: () => (panes.dataset.pane = "groups") });
 
   const tasks = { name: nameGroups, merge: (labels) => mergeLabels(app, store, labels), download: () => openDownloads(app, store) };
   const guide = guideStrip(app, (name) => tasks[name]());
