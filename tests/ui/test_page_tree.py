@@ -4,12 +4,13 @@ import csv
 import dataclasses
 import io
 import json
+import re
 
 import numpy as np
 from playwright.sync_api import expect
 
 from tests.browsing import button, download, open_tree, press
-from tests.scripted import in_stages, tree_of
+from tests.scripted import in_stages, node_of, tree_of
 from tests.ui.samples import FOLDERS, GROUPS, THIRDS, write_pictures
 
 
@@ -220,3 +221,70 @@ def test_an_unconfirmed_branch_shows_only_on_request(visit_page, grouped):
     expect(page.locator(".node .size")).to_have_text(["24", "8", "8", "8"])
     button(page, "Show unconfirmed branches (1)").click()
     expect(page.locator(".node .size")).to_have_text(["24", "16", "8", "8", "8"])
+
+
+def test_doubts_are_confirmed_a_selection_follows_its_list_and_a_parents_name_is_no_label(
+    visit_page, grouped
+):
+    tree = tree_of(24, range(16), *GROUPS)
+    study = grouped(trees=[dataclasses.replace(tree, confidence=np.where(np.arange(24) < 4, 0.5, 0.99))])
+    study.name_node(1, "money")
+    page = visit_page(study)
+    open_tree(page)
+    expect(page.get_by_text("0 of 24 items labelled")).to_be_visible()
+    button(page, "No label 24").click()
+    expect_items(page, range(24))
+    for item in (20, 9):
+        member(page, item).click()
+    study.name_node(node_of(study.tree(), GROUPS[2]), "rates")
+    expect_items(page, range(16))
+    expect(page.locator(".selected")).to_have_text("1 item selected")
+    button(page, "Leave out").click()
+    button(page, "Left out 1").click()
+    member(page, 9).click()
+    button(page, "Bring back").click()
+    expect_items(page, [])
+    page.keyboard.press("u")
+    expect_items(page, [9])
+
+    page.get_by_role("button", name="Doubtful 4", exact=True).click()
+    button(page, "Confirm these 4").click()
+    expect_items(page, [])
+    assert study.label_basis()[:4] == ["stated"] * 4
+
+
+def test_a_new_groups_place_shows_first_twins_merge_and_what_depends_on_an_edit_goes_with_it(
+    visit_widget, create
+):
+    study = create(60, in_stages(tree_of(60, *np.arange(60).reshape(30, 2))))
+    study.set_labels({0: ("calendar", "event"), 2: ("clock", "alarm"), 4: "milk"})
+    page = visit_widget(study)
+    open_tree(page)
+    open_group(page, study.tree().node_of_item[0], [0, 1])
+    button(page, "Merge with…").click()
+    for _ in range(30):
+        page.keyboard.press("ArrowDown")
+    expect(page.get_by_role("option")).to_have_count(30)
+    button(page, "Close").click()
+    member(page, 1).click()
+    page.keyboard.type("m")
+    page.get_by_role("combobox", name="Group").fill("Alarm>snooze")
+    expect(page.get_by_role("option")).to_have_text(
+        ["New group clock > alarm > snoozeIt goes inside clock > alarm."]
+    )
+    page.keyboard.press("Enter")
+    expect_items(page, [0])
+    assert study.labels()[1] == ("clock", "alarm", "snooze")
+
+    button(page, "New group").click()
+    answer_dialog(page, "spare")
+    page.locator(".node").filter(has=page.locator(".size", has_text=re.compile("^0$"))).wait_for()
+    button(page, "Delete this group").click()
+    expect(page.get_by_text("Deleted “spare”")).to_be_visible()
+    assert "spare" not in study.node_names().values()
+
+    row(page, study.tree().node_of_item[6]).locator("input").fill("Milk")
+    page.keyboard.press("Enter")
+    button(page, "Merge the two").click()
+    expect(page.get_by_text("Merged two groups into “milk”")).to_be_visible()
+    assert study.labels()[4:8] == [("milk",)] * 4

@@ -5,9 +5,9 @@ import { startAudit } from "./audit.js";
 import { accuracyChart } from "./chart.js";
 
 /** The audit's figure while it holds, or else the model's own, or nothing. */
-export function accuracyWords({ audit, accuracy }) {
+export function accuracyWords({ audit, accuracy, labelled }) {
   if (audit.result) return `${auditWords(audit.result)} by the audit`;
-  return accuracy === null ? "" : `about ${chance(accuracy / 100)} right`;
+  return accuracy === null ? "" : `about ${chance(accuracy / 100)} ${labelled ? "right" : "grouped right"}`;
 }
 
 export function gainWords({ gain }) {

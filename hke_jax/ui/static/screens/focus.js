@@ -9,15 +9,18 @@ export function focusLine(app, focus, title) {
     ? h("button", { onclick: () => app.open("Tree", focus.owner) }, "Pause")
     : h("button", { onclick: () => app.open("Questions") }, "Ask about everything");
   const element = h("div.focus", { hidden: !focus.audit && !title }, text, meter, stop);
+  let isPair = false;
 
   /** No figure shows before the end, so that none decides when to stop. */
-  function show({ audit, focus_lost }) {
+  function show({ audit, focus_lost, question }) {
     if (focus_lost) write(text, `${title} has changed, so these screens are about everything.`);
     if (!audit) return;
     const goal = Math.max(audit.goal, focus.goal ?? 0);
     element.hidden = audit.done >= goal || !audit.has_more;
     Object.assign(meter, { hidden: false, max: goal || 1, value: audit.done });
-    write(text, `Audit, screen ${audit.done + 1} of ${goal}`);
+    if (question) isPair = audit.of_labels && question.kind === "check";
+    const purpose = isPair ? "are two groups one concept?" : "items drawn at random";
+    write(text, `Audit, screen ${audit.done + 1} of ${goal}: ${purpose}`);
   }
 
   return { element, show };

@@ -53,7 +53,7 @@ function adviceOn(app, progress, hasScreen) {
   return [
     accuracyChart(progress),
     figure ? h("strong", {}, figure) : null,
-    gain ? h("span", {}, gain) : null,
+    gain ? h("span.gain", {}, gain) : null,
     hasScreen && (step.name === "answer" ? h("strong", {}, "Next: keep answering") : step.button),
   ];
 }

@@ -47,10 +47,7 @@ export function treeHeading(app, store, history) {
   return { element: h("header", {}, title, remark, newer, h("div.buttons", {}, owners, buttons)), show };
 }
 
-function summaryOf({ labelled, items }) {
-  const advice = labelled ? "" : " Name a group, and everything in it takes the label.";
-  return `${number(labelled)} of ${plural(items, "item")} labelled.${advice}`;
-}
+const summaryOf = ({ labelled, items }) => `${number(labelled)} of ${plural(items, "item")} labelled`;
 
 function remarkOn({ trouble, learning, encoded: [done, total] }) {
   if (done < total) return trouble ?? `Reading the items: ${number(done)} of ${number(total)}`;
