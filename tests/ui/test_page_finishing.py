@@ -13,9 +13,8 @@ from hke_jax.storage.records import Question, Reply
 from tests.browsing import button, download, open_tree, shown_question
 from tests.scripted import scripted, tree_of
 from tests.ui.samples import FEATURES, GROUPS, TEXTS, THIRDS
+from tests.ui.test_page_sorts import PHONE
 from tests.waiting import eventually
-
-PHONE = {"viewport": {"width": 375, "height": 667}, "has_touch": True, "is_mobile": True}
 
 
 def estimating(tree, *figures):
@@ -85,7 +84,7 @@ def test_on_a_phone_one_button_leads_through_names_and_an_audit_to_the_download(
     expect(page.locator(".guide")).to_contain_text("100% right (100 to 100%) by the audit")
     button(page, "Next: download the labels").tap()
     assert json.loads(download(page, "tree.json"))["accuracy"]["value"] == 100
-    assert page.evaluate("document.querySelector('main').scrollWidth") <= 375
+    assert page.evaluate("document.querySelector('main').scrollWidth") <= 360
 
     study.move_items(range(8, 16), study.tree().node_of_item[0])
     assert json.loads(download(page, "tree.json"))["accuracy"] is None

@@ -9,9 +9,12 @@ import re
 import numpy as np
 from playwright.sync_api import expect
 
+from hke_jax import Study
 from tests.browsing import button, download, open_tree, press
 from tests.scripted import in_stages, node_of, tree_of
-from tests.ui.samples import FOLDERS, GROUPS, THIRDS, write_pictures
+from tests.study.test_taxonomy import use_encoder
+from tests.ui.samples import FOLDERS, GROUPS, TEXTS, THIRDS, write_pictures
+from tests.ui.test_page_sorts import PHONE
 
 
 def row(page, node):
@@ -175,7 +178,7 @@ def test_groups_are_split_merged_and_moved_and_items_left_out(visit, grouped):
 
     member(page, 16).click()
     button(page, "New group").click()
-    answer_dialog(page, "fees")
+    answer_dialog(page, "cards > fees")
     expect_items(page, range(17, 24))
     member(page, 17).click()
     button(page, "Leave out").click()
@@ -200,16 +203,17 @@ def test_a_branch_is_asked_about(visit_widget, grouped):
 
 def test_a_newer_tree_waits_and_the_page_asks_about_a_conflict(visit_page, grouped):
     page = visit_page(study := grouped(trees=[THIRDS, tree_of(24, range(9), range(9, 16), GROUPS[2])]))
-    study.move_item(23, 1)
+    study.move_item(23, 1), study.name_node(3, "rates")
     open_tree(page)
     row(page, 1).locator("input").fill("cards")
     page.keyboard.press("Enter")
-    expect(page.get_by_text("9 of 24 items labelled")).to_be_visible()
+    expect(page.get_by_text("16 of 24 items labelled")).to_be_visible()
     study.tell([[0, 1, 23], [16, 23, 0], [17, 23, 1]], [2, 2, 2])
     button(page, "Show the newer tree").click()
-    expect(page.get_by_text("10 of 24 items labelled")).to_be_visible()
-    expect(page.locator(".conflict")).to_contain_text("Moved 1 item to “cards”")
-    button(page, "Keep it").click()
+    expect(page.get_by_text("17 of 24 items labelled")).to_be_visible()
+    expect(page.locator(".conflict")).to_contain_text("Moved 1 item to")
+    expect(page.locator(".conflict .buttons button")).to_have_text(["Keep in “cards”", "Move to “rates”"])
+    button(page, "Keep in “cards”").click()
     expect(page.locator(".conflict")).to_have_count(0)
     assert study.labels()[23] == ("cards",)
 
@@ -288,3 +292,29 @@ def test_a_new_groups_place_shows_first_twins_merge_and_what_depends_on_an_edit_
     button(page, "Merge the two").click()
     expect(page.get_by_text("Merged two groups into “milk”")).to_be_visible()
     assert study.labels()[4:8] == [("milk",)] * 4
+
+    button(page, "History").click()
+    entries = page.locator("dialog li .what")
+    expect(entries).to_have_count(5)
+    words = entries.all_text_contents()
+    button(page.locator("dialog li").last, "Take back").click()
+    expect(page.get_by_role("dialog", name="later edit")).to_contain_text(words[0])
+    button(page, "Take them all back").click()
+    expect(page.locator("dialog li").first).to_contain_text("Taken back")
+    assert entries.all_text_contents() == words and study.labels()[4:8] == [()] * 4
+
+
+def test_a_name_that_is_guessed_from_a_taxonomy_is_an_offer_until_it_is_accepted(
+    visit_page, tmp_path, monkeypatch
+):
+    words = "card", "refund", "rate"
+    use_encoder(monkeypatch, lambda texts: np.float32([[word in text for word in words] for text in texts]))
+    study = Study.create(tmp_path, TEXTS, strategy=in_stages(THIRDS))
+    study.set_labels({}, taxonomy=[("cards",), ("refunds",), ("rates",)])
+    page = visit_page(study, window=PHONE)
+    open_tree(page)
+    expect(button(page, "Accept")).to_have_count(3)
+    expect(page.get_by_text("0 of 24 items labelled")).to_be_visible()
+    button(page, "Accept").first.tap()
+    expect(page.get_by_text("8 of 24 items labelled")).to_be_visible()
+    assert study.label_basis().count("offered") == 16

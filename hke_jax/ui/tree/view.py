@@ -96,11 +96,12 @@ class View:
 
     @functools.cached_property
     def lacks_label(self) -> Mask:
-        """True for the items with no name or only a parent's, unless a person put them in that parent."""
+        """True for the items with no name, a guessed one, or only that of a parent that nobody put them in."""
         curated = self.curated.confirmed
         homes = curated.tree.node_of_item
         is_final = curated.tree.is_leaf[homes] | np.isin(self.basis, ["stated", "checked"])
-        return curated.placed & ~(np.isin(homes, list(curated.node_names)) & is_final)
+        is_named = np.isin(homes, list(curated.node_names)) & (self.basis != "offered")
+        return curated.placed & ~(is_named & is_final)
 
     @functools.cached_property
     def progress(self) -> Json:

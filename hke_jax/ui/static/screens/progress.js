@@ -17,7 +17,7 @@ export function progressLine(app, focus) {
     element: h("footer", {}, tally, advice, remark),
 
     /** What changes with each answer. */
-    showTally({ question, answered, seconds, budget = app.about.budget }) {
+    showTally({ question, answered, seconds, budget }) {
       const most = budget && Math.max(budget, answered);
       hasScreen = Boolean(question);
       if (question && !focus.audit) app.tab.remove("exhausted");

@@ -65,7 +65,8 @@ export function treeActions(app, store, history, onsent) {
     moveItems: (node, items) => place(node, items, { title: `Move ${count(items)} to` }),
     newGroup: (node, items) =>
       place(node, items, { title: items.length ? `New group of ${count(items)}` : "New group", prefersNew: true }),
-    confirm: (node, items) => send(node, "confirm", { items }, `Confirmed ${count(items)}`),
+    /** `nodes` are those in which the items were shown, if all of them were. */
+    confirm: (node, items, nodes) => send(node, "confirm", { items, nodes }, `Confirmed ${count(items)}`),
 
     async split(node, items) {
       const above = store.labelOf(node.above);

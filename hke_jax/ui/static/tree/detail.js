@@ -31,7 +31,7 @@ export function detailPane(app, store, history, host) {
   async function confirm() {
     const chosen = await shelf.selected();
     const items = chosen.length || looking.filter !== "doubtful" ? chosen : shelf.seen();
-    if (items.length && looking.filter !== "left_out") actions.confirm(node, items);
+    if (items.length && looking.filter !== "left_out") actions.confirm(node, items, shelf.nodesOf(items));
   }
   const keys = { m: onItems(actions.moveItems), c: confirm, a: () => app.attempt(shelf.selectAll), escape: clear };
   const button = (label, onclick) => h("button", { onclick }, label);

@@ -62,6 +62,12 @@ export function itemShelf(app, store, host) {
     return element.clientHeight ? [...members.values()].filter(isAbove).map(({ item }) => item) : [];
   }
 
+  /** None, unless every one of these has been fetched from the tree on show. */
+  function nodesOf(items) {
+    const homes = new Map(shown.request === wanted ? shown.items.map(({ id, node }) => [id, node]) : []);
+    return items.every((item) => homes.has(item)) ? items.map((item) => homes.get(item)) : [];
+  }
+
   function fetchMore() {
     const isNearEnd = element.scrollTop + element.clientHeight + AHEAD_PX > element.scrollHeight;
     const hasMore = shown.items.length < shown.total && element.ariaBusy === "false";
@@ -146,6 +152,7 @@ export function itemShelf(app, store, host) {
     selection,
     selected,
     seen,
+    nodesOf,
     selectAll,
     total: () => (shown.request?.key === wanted.key ? shown.total : null),
   };

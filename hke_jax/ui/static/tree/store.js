@@ -2,6 +2,9 @@
 import { askWhich } from "../dialogs.js";
 import { pathWords, plural, quoted } from "../words.js";
 
+// A name rests on the examples that were seen, and a narrow window shows few beside it.
+const [NARROW_PX, NARROW_EXAMPLES] = [760, 2];
+
 /**
  * Nodes are numbered anew in each version of a tree, so every call names the version that its nodes are from.
  * `identity` is what a node keeps from one version to the next.
@@ -10,6 +13,7 @@ export function treeStore(app, owner, onchange) {
   const { server } = app;
   const unsavedNames = new Map();
   let examples = new Map();
+  const arrived = new WeakMap();
   let edits = 0;
 
   const store = {
@@ -53,7 +57,7 @@ export function treeStore(app, owner, onchange) {
     edits++;
     store.isInUse = true;
     try {
-      const seen = { owner, version: tree.version, saw: namedIn(tree, body), author: app.person };
+      const seen = { owner, version: tree.version, saw: asSeen(tree, body), author: app.person };
       const reply = await server.send(name, { ...seen, ...body });
       show(reply.tree);
       return { edits: reply.edits, twin: reply.tree.nodes[reply.twin] };
@@ -63,10 +67,22 @@ export function treeStore(app, owner, onchange) {
     }
   }
 
+  /** Each node that an edit speaks of, as it was on show. The edit is refused if that has changed. */
+  function asSeen(tree, { node, parent, nodes = [] }) {
+    const seen = (id) => {
+      const { identity, name } = tree.nodes[id];
+      const items = (tree.shape === store.tree.shape && arrived.get(examples.get(id))) || [];
+      const shown = items.slice(0, app.root.clientWidth < NARROW_PX ? NARROW_EXAMPLES : undefined);
+      return [id, [identity, unsavedNames.get(identity) ?? name, shown.map((item) => item.id)]];
+    };
+    return Object.fromEntries([...new Set([node, parent, ...nodes])].filter(Number.isInteger).map(seen));
+  }
+
   /** The name shows at once, so that typing never waits. */
   async function rename(node, name) {
+    const sent = edit(node.tree, "name", { node: node.id, name });
     unsavedNames.set(node.identity, name);
-    const reply = await edit(node.tree, "name", { node: node.id, name });
+    const reply = await sent;
     if (unsavedNames.get(node.identity) === name) unsavedNames.delete(node.identity);
     onchange();
     return reply;
@@ -95,15 +111,11 @@ export function treeStore(app, owner, onchange) {
     const missing = nodes.filter(({ id }) => !known.has(id));
     const reply =
       missing.length && store.read("typical", { nodes: missing.map(({ id }) => id) }, nodes[0].tree);
-    missing.forEach(({ id }, index) =>
-      known.set(
-        id,
-        reply.then(
-          ({ items }) => items[index],
-          () => [],
-        ),
-      ),
-    );
+    missing.forEach(({ id }, index) => {
+      const own = reply.then(({ items }) => items[index]).catch(() => []);
+      known.set(id, own);
+      own.then((items) => arrived.set(own, items));
+    });
     return nodes.map(({ id }) => known.get(id));
   }
 
@@ -159,12 +171,6 @@ export function treeStore(app, owner, onchange) {
   }
 
   return store;
-}
-
-/** The identity and the name of each node that an edit speaks of, so that it is refused if they have changed. */
-function namedIn(tree, { node, parent, nodes = [] }) {
-  const ids = [node, parent, ...nodes].filter((id) => id !== undefined);
-  return Object.fromEntries(ids.map((id) => [id, [tree.nodes[id].identity, tree.nodes[id].name]]));
 }
 
 /** Gives each node its `tree` and the node `above` it, and the tree its nodes `byIdentity`. */
