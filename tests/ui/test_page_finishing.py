@@ -60,7 +60,7 @@ def test_the_estimate_its_chart_and_the_next_step_follow_the_answers_and_outlast
 
 
 def test_on_a_phone_one_button_leads_through_names_and_an_audit_to_the_download(create, visit_page):
-    tree = tree_of(24, range(5), range(5, 8), *GROUPS[1:])
+    tree = tree_of(24, range(4), range(4, 8), *GROUPS[1:])
     spend_a_minute(study := create(TEXTS, estimating(tree, (90, 0)), FEATURES), 0, 1, 8)
     page = visit_page(study, window=PHONE)
     button(page, "Next: name 4 groups").tap()
@@ -76,10 +76,13 @@ def test_on_a_phone_one_button_leads_through_names_and_an_audit_to_the_download(
         [asked] = [each for each in study.ledger.waiting("anonymous") if each.audit]
         if asked.screen.kind == "check" and max(asked.screen.items) >= 8:
             page.keyboard.press("x")
-        page.locator(".answers button.primary").tap()
-    expect(page.locator(".result .figure")).to_contain_text("88% right")
+        while "Show" in page.locator(".send").inner_text():
+            page.locator(".send").tap()
+            shown_question(page)
+        page.locator(".send").tap()
+    expect(page.locator(".result .figure")).to_contain_text("83% right")
     expect(page.locator(".result li")).to_contain_text("“lost” and “cards” are one concept")
-    assert study.labels()[:5] + study.labels()[8:] == before[:5] + before[8:]
+    assert study.labels()[:4] + study.labels()[8:] == before[:4] + before[8:]
     button(page, "Merge them").tap()
     expect(page.locator(".guide")).to_contain_text("100% right (100 to 100%) by the audit")
     button(page, "Next: download the labels").tap()

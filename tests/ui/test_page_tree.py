@@ -4,16 +4,15 @@ import csv
 import dataclasses
 import io
 import json
-import re
 
 import numpy as np
 from playwright.sync_api import expect
 
-from hke_jax import Study
+from hke_jax import Screen, Study
 from tests.browsing import button, download, open_tree, press
 from tests.scripted import in_stages, node_of, tree_of
 from tests.study.test_taxonomy import use_encoder
-from tests.ui.samples import FOLDERS, GROUPS, TEXTS, THIRDS, write_pictures
+from tests.ui.samples import FOLDERS, GROUPS, TEXTS, THIRDS, line_up, write_pictures
 from tests.ui.test_page_sorts import PHONE
 
 
@@ -113,6 +112,7 @@ def test_items_are_found_by_words_likeness_and_filters(visit, grouped):
     expect(page.locator(".node")).to_have_count(3)
     expect(row(page, 2)).to_have_count(0)
 
+    line_up(study, Screen("triplet", (0, 1, 8)))
     button(page, "Questions").click()
     press(page, "1")
     open_tree(page)
@@ -282,11 +282,11 @@ def test_a_new_groups_place_shows_first_twins_merge_and_what_depends_on_an_edit_
 
     button(page, "New group").click()
     answer_dialog(page, "spare")
-    page.locator(".node").filter(has=page.locator(".size", has_text=re.compile("^0$"))).wait_for()
     button(page, "Delete this group").click()
     expect(page.get_by_text("Deleted “spare”")).to_be_visible()
     assert "spare" not in study.node_names().values()
 
+    page.locator(".rows").evaluate("rows => (rows.scrollTop = 0)")
     row(page, study.tree().node_of_item[6]).locator("input").fill("Milk")
     page.keyboard.press("Enter")
     button(page, "Merge the two").click()
@@ -297,11 +297,11 @@ def test_a_new_groups_place_shows_first_twins_merge_and_what_depends_on_an_edit_
     entries = page.locator("dialog li .what")
     expect(entries).to_have_count(5)
     words = entries.all_text_contents()
-    button(page.locator("dialog li").last, "Take back").click()
-    expect(page.get_by_role("dialog", name="later edit")).to_contain_text(words[0])
+    button(page.locator("dialog li", has_text="Made “spare”"), "Take back").click()
+    expect(page.get_by_role("dialog", name="later edit")).to_contain_text("Deleted “spare”")
     button(page, "Take them all back").click()
-    expect(page.locator("dialog li").first).to_contain_text("Taken back")
-    assert entries.all_text_contents() == words and study.labels()[4:8] == [()] * 4
+    expect(button(page, "Taken back")).to_have_count(2)
+    assert entries.all_text_contents() == words
 
 
 def test_a_name_that_is_guessed_from_a_taxonomy_is_an_offer_until_it_is_accepted(

@@ -96,7 +96,7 @@ class View:
 
     @functools.cached_property
     def lacks_label(self) -> Mask:
-        """True for the items with no name, a guessed one, or only that of a parent that nobody put them in."""
+        """True for items with no name, a guessed one, or only that of a parent that nobody put them in."""
         curated = self.curated.confirmed
         homes = curated.tree.node_of_item
         is_final = curated.tree.is_leaf[homes] | np.isin(self.basis, ["stated", "checked"])

@@ -20,7 +20,8 @@ export function focusLine(app, focus, title) {
     Object.assign(meter, { hidden: false, max: goal || 1, value: audit.done });
     if (question) isPair = audit.of_labels && question.kind === "check";
     const purpose = isPair ? "are two groups one concept?" : "items drawn at random";
-    write(text, `Audit, screen ${audit.done + 1} of ${goal}: ${purpose}`);
+    const audits = audit.is_outdated ? "New audit, as the labels have changed" : "Audit";
+    write(text, `${audits}, screen ${audit.done + 1} of ${goal}: ${purpose}`);
   }
 
   return { element, show };

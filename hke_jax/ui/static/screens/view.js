@@ -88,10 +88,10 @@ export function screensView(app, focus = {}, branch = "") {
     changeDraft,
     ...(!about.guest && {
       leaveOut,
-      name,
-      rename,
       details: (label) => server.call("label_details", { person, label }),
     }),
+    // A new name would change the labels that an audit is measuring.
+    ...(!about.guest && !focus.audit && { name, rename }),
   };
 
   /** `request` resolves to the state to show. The clips stop first, and come back if it fails. */

@@ -51,14 +51,14 @@ export function treeActions(app, store, history, onsent) {
     if (twin && (await askAboutTwin(app, store, twin, `Move ${count(items)} there`))) await moveTo(twin, items);
   }
 
-  /** Resolves to a group that was picked for no items, to go to. */
+  /** With no items, it resolves to the group, to go to. */
   async function place(near, items, options) {
     const { node, path } = (await pickGroup(app, store, { near, mayCreate: true, ...options })) ?? {};
     if (node) return items.length ? void moveTo(node, items) : node;
     if (!path) return;
     const words = `Made ${quoted(pathWords(path))}${items.length ? ` of ${count(items)}` : ""}`;
     const twin = await send(near, "new_group", { items, path }, words);
-    return items.length ? offerMove(twin, items) : twin;
+    return items.length ? offerMove(twin, items) : (twin ?? store.groupAt(path));
   }
 
   return {

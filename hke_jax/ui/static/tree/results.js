@@ -3,7 +3,7 @@ import { openDialog } from "../dialogs.js";
 import { h, write } from "../dom.js";
 import { download } from "../download.js";
 import { auditPlan, auditResult, startAudit } from "../finishing/audit.js";
-import { auditWords, number, pathWords, plural } from "../words.js";
+import { auditWords, number, plural } from "../words.js";
 import { mergeGroups } from "./actions.js";
 
 const FILES = [
@@ -34,8 +34,7 @@ export function openAudit(app, store) {
 
 /** The second label's group joins the first one's. */
 export function mergeLabels(app, store, labels) {
-  const groupOf = (label) => store.tree.nodes.find((node) => store.nameOf(node) && store.labelOf(node) === pathWords(label));
-  const groups = labels.map(groupOf);
+  const groups = labels.map(store.groupAt);
   if (groups.includes(undefined)) return app.warn("One of these groups is gone; use “Merge with…” instead.");
   return mergeGroups(app, store, groups);
 }

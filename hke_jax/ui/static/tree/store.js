@@ -39,6 +39,8 @@ export function treeStore(app, owner, onchange) {
     /** The names from the root down. */
     pathOf: (node) => lineage(node).map(store.nameOf).filter(Boolean).reverse(),
     labelOf: (node) => pathWords(store.pathOf(node)),
+    groupAt: (label) =>
+      store.tree.nodes.find((node) => store.nameOf(node) && store.labelOf(node) === pathWords(label)),
     /** The news has a later count for the same tree: an answer need not change a tree. */
     progress: () => (store.news.version === store.tree.version && store.news.progress) || store.tree.progress,
     hasNewer: () => Boolean(store.tree && store.news?.version && store.news.version !== store.tree.version),
