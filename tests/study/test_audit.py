@@ -59,7 +59,7 @@ def named(folder, groups, concepts, seed=0):
     trees = tree_of(size, *groups.values()), tree_of(size, *rng.permutation(size).reshape(2, -1))
     strategy = scripted(lambda evidence: trees[bool(evidence.screens.size or len(evidence.labelled.item))])
     features = np.unique(concepts, return_inverse=True)[1][:, None] + rng.normal(0, 0.1, (size, 2))
-    study = Study.create(folder, features, seed=seed, strategy=strategy)
+    study = Study.create(folder, features, seed=seed, strategy=strategy._replace(reads_stated=True))
     for name, items in groups.items():
         study.name_node(node_of(study.tree(), items), name.strip("?"))
     return study
@@ -88,7 +88,8 @@ def test_it_finds_wrong_items_wrong_names_missing_names_and_splits_and_changes_n
         concepts = np.repeat(["cat", "dog", "fox", "hen", "owl"], [300, 300, 100, 60, 240])
         concepts[np.random.default_rng(seed).choice(300, 20, replace=False)] = "owl"
         study = named(tmp_path / str(seed), groups, concepts, seed)
-        before, corrected = study.labels(), set()
+        study.ask_screens(1)  # The model learns the names.
+        before, corrected, updates = study.labels(), set(), study.model("").state
         for count in (4, 10):
             for screen in audit(study, concepts, count, [("dog", "hound")]):
                 if screen.kind == "check":
@@ -98,6 +99,7 @@ def test_it_finds_wrong_items_wrong_names_missing_names_and_splits_and_changes_n
         study.ask_screens(1)  # Looking at a screen is no answer.
         after, (value, low, high, *_) = study.labels(), study.accuracy()
         assert {item for item in range(1000) if before[item] != after[item]} <= corrected
+        assert study.model("").state == updates
         assert study.audits.latest(study.curated()).twins == [(("dog",), ("hound",))] and high - low < 20
         held += low <= 100 - 2 - 10 - 10 - 6 <= high
     assert held >= 5

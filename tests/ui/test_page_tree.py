@@ -71,8 +71,8 @@ def test_one_key_accepts_each_suggested_name_and_the_results_download(visit, gro
     assert b"&lt;b&gt;=1" in download(page, "report.html")
 
 
-def test_focus_typing_and_scrolling_stay_while_the_tree_is_redrawn(visit, create):
-    page = visit(study := create(120, in_stages(tree_of(120, *np.arange(120).reshape(60, 2)))))
+def test_focus_typing_and_scrolling_stay_while_the_tree_is_redrawn(visit_page, create):
+    page = visit_page(study := create(120, in_stages(tree_of(120, *np.arange(120).reshape(60, 2)))))
     open_tree(page)
     rows = page.locator(".rows")
     assert page.locator(".node").count() < 30  # Only those in sight exist.
@@ -89,12 +89,12 @@ def test_focus_typing_and_scrolling_stay_while_the_tree_is_redrawn(visit, create
     assert study.node_names() == {22: "first", 23: "second", 50: "from elsewhere"}
 
 
-def test_items_are_found_by_words_likeness_and_filters(visit, grouped):
+def test_items_are_found_by_words_likeness_and_filters(visit_page, grouped):
     def with_doubts(*groups):
         return dataclasses.replace(tree_of(24, *groups), confidence=np.where(np.arange(24) < 2, 0.5, 0.99))
 
-    trees = with_doubts(*GROUPS[:2], range(16, 23)), with_doubts(range(9), range(9, 16), range(16, 23))
-    page = visit(study := grouped(trees=trees))
+    trees = with_doubts(*GROUPS[:2], range(16, 23)), with_doubts([*range(8), 16], GROUPS[1], range(17, 23))
+    page = visit_page(study := grouped(trees=trees))
     study.name_node(2, "refunds")
     open_tree(page)
     page.keyboard.type("/AGAIN")
@@ -117,11 +117,11 @@ def test_items_are_found_by_words_likeness_and_filters(visit, grouped):
     press(page, "1")
     open_tree(page)
     button(page, "Changed 1").click()
-    expect_items(page, [8])
+    expect_items(page, [16])
 
 
-def test_many_items_are_selected_and_moved_by_name_and_any_edit_is_taken_back(visit, grouped):
-    page = visit(study := name_all(grouped()))
+def test_many_items_are_selected_and_moved_by_name_and_any_edit_is_taken_back(visit_widget, grouped):
+    page = visit_widget(study := name_all(grouped()))
     open_tree(page)
     open_group(page, 1, range(8))
     picks = page.locator(".member .pick")
@@ -156,8 +156,8 @@ def test_many_items_are_selected_and_moved_by_name_and_any_edit_is_taken_back(vi
     assert study.labels()[:8] == [("cards",)] * 8
 
 
-def test_groups_are_split_merged_and_moved_and_items_left_out(visit, grouped):
-    page = visit(study := grouped(trees=[tree_of(24, range(16), range(16, 20), range(20, 24))]))
+def test_groups_are_split_merged_and_moved_and_items_left_out(visit_page, grouped):
+    page = visit_page(study := grouped(trees=[tree_of(24, range(16), range(16, 20), range(20, 24))]))
     study.name_node(1, "cards"), study.name_node(2, "rates")
     open_tree(page)
     open_group(page, 1, range(16))

@@ -32,7 +32,12 @@ export function auditResult(result, merge) {
   const twin = (labels) => {
     const [larger, smaller] = labels.map((label) => quoted(pathWords(label)));
     const words = `${smaller} and ${larger} are one concept. The first counts as wrong until they are merged.`;
-    return h("li", {}, h("span", { dir: "auto" }, words), h("button", { onclick: () => merge(labels) }, "Merge them"));
+    return h(
+      "li",
+      {},
+      h("span", { dir: "auto" }, words),
+      h("button", { onclick: () => merge(labels) }, "Merge them"),
+    );
   };
   return h(
     "div.result",

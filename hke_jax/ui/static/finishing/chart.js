@@ -16,7 +16,8 @@ export function accuracyChart({ curve, gain }) {
   const ahead = gain === null ? [] : [[minutes + MINUTES_AHEAD, Math.min(accuracy + gain, 100)]];
   const end = [...curve, ...ahead].at(-1)[0];
   const floor = Math.min(10 * Math.floor(Math.min(...curve.map(([, percent]) => percent)) / 10), 90);
-  const placed = (points) => points.map(([x, y]) => `${(100 * x) / end},${(100 * (100 - y)) / (100 - floor)}`);
+  const placed = (points) =>
+    points.map(([x, y]) => `${(100 * x) / end},${(100 * (100 - y)) / (100 - floor)}`);
   const line = (kind, points) => shape("polyline", { class: kind, points: placed(points).join(" ") });
 
   const svg = shape("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" });

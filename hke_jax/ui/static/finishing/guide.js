@@ -16,11 +16,18 @@ export function gainWords({ gain }) {
 }
 
 /** `begin(task)` does one of the tree view's tasks. Answering is no step for someone who has no screens left. */
-export function nextStep(app, { steps, unnamed, audit, owner }, begin = (task) => app.open("Tree", owner, task)) {
+export function nextStep(
+  app,
+  { steps, unnamed, audit, owner },
+  begin = (task) => app.open("Tree", owner, task),
+) {
   const name = app.tab.get("exhausted") ? steps.at(-1) : steps[0];
   const [words, take] = {
     answer: ["answer more", () => app.open("Questions")],
-    name: [unnamed.length ? `name ${plural(unnamed.length, "group")}` : "name the groups", () => begin("name")],
+    name: [
+      unnamed.length ? `name ${plural(unnamed.length, "group")}` : "name the groups",
+      () => begin("name"),
+    ],
     audit: [audit.done ? "finish the audit" : "audit the labels", () => startAudit(app, owner, audit)],
     download: ["download the labels", () => begin("download")],
   }[name];
@@ -50,7 +57,10 @@ export function guideStrip(app, begin) {
       gain && `${capitalized(gain)}.`,
       !(step.name === "answer" && figure) && REASONS[step.name],
     ];
-    const words = [figure && h("strong", {}, capitalized(figure)), h("span.muted", {}, remarks.filter(Boolean).join(" "))];
+    const words = [
+      figure && h("strong", {}, capitalized(figure)),
+      h("span.muted", {}, remarks.filter(Boolean).join(" ")),
+    ];
     fill(element, accuracyChart(progress), h("p", {}, words.filter(Boolean)), step.button);
     element.hidden = false;
   }

@@ -8,7 +8,9 @@ export const isSpent = (app, focus, { answered, budget }) => !focus.audit && bud
 
 export function ending(app, focus, state) {
   if (focus.audit) return auditEnding(app, focus, state.audit);
-  const isOver = app.about.guest ? state.ending : state.model_ready || state.trouble || isSpent(app, focus, state);
+  const isOver = app.about.guest
+    ? state.ending
+    : state.model_ready || state.trouble || isSpent(app, focus, state);
   if (!isOver) return placeholder("One moment", "The model is choosing a screen.");
   const title = isSpent(app, focus, state) ? "That was the last one. Thank you." : "No questions are left.";
   if (app.about.guest) return completion(title, state.ending);
@@ -19,7 +21,8 @@ export function ending(app, focus, state) {
 }
 
 function auditEnding(app, { owner }, audit) {
-  if (!audit) return placeholder("One moment", "The audit begins once the model has learned the latest answers.");
+  if (!audit)
+    return placeholder("One moment", "The audit begins once the model has learned the latest answers.");
   const inTree = (...task) => app.open("Tree", owner, ...task);
   const [task, words] = audit.of_labels ? ["download", "download the labels"] : ["name", "name the groups"];
   const more = () => startAudit(app, owner, audit);
@@ -27,7 +30,9 @@ function auditEnding(app, { owner }, audit) {
     "div.ending.audited",
     {},
     audit.result && h("h2", {}, "The audit is done"),
-    audit.result ? auditResult(audit.result, (labels) => inTree("merge", labels)) : h("p", {}, auditPlan(audit)),
+    audit.result
+      ? auditResult(audit.result, (labels) => inTree("merge", labels))
+      : h("p", {}, auditPlan(audit)),
     h(
       "div.buttons",
       {},

@@ -8,7 +8,10 @@ import { number, plural } from "../words.js";
 export function progressLine(app, focus) {
   const meter = h("progress", { value: 0, hidden: true, "aria-label": "Answers given" });
   const [count, minutes, facts] = [h("span.count"), h("span.minutes"), h("span.facts")];
-  const [advice, remark] = [h("div.advice", { hidden: Boolean(app.about.guest) }), h("p.news", { role: "status" })];
+  const [advice, remark] = [
+    h("div.advice", { hidden: Boolean(app.about.guest) }),
+    h("p.news", { role: "status" }),
+  ];
   const tally = h("div.tally", { hidden: Boolean(focus.audit) }, facts, minutes, count, meter);
   let shown;
   let hasScreen = true;
@@ -61,5 +64,8 @@ function adviceOn(app, progress, hasScreen) {
 function remarkOn({ trouble, model_ready, encoded: [done, total] }, focus) {
   if (trouble) return ["warning", `The model cannot learn, so questions are random. ${trouble}`];
   const reading = done < total ? `Reading the items: ${number(done)} of ${number(total)}. ` : "";
-  return ["", model_ready || focus.audit ? reading : `${reading}Questions are random until the model has started.`];
+  return [
+    "",
+    model_ready || focus.audit ? reading : `${reading}Questions are random until the model has started.`,
+  ];
 }

@@ -9,7 +9,8 @@ const count = (items) => plural(items.length, "item");
 /** Resolves to the group that has the name already, if that kept the edit from being made. */
 async function edit(app, store, tree, name, body, words) {
   const reply = await store.edit(tree, name, body);
-  if (reply && !reply.twin) app.notify(words, reply.edits.length > 0 && ["Undo", () => store.withdraw(reply.edits)]);
+  if (reply && !reply.twin)
+    app.notify(words, reply.edits.length > 0 && ["Undo", () => store.withdraw(reply.edits)]);
   return reply?.twin;
 }
 
@@ -48,7 +49,8 @@ export function treeActions(app, store, history, onsent) {
     send(node, "move_items", { items, node: node.id }, `Moved ${count(items)} to ${store.wordsFor(node)}`);
 
   async function offerMove(twin, items) {
-    if (twin && (await askAboutTwin(app, store, twin, `Move ${count(items)} there`))) await moveTo(twin, items);
+    if (twin && (await askAboutTwin(app, store, twin, `Move ${count(items)} there`)))
+      await moveTo(twin, items);
   }
 
   /** With no items, it resolves to the group, to go to. */
@@ -64,7 +66,10 @@ export function treeActions(app, store, history, onsent) {
   return {
     moveItems: (node, items) => place(node, items, { title: `Move ${count(items)} to` }),
     newGroup: (node, items) =>
-      place(node, items, { title: items.length ? `New group of ${count(items)}` : "New group", prefersNew: true }),
+      place(node, items, {
+        title: items.length ? `New group of ${count(items)}` : "New group",
+        prefersNew: true,
+      }),
     /** `nodes` are those in which the items were shown, if all of them were. */
     confirm: (node, items, nodes) => send(node, "confirm", { items, nodes }, `Confirmed ${count(items)}`),
 
@@ -85,19 +90,33 @@ export function treeActions(app, store, history, onsent) {
 
     async merge(node) {
       const allows = (other) => !lineage(other).includes(node) && !lineage(node).includes(other);
-      const choice = await pickGroup(app, store, { title: `Merge ${store.wordsFor(node)} with`, near: node, allows });
+      const choice = await pickGroup(app, store, {
+        title: `Merge ${store.wordsFor(node)} with`,
+        near: node,
+        allows,
+      });
       if (!choice) return;
       // The group on show lives on, unless only the other has a name.
-      const nodes = store.nameOf(choice.node) && !store.nameOf(node) ? [choice.node, node] : [node, choice.node];
+      const nodes =
+        store.nameOf(choice.node) && !store.nameOf(node) ? [choice.node, node] : [node, choice.node];
       await mergeGroups(app, store, nodes);
       return nodes[0];
     },
 
     async moveGroup(node) {
       const allows = (other) => !lineage(other).includes(node);
-      const choice = await pickGroup(app, store, { title: `Move ${store.wordsFor(node)} into`, near: node, allows });
+      const choice = await pickGroup(app, store, {
+        title: `Move ${store.wordsFor(node)} into`,
+        near: node,
+        allows,
+      });
       if (!choice) return;
-      const twin = await send(node, "move_node", { node: node.id, parent: choice.node.id }, "Moved the group");
+      const twin = await send(
+        node,
+        "move_node",
+        { node: node.id, parent: choice.node.id },
+        "Moved the group",
+      );
       return twin ? offerMerge(app, store, twin, node) : node;
     },
 
@@ -113,7 +132,9 @@ export function treeActions(app, store, history, onsent) {
     },
 
     askAbout(node) {
-      const title = store.nameOf(node) ? quoted(store.nameOf(node)) : `a group of ${plural(node.size, "item")}`;
+      const title = store.nameOf(node)
+        ? quoted(store.nameOf(node))
+        : `a group of ${plural(node.size, "item")}`;
       app.open("Questions", { owner: store.owner, version: node.tree.version, node: node.id }, title);
     },
   };

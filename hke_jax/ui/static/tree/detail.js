@@ -33,7 +33,12 @@ export function detailPane(app, store, history, host) {
     const items = chosen.length || looking.filter !== "doubtful" ? chosen : shelf.seen();
     if (items.length && looking.filter !== "left_out") actions.confirm(node, items, shelf.nodesOf(items));
   }
-  const keys = { m: onItems(actions.moveItems), c: confirm, a: () => app.attempt(shelf.selectAll), escape: clear };
+  const keys = {
+    m: onItems(actions.moveItems),
+    c: confirm,
+    a: () => app.attempt(shelf.selectAll),
+    escape: clear,
+  };
   const button = (label, onclick) => h("button", { onclick }, label);
 
   const [title, facts, selected] = [h("h2", { dir: "auto" }), h("p.muted"), h("span.selected")];
@@ -44,7 +49,10 @@ export function detailPane(app, store, history, host) {
     meaning: button("By meaning", () => host.change({ byMeaning: !looking.byMeaning })),
     order: h("button.link", { onclick: () => host.change({ typicalFirst: !looking.typicalFirst }) }),
     move: keyButton("button.primary", "Move to…", "M", keys.m),
-    create: button("New group", onGroup(async () => actions.newGroup(node, await shelf.selected()))),
+    create: button(
+      "New group",
+      onGroup(async () => actions.newGroup(node, await shelf.selected())),
+    ),
     confirm: keyButton("button", "Confirm", "C", confirm),
     remove: button("Delete this group", onGroup(actions.deleteGroup)),
     split: button("Split off", onItems(actions.split)),
@@ -69,7 +77,11 @@ export function detailPane(app, store, history, host) {
       "footer",
       {},
       selected,
-      h("div.buttons", {}, some("move", "confirm", "bringBack", "create", "split", "leaveOut", "all", "clear")),
+      h(
+        "div.buttons",
+        {},
+        some("move", "confirm", "bringBack", "create", "split", "leaveOut", "all", "clear"),
+      ),
     ),
   );
 

@@ -45,7 +45,10 @@ export function editHistory(app, store) {
       const lines = [];
       function showMore() {
         lines.push(...entries.slice(lines.length, lines.length + PAGE).map((entry) => line(entry, catchUp)));
-        arrange(list, lines.map(({ element }) => element));
+        arrange(
+          list,
+          lines.map(({ element }) => element),
+        );
         more.hidden = lines.length === entries.length;
       }
       /** One edit may have taken others with it. */
@@ -68,7 +71,9 @@ export function editHistory(app, store) {
     /** Takes back the person's own last edit; one more with each call, however quickly they come. */
     undo() {
       inTurn(async () => {
-        const entry = (await read()).entries.find(({ stands, author }) => stands && author === (app.person ?? ""));
+        const entry = (await read()).entries.find(
+          ({ stands, author }) => stands && author === (app.person ?? ""),
+        );
         const { after, items } = broughtBack().at(-1) ?? {};
         if (items && after >= (entry?.edits[0] ?? 0)) {
           app.tab.set(BROUGHT_BACK, broughtBack().slice(0, -1));

@@ -18,7 +18,7 @@ export function rowOrder() {
   function adopt(next) {
     tree = next;
     all = [];
-    for (const pending = [{ node: tree.nodes[0], depth: 0 }]; pending.length; ) {
+    for (const pending = [{ node: tree.nodes[0], depth: 0 }]; pending.length;) {
       const { node: above, depth } = all[all.push(pending.pop()) - 1];
       for (const node of inside(above).reverse()) pending.push({ node, above, depth: depth + 1 });
     }
@@ -52,7 +52,8 @@ export function rowOrder() {
     shown(next, keeps) {
       const rows = this.all(next);
       const shown = new Set(keeps ? tree.nodes.filter(keeps).flatMap(lineage) : [tree.nodes[0]]);
-      if (!keeps) for (const { node, above } of rows) if (shown.has(above) && this.isOpen(above)) shown.add(node);
+      if (!keeps)
+        for (const { node, above } of rows) if (shown.has(above) && this.isOpen(above)) shown.add(node);
       return rows.filter(({ node }) => shown.has(node));
     },
 

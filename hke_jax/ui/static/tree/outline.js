@@ -46,7 +46,10 @@ export function treeOutline(app, store, onchoose) {
     );
     const tentative = store.tree.nodes.filter((node) => node.tentative).length;
     branches.hidden = !tentative;
-    write(branches, `${order.showsTentative() ? "Hide" : "Show"} unconfirmed branches (${number(tentative)})`);
+    write(
+      branches,
+      `${order.showsTentative() ? "Hide" : "Show"} unconfirmed branches (${number(tentative)})`,
+    );
   }
 
   function fetchExamples(rows) {

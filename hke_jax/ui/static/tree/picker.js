@@ -26,7 +26,8 @@ export function pickGroup(app, store, { title, near, allows = () => true, mayCre
 
   return new Promise((resolve) => {
     const choose = (choice) => (dialog.close(), resolve(choice));
-    const option = (choice, ...content) => h("div.option", { role: "option", onclick: () => choose(choice) }, content);
+    const option = (choice, ...content) =>
+      h("div.option", { role: "option", onclick: () => choose(choice) }, content);
 
     function groupOption({ node }, examples) {
       const sample = h("span.sample", { dir: "auto" });
@@ -47,7 +48,9 @@ export function pickGroup(app, store, { title, near, allows = () => true, mayCre
     function showMore() {
       const next = choices.slice(rows.length, rows.length + PAGE);
       const examples = store.examplesOf(next.map(({ node }) => node).filter(Boolean));
-      const made = next.map((choice) => (choice.node ? groupOption(choice, examples.shift()) : newOption(choice)));
+      const made = next.map((choice) =>
+        choice.node ? groupOption(choice, examples.shift()) : newOption(choice),
+      );
       rows.push(...made);
       list.append(...made);
     }
@@ -103,7 +106,9 @@ function newPlaces(store, near, names) {
   const named = near.tree.nodes.filter(store.nameOf);
   const taken = new Set(named.map((node) => keyOf(store.pathOf(node))));
   const top = store.pathOf(near.tree.nodes[0]);
-  const starts = named.filter((node) => names.length > 1 && keyOf([store.nameOf(node)]) === keyOf([names[0]]));
+  const starts = named.filter(
+    (node) => names.length > 1 && keyOf([store.nameOf(node)]) === keyOf([names[0]]),
+  );
   const around = names.length > 1 ? [] : [near.above, near].filter(Boolean).map(store.pathOf);
   const paths = starts.length
     ? starts.map((node) => [...store.pathOf(node), ...names.slice(1)])

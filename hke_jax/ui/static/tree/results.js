@@ -21,11 +21,16 @@ export function openAudit(app, store) {
   const { audit } = store.progress();
   const closing = (action) => () => (dialog.close(), action());
   const isComplete = audit.done >= audit.goal;
-  const label = !audit.done ? "Start an audit" : isComplete ? "Audit more, for a narrower interval" : "Go on auditing";
+  const label = !audit.done
+    ? "Start an audit"
+    : isComplete
+      ? "Audit more, for a narrower interval"
+      : "Go on auditing";
   const start = closing(() => startAudit(app, store.owner, audit));
   const content = [
     audit.result && auditResult(audit.result, (pair) => closing(() => mergeLabels(app, store, pair))()),
-    audit.is_outdated && h("p", {}, "The labels have changed since the last audit, so its figure no longer holds."),
+    audit.is_outdated &&
+      h("p", {}, "The labels have changed since the last audit, so its figure no longer holds."),
     !(audit.done && isComplete) && h("p.muted", {}, auditPlan(audit)),
     audit.has_more && h(isComplete ? "button" : "button.primary", { onclick: start, autofocus: true }, label),
   ];
@@ -49,7 +54,10 @@ export function openDownloads(app, store) {
     const reading = unread ? ` ${number(unread)} are still being read.` : "";
     const audited = audit.result ? ` By the audit, ${auditWords(audit.result)}.` : "";
     const counts = `${number(labelled)} of ${plural(items, "item")} have a label of their own.${reading}${audited}`;
-    write(state, store.news.learning ? "The files will take in the latest answers, which may take a moment." : counts);
+    write(
+      state,
+      store.news.learning ? "The files will take in the latest answers, which may take a moment." : counts,
+    );
   }
 
   function offer([name, title, text]) {

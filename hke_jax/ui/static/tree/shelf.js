@@ -34,13 +34,15 @@ export function itemShelf(app, store, host) {
   /** An item that has left the list leaves the selection, also one that was never scrolled to. */
   async function pruneSelection() {
     const request = wanted;
-    const listed = new Set((await store.read("item_numbers", { listing: request.listing }, request.tree)).items);
+    const listed = new Set(
+      (await store.read("item_numbers", { listing: request.listing }, request.tree)).items,
+    );
     if (request === wanted) selection.set(selection.items().filter((item) => listed.has(item)));
   }
 
   /** Resolves to the selected items, once they are known to be in the list on show. */
   async function selected() {
-    for (let awaited; awaited !== pruning; ) await (awaited = pruning);
+    for (let awaited; awaited !== pruning;) await (awaited = pruning);
     return selection.items();
   }
 
@@ -125,7 +127,10 @@ export function itemShelf(app, store, host) {
       const isElsewhere = home.id > 0 && !(listing.node && (home.id === listing.node || !store.nameOf(home)));
       const title = store.labelOf(home) || "Go to its group, which has no name yet";
       const text = store.nameOf(home) || h("em", {}, store.suggestionFor(home) || "its group");
-      fill(place, isElsewhere && h("button.link", { dir: "auto", title, onclick: () => host.goTo(home) }, text));
+      fill(
+        place,
+        isElsewhere && h("button.link", { dir: "auto", title, onclick: () => host.goTo(home) }, text),
+      );
     }
 
     return { element, pick, update, item: item.id };

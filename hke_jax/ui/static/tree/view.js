@@ -22,9 +22,17 @@ export function treeView(app, owner, task, subject) {
   const [heading, conflicts] = [treeHeading(app, store, history), conflictList(app, store)];
   const find = finder(app, store, (change, opens) => look({ group: null, like: null, ...change }, opens));
   const outline = treeOutline(app, store, choose);
-  const detail = detailPane(app, store, history, { change: look, goTo, back: () => (panes.dataset.pane = "groups") });
+  const detail = detailPane(app, store, history, {
+    change: look,
+    goTo,
+    back: () => (panes.dataset.pane = "groups"),
+  });
 
-  const tasks = { name: nameGroups, merge: (labels) => mergeLabels(app, store, labels), download: () => openDownloads(app, store) };
+  const tasks = {
+    name: nameGroups,
+    merge: (labels) => mergeLabels(app, store, labels),
+    download: () => openDownloads(app, store),
+  };
   const guide = guideStrip(app, (name) => tasks[name]());
 
   const use = () => (store.isInUse = true);
@@ -32,7 +40,14 @@ export function treeView(app, owner, task, subject) {
   const panes = h("div.panes", { "data-pane": "groups" }, groups, detail.element);
   const body = h("div.body", { hidden: true, onpointerdown: use, onfocusin: use }, find.element, panes);
   const waiting = placeholder("The first tree is on its way", "You can go on answering meanwhile.");
-  const element = h("section.tree", { "data-shape": shapeOf(app) }, heading.element, guide.element, waiting, body);
+  const element = h(
+    "section.tree",
+    { "data-shape": shapeOf(app) },
+    heading.element,
+    guide.element,
+    waiting,
+    body,
+  );
 
   const chosen = () => store.tree.byIdentity.get(looking.group) ?? store.tree.nodes[0];
 
