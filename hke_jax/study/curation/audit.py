@@ -16,7 +16,7 @@ from hke_jax.storage.activity import AuditAnswer
 from hke_jax.storage.database import Database
 from hke_jax.storage.log import Log
 from hke_jax.storage.records import EVERYONE, Question
-from hke_jax.study.curation.audited import SORT_ITEMS, Audited
+from hke_jax.study.curation.audited import PAIRS, SORT_ITEMS, Audited
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.curation.intervals import Share, from_clusters, from_items
 from hke_jax.study.curation.stated_groups import Mask
@@ -88,12 +88,15 @@ class Audits:
     def latest(self, curated: CuratedTree) -> Audit:
         return self._latest(curated, self._log.last_answer(EVERYONE), self._log.people.last())
 
+    def under_way(self, curated: CuratedTree, kinds: Collection[str]) -> Audit | None:
+        """The one that these kinds of screen go on with. With sorts, it is of the labels if there are any."""
+        audit = self.latest(curated)
+        return audit if audit.audited and audit.is_of_labels == is_of_labels(curated, kinds) else None
+
     def resumed(self, curated: CuratedTree, kinds: Collection[str]) -> Audit:
-        """The one that these kinds of screen go on with, or a new one. With sorts, it is of any labels."""
-        audit, of_labels = self.latest(curated), "sort" in kinds and _has_labels(curated)
-        if audit.audited and audit.is_of_labels == of_labels:
-            return audit
-        return Audit(audited=self._of_labels(curated) if of_labels else Audited.of_leaves(curated))
+        """That, or else a new one."""
+        begin = self._of_labels if is_of_labels(curated, kinds) else Audited.of_leaves
+        return self.under_way(curated, kinds) or Audit(audited=begin(curated))
 
     def draw(
         self,
@@ -200,8 +203,13 @@ def goal(audit: Audit, curated: CuratedTree) -> tuple[int, float]:
     return pairs + min(_SORTS, sorts), pairs + sorts
 
 
-def _has_labels(curated: CuratedTree) -> bool:
-    return bool(curated.tree.totals(curated.placed)[list(curated.node_names)].any())
+def longest(of_labels: bool) -> int:
+    """The greatest goal that an audit may have."""
+    return _SORTS + PAIRS if of_labels else _CHECKS
+
+
+def is_of_labels(curated: CuratedTree, kinds: Collection[str]) -> bool:
+    return "sort" in kinds and bool(curated.tree.totals(curated.placed)[list(curated.node_names)].any())
 
 
 def _grouped(audited: Audited, curated: CuratedTree) -> Int[np.ndarray, " items"]:

@@ -18,7 +18,7 @@ from hke_jax.screens.screen import Screen
 from hke_jax.study.curation.curated import CuratedTree
 
 SORT_ITEMS = 10
-_PAIRS, _PAIR_ITEMS = 5, 3
+PAIRS, _PAIR_ITEMS = 5, 3
 _UNPLACED, _UNLABELLED = -2, -1
 
 # A screen, and how it was drawn.
@@ -51,7 +51,8 @@ class Audited:
             {label for label, placed in zip(given, curated.placed, strict=True) if label and placed}
         )
         group = _numbered(curated, labels)
-        members = [np.flatnonzero(group == each) for each in range(len(labels))]
+        order = np.argsort(group, kind="stable")
+        members = np.split(order, np.searchsorted(group[order], np.arange(len(labels))))[1:]
         centres = [curated.model.points[items].mean(axis=0) for items in members]
         distances = cdist(centres, centres) - np.eye(len(labels))
         nearest = np.argsort(distances, kind="stable")[:, :MOST_OFFERS].tolist()
@@ -60,7 +61,7 @@ class Audited:
             for one, others in enumerate(nearest)
             for other in [each for each in others if not _is_nested(labels[one], labels[each])][:1]
         }
-        pairs = sorted(close, key=lambda pair: (distances[pair], pair))[:_PAIRS]
+        pairs = sorted(close, key=lambda pair: (distances[pair], pair))[:PAIRS]
         return cls(group, labels, nearest, list(map(list, pairs)))
 
     @classmethod

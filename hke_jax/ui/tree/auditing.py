@@ -36,8 +36,10 @@ class Auditing:
         return next(iter(study.ledger.show(order.person, drawn)), None)
 
     def news(self, owner: str) -> Json:
-        curated = self._curated(owner)
-        return {"model_ready": curated is not None, "audit": curated and audit_state(self._study, curated)}
+        if (curated := self._curated(owner)) is None:
+            return {"model_ready": False, "audit": None}
+        own = self._study.audits.resumed(curated, AUDIT_KINDS)
+        return {"model_ready": True, "audit": audit_state(self._study, curated, own)}
 
     def _curated(self, owner: str) -> CuratedTree | None:
         """An audit begins only once the model has learned the answers before it, which may change labels."""

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from hke_jax.storage.activity import seconds_at_work
-from hke_jax.study.curation.audit import goal
+from hke_jax.study.curation.audit import Audit, goal, is_of_labels, longest
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.learning.model import Model
 from hke_jax.study.study import Study
@@ -39,10 +39,10 @@ def keep_curve(study: Study, owner: str, curve: list[list[float]]) -> None:
         study.database.store_setting(_key(study, owner), curve)
 
 
-def audit_state(study: Study, curated: CuratedTree) -> Json:
-    """The `result` of the audit that speaks for these labels, and how far the page's own audit has come."""
-    latest, own = study.audits.latest(curated), study.audits.resumed(curated, AUDIT_KINDS)
-    screens, most = goal(own, curated)
+def audit_state(study: Study, curated: CuratedTree, own: Audit | None) -> Json:
+    """The `result` of the audit that speaks for these labels, and how far the page's `own` has come."""
+    latest, of_labels = study.audits.latest(curated), is_of_labels(curated, AUDIT_KINDS)
+    done, (screens, most) = (own.done, goal(own, curated)) if own else (0, (longest(of_labels), np.inf))
     found = {
         "of_labels": latest.is_of_labels,
         "twins": latest.twins,
@@ -52,10 +52,10 @@ def audit_state(study: Study, curated: CuratedTree) -> Json:
     return {
         "result": latest.accuracy._asdict() | found if latest.accuracy.screens else None,
         "is_outdated": latest.is_outdated,
-        "of_labels": own.is_of_labels,
-        "done": own.done,
+        "of_labels": of_labels,
+        "done": done,
         "goal": screens,
-        "has_more": own.done < most,
+        "has_more": done < most,
     }
 
 

@@ -15,7 +15,7 @@ from hke_jax.study.learning.model import Model
 from hke_jax.study.study import Study
 from hke_jax.ui.media import describe
 from hke_jax.ui.protocol import Json, number
-from hke_jax.ui.tree.progress import audit_state, estimates, next_steps
+from hke_jax.ui.tree.progress import AUDIT_KINDS, audit_state, estimates, next_steps
 
 _SURE, _LIKELY = 0.8, 0.5
 # The centre of more items than this is slow to find, and says little.
@@ -114,7 +114,7 @@ class View:
             int(np.isin(self.basis, ["stated", "checked"]).sum()),
             int(placed.sum() + self.unread),
         )
-        audit = audit_state(self._study, curated)
+        audit = audit_state(self._study, curated, self._study.audits.under_way(curated, AUDIT_KINDS))
         return estimates(self._study, self.owner, self.model) | {
             "owner": self.owner,
             "groups": int(np.sum(is_group & (tree.totals(placed) > 0))),

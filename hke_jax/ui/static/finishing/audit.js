@@ -11,7 +11,7 @@ export function startAudit(app, owner, { done, goal }) {
 
 export function auditPlan({ of_labels, goal }) {
   if (!goal) return "There are no groups to audit yet.";
-  const screens = `The audit takes ${plural(goal, "screen")}.`;
+  const screens = `The audit takes at most ${plural(goal, "screen")}.`;
   return of_labels
     ? `${screens} You check the labels of items drawn at random, and whether the most alike groups are one ` +
         "concept. Only the items that you correct will change."
