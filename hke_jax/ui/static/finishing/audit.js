@@ -25,7 +25,7 @@ export function auditResult(result, merge) {
   const what = of_labels ? "have the right label" : "belong with their group";
   const remarks = [
     `The share of all items that ${what}, and its 95% interval, from ${plural(screens, "screen")}.`,
-    of_labels && "An item without a label counts as wrong.",
+    of_labels && "Any item without a label counts as wrong.",
     corrected && `You corrected ${plural(corrected, "label")} on the way.`,
     changed && `The interval allows for the ${plural(changed, "item")} that changed since.`,
   ];

@@ -53,13 +53,13 @@ export function guideStrip(app, begin) {
     const step = nextStep(app, progress, begin);
     const [figure, gain] = [accuracyWords(progress), step.name !== "download" && gainWords(progress)];
     const remarks = [
-      progress.audit.is_outdated && "The labels have changed since the audit.",
-      gain && `${capitalized(gain)}.`,
-      !(step.name === "answer" && figure) && REASONS[step.name],
+      progress.audit.is_outdated && "The labels have changed since the audit. ",
+      gain && `${capitalized(gain)}. `,
     ];
+    const reason = !(step.name === "answer" && figure) && h("span.reason", {}, REASONS[step.name]);
     const words = [
       figure && h("strong", {}, capitalized(figure)),
-      h("span.muted", {}, remarks.filter(Boolean).join(" ")),
+      h("span.muted", {}, remarks.filter(Boolean), reason),
     ];
     fill(element, accuracyChart(progress), h("p", {}, words.filter(Boolean)), step.button);
     element.hidden = false;

@@ -61,6 +61,7 @@ export function openDownloads(app, store) {
   }
 
   function offer([name, title, text]) {
+    const isMain = name === "labels.csv";
     const onclick = async () => {
       if (button.ariaBusy === "true") return;
       button.ariaBusy = "true";
@@ -69,7 +70,7 @@ export function openDownloads(app, store) {
       button.ariaBusy = "false";
       write(button, name);
     };
-    const button = h(name === "labels.csv" ? "button.primary" : "button", { onclick }, name);
+    const button = h(isMain ? "button.primary" : "button", { onclick, autofocus: isMain }, name);
     return h("li", {}, h("div", {}, h("strong", {}, title), h("span.muted", {}, text)), button);
   }
 
