@@ -74,13 +74,13 @@ class Site:
     def answer(self, token, count=1, marked=(1,), **arguments):
         state = self.call(token, "screen", **arguments)
         for _ in range(count):
-            reply = {
-                "question": state["question"]["id"],
-                "answer": marked,
-                "seconds": 1,
-            }
-            state = self.call(token, "reply", **reply, **arguments)
+            state = self.reply(token, state["question"], marked, **arguments)
         return state
+
+    def reply(self, token, question, marked=(1,), **arguments):
+        """To a screen of any kind. Marking a check's only example would be a skip."""
+        answer = marked and ([["some"]] * len(question["items"]) if question["kind"] == "sort" else marked)
+        return self.call(token, "reply", question=question["id"], answer=answer, seconds=1, **arguments)
 
     def sees(self, token, item):
         return self.client.get(f"/items/{item}/tile", headers=with_token(token)).status_code == 200
@@ -272,7 +272,8 @@ def test_an_id_in_another_browser_carries_on_the_count_and_touches_nothing_of_th
     assert site.post(door, "join", visitor="w1", secret="a third").json["withdrawn"]
 
 
-def test_an_answer_given_before_a_withdrawal_is_kept_and_a_later_one_is_refused(site):
+def test_an_answer_given_before_a_withdrawal_is_kept_and_a_later_one_is_refused(start):
+    site = Site(start())
     tokens = {name: site.link(name) for name in ("early", "late")}
     questions = {name: site.call(token, "screen")["question"]["id"] for name, token in tokens.items()}
     site.withdraw("early"), site.withdraw("late")
@@ -289,7 +290,7 @@ def test_a_changed_budget_reaches_an_open_tab_and_costs_no_answer(site):
     state = site.answer(ann := site.link("ann", screens=6), 2)
     site.link("ann", screens=2, code="C0DE")
     assert site.call(ann, "news")["budget"] == 2
-    state = site.call(ann, "reply", question=state["question"]["id"], answer=[0], seconds=1)
+    state = site.reply(ann, state["question"])
     assert (state["dropped"], state["budget"], state["ending"]["code"]) == (None, 2, "C0DE")
 
 
@@ -440,8 +441,7 @@ def test_links_and_open_tabs_follow_a_rename_a_merge_and_its_undoing(site):
     site.answer(ann)
     site.call("secret", "rename_person", name="ann", to="Ann Lee")
     site.call("secret", "merge_people", name="bob", into="ann")
-    reply = {"question": tab["question"]["id"], "answer": [0], "seconds": 1}
-    state = site.call("secret", "reply", person="bob", **reply)
+    state = site.reply("secret", tab["question"], person="bob")
     assert (state["person"], state["dropped"]) == ("Ann Lee", None)
     assert (site.answer(ann)["person"], site.counts()) == ("Ann Lee", {"Ann Lee": 4})
     assert site.post("secret", "tree", owner="bob").status_code == 200

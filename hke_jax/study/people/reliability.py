@@ -56,12 +56,9 @@ def _triplet_fits(model: Model, answers: Answers, people: int) -> Fits:
 def _judged(model: Model, told: Transcript, groups: Groups, only_moved: bool = False) -> Judgements:
     """Checks and sorts, by the model's tree."""
     learned = model.transcript.renumbered(np.flatnonzero(model.known))
-    sorted_now = (each.relabelled(groups.today) for each in (told, learned))
-    tree = _confirmed(model)
-    return Judgements.joined(
-        Judgements.of_checks(tree, told.screens),
-        Judgements.of_sorts(tree, *sorted_now, only_moved=only_moved),
-    )
+    told, learned, tree = told.relabelled(groups.today), learned.relabelled(groups.today), _confirmed(model)
+    sorts = Judgements.of_sorts(tree, told, learned, only_moved)
+    return Judgements.joined(Judgements.of_checks(tree, told.screens), sorts)
 
 
 def _confirmed(model: Model) -> Tree:
