@@ -4,6 +4,7 @@ import datetime
 import html
 import math
 import re
+import statistics
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 import hke_jax
 from hke_jax.data.writing import replacing
 from hke_jax.report.atlas import draw_atlas
-from hke_jax.report.comparison import compare
+from hke_jax.report.comparison import Comparison, compare
 from hke_jax.report.curve import LEAST_ANSWERS, learning_curve
 from hke_jax.report.forecasts import Forecasts, chance
 from hke_jax.report.label_index import label_index
@@ -61,7 +62,9 @@ def write_report(study: Study, curated: CuratedTree, path: Path, with_curve: boo
     if provenance.answers or curated.statements:
         content |= _about_tree(study, curated)
     if provenance.answers:
-        content |= _about_map(study, curated) | _about_learning(study, curated, with_curve)
+        content |= _about_map(study, curated) | _about_learning(
+            study, curated, content["comparison"], with_curve
+        )
         content |= _about_forecasts(study, curated)
     page = environment.get_template("report.html").render(content)
     with replacing(path) as draft:
@@ -112,11 +115,13 @@ def _about_map(study: Study, curated: CuratedTree) -> dict[str, Any]:
     }
 
 
-def _about_learning(study: Study, curated: CuratedTree, with_curve: bool) -> dict[str, Any]:
+def _about_learning(
+    study: Study, curated: CuratedTree, comparison: Comparison | None, with_curve: bool
+) -> dict[str, Any]:
     name = curated.participant
     return {
         "status": curated.model.status,
-        "lapse_rate": _lapse_rate(study, curated),
+        "lapse_rate": _lapse_rate(curated, comparison),
         "reliability": None if name == EVERYONE else study.status(name).reliability,
         "screens": curated.model.transcript.size - curated.model.transcript.forced.size,
         "with_curve": with_curve,
@@ -125,14 +130,14 @@ def _about_learning(study: Study, curated: CuratedTree, with_curve: bool) -> dic
     }
 
 
-def _lapse_rate(study: Study, curated: CuratedTree) -> float:
-    """Of all the answers. A model's own figure may be the rate that most people share."""
-    told, rate = curated.model.transcript.with_own_people(), curated.model.status.lapse_rate
-    if len(told.names) < 2 or math.isnan(rate):
+def _lapse_rate(curated: CuratedTree, comparison: Comparison | None) -> float:
+    """Of all the answers, by each person's reliability. A model's own rate may be the one that most share."""
+    rate, people = curated.model.status.lapse_rate, comparison.people if comparison else []
+    heard = [each for each in people if not each.is_excluded and math.isfinite(each.reliability)]
+    if math.isnan(rate) or len(heard) < 2:
         return rate
-    reliabilities = study.least_reliabilities()
-    return 1 - float(
-        np.array([reliabilities.get(name, 1 - rate) for name in told.names])[told.participant].mean()
+    return 1 - statistics.fmean(
+        [each.reliability for each in heard], [each.record.answered for each in heard]
     )
 
 
