@@ -14,7 +14,7 @@ QUESTIONS = np.array([(*pair, odd) for pair in itertools.combinations(range(5), 
 def curve_of(tmp_path, predict, answers=50):
     with Study.create(tmp_path, 10, strategy=HALVES._replace(predict=predict)) as study:
         study.tell(QUESTIONS[:answers], np.full(answers, 2))
-        return learning_curve(study.curated(), seed=0)
+        return learning_curve(study, study.curated())
 
 
 def test_it_rises_when_the_model_catches_on(tmp_path):
@@ -46,6 +46,6 @@ def test_a_study_of_checks_is_learned_in_stages_over_minutes(tmp_path):
 
     with Study.create(tmp_path, 10, strategy=HALVES._replace(predict=predict)) as study:
         study.tell_screens([Screen("check", row, 1) for row in QUESTIONS], [[2]] * 50)
-        curve = learning_curve(study.curated(), seed=0)
+        curve = learning_curve(study, study.curated())
     assert curve.minutes == pytest.approx(np.array([0, 2, 5, 10, 18, 28, 40]) * 8.93 / 60)
     assert (curve.tests, curve.accuracy.tolist()) == (10, [0] * 4 + [1] * 3)
