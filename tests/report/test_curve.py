@@ -47,5 +47,5 @@ def test_a_study_of_checks_is_learned_in_stages_over_minutes(tmp_path):
     with Study.create(tmp_path, 10, strategy=HALVES._replace(predict=predict)) as study:
         study.tell_screens([Screen("check", row, 1) for row in QUESTIONS], [[2]] * 50)
         curve = learning_curve(study, study.curated())
-    assert curve.minutes == pytest.approx(np.array([0, 2, 5, 10, 18, 28, 40]) * 8.93 / 60)
+    assert curve.minutes == pytest.approx(np.array([0, 2, 5, 10, 18, 28, 40]) * 3 / 60)
     assert (curve.tests, curve.accuracy.tolist()) == (10, [0] * 4 + [1] * 3)
