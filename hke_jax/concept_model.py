@@ -16,27 +16,25 @@ Twelve items with no features, of which a check, answered twice, shows that five
 >>> new = ScreenBatch.triplets(jnp.array([[0, 5, 1], [0, 1, 2], [0, 7, 1]]))
 >>> jax.jit(concept_model.predict)(state, new)[:2].argmax(axis=1).tolist()
 [1, 4]
->>> int(jax.jit(concept_model.expected_gains)(state, new).argmin())
-1
+>>> int(jax.jit(concept_model.expected_gains)(state, new).argmax())
+2
 """
 
-import dataclasses
 from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray, Shaped
 
 from hke_jax.core.geometry import widened
 from hke_jax.core.shapes import check_shapes
-from hke_jax.models.concepts.pure import gains, inputs, model
-from hke_jax.models.concepts.pure import state as records
-from hke_jax.models.concepts.pure.beliefs import SHORTLIST
-from hke_jax.models.concepts.pure.prior import ItemGraph
-from hke_jax.models.concepts.pure.state import Info, Params
-from hke_jax.models.concepts.pure.trees import TreeParams
-from hke_jax.screens.batch import ScreenBatch, checked_odd, flattened, is_triplet, triplet_kinds
-from hke_jax.screens.kinds.check import CHECK
+from hke_jax.models.concepts import gains, inputs
+from hke_jax.models.concepts.inference import first_state, update
+from hke_jax.models.concepts.observations import Observations
+from hke_jax.models.concepts.state import NOVEL, SHORTLIST, Info, Params, State
+from hke_jax.models.concepts.trees.posterior import TreeParams
+from hke_jax.screens.batch import SORTS, ScreenBatch, flattened, is_triplet, triplet_kinds
+from hke_jax.screens.kinds.check import CHECK, concept_of
 from hke_jax.screens.kinds.triplet import PATTERNS
 from hke_jax.screens.marking import WIDTH
 
@@ -45,6 +43,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Info",
+    "Observations",
     "Params",
     "State",
     "TreeParams",
@@ -54,25 +53,10 @@ __all__ = [
     "predict",
     "step",
     "tree",
+    "update",
 ]
 
 _DEFAULTS = Params()
-_NEVER = -50.0
-
-
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True, repr=False)
-class State:
-    """A pytree of all that is believed. Its fields are private: read it with this module's functions."""
-
-    _features: Float[Array, "items features"]
-    _items: ItemGraph
-    _model: records.State
-
-    @property
-    def lapse(self) -> Float[Array, ""]:
-        """The estimated share of answers that are given at random."""
-        return self._model.lapse
 
 
 def init(
@@ -101,63 +85,63 @@ def init(
     if leaves is None:
         leaves = inputs.first_leaves(leaves_key, items, min(capacity // 2, len(features)))
     check_shapes(features=(features, "items features"), leaves=(leaves, "items"))
-    believed = model.init(model_key, items, jnp.asarray(leaves, int), capacity, params)
-    # No merge is at issue until a step has found each leaf's partners.
-    merges = believed.merges._replace(prior=believed.merges.prior + _NEVER)
-    return State(features, items, believed._replace(merges=merges))
+    return first_state(model_key, items, jnp.asarray(leaves, int), capacity, params)
 
 
 def step(
     key: PRNGKeyArray,
     state: State,
     screens: ScreenBatch,
-    odd: Bool[ArrayLike, "*screens positions"],
+    odd: Shaped[ArrayLike, "*screens positions"],
     params: Params = _DEFAULTS,
 ) -> tuple[State, Info]:
-    """Places the items, merges, splits and founds leaves, and samples the tree above them again.
+    """Two of a study's `update`s: the first weighs merges, splits and new leaves, and the second makes them.
 
-    `screens` and `odd` hold all the answers so far, not only the new, with padding anywhere among them. An
-    answer that its kind does not allow is left out. A leaf changes at most once in a step, so after many new
-    answers, step until `Info` counts no change.
+    `screens` and `odd` hold all the answers so far, not only the new, with padding anywhere among them. A
+    sort's labels are numbers below the capacity. An answer that its kind does not allow is left out. After
+    many new answers, step until `Info` counts no change.
     """
-    odd, screens = checked_odd(screens, odd).reshape(-1, WIDTH), flattened(screens)
-    if not len(screens):
-        screens, odd = ScreenBatch.empty(1), jnp.zeros((1, WIDTH), bool)
-    data = inputs.data_of(state._items, state._features, screens, odd)
-    believed, info = model.step(key, state._model, data, params)
-    return dataclasses.replace(state, _model=believed), info
+    said = Observations.of(state, screens, odd)
+    state, info = jax.lax.scan(
+        lambda state, key: update(key, state, said, params), state, jax.random.split(key)
+    )
+    return state, Info._make(counts.sum() for counts in info)
 
 
 def memberships(state: State) -> Float[Array, "items capacity"]:
     """Each item's probability of being in each of its 12 likeliest leaves. A new concept has the rest."""
-    beliefs = state._model.beliefs
-    rows = jnp.arange(len(beliefs.leaves))[:, None]
-    return jnp.zeros((len(rows), len(state._model.sizes))).at[rows, beliefs.leaves].add(beliefs.membership)
+    beliefs, rows = state.beliefs, jnp.arange(len(state.is_placed))[:, None]
+    return jnp.zeros((len(rows), state.slots)).at[rows, beliefs.leaves].add(beliefs.probabilities)[:, :NOVEL]
 
 
 def predict(state: State, screens: ScreenBatch) -> Float[Array, "*screens 5"]:
-    """That a triplet has position 0, 1 or 2 marked, all three, or none. Zeros for checks and padding."""
+    """That a triplet has position 0, 1 or 2 marked, all three, or none. Zeros for other screens."""
     rows = flattened(screens)
-    answers = model.predict_answers(state._model, rows.items[:, :3], triplet_kinds(rows))
+    answers = gains.triplet_answers(state, rows.items[:, :3], triplet_kinds(rows))
     return jnp.where(is_triplet(rows)[:, None], answers, 0).reshape(*screens.kind.shape, PATTERNS)
 
 
 def expected_gains(
     state: State, screens: ScreenBatch, params: Params = _DEFAULTS
 ) -> Float[Array, " *screens"]:
-    """What the answer to each triplet or check is expected to gain, in items; 0 for padding.
+    """The items that the answer to each screen is expected to set right; 0 for padding.
 
-    It is the fall in the Gini impurity of each item's leaf, and that of each merge and split at issue times
-    the items at stake. Each screen is weighed as if it alone were asked. Divide by `screens.seconds` to
-    compare kinds.
+    Each screen is weighed as if it alone were asked. Divide by `screens.seconds` to compare kinds.
     """
-    believed, rows = state._model, flattened(screens)
-    lapse = jnp.maximum(believed.lapse, params.least_lapse)
-    apparent_odd = inputs.odd_by_appearance(state._features, rows)
-    parts = gains.triplet_gains(believed, rows.items[:, :3], apparent_odd, triplet_kinds(rows), lapse)
-    of_triplets = parts.items.sum(axis=1) + parts.merges.sum(axis=1) + parts.split
-    of_checks = gains.check_gains(believed, rows.items, rows.examples, lapse).sum(axis=1)
-    found = jnp.select([is_triplet(rows), rows.kind == CHECK.number], [of_triplets, of_checks])
+    rows = flattened(screens)
+    homes, is_check = state.beliefs.home[rows.items], (rows.kind == CHECK.number)[:, None]
+    by_check = gains.check_gains(state, rows.items, concept_of(homes, rows.examples), params)
+    is_judged = (rows.items >= 0) & (jnp.arange(WIDTH) >= rows.examples[:, None])
+    own, shared = is_judged * jnp.where(
+        is_check, jnp.stack(by_check), jnp.stack(gains.label_gains(state, rows.items))
+    )
+    # A leaf's items all bear on the same merge or split, so only the best of them counts for that.
+    best = jnp.zeros((len(rows), state.slots)).at[jnp.arange(len(rows))[:, None], homes].max(shared)
+    of_triplets = sum(gains.triplet_gains(state, rows.items[:, :3], triplet_kinds(rows), params))
+    found = jnp.select(
+        [is_triplet(rows), is_check[:, 0] | (rows.kind == SORTS)],
+        [jnp.sum(of_triplets, axis=1), own.sum(axis=1) + best.sum(axis=1)],
+    )
     return found.reshape(screens.kind.shape)
 
 
@@ -166,4 +150,4 @@ def tree(state: State) -> "Tree":
     # This loads SciPy, which nothing else here needs.
     from hke_jax.models.concepts.readout import Readout
 
-    return Readout(state._model, len(state._features)).tree
+    return Readout(state, len(state.is_placed), _DEFAULTS).tree

@@ -15,8 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import hke_jax as hke
 from hke_jax import ScreenBatch, concept_model, smooth_model
 from hke_jax.models import compiling, neighbours
-from hke_jax.models.concepts.pure import inputs, model
-from hke_jax.models.concepts.pure.gains import member_gain
+from hke_jax.models.concepts import inference, inputs
 from tests.core.conftest import quick_compilation  # noqa: F401
 from tests.core.precision import narrow_arithmetic
 
@@ -85,30 +84,17 @@ def test_new_answers_are_foretold_and_gains_fall_as_doubts_do(states):
         assert np.median(gains[1, rows]) < np.median(gains[0, rows]) / 3
 
 
-def test_a_check_gains_what_its_item_does_and_more_if_a_merge_is_at_issue(states):
-    pairs = np.argwhere(~np.eye(12, dtype=bool))
-    screens = ScreenBatch.checks(pairs[:, :1], pairs[:, 1:])
-    gains, inside = jax.device_get(
-        quick_jit(lambda state: (read(state, screens)[0], concept_model.memberships(state)))(states[0])
-    )
-    leaves = inside.argmax(axis=1)[pairs]
-    rest = gains - member_gain(inside[pairs[:, 1], leaves[:, 0]], 1, max(states[0].lapse, 0.02) / 2)
-    assert rest.min() > -1e-5 and rest[leaves[:, 0] != leaves[:, 1]].max() > 1e-4
-
-
-def test_a_judgements_gain_is_the_fall_in_gini_impurity():
-    joint = np.array([[0.3 * 0.9, 0.3 * 0.1], [0.7 * 0.1, 0.7 * 0.9]])
-    fall = 2 * 0.3 * 0.7 - np.sum(2 * joint.prod(axis=0) / joint.sum(axis=0))
-    assert member_gain(0.3, 1, 0.1) == pytest.approx(fall)
-
-
 def study(key, features):
     def one_round(state, key):
         screens, odd = answered(key)
         return concept_model.step(key, state, screens, odd)[0], read(state, screens)
 
     state, readings = jax.lax.scan(one_round, concept_model.init(key, features, 24), KEYS)
-    return readings, concept_model.memberships(state), model.predict_leaves(state._model, *[state._items] * 2)
+    return (
+        readings,
+        concept_model.memberships(state),
+        inference.predict_leaves(state, state.centres, state.items),
+    )
 
 
 def chain(key, features, screens, odd):
@@ -170,12 +156,10 @@ def test_both_lower_for_accelerators_in_full_precision(graded):
         assert not narrow_arithmetic(code)
 
 
-def test_the_neighbours_and_their_weights_are_the_hosts():
+def test_the_neighbours_are_the_hosts():
     items = jax.device_get(jax.jit(inputs.items_of)(FEATURES.astype(np.float32)))
     near = neighbours.nearest_others(items.points)
-    reach = np.sum((items.points - items.points[near[:, 9]]) ** 2, axis=1).mean()
-    assert_array_equal(items.neighbours, near)
-    assert_allclose(items.weights, neighbours.regression_weights(*[items.points] * 2, near, reach), atol=1e-4)
+    assert_array_equal(items.neighbours, near[:, :4])
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ class Stated(NamedTuple):
         is_undivided: whether it is known to be one concept, as a merge of leaves says.
         group_of_item: where a person put each item, which is certain; else `NO_GROUP`.
         seen_in: for the other items, the group in which a person saw and accepted each; else `NO_GROUP`.
+        is_moved: true for the placed items that a person took out of the node that showed them.
         hinted_in: for items of which nobody has spoken, a group for which there is weak evidence, such as a
             label that another model inferred; else `NO_GROUP`.
         name_features: the names encoded as the items are, zero for no name. None unless the items are texts

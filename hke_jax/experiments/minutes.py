@@ -13,7 +13,7 @@ from hke_jax.screens.clock import Clock
 from hke_jax.screens.kind import KINDS, seconds_of
 from hke_jax.screens.kinds.sort import SORT
 from hke_jax.storage.records import EVERYONE, Reply
-from hke_jax.study.scheduler.rounds import fits, round_size
+from hke_jax.study.scheduler.rounds import fits, round_size, timed_round_size
 from hke_jax.study.study import Study
 
 # A round ends at each of these minutes, and then at each whole hour, so that all curves share their points.
@@ -52,7 +52,7 @@ def in_time(replies: Iterable[Reply], clock: Clock, seconds: float, minutes: flo
     """
     for reply in replies:
         count = len(reply.screen.items)
-        parts = (reply.without(range(end, count)) for end in range(count, 0, -1))
+        parts = (reply.without(range(end, count)) if end < count else reply for end in range(count, 0, -1))
         for part in itertools.islice(parts, count if reply.screen.kind == SORT.name else 1):
             if fits(end := seconds + seconds_of(part.screen, clock, part.answer), minutes):
                 seconds = end
@@ -79,7 +79,11 @@ def screen_rounds(simulation: Simulation) -> Iterator[Moment]:
     for mark in (mark for mark in marks(config.minutes) if mark > reached and fits(sum(seconds), mark)):
         is_over = not mark
         while not is_over:
-            size = round_size(config, len(seconds), of_screens=True)
+            size = (
+                timed_round_size(config, seconds)
+                if SORT.name in kinds
+                else round_size(config, len(seconds), of_screens=True)
+            )
             if (missing := size - len(study.ledger.waiting(EVERYONE))) > 0:
                 study.ask_screens(missing, kinds=kinds)
             questions = study.ledger.waiting(EVERYONE)

@@ -2,19 +2,20 @@
 
 from typing import NamedTuple, Self
 
-import jax.numpy as jnp
+import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int, PRNGKeyArray
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from hke_jax.data.inputs import Inputs
+from hke_jax.data.stated import Stated
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.builders import average_linkage_tree
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.models.concepts.grouping import first_groups
-from hke_jax.models.concepts.pure.inputs import LEAST_REACH, LIFT, NEIGHBOURS, REACH_RANK
-from hke_jax.models.concepts.pure.prior import ItemGraph
+from hke_jax.models.concepts.state import LIFT, Items, linked_neighbours
 from hke_jax.models.neighbours import (
+    NEIGHBOURS,
     Neighbours,
     Points,
     nearest,
@@ -25,7 +26,9 @@ from hke_jax.models.padding import fine_bucket, padded
 from hke_jax.models.strategy import host_rng
 from hke_jax.screens.kinds.triplet import FIRST, SECOND
 
-MOST_LEAVES = 10_000
+MOST_LEAVES = 4096
+# The Gaussian kernel's bandwidth, or reach, is the mean squared distance to the neighbour of this rank.
+_REACH_RANK, _LEAST_REACH = 10, 0.01
 # With no features, this many items start in leaves of their own, and the others wait for answers.
 _MOST_APART = 160
 _SAMPLE = 2048
@@ -34,6 +37,8 @@ _MOST_FEATURES = 1024
 _GROUPS = 24
 # A direction with this share of the variance inside groups keeps half of its variance.
 _NUISANCE_SHARE = 0.05
+
+_items_of = jax.jit(Items.of)
 
 
 def _softness(sample: Points) -> float:
@@ -86,6 +91,14 @@ class Scaling(NamedTuple):
         return (points / np.sqrt(1 + np.sum(points**2, axis=1, keepdims=True))).astype(np.float32)
 
 
+class Located(NamedTuple):
+    """Unit vectors, their nearest items of the study, and those items' weights in a kernel regression."""
+
+    points: Points
+    neighbours: Neighbours
+    weights: Float[np.ndarray, "items neighbours"]
+
+
 class Prepared(NamedTuple):
     """What the strategy works out once for a study.
 
@@ -100,7 +113,7 @@ class Prepared(NamedTuple):
     vectors: Points | None
     scaling: Scaling | None
     points: Points | None
-    graph: ItemGraph
+    graph: Items
     reach: float
     groups: Int[np.ndarray, " padded"]
 
@@ -126,16 +139,24 @@ class Prepared(NamedTuple):
         gaps[:, 0] = np.where(anchored, np.inf, gaps[:, 0])
         return gaps.argmin(axis=1)
 
-    def located(self, points: Points) -> ItemGraph:
-        """For unseen points, what `graph` holds for the study's own."""
+    def located(self, points: Points) -> Located:
+        """For scaled points that the study never saw."""
         assert self.points is not None
         known, new = _directions(self.points), _directions(points)
         near = nearest(new, known, min(NEIGHBOURS, len(known)))
-        weights, wide = (
-            regression_weights(new, known, near, self.reach),
-            padded(new.T, self.graph.points.shape[1]).T,
+        wide = padded(new.T, self.graph.points.shape[1]).T
+        return Located(wide, near, regression_weights(new, known, near, self.reach))
+
+    def name_points(self, stated: Stated) -> Points:
+        """The names as the model sees the items; zero where they are not encoded."""
+        points, features = (
+            np.zeros((len(stated.id), self.graph.points.shape[1]), np.float32),
+            stated.name_features,
         )
-        return ItemGraph(*map(jnp.asarray, (wide, near, weights, np.ones(len(new), bool))))
+        if features is not None and self.scaling is not None:
+            found = _directions(self.scaling(features)) * features.any(axis=1, keepdims=True)
+            points[:, : found.shape[1]] = found
+        return points
 
 
 def _nearest_sampled(points: Points, sample: Int[np.ndarray, " sample"]) -> Int[np.ndarray, " items"]:
@@ -155,15 +176,10 @@ def _directions(points: Points) -> Points:
     return unit_rows(np.pad(points, [(0, 0), (0, 1)], constant_values=LIFT))
 
 
-def _padded_graph(
-    points: Points, near: Neighbours, weights: Float[np.ndarray, "items neighbours"]
-) -> ItemGraph:
-    size, width = fine_bucket(len(points), 256), fine_bucket(points.shape[1], 64, steps=4)
-    columns = [
-        padded(padded(each, size).T, count).T
-        for each, count in ((points, width), (near, NEIGHBOURS), (weights, NEIGHBOURS))
-    ]
-    return ItemGraph(*map(jnp.asarray, (*columns, np.arange(size) < len(points))))
+def _padded_graph(points: Points, near: Neighbours) -> Items:
+    size, width = fine_bucket(len(points), 256), fine_bucket(points.shape[1], 64, steps=16)
+    columns = padded(padded(points, size).T, width).T, padded(near[:, : linked_neighbours(len(points))], size)
+    return _items_of(*columns, np.arange(size) < len(points), columns[0])
 
 
 def prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:
@@ -171,7 +187,7 @@ def prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:
     sample = _sample(size, rng)
     if vectors is None or np.all(vectors[sample] == vectors[sample[0]]):
         nothing = np.zeros((size, 1), np.float32)
-        graph = _padded_graph(nothing, nothing.astype(int), nothing)
+        graph = _padded_graph(nothing, nothing.astype(int))
         groups = rng.permutation(np.where(np.arange(size) < _MOST_APART, np.arange(size), -1))
         return Prepared(inputs, None, None, None, graph, 1.0, padded(groups, len(graph.present)))
     scaling = Scaling.fit(vectors[sample])
@@ -180,9 +196,9 @@ def prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:
     points = scaling(vectors)
     directions = _directions(points)
     near = nearest_others(directions)
-    gaps = directions[sample] - directions[near[sample, :REACH_RANK][:, -1]]
-    reach = max(float(np.mean(np.sum(gaps**2, axis=1))), LEAST_REACH)
-    graph = _padded_graph(directions, near, regression_weights(directions, directions, near, reach))
+    gaps = directions[sample] - directions[near[sample, :_REACH_RANK][:, -1]]
+    reach = max(float(np.mean(np.sum(gaps**2, axis=1))), _LEAST_REACH)
+    graph = _padded_graph(directions, near)
     return Prepared(
         inputs,
         vectors,
@@ -190,7 +206,7 @@ def prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:
         points,
         graph,
         reach,
-        padded(first_groups(directions, near, MOST_LEAVES), len(graph.present)),
+        padded(first_groups(directions, near, MOST_LEAVES // 2), len(graph.present)),
     )
 
 

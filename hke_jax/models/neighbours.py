@@ -3,7 +3,8 @@
 import numpy as np
 from jaxtyping import Float, Int
 
-from hke_jax.models.concepts.pure.inputs import NEIGHBOURS, RIDGE
+NEIGHBOURS = 32
+_RIDGE = 0.2
 
 Points = Float[np.ndarray, "items features"]
 Neighbours = Int[np.ndarray, "items neighbours"]
@@ -58,6 +59,6 @@ def regression_weights(
     for rows in np.array_split(np.arange(len(queries)), len(queries) // _CHUNK + 1):
         local = np.concatenate([queries[rows, None], points[near[rows]]], axis=1)
         kernel = np.exp(np.minimum(2 * local @ local.swapaxes(1, 2) - 2, 0) / reach)
-        ridged = kernel[:, 1:, 1:] + RIDGE * np.eye(near.shape[1], dtype=np.float32)
+        ridged = kernel[:, 1:, 1:] + _RIDGE * np.eye(near.shape[1], dtype=np.float32)
         weights.append(np.linalg.solve(ridged, kernel[:, 1:, :1])[..., 0])
     return np.concatenate(weights)

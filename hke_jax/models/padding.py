@@ -1,5 +1,9 @@
 """Padding to a few sizes, so that growing arrays compile a bounded number of times."""
 
+from collections.abc import Callable
+from typing import Any
+
+import jax
 import numpy as np
 from jaxtyping import Shaped
 
@@ -18,3 +22,13 @@ def fine_bucket(size: int, least: int, steps: int = 2) -> int:
     """Like `bucket`, with this many sizes to each doubling, for arrays whose padding is costly."""
     step = bucket(size, least) // (2 * steps)
     return max(-(-size // step) * step, least)
+
+
+def in_chunks(function: Callable[..., Any], size: int, *columns: Shaped[np.ndarray, "rows ..."]) -> Any:
+    """`function` of the columns, given `size` rows at a time so that it compiles once."""
+    count = len(columns[0])
+    found = [
+        jax.device_get(function(*(padded(column[start : start + size], size) for column in columns)))
+        for start in range(0, max(count, 1), size)
+    ]
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *found)

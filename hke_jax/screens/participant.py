@@ -2,12 +2,12 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray, Shaped
 
 from hke_jax.core.geometry import matmul, normalize, widened
 from hke_jax.core.shapes import check_shapes
 from hke_jax.screens.ancestry import ancestry
-from hke_jax.screens.batch import ALL_KINDS, ScreenBatch, full_width
+from hke_jax.screens.batch import ALL_KINDS, SORTS, ScreenBatch, full_width
 from hke_jax.screens.kinds.triplet import FIRST, SECOND, check_manner, oddness
 from hke_jax.screens.marking import Seen
 
@@ -53,10 +53,12 @@ def simulate_answers(
     manner: str = "exact",
     features: Float[ArrayLike, "items features"] | None = None,
     misread: Float[ArrayLike, ""] = 0.0,
-) -> Bool[Array, "*screens 11"]:
+    overlook: Float[ArrayLike, ""] = 0.0,
+) -> Shaped[Array, "*screens 11"]:
     """Flags for the positions that do not belong, by the rule and with the options of `VirtualParticipant`.
 
-    `node_of_item` and `parent` are those of the participant's `Tree`. `manner` is static.
+    `node_of_item` and `parent` are those of the participant's `Tree`. `manner` is static. On a sort, each
+    item gets its node as its label.
 
     >>> parent, node_of_item = jnp.array([-1, 0, 0]), jnp.array([1, 1, 2, 2])
     >>> screens = ScreenBatch.checks(examples=jnp.array([[0]]), others=jnp.array([[2, 1, 3]]))
@@ -79,4 +81,10 @@ def simulate_answers(
     for kind in ALL_KINDS.values():
         marks = full_width(jnp.where(is_lapse, kind.guess(draws, items.shape), kind.answer(seen)), False)
         odd |= marks & (screens.kind == kind.number)[..., None]
-    return odd & (items >= 0)
+    odd &= items >= 0
+    if screens.offers is None:
+        return odd
+    is_left = (draws.random(size=items.shape) < overlook) & (screens.offers >= 0)
+    guesses = node_of_item[draws.integers(len(node_of_item), size=items.shape)]
+    labels = jnp.where(is_lapse, guesses, jnp.where(is_left, screens.offers, classes))
+    return jnp.where((screens.kind == SORTS)[..., None], jnp.where(items >= 0, labels, -1), odd)

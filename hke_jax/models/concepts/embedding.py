@@ -55,7 +55,7 @@ def _leaf_points(readout: Readout) -> Float[np.ndarray, "leaves axes"]:
     while len(leaves):
         under += scipy.sparse.csr_array((np.sqrt(tree.support[nodes].clip(0.25)), (leaves, nodes)), shape)
         leaves, nodes = leaves[tree.parent[nodes] > 0], tree.parent[nodes][tree.parent[nodes] > 0]
-    joined = scipy.sparse.hstack([under, np.asarray(readout.state.centres) / 2], "csr", np.float32)
+    joined = scipy.sparse.hstack([under, readout.doubts.centres / 2], "csr", np.float32)
     vectors, values, _ = randomized_svd(joined, _LEAF_AXES, random_state=0)
     return vectors * values
 
@@ -82,7 +82,7 @@ class LeafEmbedding:
         points = (
             np.zeros((self.readout.size, 1), np.float32) if self.items.points is None else self.items.points
         )
-        return [self._by_leaves(self.readout.leaves, self.readout.doubts.membership), points]
+        return [self._by_leaves(self.readout.leaves, self.readout.probabilities), points]
 
     @functools.cached_property
     def _axes(self) -> JointAxes:

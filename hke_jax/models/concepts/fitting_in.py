@@ -13,8 +13,7 @@ import scipy.sparse
 from jaxtyping import Float, Int
 from scipy.special import expit, logit
 
-from hke_jax.models.concepts.pure.inputs import NEIGHBOURS
-from hke_jax.models.neighbours import Neighbours, Points, regression_weights, smallest
+from hke_jax.models.neighbours import NEIGHBOURS, Neighbours, Points, regression_weights, smallest
 
 if TYPE_CHECKING:
     from sklearn.linear_model import LogisticRegression

@@ -14,15 +14,21 @@ _LINKS = 10
 _SAMPLE = 2048
 _CHUNK = 65536
 # Silhouettes that are this close are about as good. Their curve is flat and rough near its top.
-_TOLERANCE = 0.015
+_TOLERANCE = 0.01
 
 
-def _smoothed(points: Points, near: Neighbours, count: int, own_weight: float) -> Points:
-    """Unit vectors, from each point and the mean of its `count` neighbours."""
+def _smoothed(points: Points, near: Neighbours, own_weight: float) -> Points:
+    """Unit vectors, from each point and the mean of those that are its neighbours, or whose it is."""
     # Few items make small concepts, which smoothing would blur.
-    columns, total = near.T[: min(count, len(points) // 25)], own_weight * points
-    for column in columns:
-        total += points[column] / count
+    size, near = len(points), near[:, : len(points) // 25]
+    if not near.size:
+        return points
+    links = scipy.sparse.csr_array(
+        (np.ones(near.size, np.float32), (np.repeat(np.arange(size), near.shape[1]), near.ravel())),
+        (size, size),
+    )
+    links += links.T
+    total = own_weight * points + links @ points / links.sum(axis=1)[:, None]
     return total / np.maximum(np.linalg.norm(total, axis=1, keepdims=True), 1e-12)
 
 
@@ -85,13 +91,11 @@ def _silhouette(points: Points, groups: Groups) -> float:
 
 def first_groups(points: Points, near: Neighbours, most: int) -> Groups:
     """At most `most` groups of unit vectors."""
-    size, once = len(points), _smoothed(points, near, 5, 1.2)
-    merges, broad = (
-        _ward_merges(once, near[:, :_LINKS]),
-        _smoothed(_smoothed(once, near, 8, 0.3), near, 8, 0.3),
-    )
-    counts = np.unique(np.geomspace(2, max(min(size // 3, most), 2), 64).round().astype(int))
+    size, once = len(points), _smoothed(points, near[:, :_LINKS], 1)
+    merges, broad = _ward_merges(once, near[:, :_LINKS]), _smoothed(once, near[:, :_LINKS], 0)
+    counts = np.unique(np.geomspace(2, max(min(size // 3, most), 2), 48).round().astype(int))
     counts = np.unique(np.maximum(counts, size - len(merges)))
-    scores = np.array([_silhouette(broad, _cut(merges, size, count)) for count in counts])
+    # Small groups look tighter than they are.
+    scores = np.array([_silhouette(broad, _cut(merges, size, count)) for count in counts]) - counts / size / 2
     count = np.exp(softmax(scores / _TOLERANCE) @ np.log(counts))
     return _cut(merges, size, round(count)) % most

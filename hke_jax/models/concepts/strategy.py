@@ -1,31 +1,51 @@
 """The model of crisp concepts, as a strategy of its own."""
 
 import functools
+from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Float, PRNGKeyArray
 
 from hke_jax.data.inputs import Inputs
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.models.concepts import choosing, learning
+from hke_jax.models.concepts import learning
+from hke_jax.models.concepts.asking import choosing, sorts
+from hke_jax.models.concepts.calibration import LEAST_FORECASTS
 from hke_jax.models.concepts.embedding import LeafEmbedding
 from hke_jax.models.concepts.fitting_in import FittingIn
+from hke_jax.models.concepts.labelling import Labelling
 from hke_jax.models.concepts.learning import Concepts
-from hke_jax.models.concepts.pure.state import Params
+from hke_jax.models.concepts.observing import FIRST_PERSON
 from hke_jax.models.concepts.readout import Readout
+from hke_jax.models.concepts.state import Params
 from hke_jax.models.concepts.unseen import Unseen
 from hke_jax.models.features import Prepared, prepare
 from hke_jax.models.forecasts import forced
-from hke_jax.models.strategy import Evidence, Placement, Request, Status, Strategy, by_position, host_rng
+from hke_jax.models.strategy import (
+    Evidence,
+    Placement,
+    Request,
+    Status,
+    Strategy,
+    by_position,
+    host_rng,
+    triplet_forecasts,
+)
 from hke_jax.models.views import Remembered
 from hke_jax.screens.answers import Triplets
 from hke_jax.screens.screen import Screen
+
+_TEN_MINUTES = 600.0
 
 
 def concepts_strategy(params: Params, dimension: int) -> Strategy:
     @Remembered
     def readout(state: Concepts, evidence: Evidence) -> Readout:
-        return Readout(state.model, evidence.items.inputs.size)
+        return Readout(state.state(evidence.items), evidence.items.inputs.size, params)
+
+    @Remembered
+    def labelling(state: Concepts, evidence: Evidence) -> Labelling:
+        return Labelling(readout(state, evidence), evidence, state.group_ids)
 
     @Remembered
     def embedding(state: Concepts, evidence: Evidence) -> LeafEmbedding:
@@ -42,37 +62,53 @@ def concepts_strategy(params: Params, dimension: int) -> Strategy:
     def update(key: PRNGKeyArray, state: Concepts, evidence: Evidence) -> Concepts:
         return learning.learn(key, state, evidence, forced(evidence), params)
 
-    def propose(key: PRNGKeyArray, state: Concepts, evidence: Evidence, request: Request) -> Triplets:
-        return choosing.forced_triplets(host_rng(key), readout(state, evidence), evidence, request, params)
-
     def propose_screens(
         key: PRNGKeyArray, state: Concepts, evidence: Evidence, request: Request
     ) -> list[Screen]:
-        return choosing.screens(host_rng(key), readout(state, evidence), evidence, request, params)
+        return choosing.screens(host_rng(key), labelling(state, evidence), request)
+
+    def propose(key: PRNGKeyArray, state: Concepts, evidence: Evidence, request: Request) -> Triplets:
+        return np.array([each.items for each in propose_screens(key, state, evidence, request)], int).reshape(
+            -1, 3
+        )
 
     def tree(state: Concepts, evidence: Evidence) -> Tree:
-        found = readout(state, evidence)
-        return found.tree if evidence.items.points is None else found.with_suggestions
+        found = labelling(state, evidence)
+        return found.tree if evidence.items.points is None else found.readout.with_suggestions(found.tree)
 
     def embed(state: Concepts, evidence: Evidence, new: Inputs | None) -> Float[np.ndarray, "items dim"]:
         fitted = embedding(state, evidence)
         return (
-            fitted.of_items if new is None else fitted.of_unseen(Unseen.of(new, evidence.items, state.model))
+            fitted.of_items if new is None else fitted.of_unseen(Unseen.of(new, labelling(state, evidence)))
         )
 
     def place(state: Concepts, evidence: Evidence, new: Inputs) -> Placement:
-        found = Unseen.of(new, evidence.items, state.model)
-        fits = fitting_in(state, evidence).probability(found.directions, found.neighbours, found.weights)
-        return readout(state, evidence).placement(found.leaves, found.probabilities, fits)
+        found = labelling(state, evidence)
+        unseen = Unseen.of(new, found)
+        fits = fitting_in(state, evidence).probability(*unseen.located)
+        return found.readout.placement(unseen.leaves, unseen.probabilities, fits)
 
     def predict(
         state: Concepts, evidence: Evidence, shown: Triplets, anchored: bool
     ) -> Float[np.ndarray, "rows 3"]:
-        return by_position(functools.partial(learning.forecast, state), shown, anchored)
+        return by_position(functools.partial(learning.forecast, state.state(evidence.items)), shown, anchored)
+
+    def forecast(
+        state: Concepts, evidence: Evidence, screens: Sequence[Screen]
+    ) -> list[Float[np.ndarray, " shown"] | None]:
+        known = [labelling(state, evidence).forecast(screen) for screen in screens]
+        return triplet_forecasts(functools.partial(predict, state, evidence), screens, known)
 
     def status(state: Concepts, evidence: Evidence) -> Status:
-        return Status(
-            float(state.model.lapse), readout(state, evidence).settled, lapse_fits=learning.lapse_fits(state)
+        found, slips = labelling(state, evidence), state.model.slips
+        status = Status(
+            float(slips.overall), found.readout.settled, lapse_fits=np.asarray(slips.fits)[FIRST_PERSON:]
+        )
+        if found.calibration.forecasts < LEAST_FORECASTS:
+            return status
+        return status.having(
+            accuracy=100 * float(found.confidence.mean()),
+            gain=sorts.gain_in(_TEN_MINUTES, found, evidence.clock),
         )
 
     return Strategy(
@@ -82,6 +118,7 @@ def concepts_strategy(params: Params, dimension: int) -> Strategy:
         tree,
         embed,
         predict,
+        forecast,
         place=place,
         status=status,
         prepare=prepare,

@@ -7,37 +7,41 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from hke_jax.data.inputs import Inputs
-from hke_jax.models.concepts.pure import model
-from hke_jax.models.concepts.pure.prior import ItemGraph
-from hke_jax.models.concepts.pure.state import State
-from hke_jax.models.features import Prepared
-from hke_jax.models.neighbours import Points
-from hke_jax.models.padding import padded
+from hke_jax.models.compiling import compiled
+from hke_jax.models.concepts.inference import predict_leaves
+from hke_jax.models.concepts.labelling import Labelling
+from hke_jax.models.concepts.state import Items, State
+from hke_jax.models.features import Located, Points
+from hke_jax.models.padding import bucket, in_chunks, padded
 
-_AT_ONCE = 1024
+_AT_ONCE = 2048
 
-_predict = jax.jit(model.predict_leaves)
+
+@compiled
+def _predict(
+    state: State, names: jax.Array, points: jax.Array, neighbours: jax.Array
+) -> tuple[jax.Array, ...]:
+    return predict_leaves(
+        state, names, Items.of(points, neighbours, jax.numpy.ones(len(points), bool), state.items.points)
+    )
 
 
 class Unseen(NamedTuple):
-    """Their scaled features and unit vectors, their neighbours, and their likeliest leaves, in order."""
+    """Their scaled features, their place among the study's items, and their likeliest leaves, in order."""
 
     points: Points
-    directions: Points
-    neighbours: Int[np.ndarray, "items neighbours"]
-    weights: Float[np.ndarray, "items neighbours"]
-    leaves: Int[np.ndarray, "items shortlist"]
+    located: Located
     probabilities: Float[np.ndarray, "items shortlist"]
+    leaves: Int[np.ndarray, "items shortlist"]
 
     @classmethod
-    def of(cls, new: Inputs, items: Prepared, state: State) -> Self:
-        points = items.scaled(new)
-        located, found = items.located(points), []
-        for start in range(0, new.size, _AT_ONCE):
-            chunk = ItemGraph._make(
-                padded(np.asarray(each[start : start + _AT_ONCE]), _AT_ONCE) for each in located
-            )
-            found.append(jax.device_get(_predict(state, items.graph, chunk)))
-        leaves, probabilities = (np.concatenate(each)[: new.size] for each in zip(*found, strict=True))
-        directions, neighbours, weights = map(np.asarray, located[:3])
-        return cls(points, directions, neighbours, weights, leaves, probabilities)
+    def of(cls, new: Inputs, labelling: Labelling) -> Self:
+        items, state, groups = labelling.evidence.items, labelling.readout.state, labelling.group_of_name
+        located = items.located(points := items.scaled(new))
+        names = padded(items.name_points(labelling.evidence.stated)[groups], bucket(len(groups), state.slots))
+        near = located.neighbours[:, : state.items.neighbours.shape[1]]
+        return cls(
+            points,
+            located,
+            *in_chunks(lambda *rows: _predict(state, names, *rows), _AT_ONCE, located.points, near),
+        )

@@ -10,7 +10,8 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from hke_jax.models.concepts import learning
-from hke_jax.models.default.contest import State
+from hke_jax.models.default.selection import State
+from hke_jax.models.features import Prepared
 from hke_jax.models.forecasts import (
     LEAST_ANSWERS,
     both_forecasts,
@@ -67,8 +68,8 @@ class Personal(NamedTuple):
         rng, answers = np.random.default_rng(0), forced(evidence)
         others = _others(evidence.crowd, evidence, rng, params)
         base = _logits(others, answers.triplets, answers.anchored)
-        if evidence.screens.size > answers.size:
-            return cls(state, others, None, _HALF_SAY / (evidence.screens.size + _HALF_SAY))
+        if (told := evidence.screens.size + evidence.labelled.size) > answers.size:
+            return cls(state, others, None, _HALF_SAY / (told + _HALF_SAY))
         if answers.size < LEAST_ANSWERS:
             fitted = (
                 second_weight(np.stack([state.concepts.forecasts, np.exp(base[:, 0])])) if answers.size else 1
@@ -86,7 +87,9 @@ class Personal(NamedTuple):
         latest = with_forecasts(learn, blank, answers)
         return cls(state, others, latest.posterior, second_weight(both_forecasts(state.concepts, latest)))
 
-    def forecast(self, triplets: Triplets, anchored: Bool[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
+    def forecast(
+        self, items: Prepared, triplets: Triplets, anchored: Bool[np.ndarray, " rows"]
+    ) -> Float[np.ndarray, " rows"]:
         """The probability of each row as an answer."""
         base = _logits(self.others, triplets, anchored)
         graded = (
@@ -97,12 +100,12 @@ class Personal(NamedTuple):
         if self.weight == 1:
             return graded
         return self.weight * graded + (1 - self.weight) * learning.forecast(
-            self.state.concepts, triplets, anchored
+            self.state.concepts.state(items), triplets, anchored
         )
 
 
 def personalised(strategy: Strategy, params: SmoothParams) -> Strategy:
-    """A contest whose `predict` draws on the crowd, where there is one."""
+    """The default strategy, whose `predict` draws on the crowd, where there is one."""
     personal: Remembered[State, Personal] = Remembered(functools.partial(Personal.fit, params=params))
 
     def predict(
@@ -110,6 +113,8 @@ def personalised(strategy: Strategy, params: SmoothParams) -> Strategy:
     ) -> Float[np.ndarray, "rows 3"]:
         if evidence.crowd is None and strategy.predict:
             return strategy.predict(state, evidence, shown, anchored)
-        return by_position(personal(state, evidence).forecast, shown, anchored)
+        return by_position(
+            functools.partial(personal(state, evidence).forecast, evidence.items), shown, anchored
+        )
 
     return strategy._replace(predict=predict)

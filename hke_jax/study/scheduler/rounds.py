@@ -1,5 +1,7 @@
 """How much is asked between one update of the model and the next."""
 
+from collections.abc import Sequence
+
 from hke_jax.config import Config
 
 
@@ -8,6 +10,16 @@ def round_size(config: Config, told: int, of_screens: bool) -> int:
     if not (told or of_screens):
         return config.first_round
     return max(config.screen_round if of_screens else config.round_size, int(config.round_growth * told))
+
+
+def timed_round_size(config: Config, seconds: Sequence[float]) -> int:
+    """Sorts vary widely in length, so with them a round is a share of the time so far."""
+    if not seconds:
+        return 2
+    recent = seconds[-5:]
+    return max(
+        round(max(config.round_seconds, config.round_growth * sum(seconds)) * len(recent) / sum(recent)), 1
+    )
 
 
 def fits(seconds: float, minutes: float) -> bool:

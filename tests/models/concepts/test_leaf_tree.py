@@ -7,10 +7,10 @@ import pytest
 from hke_jax.hierarchy.measures import hierarchy_purity, node_f1
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.models.concepts import leaf_tree as consensus
-from hke_jax.models.concepts.leaf_tree import leaf_tree
-from hke_jax.models.concepts.pure.trees import TreeParams, init, pair_depths, step
-from hke_jax.models.concepts.tree_questions import tree_questions, triple_information
-from hke_jax.models.concepts.tree_samples import TIE, TreeSamples
+from hke_jax.models.concepts.trees.consensus import leaf_tree
+from hke_jax.models.concepts.trees.posterior import TreeParams, init, pair_depths, step
+from hke_jax.models.concepts.trees.questions import tree_questions, triple_information
+from hke_jax.models.concepts.trees.samples import TIE, TreeSamples
 from hke_jax.participants.concepts import concept_tree
 
 SLOTS, ROWS, DIM = 32, 512, 8

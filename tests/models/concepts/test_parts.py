@@ -4,7 +4,7 @@ from sklearn.preprocessing import normalize
 
 from hke_jax import label_accuracy
 from hke_jax.models import neighbours
-from hke_jax.models.concepts.exemplars import best_by_group, varied_examples
+from hke_jax.models.concepts.asking.exemplars import best_by_group
 from hke_jax.models.concepts.grouping import first_groups
 
 
@@ -42,9 +42,3 @@ def test_the_first_groups_find_the_number_of_clouds_past_160():
 def test_each_group_lists_its_largest_positive_values():
     table = best_by_group(np.array([1, 0, 1, 1, 2]), np.array([0.2, 5, 0.9, 0.5, 0]), 2, 3)
     assert_array_equal(table, [[1, -1], [2, 3], [-1, -1]])
-
-
-def test_examples_come_from_different_parts_of_their_leaf():
-    pool, points = np.arange(10, 19), np.repeat(np.eye(3), 3, axis=0)
-    chosen = varied_examples(np.random.default_rng(0), pool, points, np.zeros(9, int))
-    assert sorted((np.array(chosen) - 10) // 3) == [0, 1, 2]

@@ -5,8 +5,6 @@ import pytest
 
 from hke_jax import Screen, Study, VirtualParticipant, label_accuracy, node_f1
 from hke_jax.hierarchy.measures import jaccard
-from hke_jax.models.concepts.agenda import Agenda
-from hke_jax.models.concepts.readout import Readout
 
 CLASSES = np.arange(240) % 8
 CONCEPTS = [[0, 2, 4], [1, 3], [5, 6, 7]]
@@ -58,16 +56,16 @@ def test_screens_of_both_kinds_find_the_labels_and_the_tree(blurred):
     assert blurred.status().lapse_rate < 0.02
 
 
-def test_a_check_shows_three_sure_examples_of_one_leaf(blurred):
+def test_a_check_shows_two_sure_examples_of_one_leaf(blurred):
     tree = blurred.tree()
     for screen in blurred.ask_screens(8, kinds=["check"]):
         examples = list(screen.items[: screen.examples])
         [leaf] = set(tree.node_of_item[examples])
-        assert len(examples) == 3 and len(set(screen.items)) == len(screen.items)
+        assert len(examples) == 2 and len(set(screen.items)) == len(screen.items)
         assert tree.confidence[examples].min() > np.quantile(tree.confidence[tree.node_of_item == leaf], 0.25)
 
 
-def test_the_grain_is_the_participant_s(study):
+def test_the_concepts_are_as_coarse_as_the_participant_s(study):
     answer(study, VirtualParticipant([0, 1, 2], CLASSES % 3), 80)
     assert study.tree().is_leaf.sum() == 3 and label_accuracy(study.tree(), CLASSES % 3) > 99
 
@@ -90,13 +88,11 @@ def test_a_rare_concept_inside_a_large_one_gets_its_leaf(tmp_path):
     assert label_accuracy(study.tree(), classes) > 99.5
 
 
-def test_a_stray_is_tried_against_many_leaves_in_one_check(tmp_path):
+def test_an_item_that_every_leaf_refuses_gets_its_own(tmp_path):
     points, classes = features(), np.r_[8, CLASSES[1:]]
     points[0] = 1 / 8
     study = Study.create(tmp_path, points)
     answer(study, VirtualParticipant(list(range(9)), classes), 80)
-    own = [screen for screen in study.screen_answers()[0] if screen.examples == 1 and screen.items[0] == 0]
-    assert max(len(set(CLASSES[list(screen.items[1:])])) for screen in own) >= 4
     assert label_accuracy(study.tree(), classes) == 100
 
 
@@ -106,7 +102,7 @@ def test_ties_that_are_broken_by_appearance_split_no_concept(blurred):
     for _ in range(10):
         questions = blurred.ask(60)
         blurred.tell(questions, participant.answer(questions, rng), source="simulated")
-    assert blurred.model("").state.concepts.model.by_appearance > 0.7
+    assert blurred.model("").state.concepts.model.slips.by_appearance > 0.7
     assert label_accuracy(blurred.tree(), CLASSES) > 97
 
 
@@ -147,16 +143,6 @@ def test_a_border_that_answers_leave_in_doubt_is_given_up(tmp_path):
     judged = [screen.items[screen.examples :] for screen in study.screen_answers()[0]]
     assert sum(0 in items for items in judged) <= 20
     assert label_accuracy(study.tree(), CLASSES) > 99
-
-
-def test_an_item_that_was_set_against_one_leaf_again_and_again_loses_its_worth(study):
-    item, examples = members(0)[-1], members(0)[:24].reshape(8, 3)
-    for turn, shown in enumerate(examples):
-        check(study, shown, [item], marked=turn % 2)
-    model = study.model("")
-    readout, told = Readout(model.state.concepts.model, 240), model.evidence.screens
-    agenda = Agenda(np.random.default_rng(0), readout, told, np.ones(240, bool), told.take(slice(0)))
-    assert agenda.worth[item] < 0.2 and agenda.worth[members(0)[-2]] == 1
 
 
 def test_slips_are_counted_and_outvoted(blurred):
@@ -202,7 +188,7 @@ def test_answers_divide_a_name_that_is_broader_than_a_concept(study):
         check(study, members(0)[first : first + 3], members(1)[first : first + 8], marked=True)
     leaves = own_leaves(study)
     assert len({*leaves[members(0)]} & {*leaves[members(1)]}) == 0
-    assert {study.labels()[item][0] for item in (*members(0), *members(1))} == {"name 0"}
+    assert {study.labels()[item] for item in (*members(0), *members(1)[26:])} == {("name 0",)}
 
 
 def test_no_answer_moves_a_placed_item_or_joins_named_groups(study):
@@ -222,3 +208,11 @@ def test_a_stated_merge_and_a_new_group_are_learned(study):
     leaves = own_leaves(study)
     assert len({*leaves[np.r_[members(0), members(1)]]}) == 1
     assert leaves[members(2)[0]] == leaves[members(2)[1]] not in leaves[CLASSES != 2]
+
+
+def test_items_that_a_person_moves_out_do_not_take_their_leaf_along(study):
+    study.name_node(study.tree().node_of_item[0], "name 0")
+    for item in members(1)[:4]:
+        study.move_item(item, study.tree().node_of_item[0])
+    check(study, members(5)[:3], members(5)[3:6])
+    assert np.mean([study.labels()[item] == () for item in members(1)[4:]]) > 0.8

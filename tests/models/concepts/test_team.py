@@ -1,7 +1,5 @@
 """Several people, and programs, in one study. It has the shape of `test_screens`, which compiles once."""
 
-import collections
-
 import numpy as np
 import pytest
 
@@ -96,16 +94,3 @@ def test_a_person_parts_what_a_program_has_joined(study):
     assert together(study, members(0), members(1))
     answer(study, {"ann": EXACT}, 10)
     assert label_accuracy(study.tree(), CLASSES) > 95
-
-
-def test_a_person_is_asked_where_a_program_was_inconsistent(study):
-    slipping = VirtualParticipant(CONCEPTS, CLASSES, misread=0.15, features=features(0.33))
-    answer(study, {"program": slipping}, 15, "model")
-    leaves, said = study.tree().node_of_item, collections.defaultdict(set)
-    for screen, odd in zip(*study.screen_answers(), strict=True):
-        for position, item in enumerate(screen.items):
-            if position >= screen.examples > 0:
-                said[item, leaves[screen.items[0]]].add(position in odd)
-    is_torn = np.isin(np.arange(240), [item for (item, _), verdicts in said.items() if len(verdicts) > 1])
-    asked = [item for screen in study.ask_screens(5, "ann") for item in screen.items[screen.examples :]]
-    assert is_torn[asked].mean() > 2 * is_torn.mean()

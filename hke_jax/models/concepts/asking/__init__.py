@@ -1,0 +1,1 @@
+"""What to ask: candidates of each kind of screen, and the choice among them."""

@@ -1,0 +1,116 @@
+"""The model of concepts: items in leaves, leaves in a tree, and people who sometimes slip.
+
+Every function has fixed shapes, and the caller applies `jit`. docs/model.md has the equations.
+"""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from hke_jax.core.lapses import RATES
+from hke_jax.models.concepts import structure
+from hke_jax.models.concepts.changes import restructured
+from hke_jax.models.concepts.messages import SAME_LEAF
+from hke_jax.models.concepts.names import named
+from hke_jax.models.concepts.observations import Observations
+from hke_jax.models.concepts.prior import Prior, first_weights
+from hke_jax.models.concepts.propagation import propagated
+from hke_jax.models.concepts.state import (
+    NEVER,
+    NOVEL,
+    SHORTLIST,
+    Beliefs,
+    Info,
+    Items,
+    Leaves,
+    Params,
+    Slips,
+    State,
+)
+from hke_jax.models.concepts.trees import posterior as trees
+from hke_jax.screens.ancestry import ancestry
+from hke_jax.screens.kinds.triplet import ALIKE
+
+_FIRST_CERTAINTY = 0.9
+
+
+def first_state(
+    key: PRNGKeyArray, items: Items, leaves: Int[Array, " items"], capacity: int, params: Params
+) -> State:
+    """Before any answer. `leaves` has each item's first leaf, or -1 for none."""
+    slots, home, certainty, nothing = (
+        capacity + 1,
+        leaves.clip(0),
+        _FIRST_CERTAINTY * (leaves >= 0),
+        jnp.zeros(len(leaves)),
+    )
+    shortlist = (
+        (home[:, None] + jnp.arange(SHORTLIST)) % slots,
+        certainty[:, None] * (jnp.arange(SHORTLIST) == 0),
+    )
+    none, never, lapse = jnp.zeros(slots, int), jnp.full(slots, NEVER, float), jnp.zeros(()) + params.lapse
+    partners = jnp.zeros((slots, structure.PARTNERS), int)
+    state = State(
+        items,
+        Beliefs(*shortlist, home, certainty, nothing, home, nothing, nothing > 0),
+        Leaves(none, partners, jnp.full(partners.shape, NEVER, float), never, none - 1),
+        trees.Trees._make(None for _ in trees.Trees._fields),
+        first_weights(params.novelty),
+        Slips(lapse[None], jnp.zeros((1, len(RATES))), lapse, lapse, jnp.zeros(())),
+    )
+    return state._replace(trees=trees.init(key, state.centres, state.sizes > 0, params.tree))
+
+
+def leaf_depths(state: State, a: Int[Array, "..."], b: Int[Array, "..."]) -> Int[Array, "samples ..."]:
+    """In each sampled tree, the depth of the lowest concept that holds two leaves."""
+    return jnp.where(a == b, SAME_LEAF, trees.pair_depths(state.trees, a, b).clip(max=SAME_LEAF - 2)).astype(
+        jnp.int8
+    )
+
+
+def _update_leaves(
+    key: PRNGKeyArray, state: State, said: Observations, params: Params
+) -> tuple[State, Info, tuple[Array, ...]]:
+    """Also returns what the tree's sampler needs."""
+    (state, source, info), above, keys = (
+        restructured(state, params),
+        ancestry(said.names.parent),
+        jax.random.split(key),
+    )
+    # A new leaf is its source's sibling until the tree is sampled again.
+    are_siblings = (source[:, None] == source) & ~jnp.eye(state.slots, dtype=bool)
+    depths = leaf_depths(state, source[:, None], source) - are_siblings
+    # A leaf that was founded for a label takes it at once, or its founder would go back.
+    name = jnp.where(state.sizes == 1, named(state, said, above).leaves.name, state.leaves.name)
+    state = state._replace(leaves=state.leaves._replace(name=name))
+    state, heard = propagated(state, said, depths, above, params)
+    state = structure.halved(keys[0], state)
+    state = state._replace(leaves=structure.weighed(keys[1], state, said, heard, depths, above, params))
+    # A triplet informs the tree only as far as its items are certain to be in their homes.
+    sure, lifts = heard.triplets.certainty.prod(axis=1, keepdims=True), heard.lifts[:, :ALIKE] + 1e-9
+    of_tree = jnp.log(sure * lifts + (1 - sure) * lifts.mean(axis=1, keepdims=True))
+    of_tree *= said.triplets.weight.min(axis=1, keepdims=True)
+    return state, info, (source, heard.triplets.homes, of_tree, state.centres, state.sizes > 0)
+
+
+def _update_tree(
+    key: PRNGKeyArray, old: trees.Trees, found: tuple[Array, ...], params: trees.TreeParams
+) -> trees.Trees:
+    source, homes, of_tree, centres, alive = found
+    placed = trees.place_beside(old, source != jnp.arange(len(source)), source)
+    return trees.step(key, placed, homes, of_tree, centres, alive, params)
+
+
+def update(key: PRNGKeyArray, state: State, said: Observations, params: Params) -> tuple[State, Info]:
+    """Makes the changes that are due, places the items, weighs new changes, and samples the tree."""
+    keys = jax.random.split(key)
+    state, info, found = _update_leaves(keys[0], state, said, params)
+    return state._replace(trees=_update_tree(keys[1], state.trees, found, params.tree)), info
+
+
+def predict_leaves(
+    state: State, names: Float[Array, "names dim"], new: Items
+) -> tuple[Float[Array, "new shortlist"], Int[Array, "new shortlist"]]:
+    """The probabilities of unseen items' likeliest leaves, and those leaves, if they are in any."""
+    log_prior, _ = Prior.of(state, names, state.beliefs.is_judged, new)(state)
+    return jax.lax.top_k(jax.nn.softmax(log_prior[:, :NOVEL]), SHORTLIST)

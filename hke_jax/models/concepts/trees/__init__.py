@@ -1,0 +1,1 @@
+"""The posterior over trees of the leaves: its sampler, the tree that is shown, and what to ask about it."""
