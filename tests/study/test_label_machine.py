@@ -58,6 +58,8 @@ class Labelling(RuleBasedStateMachine):
             elif what == "merge":
                 heirs[more] = concept
                 del names[more]
+                for item, out in outs.items():
+                    outs[item] = set(map(heir, out)) - {heir(places.get(item))}
             elif what == "marked":
                 for item in set(more) - firm:
                     outs.setdefault(item, set()).add(concept)
@@ -72,7 +74,8 @@ class Labelling(RuleBasedStateMachine):
                         firm.add(item)
                     elif heir(places.get(item)) != concept:
                         firm.discard(item)
-                    places[item], outs[item] = concept, set()
+                    places[item] = concept
+                    outs[item] = set() if what == "stated" else outs.get(item, set()) - {concept}
         return names, {item: heir(concept) for item, concept in places.items()}, outs
 
     def concept(self, turn):

@@ -274,3 +274,11 @@ def test_a_name_outlasts_a_split_that_takes_all_the_items_that_it_rested_on(stud
     before = study.labels()
     study.tell([0, 1, 40], 2)
     assert study.labels() == before and (before[0], before[10]) == (("milk",), ("cream",))
+
+
+@pytest.mark.parametrize("order", [("milk", "cream"), ("cream", "milk")])
+def test_a_mark_outweighs_being_among_the_items_that_showed_a_merged_group(study, order):
+    sort(study, {0: "milk", 12: "cream"})
+    check(study, [0], kept=[], marked=[17])
+    study.merge_nodes([named(study, name) for name in order])
+    assert labelled(study, order[0]) == [item for item in DAIRY if item != 17]

@@ -73,8 +73,11 @@ class StatedGroups:
     def apply(self, statement: Statement) -> None:
         action, detail, groups = statement.action, statement.detail, self.groups
         self.now += 1
+        merged = (
+            [groups.heir(each) for each in (detail["group"], *detail["others"])] if action == "merge" else []
+        )
         for described in detail.get("groups", ()):
-            self._describe(described, is_subject=action in ("name", "merge"))
+            self._describe(described, action in ("name", "merge"), merged)
             groups[groups.heir(described["id"])].is_used |= action != "name"
         group = groups.heir(detail.get("group", ROOT))
         if action == "name":
@@ -196,8 +199,11 @@ class StatedGroups:
             np.where((said == Said.NOTHING) & (self.hint != ROOT), nodes_of(tree.id, self.hint), NO_GROUP),
         )
 
-    def _describe(self, described: dict[str, Any], is_subject: bool) -> None:
-        """A group rests on the items that were `seen`. Its other `items` are only shown in it."""
+    def _describe(self, described: dict[str, Any], is_subject: bool, merged: Sequence[int] = ()) -> None:
+        """A group rests on the items that were `seen`. Its other `items` are only shown in it.
+
+        Being seen does not outweigh a mark, also not one out of a group that this one is `merged` with.
+        """
         group, members = self.groups.heir(described["id"]), np.array(described.get("items", ()), int)
         if is_new := group not in self.groups:
             self.groups.add(described, self.now)
@@ -212,7 +218,10 @@ class StatedGroups:
             shown = np.where(np.isin(self.shown[loose], inside), self.shown[loose], group)
             self.forget(loose)
             self.hint[loose], self.shown[loose] = group, shown
-        for item in described.get("seen", ()):
+        whole = {*self.groups.lineage(group), *merged}
+        for item in (
+            item for item in described.get("seen", ()) if whole.isdisjoint(self.refused.get(item, ()))
+        ):
             home, said = self.home[item], int(self.said[item])
             is_finer = self.groups.is_within(group, home) and said <= Said.KNOWN
             if home not in inside and (is_finer or said <= Said.ACCEPTED):
@@ -304,6 +313,10 @@ class StatedGroups:
             kept.is_inner |= gone.is_inner
             self.groups.retired[other] = group
             self._dissolve(other, group)
+            for item, refused in self.refused.items():
+                self.refused[item] = {group if each == other else each for each in refused}
+                self.refused[item].difference_update(self.groups.lineage(self.home[item]))
+                self._lift(item)
 
     def _dissolve(self, group: int, heir: int) -> None:
         self.groups.dissolve(group, heir)
