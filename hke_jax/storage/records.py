@@ -1,5 +1,6 @@
 """What the ledger holds: screens as they were put to people, and their replies."""
 
+import functools
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -77,6 +78,12 @@ def screen_cells(screen: Screen) -> tuple[Any, ...]:
 def screen_of(kind: str, items: str, examples: int, offers: str | None) -> Screen:
     if offers is None:
         return Screen.of_plain(kind, loaded(items), examples)
+    return _with_offers(kind, items, examples, offers)
+
+
+@functools.lru_cache
+def _with_offers(kind: str, items: str, examples: int, offers: str) -> Screen:
+    """One reply reads the same long sort a dozen times."""
     return Screen(kind, loaded(items), examples, loaded(offers))
 
 

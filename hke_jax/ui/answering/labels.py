@@ -38,11 +38,13 @@ class Labels:
 
     def renamed(self, screen: Screen, but: Collection[object] = ()) -> Screen:
         """With its offers as they are called today, after any rename, move or merge."""
-        offers = (
-            dict.fromkeys(label if label in but else self._today(label) for label in offered)
-            for offered in screen.offers
-        )
-        return Screen(screen.kind, screen.items, screen.examples, map(list, offers))
+        today = {
+            label: label if label in but else self._today(label) for label in set().union(*screen.offers)
+        }
+        if all(old == new for old, new in today.items()):
+            return screen
+        offers = (list(dict.fromkeys(map(today.get, offered))) for offered in screen.offers)
+        return Screen(screen.kind, screen.items, screen.examples, offers)
 
     def details(self, label: Label) -> Json:
         """The size and the typical items of a label's group; no size, if the tree does not have it yet."""
