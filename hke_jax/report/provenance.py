@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -123,7 +124,9 @@ class Provenance(NamedTuple):
             return "The labels have changed since their audit." if audit.is_outdated else ""
         kind = "a simulated" if self.is_audit_simulated else "an"
         right = "have the right label" if audit.is_of_labels else "belong with their leaf"
-        return f"By {kind} audit, {value:.0f}% of the items {right} ({low:.0f} to {high:.0f}%)."
+        return (
+            f"By {kind} audit, {value:.0f}% of the items {right} ({math.floor(low)} to {math.ceil(high)}%)."
+        )
 
     def columns(self) -> dict[str, str]:
         """For each row of a table that travels alone. The common tree of people's answers needs none."""

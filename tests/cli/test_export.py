@@ -224,9 +224,9 @@ def test_the_export_and_the_report_carry_the_audit(study, capsys):
     assert json.loads((export(study) / "tree.json").read_text())["accuracy"] is None
     study.tell_screens(study.ask_screens(30, audit=True), [[]] * 30)
     assert json.loads((export(study) / "tree.json").read_text())["accuracy"] == study.accuracy()._asdict()
-    assert "By an audit, 100% of the items belong with their leaf (90 to 100%)" in capsys.readouterr().out
+    assert "By an audit, 100% of the items belong with their leaf (89 to 100%)" in capsys.readouterr().out
     main(["report", f"--workdir={study.workdir}", "--nocurve"])
-    assert "interval is 90% to 100%, from 30 checks" in (study.workdir / "report.html").read_text("utf-8")
+    assert "interval is 89% to 100%, from 30 checks" in (study.workdir / "report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("fault", ["read-only", "full"])
