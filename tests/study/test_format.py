@@ -31,6 +31,7 @@ FORMAT_4_TOKENS = [
     "f12cfec427ff50dc8ef07899f60d3fa8d1b1fbef155a",
     "22bcee766f39d6bf620c01133a7d68b4ba3fdccc36aa",
 ]
+FORMAT_5_TOKEN = "96d7aa970911222925176fc93625dc72e03a98a9c83e"
 
 # Dies when all of the migration but its commit has run.
 KILLED_MIGRATION = """
@@ -285,3 +286,24 @@ def test_a_study_of_format_4_opens_whole_and_its_links_work(tmp_path):
         assert "w1" not in str(study.database.query("SELECT * FROM people_changes"))
         study.separate_person("ANN")
         assert [study.log.transcript(name).size for name in ("Ann Ø", "ANN")] == [1, 2]
+
+
+def test_a_study_of_format_5_opens_whole(tmp_path):
+    """It has simulated answers of every kind, one taken back, and a sort that still waits."""
+    shutil.copy(HERE / "format_5.sqlite", tmp_path / "study.sqlite")
+    cats = ("pets", "猫")
+    with Study.open(tmp_path, strategy=scripted(lambda evidence: tree_of(12, range(12)))) as study:
+        assert study.labels() == [cats] * 3 + [("pets", "dogs")] + [("cars",)] * 4 + [()] * 4
+        assert study.left_out() == [11]
+        assert (study.answers().tolist(), study.answers(kind="anchored").tolist()) == (
+            [[0, 1, 4]],
+            [[5, 6, 0]],
+        )
+        screens, answers = study.screen_answers(kinds=("triplet", "check", "sort"))
+        assert answers == [[cats, cats, ("road",), None], [3], [("pets", "dogs")], []]
+        assert screens[0].offers[2:] == ((cats, ("road",)), ())
+        (waiting,) = study.ledger.waiting("Ann Ø")
+        assert (waiting.screen.offers, waiting.forecast) == (((("cars",),),), [0.9])
+        sharing = Sharing(study.database, "the owner's token")
+        assert sharing.link_of(FORMAT_5_TOKEN).terms == Terms("pid", 5, "C0DE")
+        assert sharing.store.outside_ids() == {"visitor 1": ["w1"]}
