@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from hke_jax.hierarchy.labels import Label
 from hke_jax.screens.answers import Answers
 from hke_jax.screens.kind import key_of, verdicts
 from hke_jax.screens.transcript import Source
@@ -141,6 +142,13 @@ class Ledger:
         [(reply,)] = self._database.query("SELECT max(reopens) FROM screens WHERE id = ?", [question])
         condition = "participant = ?1 AND id >= ?2 AND ?2 IN (id, part_of) AND undoes IS NULL ORDER BY id"
         return list(self._replies(condition, person, reply, table="answers").values()) if reply else []
+
+    def undone_labels(self) -> set[Label]:
+        """Those that were typed, not offered, on sorts that were taken back."""
+        undone = "id IN (SELECT undoes FROM answers WHERE undoes IS NOT NULL) AND kind = 'sort'"
+        replies = self._replies(undone, table="answers").values()
+        typed = (set(filter(None, reply.answer or ())).difference(*reply.screen.offers) for reply in replies)
+        return set().union(*typed)
 
     def waiting(self, person: str) -> list[Question]:
         """Those put to this very person that have no answer and no skip, oldest first."""

@@ -1,12 +1,14 @@
 """Sorting, and labelling on a check, in a real browser."""
 
 import contextlib
+import math
 import urllib.parse
 
 import pytest
 from playwright.sync_api import expect
 
 from hke_jax import Screen, Study
+from hke_jax.storage.records import Question
 from hke_jax.ui.server.app import create_app
 from hke_jax.ui.service import Service
 from tests.browsing import button, press, serving, shown_question
@@ -29,7 +31,7 @@ def test_a_sort_by_keys_alone(visit_widget, grouped):
     page = visit_widget(study := line_up(grouped(), SORT, CHECK))
     shown_question(page)
     page.locator(".hke").focus()
-    expect(page.locator(".group h2")).to_have_text(["No label yet", "lost", "refund"])
+    expect(page.locator(".group h2")).to_have_text(["No label yet", "cards > lost", "refund"])
     press(page, "Enter")
     expect(page.locator(".notice")).to_contain_text("needs a label")
 
@@ -73,6 +75,8 @@ def test_completion_never_makes_a_near_duplicate_unnoticed(visit_page, grouped):
         **dict.fromkeys(["refunds", "refnud", "réfund", "card-lost!", "c++", "refunds > late"]),
         "lost card": "card lost",
         "ba > f": "bank > fees",
+        "hotel > fees": "Newhotel > fees",
+        "shops > fee": None,
         "group 2": "Newgroup 2",
         "refund/late": "Newrefund/late",
     }
@@ -84,6 +88,27 @@ def test_completion_never_makes_a_near_duplicate_unnoticed(visit_page, grouped):
         page.keyboard.press("Shift+Enter")
         expect(page.locator(".open .near")).to_have_count(warnings)
     assert tags(page) == ["refunds"]
+
+
+def test_an_unlikely_offer_is_no_heading_and_an_undone_label_no_offer(visit_page, grouped):
+    study, typo = grouped(), ("refnud",)
+    offers = [[CARD], [CARD, REFUND], [REFUND], [typo, CARD]]
+    study.ledger.show(
+        "anonymous", [Question(Screen("sort", range(4), offers=offers), [0.5, 0.95, math.nan, 0.1])]
+    )
+    page = visit_page(line_up(study, Screen("sort", [9])))
+    shown_question(page)
+    page.keyboard.type("refnud\n")
+    press(page, "Enter")
+    expect(page.locator(".group h2")).to_have_text(["No label yet", "cards > lost", "refnud"])
+    press(page, "Control+z")
+    page.keyboard.type("fee\n")
+    press(page, "Enter")
+    expect(page.locator(".group h2")).to_have_text(["No label yet", "cards > lost"])
+    expect(page.locator(".send")).to_contain_text("2 still to label")
+    press(page, "2", "1", "Enter")
+    screens, answers = study.screen_answers()
+    assert (screens[1].offers[3], answers[1]) == ((CARD,), [CARD, REFUND, REFUND, CARD])
 
 
 def test_a_heading_shows_its_group_and_is_renamed_with_all_its_offers(visit_page, grouped):
@@ -98,7 +123,7 @@ def test_a_heading_shows_its_group_and_is_renamed_with_all_its_offers(visit_page
     press(page, "ArrowUp", "2", "F2")
     page.get_by_role("textbox", name="Name").fill("money back")
     page.keyboard.press("Enter")
-    expect(page.locator(".group h2")).to_have_text(["lost", "money back"])
+    expect(page.locator(".group h2")).to_have_text(["cards > lost", "money back"])
     assert tags(page) == ["", "", "money back", ""]
     press(page, "Enter")
     expect(page.locator(".group h2")).to_have_text("money back")

@@ -21,7 +21,7 @@ from hke_jax.study.scheduler.prefetching import Prefetcher
 from hke_jax.study.study import Study
 from hke_jax.ui.answering.asking import Asking
 from hke_jax.ui.answering.focus import EVERYTHING, Focus, Topics
-from hke_jax.ui.answering.labels import Labelled, Labels, sort_of
+from hke_jax.ui.answering.labels import Labelled, Labels, sort_of, unlikely_offers
 from hke_jax.ui.answering.naming import Naming, heading_of
 from hke_jax.ui.media import describe, side_for
 from hke_jax.ui.protocol import Json, NotYetError
@@ -223,6 +223,7 @@ class Answering:
             "kind": screen.kind,
             "examples": screen.examples,
             "offers": labels.renamed(screen).offers,
+            "unlikely": unlikely_offers(question),
             "reading": seconds_of(screen, catalogue.clock),
             "items": describe(catalogue, screen.items),
             "group": heading_of(self._view(person), screen.items[: screen.examples]),

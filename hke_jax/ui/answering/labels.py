@@ -8,7 +8,7 @@ from hke_jax.hierarchy.labels import Label
 from hke_jax.screens.checking import checked_answer
 from hke_jax.screens.kinds.sort import SORT
 from hke_jax.screens.screen import Screen
-from hke_jax.storage.records import Reply
+from hke_jax.storage.records import Question, Reply
 from hke_jax.study.arguments import checked_indices
 from hke_jax.study.curation.groups import Groups
 from hke_jax.study.study import Study
@@ -18,6 +18,8 @@ from hke_jax.ui.tree.view import View
 
 # Positions on a screen, each with a label.
 Labelled = Sequence[tuple[int, list[str]]]
+# A heading that is this likely to be wrong saves few keys, and may be overlooked.
+_UNLIKELY = 0.9
 
 
 class Labels:
@@ -37,13 +39,15 @@ class Labels:
         return list(dict.fromkeys([*map(self._today, filter(None, since)), *sorted(self._groups.labels())]))
 
     def renamed(self, screen: Screen, but: Collection[object] = ()) -> Screen:
-        """With its offers as they are called today, after any rename, move or merge."""
-        today = {
-            label: label if label in but else self._today(label) for label in set().union(*screen.offers)
-        }
+        """With its offers as they are called today, and without those that an undo took away."""
+        offered = set().union(*screen.offers).difference(but)
+        today = {label: self._today(label) for label in offered} | dict.fromkeys(self._undone(offered), ())
         if all(old == new for old, new in today.items()):
             return screen
-        offers = (list(dict.fromkeys(map(today.get, offered))) for offered in screen.offers)
+        offers = (
+            list(dict.fromkeys(filter(None, (today.get(label, label) for label in each))))
+            for each in screen.offers
+        )
         return Screen(screen.kind, screen.items, screen.examples, offers)
 
     def details(self, label: Label) -> Json:
@@ -54,9 +58,24 @@ class Labels:
         typical = describe(self._study.catalogue, view.examples(node := ids.index(group)))
         return {"size": len(view.curated.members(node)), "items": typical}
 
+    def _undone(self, labels: set[Label]) -> list[Label]:
+        """The view may be of a model that has not heard of the undo."""
+        study, owner = self._study, self._owner
+        if undone := labels and labels & study.ledger.undone_labels():
+            undone -= set(study.log.counted(owner).labels["label"])
+        return [
+            label for label in undone if not study.curation.stated(owner).groups.find(label, was_offered=True)
+        ]
+
     def _today(self, label: Label) -> Label:
         group = self._groups.find(label, was_offered=True)
         return (self._groups.label(group) if group else ()) or label
+
+
+def unlikely_offers(question: Question) -> list[int]:
+    """The positions whose first offer is no heading: the model doubts it, or has not judged it."""
+    chances = question.forecast if question.screen.kind == SORT.name and question.audit is None else None
+    return [at for at, chance in enumerate(chances or ()) if chance is None or not chance < _UNLIKELY]
 
 
 def sort_of(screen: Screen, labels: Labelled) -> list[Reply]:

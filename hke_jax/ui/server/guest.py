@@ -17,7 +17,7 @@ from hke_jax.ui.service import Service, by_name
 
 _ABOUT = ("title", "kind", "question", "own_question", "item_kind")
 _STATE = ("seconds", "last_reply", "model_ready", "dropped")
-_QUESTION = ("id", "kind", "examples", "offers", "reading", "left_out", "labels", "earlier")
+_QUESTION = ("id", "kind", "examples", "offers", "unlikely", "reading", "left_out", "labels", "earlier")
 # A platform's placeholder, such as {{%PID%}} or ${id}, would make one person of everybody.
 _ID = re.compile(r"[^{}%$<>\[\]]{1,100}")
 

@@ -20,20 +20,22 @@ const WORDS = {
 };
 
 /** Its draft has `given`, the labels by position with null for unsure, and `typed`, those that were not offered. */
-export function board(app, { items, offers, labels, left_out, earlier, reading }, views, host, before) {
+export function board(app, question, views, host, before) {
+  const { items, offers, unlikely, labels, left_out, earlier, reading } = question;
+  const heads = offers.map(([first], at) => (unlikely.includes(at) ? undefined : first));
   const positions = items.map((item, position) => position);
   const start = draftOf(items, offers, earlier);
   const draft = () => host.draft() ?? start;
   /** Undefined for an item that has none yet. */
   const labelAt = (at) =>
-    left_out.includes(at) ? null : at in draft().given ? draft().given[at] : offers[at][0];
+    left_out.includes(at) ? null : at in draft().given ? draft().given[at] : heads[at];
   const isChanged = (at) =>
-    labelAt(at) !== undefined && !left_out.includes(at) && !isSameLabel(labelAt(at), offers[at][0]);
+    labelAt(at) !== undefined && !left_out.includes(at) && !isSameLabel(labelAt(at), heads[at]);
   const known = () => withParents([...draft().typed.toReversed(), ...labels, ...offers.flat()]);
   let short;
 
-  const groups = [...Map.groupBy(positions, (at) => labelKey(offers[at][0])).values()];
-  groups.sort(([one], [other]) => Boolean(offers[one].length) - Boolean(offers[other].length));
+  const groups = [...Map.groupBy(positions, (at) => labelKey(heads[at])).values()];
+  groups.sort(([one], [other]) => Boolean(heads[one]) - Boolean(heads[other]));
   const order = groups.flat();
   const missing = () => order.filter((at) => labelAt(at) === undefined);
 
@@ -60,7 +62,7 @@ export function board(app, { items, offers, labels, left_out, earlier, reading }
     },
   );
   const play = () => host.play?.(views[cursor.current()]);
-  const headingOf = () => offers[cursor.current()][0];
+  const headingOf = () => heads[cursor.current()];
   const headings = groups.map(heading);
   const list = h(
     "div.groups",
@@ -97,7 +99,7 @@ export function board(app, { items, offers, labels, left_out, earlier, reading }
   const send = keyButton("button.primary.send", "", "Enter", goOn);
 
   function heading(members) {
-    const [label] = offers[members[0]];
+    const label = heads[members[0]];
     const [tick, name] = [
       tickBox("Select all under this heading (*)", () => cursor.toggle(members)),
       h("h2"),
@@ -207,7 +209,7 @@ export function board(app, { items, offers, labels, left_out, earlier, reading }
   function summary() {
     const count = positions.filter(isChanged).length;
     if (!count) return items.length > 1 ? "all are right" : "it is right";
-    return offers.every((each) => each.length) ? `${count} changed` : plural(items.length, "item");
+    return heads.every(Boolean) ? `${count} changed` : plural(items.length, "item");
   }
 
   function drawSend() {
@@ -293,7 +295,7 @@ export function board(app, { items, offers, labels, left_out, earlier, reading }
     if (field.element.matches(".open"))
       entries[cursor.current()].element.scrollIntoView({ block: "nearest" });
   }).observe(list);
-  const hasOffers = offers.some((each) => each.length);
+  const hasOffers = heads.some(Boolean);
   const [title, hint] = WORDS[items.length > 1 ? (hasOffers ? "many" : "none") : hasOffers ? "one" : "lone"];
   const size = items.length > 24 ? "small" : items.length > 8 ? "medium" : "large";
   return {

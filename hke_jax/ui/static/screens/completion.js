@@ -13,11 +13,15 @@ export const withParents = (labels) =>
     ...labels.flatMap((label) => label.slice(1).map((name, at) => label.slice(0, at + 1))),
   ]);
 
-/** Gives the part of a label to show: its last name, or all of it where another of `labels` has that name too. */
+/**
+ * Gives the part of a label to show: its last two names, since one such as "create" may mean nothing alone,
+ * or all of it where another of `labels` ends in the same way.
+ */
 export function shortener(labels) {
-  const byName = Map.groupBy(labels, (label) => folded(label.at(-1)));
+  const ending = (label) => foldedKey(label.slice(-2));
+  const byEnding = Map.groupBy(labels, ending);
   return (label) =>
-    byName.get(folded(label.at(-1)))?.some((other) => !isSameLabel(other, label)) ? label : label.slice(-1);
+    byEnding.get(ending(label))?.some((other) => !isSameLabel(other, label)) ? label : label.slice(-2);
 }
 
 /**
@@ -83,11 +87,15 @@ function placed(labels, names) {
   return [{ label: names, depth: 0 }];
 }
 
-/** The labels that nearly have one of a new label's new names, and what would be given `instead` with each. */
+/**
+ * The labels that nearly have one of a new label's new names, and what would be given `instead` with each.
+ * Different parents tell two names apart, as in "alarm > create" and "reminder > create".
+ */
 function twinsOf(labels, label, depth) {
+  const isApart = (each, at) => at > 0 && each.length > 1 && !isNear(each.at(-2), label[at - 1]);
   return label.flatMap((name, at) =>
     labels
-      .filter((each) => at >= depth && isNear(each.at(-1), name))
+      .filter((each) => at >= depth && isNear(each.at(-1), name) && !isApart(each, at))
       .map((twin) => ({ twin, instead: [...twin, ...label.slice(at + 1)] })),
   );
 }
