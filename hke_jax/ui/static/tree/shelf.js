@@ -2,7 +2,7 @@
 import { arrange, fill, h, write } from "../dom.js";
 import { iconButton } from "../icons.js";
 import { tile } from "../items.js";
-import { chance } from "../words.js";
+import { chance, pathWords } from "../words.js";
 import { zoom } from "../zoom.js";
 import { itemSelection } from "./selection.js";
 
@@ -126,7 +126,10 @@ export function itemShelf(app, store, host) {
       note.dataset.basis = basis;
       const isElsewhere = home.id > 0 && !(listing.node && (home.id === listing.node || !store.nameOf(home)));
       const title = store.labelOf(home) || "Go to its group, which has no name yet";
-      const text = store.nameOf(home) || h("em", {}, store.suggestionFor(home) || "its group");
+      const names = store.pathOf(home).slice(home.above?.id === listing.node ? -1 : -2);
+      const text = store.nameOf(home)
+        ? pathWords(names)
+        : h("em", {}, store.suggestionFor(home) || "its group");
       fill(
         place,
         isElsewhere && h("button.link", { dir: "auto", title, onclick: () => host.goTo(home) }, text),
