@@ -16,6 +16,8 @@ from hke_jax.models.strategy import Evidence
 from hke_jax.screens.kinds.sort import MOST_OFFERS
 from hke_jax.screens.screen import Screen
 
+_NAME_SHARPNESS = 12.0
+
 ByItem = Int[np.ndarray, " rows"]
 
 
@@ -138,13 +140,15 @@ class Labelling:
             beliefs, (np.arange(len(items))[:, None], readout.leaves[items]), readout.probabilities[items]
         )
         chances[:, groups] = beliefs @ sameness
-        # The names that no leaf has yet share the rest, by their own meaning.
+        # The names that no leaf has yet share the rest by their own meaning, as far as they go round.
         if len(groups := np.flatnonzero(is_offered & ~has_leaf)):
-            prepared, sharpness = self.evidence.items, float(readout.state.weights.mean[0])
-            nearness = np.asarray(prepared.graph.points)[items] @ prepared.name_points(stated)[groups].T
-            chances[:, groups] = (1 - chances.sum(axis=1, keepdims=True)).clip(0) * softmax(
-                sharpness * nearness, axis=1
+            prepared, share = (
+                self.evidence.items,
+                len(groups) / max(np.sum(~self.has_label & (readout.sizes > 0)), len(groups)),
             )
+            nearness = np.asarray(prepared.graph.points)[items] @ prepared.name_points(stated)[groups].T
+            rest = (1 - chances.sum(axis=1, keepdims=True)).clip(0)
+            chances[:, groups] = share * rest * softmax(_NAME_SHARPNESS * nearness, axis=1)
         best = np.argsort(-chances, axis=1, kind="stable")[:, :MOST_OFFERS]
         return best, np.take_along_axis(chances, best, axis=1)
 

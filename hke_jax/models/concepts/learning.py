@@ -152,7 +152,7 @@ def learn(
         part = evidence._replace(screens=screens.take(slice(ends[1])), labelled=labelled.take(slice(ends[2])))
         triplets, work = (
             new.size + np.sum(screens.examples[known[1] : ends[1]] == 0),
-            (ends - known) @ [1, 2, 0.5],
+            (ends - known) @ [4, 2, 0.5],
         )
         # With no new answer, a statement has changed, and may have changed anything.
         moves = (

@@ -14,7 +14,7 @@ from hke_jax.models.concepts.state import NEVER, NOVEL, Items, State, Weights, u
 
 # The prior means and standard deviations of the weights of: nearness to the leaf's centre, the kernel
 # regression, the neighbours' vote, the leaf's log size, and its having no name. The last is novelty's.
-_FIRST_WEIGHTS, _SPREADS = (4.0, 5.0, 0.4, 0.0, 0.0), (1.0, 1.0, 0.1, 0.3, 1.0, 0.7)
+_FIRST_WEIGHTS, _SPREADS = (5.0, 5.0, 0.5, 0.0, 0.0), (1.0, 1.0, 0.1, 0.3, 1.0, 0.7)
 # The weights follow about this many of the latest items.
 _MEMORY = 200
 # Cosines and votes count by their logarithms, after this is added.
@@ -172,14 +172,19 @@ class Prior(NamedTuple):
 
 
 def refitted(
-    weights: Weights, scores: Scores, surprise: Float[Array, "rows slots"], is_first: Bool[Array, " rows"]
+    weights: Weights,
+    scores: Scores,
+    surprise: Float[Array, "rows slots"],
+    is_first: Bool[Array, " rows"],
+    is_labelled: Bool[Array, " rows"],
 ) -> Weights:
     """One Fisher scoring step on the likelihood of the first answers about some items.
 
     Their prior was made before those answers, so it is an honest forecast. `surprise` is the posterior less
-    the prior.
+    the prior. A check does not say how far off the right leaf was, so it moves only the weight of size.
     """
     gradients = jnp.stack([jnp.sum(surprise * score, axis=1) for score in scores], axis=1) * is_first[:, None]
+    gradients *= is_labelled[:, None] | (jnp.arange(len(scores)) == 3)
     floor = first_weights(0).precision
     precision = floor + jnp.exp(-is_first.sum() / _MEMORY) * (weights.precision - floor)
     precision += matmul(gradients.T, gradients)

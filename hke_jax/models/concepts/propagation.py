@@ -93,6 +93,8 @@ def propagated(
     lapses = rates.lapses.clip(jnp.where(said.people.known_lapse > 0, 0, params.least_lapse))
     likelihoods = messages.pattern_likelihoods(triplets, lapses[triplets.person], rates.by_appearance)
 
+    is_labelled = jnp.zeros(count + 1, bool).at[labels.items].set(True)[revised]
+
     def factors(state: State) -> list[_Factors]:
         allowed = names.allowed_leaves(state, said, above)
         sends: tuple[Callable[..., Any], ...] = (
@@ -120,7 +122,7 @@ def propagated(
         is_first = (
             (is_judged & ~beliefs.is_judged)[revised] & of_judgements.any(axis=1) & state.items.has_features
         )
-        weights = refitted(state.weights, scores, posterior - jnp.exp(log_prior), is_first)
+        weights = refitted(state.weights, scores, posterior - jnp.exp(log_prior), is_first, is_labelled)
         state = state._replace(weights=weights, beliefs=beliefs._replace(is_judged=is_judged))
         state = _placed(state, revised, log_prior, of_judgements + of_triplets, posterior)
         return names.named(state, said, above), posterior, of_judgements, of_triplets, sent

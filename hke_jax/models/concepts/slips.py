@@ -9,6 +9,7 @@ from hke_jax.core.lapses import RATES, estimate_lapses
 from hke_jax.models.concepts.messages import CheckNote, LabelNote
 from hke_jax.models.concepts.observations import Labels, Observations
 from hke_jax.models.concepts.state import Params, Slips
+from hke_jax.screens.kinds.sort import MOST_OFFERS
 
 # Against the features alone, the model's own mistakes look like a lapse rate of up to this.
 _FEATURES_LAPSE = 0.3
@@ -86,7 +87,7 @@ def estimated(
     fits = fits.at[triplets.person].add(_fits(never + by_appearance * (always - never), guess))
     fits += _by_person(
         right[:, None],
-        of_labels.by_slip[:, None],
+        of_labels.by_slip[:, None].clip(max=1 / MOST_OFFERS),
         ~labels.stood[:, None],
         labels.items >= 0,
         labels.person,

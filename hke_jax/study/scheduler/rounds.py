@@ -13,13 +13,11 @@ def round_size(config: Config, told: int, of_screens: bool) -> int:
 
 
 def timed_round_size(config: Config, seconds: Sequence[float]) -> int:
-    """Sorts vary widely in length, so with them a round is a share of the time so far."""
+    """Sorts vary widely in length, so with them a round is also at most a share of the time so far."""
     if not seconds:
         return 2
-    recent = seconds[-5:]
-    return max(
-        round(max(config.round_seconds, config.round_growth * sum(seconds)) * len(recent) / sum(recent)), 1
-    )
+    length, recent = max(config.round_seconds, config.round_growth * sum(seconds)), seconds[-5:]
+    return min(max(round(length * len(recent) / sum(recent)), 1), round_size(config, len(seconds), True))
 
 
 def fits(seconds: float, minutes: float) -> bool:

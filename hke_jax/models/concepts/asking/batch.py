@@ -63,12 +63,17 @@ class Batch:
         self.sureness = (
             readout.confidence * readout.certainty * request.askable * np.where(is_shunned, 0.1, 1)
         )
-        quickness = np.exp(-reading / (_WASTED * reading.mean()))
-        self.sure = Exemplars.of(rng, readout.home, self.sureness * quickness, readout.state.slots)
+        self.sure = self.exemplars(_WASTED)
         self.usable = self.sure.table[:, 0] >= 0
         spent = reading[np.r_[screens.items[screens.items >= 0], labelled.item]].sum()
         to_type = request.clock.typing * np.sum(~labelling.has_label & (readout.sizes > 0))
         self.urgency = min(spent / (to_type + 1e-9), 1) ** 2 * ("sort" in request.kinds)
+
+    def exemplars(self, wasted: float) -> Exemplars:
+        """Each leaf's surest and quickest items, where a wrong one wastes this many items' reading."""
+        reading, readout = self.request.clock.reading, self.readout
+        worth = self.sureness * np.exp(-reading / (wasted * reading.mean()))
+        return Exemplars.of(self.rng, readout.home, worth, readout.state.slots)
 
     def unlikeness(
         self, points: Float[np.ndarray, "rows dim"], items: ArrayLike

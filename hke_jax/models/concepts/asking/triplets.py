@@ -86,7 +86,7 @@ class TripletCandidates:
             rows = np.concatenate(_about_items(batch) + _about_leaves(batch))
             if request.anchored:
                 rows = np.where(rng.random((len(rows), 1)) < 0.4, rows[:, [1, 0, 2]], rows)
-            rows = np.r_[batch.sure.draw(rng, leaves)[..., 0], rows[(rows >= 0).all(axis=1)]]
+            rows = np.r_[batch.exemplars(3).draw(rng, leaves)[..., 0], rows[(rows >= 0).all(axis=1)]]
             kept = np.flatnonzero(request.allows(rows))[:_CANDIDATES]
             rows, information = rows[kept], padded(information, len(rows))[kept]
         found = jax.device_get(_gains(state, padded(rows, _CANDIDATES), number, params))
