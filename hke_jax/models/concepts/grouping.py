@@ -15,6 +15,9 @@ _SAMPLE = 2048
 _CHUNK = 65536
 # Silhouettes that are this close are about as good. Their curve is flat and rough near its top.
 _TOLERANCE = 0.01
+# A silhouette below this shows no real groups (Kaufman and Rousseeuw), and only rises with their number. They
+# are then at most this many times the root of the number of items.
+_WEAK, _ROOT_RULE = 0.25, 2.5
 
 
 def _smoothed(points: Points, near: Neighbours, own_weight: float) -> Points:
@@ -98,4 +101,6 @@ def first_groups(points: Points, near: Neighbours, most: int) -> Groups:
     # Small groups look tighter than they are.
     scores = np.array([_silhouette(broad, _cut(merges, size, count)) for count in counts]) - counts / size / 2
     count = np.exp(softmax(scores / _TOLERANCE) @ np.log(counts))
+    if scores.max() < _WEAK:
+        count = max(min(count, _ROOT_RULE * size**0.5), counts[0])
     return _cut(merges, size, round(count)) % most

@@ -142,6 +142,9 @@ class Observations(NamedTuple):
             jnp.arange(len(state.is_placed)),
         )
 
+    def is_labelled(self, count: int) -> Bool[Array, " revised"]:
+        return jnp.zeros(count + 1, bool).at[self.labels.items].set(True)[self.revised]
+
     def shown(self, count: int) -> tuple[Bool[Array, " items"], Bool[Array, " items"]]:
         """For each of `count` items: whether it was judged, and whether it was shown at all."""
         checks = self.checks

@@ -93,7 +93,7 @@ def propagated(
     lapses = rates.lapses.clip(jnp.where(said.people.known_lapse > 0, 0, params.least_lapse))
     likelihoods = messages.pattern_likelihoods(triplets, lapses[triplets.person], rates.by_appearance)
 
-    is_labelled = jnp.zeros(count + 1, bool).at[labels.items].set(True)[revised]
+    is_labelled = said.is_labelled(count)
 
     def factors(state: State) -> list[_Factors]:
         allowed = names.allowed_leaves(state, said, above)

@@ -18,13 +18,11 @@ PARTNERS = 8
 # an offset. It is fitted on a grid, under a normal prior of this mean and standard deviation.
 _OFFSETS, _USUAL_OFFSET, _OFFSET_SPREAD = np.linspace(-4, 8, 25, dtype=np.float32), 1.5, 1.5
 # A leaf with no name is likelier to be part of one that has, by these log odds.
-_TO_NAMED = 1.0
-# Beyond what any one judgement can say.
-_SURE = 11.0
+_TO_NAMED = 2.0
 # Even groups with no link between them may be one concept.
 _FEWEST_LINKS = 0.03
 # The most that the features' log odds may say for a merge, and against a split.
-_MOST_FOR_MERGE, _MOST_FOR_WHOLE = 0.4, 3.0
+_MOST_FOR_MERGE, _MOST_FOR_WHOLE = 1.0, 3.0
 # The log odds that a typical item is of its own half's concept, if the halves are two.
 _TYPICAL_LEAN = 2.5
 # The prior odds that a leaf and its only sibling are one concept, however they look.
@@ -116,8 +114,8 @@ def _for_merges(
     gained = at_home * jnp.expm1((merged - of_home).clip(max=20)) + posterior * jnp.expm1(
         (merged - of_each).clip(max=20)
     )
-    # What is too sure to be a slip counts in full, as does the only item of a leaf.
-    is_whole = (of_home > _SURE) | (state.sizes[home, None] == 1)
+    # A label's likelihood allows for slips already, and the only item of a leaf must count in full.
+    is_whole = (said.is_labelled(len(state.is_placed)) | (state.sizes[home] == 1))[:, None]
     terms = jnp.log1p(gained.clip(-0.999)).clip(max=jnp.where(is_whole, jnp.inf, most))
     ratios = jax.ops.segment_sum(terms * counts[:, None], home, state.slots)
 
@@ -227,8 +225,8 @@ def weighed(
     )
 
     as_siblings = jnp.log(_SIBLING_ODDS * _sibling_shares(depths[::4], state.sizes > 0) + 1e-9)
-    prior = jnp.logaddexp(of_pairs + offset, as_siblings).clip(max=_MOST_FOR_MERGE)
-    prior += _TO_NAMED * ((together[:, None] > 0) != (together > 0))
+    to_named = _TO_NAMED * ((together[:, None] > 0) != (together > 0))
+    prior = (jnp.logaddexp(of_pairs + offset, as_siblings) + to_named).clip(max=_MOST_FOR_MERGE)
     prior = jnp.where((name[:, None] == name) & (together > 0), together, prior)
     merge_odds = jnp.where(of_pairs > NEVER, prior + for_merges, NEVER)
     merge_odds, partners = jax.lax.top_k(merge_odds + 1e-3 * jax.random.uniform(key, name.shape), PARTNERS)

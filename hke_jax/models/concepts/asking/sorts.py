@@ -12,7 +12,7 @@ _CANDIDATES = 2048
 # A sort ends with this many items, or once it is expected to take this many seconds.
 _MOST_ITEMS, _MOST_SECONDS = 24, 40.0
 # What naming a leaf is worth, as a share of its items once that is urgent.
-_NAMING_WORTH = 0.3
+_NAMING_WORTH = 0.45
 # The share of the gain about a leaf that is left once one of its items is on a sort.
 _LEFT_OF_LEAF = 0.1
 # Unlikely labels are likelier than the model thinks, so an offer needs only this share of paying for itself.
