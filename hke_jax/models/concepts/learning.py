@@ -56,7 +56,7 @@ class Concepts(NamedTuple):
 
 
 def _slots(leaves: int) -> int:
-    return min(fine_bucket(int(leaves + leaves // 4 + 24), 64), MOST_LEAVES)
+    return min(fine_bucket(int(leaves + min(leaves // 4, 64 + leaves // 16) + 24), 64), MOST_LEAVES)
 
 
 def _grown(state: State, leaves: int) -> State:
@@ -120,7 +120,7 @@ def first_concepts(key: PRNGKeyArray, items: Prepared, params: Params) -> Concep
         _init(key, items.graph, items.groups, _slots(items.groups.max() + 1) - 1, params),
         Answers.of([]),
     )
-    state, steps = jax.device_get(state._replace(items=_NO_ITEMS)), 2 + len(items.groups) // REVISED
+    state, steps = jax.device_get(state._replace(items=_NO_ITEMS)), max(2, -(-len(items.groups) // REVISED))
     concepts = Concepts(state, none.triplets, np.zeros(0), np.zeros(3, int), np.zeros(1, int))
     return _stepped(key, concepts, Evidence(items, none), none, params, steps, steps)
 

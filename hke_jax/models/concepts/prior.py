@@ -1,6 +1,6 @@
 """What the features say of an item's leaf, given where all the other items are thought to be.
 
-It is a softmax of six scores, whose weights are fitted to the study's answers as they arrive.
+It is a softmax of five scores, whose weights are fitted to the study's answers as they arrive.
 """
 
 from typing import NamedTuple, Self
@@ -13,8 +13,8 @@ from hke_jax.core.geometry import matmul, normalize
 from hke_jax.models.concepts.state import NEVER, NOVEL, Items, State, Weights, usual_size
 
 # The prior means and standard deviations of the weights of: nearness to the leaf's centre, the kernel
-# regression, the neighbours' vote, the leaf's log size, and its having no name. The last is novelty's.
-_FIRST_WEIGHTS, _SPREADS = (5.0, 5.0, 0.5, 0.0, 0.0), (1.0, 1.0, 0.1, 0.3, 1.0, 0.7)
+# regression, the neighbours' vote, and the leaf's log size. The last spread is that of novelty.
+_FIRST_WEIGHTS, _SPREADS = (5.0, 5.0, 0.5, 0.0), (1.0, 1.0, 0.1, 0.3, 1.0)
 # The weights follow about this many of the latest items.
 _MEMORY = 200
 # Cosines and votes count by their logarithms, after this is added.
@@ -23,6 +23,8 @@ _FAINT = 0.05
 _SHRINKAGE = 2.0
 # The regression's kernel is exp(_SHARPNESS * (cosine - 1)). It rests on at most this many items.
 _SHARPNESS, _RIDGE, _MOST_SOURCES = 2.5, 0.1, 1024
+# With more slots than this, so few items would say too little of each leaf, at too great a cost.
+_MOST_REGRESSED = 768
 
 Scores = tuple[Float[Array, "#rows slots"], ...]
 
@@ -111,7 +113,7 @@ class Prior(NamedTuple):
     names: Float[Array, "names dim"]
     rows: Items
     own: Int[Array, " rows"]
-    regression: _Regression
+    regression: _Regression | None
 
     @classmethod
     def of(
@@ -127,7 +129,8 @@ class Prior(NamedTuple):
             )
         else:
             some, own = Items._make(each[rows] for each in state.items._replace(points=points)), rows
-        return cls(points, names, some, own, _Regression.of(state, is_shown, some, own))
+        regression = _Regression.of(state, is_shown, some, own) if state.slots <= _MOST_REGRESSED else None
+        return cls(points, names, some, own, regression)
 
     def __call__(self, state: State) -> tuple[Float[Array, "rows slots"], Scores]:
         """The log probabilities, and the scores behind them."""
@@ -149,7 +152,7 @@ class Prior(NamedTuple):
         votes = jnp.zeros(cosines.shape).at[jnp.arange(len(own))[:, None], home[rows.neighbours]].add(cast)
         of_leaves: Scores = (
             jnp.log((cosines + _FAINT) / (usual + _FAINT)),
-            self.regression(state),
+            jnp.zeros(()) if self.regression is None else self.regression(state),
             jnp.log1p(votes / _FAINT),
             jnp.where(is_own, jnp.log((sizes - 1).clip(1)), jnp.log(sizes.clip(1)))
             - jnp.log(usual_size(sizes)),
@@ -160,7 +163,6 @@ class Prior(NamedTuple):
         is_new, is_leaf = jnp.where(is_alone, is_own, slots == slots[NOVEL]), sizes > is_alone
         scores: Scores = (
             *(is_leaf * score for score in of_leaves),
-            1.0 * (is_new | (is_leaf & (state.leaves.name == 0))),
             1.0 * is_new,
         )
         logits = sum(weight * score for weight, score in zip(state.weights.mean, scores, strict=True))

@@ -12,13 +12,15 @@ _CANDIDATES = 2048
 # A sort ends with this many items, or once it is expected to take this many seconds.
 _MOST_ITEMS, _MOST_SECONDS = 24, 40.0
 # What naming a leaf is worth, as a share of its items once that is urgent.
-_NAMING_WORTH = 0.45
+_NAMING_WORTH = 0.35
 # The share of the gain about a leaf that is left once one of its items is on a sort.
 _LEFT_OF_LEAF = 0.1
 # Unlikely labels are likelier than the model thinks, so an offer needs only this share of paying for itself.
 _OFFER_MARGIN = 0.3
 # How far an item whose label is on offer is preferred. The others are mostly outliers, which teach little.
 _EASE = 1.0
+# For each item that a label sets right, it sets right up to this many others.
+_TAUGHT = 0.3
 
 
 def offered(labelling: Labelling, items: Int[np.ndarray, " rows"], clock: Clock) -> tuple[np.ndarray, ...]:
@@ -116,6 +118,3 @@ def gain_in(seconds: float, labelling: Labelling, clock: Clock) -> float:
     # Those items are set right, and they teach about the others in proportion to the share that they are.
     direct = doubt[read].sum()
     return float(100 * (direct + _TAUGHT * direct * (1 - direct / (doubt.sum() + 1e-9))) / len(doubt))
-
-
-_TAUGHT = 0.3
