@@ -84,6 +84,16 @@ def test_new_answers_are_foretold_and_gains_fall_as_doubts_do(states):
         assert np.median(gains[1, rows]) < np.median(gains[0, rows]) / 3
 
 
+def test_sorts_alone_find_the_leaves_and_an_item_that_has_its_label_gains_no_more(states):
+    screens = ScreenBatch.sorts(np.arange(12).reshape(2, 6))
+    labels, state = hke.simulate_answers(KEY, screens, TRUTH.node_of_item, TRUTH.parent), states[0]
+    step, gains = quick_jit(concept_model.step), quick_jit(concept_model.expected_gains)
+    for key in jax.random.split(KEY, 4):
+        state, _ = step(key, state, screens, labels)
+    assert hke.label_accuracy(concept_model.tree(state), CLASSES) == 100
+    assert np.all(gains(state, screens) < gains(states[0], screens) / 2)
+
+
 def study(key, features):
     def one_round(state, key):
         screens, odd = answered(key)

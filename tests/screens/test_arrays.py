@@ -134,3 +134,27 @@ def test_ancestry_reaches_the_root_of_a_chain():
 def test_mistakes_are_named(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+def test_sorts_are_answered_and_weighed_beside_other_kinds():
+    parent, nodes = np.array([-1, 0, 1, 1, 0]), np.array([2, 3, 4, 4])
+    sorts = ScreenBatch.sorts([[0, 1, 2], [-1, -1, -1]], [[2, 2, -1], [0, 0, 0]])
+    screens = ScreenBatch.concatenate([sorts, ScreenBatch.triplets([[0, 1, 2]])])
+    answer = jax.jit(simulate_answers)
+    exact, careless = (
+        answer(jax.random.key(0), screens, nodes, parent, overlook=share) for share in (0.0, 1.0)
+    )
+    assert exact[:, :4].tolist() == [[2, 3, 4, -1], [0, 0, 0, 0], [0, 0, 1, 0]]
+    assert careless[0, :3].tolist() == [2, 2, 4]
+    shares = np.full((4, 5), 0.1) + 0.5 * np.eye(5)[nodes]
+    broad = exact.at[0, :3].set(np.array([1, -1, 4]))
+    found = screen_log_likelihood(np.log(shares), screens, broad, 0.1, parent)
+    assert_allclose(np.exp(found[:2]), [(0.9 * 0.8 + 0.02) * (0.9 * 0.6 + 0.02), 1], rtol=1e-5)
+
+
+def test_a_long_sort_takes_several_rows_with_its_labels_numbered():
+    screens = [Screen("sort", range(13), offers=[["b"]] * 13), Screen("triplet", [0, 1, 2])]
+    batch, answers = ScreenBatch.from_lists(screens, [[("a",)] * 11 + [("b",), None], [1]])
+    assert batch.kind.tolist() == [4, 4, 0] and batch.items[1, :3].tolist() == [11, 12, -1]
+    assert batch.offers[1, :3].tolist() == [1, 1, -1]
+    assert answers[:, :3].tolist() == [[0, 0, 0], [1, -1, -1], [0, 1, 0]]
