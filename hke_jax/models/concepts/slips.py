@@ -43,8 +43,7 @@ def _by_person(
     people: int,
 ) -> Fits:
     """Sums judgements' log-likelihoods. The rate of 1 also stands for moving no item, or all, unread."""
-    # The model's doubts may be overstated, so a habit gets half the credit for ignoring them.
-    by_habit = _DEPARTURE * jnp.stack([is_moved, ~is_moved], axis=-1) - jnp.log(exact[..., 1:].clip(0.05)) / 2
+    by_habit = _DEPARTURE * jnp.stack([is_moved, ~is_moved], axis=-1) - jnp.log(exact[..., 1:].clip(0.05))
     both = jnp.sum(
         jnp.concatenate([by_habit, _robust_fits(exact, guess)], axis=-1) * counts[..., None], axis=1
     )
