@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Bool, Float
 
 from hke_jax.core.lapses import RATES, estimate_lapses
 from hke_jax.models.concepts.messages import CheckNote, LabelNote
@@ -37,17 +37,17 @@ def _robust_fits(exact: Float[Array, "... 2"], guess: ArrayLike) -> Fits:
 def _by_person(
     exact: Float[Array, "rows positions 2"],
     guess: ArrayLike,
-    is_moved: Array,
+    departs: Bool[Array, "rows positions habits"],
     counts: Array,
     person: Array,
     people: int,
 ) -> Fits:
-    """Sums judgements' log-likelihoods. The rate of 1 also stands for moving no item, or all, unread."""
-    by_habit = _DEPARTURE * jnp.stack([is_moved, ~is_moved], axis=-1) - jnp.log(exact[..., 1:].clip(0.05))
+    """Sums judgements' log-likelihoods. The rate of 1 also stands for habits, which need no reading."""
+    by_habit = _DEPARTURE * departs - jnp.log(exact[..., 1:].clip(0.05))
     both = jnp.sum(
         jnp.concatenate([by_habit, _robust_fits(exact, guess)], axis=-1) * counts[..., None], axis=1
     )
-    by_habit, fits = jnp.split(jax.ops.segment_sum(both, person, people), [2], axis=1)
+    by_habit, fits = jnp.split(jax.ops.segment_sum(both, person, people), [departs.shape[2]], axis=1)
     return fits.at[:, -1].max(fits.max(axis=1) + by_habit.max(axis=1) + _HABIT_ODDS)
 
 
@@ -82,12 +82,14 @@ def estimated(
     right = of_labels.right + old.overlook * labels.stood[:, None] * (1 - of_labels.right)
     member = jnp.stack([of_checks.by_prior, of_checks.by_cavity], axis=2)
     agrees = jnp.where(checks.marked[..., None], 1 - member, member)
-    fits = _by_person(agrees, 0.5, checks.marked, checks.is_judged, checks.person, people)
+    # The habits are to mark no item or all, and to leave every first offer standing.
+    departs = jnp.stack([checks.marked, ~checks.marked], axis=2)
+    fits = _by_person(agrees, 0.5, departs, checks.is_judged, checks.person, people)
     fits = fits.at[triplets.person].add(_fits(never + by_appearance * (always - never), guess))
     fits += _by_person(
         right[:, None],
         of_labels.by_slip[:, None].clip(max=1 / MOST_OFFERS),
-        ~labels.stood[:, None],
+        ~labels.stood[:, None, None],
         labels.items >= 0,
         labels.person,
         people,

@@ -6,7 +6,7 @@ import pytest
 
 from hke_jax.hierarchy.measures import hierarchy_purity, node_f1
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.models.concepts import leaf_tree as consensus
+from hke_jax.models.concepts.trees import consensus
 from hke_jax.models.concepts.trees.consensus import leaf_tree
 from hke_jax.models.concepts.trees.posterior import TreeParams, init, pair_depths, step
 from hke_jax.models.concepts.trees.questions import tree_questions, triple_information
