@@ -33,13 +33,24 @@ def first_weights(novelty: ArrayLike) -> Weights:
     return Weights(jnp.array([*_FIRST_WEIGHTS, novelty]), jnp.diag(jnp.array(_SPREADS) ** -2))
 
 
+# On the CPU, a batched LAPACK call waits for XLA's other threads, so as many at once as there are cores hang.
+@jax.custom_batching.sequential_vmap
+def _inverse_factor(matrix: Float[Array, "n n"]) -> Float[Array, "n n"]:
+    return jax.scipy.linalg.solve_triangular(jnp.linalg.cholesky(matrix), jnp.eye(len(matrix)), lower=True)
+
+
+@jax.custom_batching.sequential_vmap
+def _solved(matrix: Float[Array, "n n"], right: Float[Array, "n *columns"]) -> Float[Array, "n *columns"]:
+    return jax.scipy.linalg.cho_solve((jnp.linalg.cholesky(matrix), True), right)
+
+
 def whitening(state: State) -> Float[Array, "dim dim"]:
     """The map of linear discriminant analysis: it damps the directions in which a leaf's items differ."""
     points, masses = state.items.points, state.masses[:, None]
     totals, identity = state.total(masses * points), jnp.eye(points.shape[1])
     scatter = matmul(points.T, masses * points) - matmul(totals.T, totals / (state.total(masses) + 1e-6))
     scatter += (_SHRINKAGE * jnp.trace(scatter) + 1e-3 * masses.sum() + 1e-6) / len(identity) * identity
-    return jax.scipy.linalg.solve_triangular(jnp.linalg.cholesky(scatter), identity, lower=True).T
+    return _inverse_factor(scatter).T
 
 
 class _Regression(NamedTuple):
@@ -75,11 +86,8 @@ class _Regression(NamedTuple):
         def kernel(others: Float[Array, "rows dim"]) -> Float[Array, "rows both"]:
             return is_used * jnp.exp(_SHARPNESS * (matmul(others, points.T) - 1))
 
-        factor = jnp.linalg.cholesky(is_used[:, None] * kernel(points) + jnp.diag(ridge))
-        inverse, sources = (
-            jax.scipy.linalg.cho_solve((factor, True), jnp.eye(len(ridge))),
-            jnp.where(rank > 0, sources, -1),
-        )
+        inverse = _solved(is_used[:, None] * kernel(points) + jnp.diag(ridge), jnp.eye(len(ridge)))
+        sources = jnp.where(rank > 0, sources, -1)
         place = jnp.full(len(is_shown) + 1, -1).at[sources].set(jnp.where(rank > 0, jnp.arange(count), -1))
         return cls(sources, inverse, kernel(rows.smoothed), place[own])
 
@@ -190,5 +198,4 @@ def refitted(
     floor = first_weights(0).precision
     precision = floor + jnp.exp(-is_first.sum() / _MEMORY) * (weights.precision - floor)
     precision += matmul(gradients.T, gradients)
-    step = jax.scipy.linalg.solve(precision, gradients.sum(axis=0), assume_a="pos")
-    return Weights(weights.mean + step, precision)
+    return Weights(weights.mean + _solved(precision, gradients.sum(axis=0)), precision)
