@@ -71,23 +71,41 @@ def served(monkeypatch, tmp_path):
 
 def test_from_a_folder_of_pictures_through_a_crash_to_downloaded_labels(ask, tmp_path):
     shape_of, workdir = write_shapes(tmp_path / "pictures"), tmp_path / "study"
-    names, rng, given = sorted(shape_of), np.random.default_rng(0), ([], [])
+    names, rng, given = sorted(shape_of), np.random.default_rng(0), []
     participant = VirtualParticipant(SHAPES, [shape_of[name] for name in names])
 
     def mark():
         """Makes the simulated participant's marks, and returns the key that sends them."""
-        items, examples = list(map(names.index, shown_names(page))), page.locator(".examples .card").count()
+        if not (shown := shown_names(page)):
+            labels = {}
+            for entry in page.locator(".entry").all():
+                name = entry.locator("img").get_attribute("alt")
+                entry.locator("img").click()
+                page.keyboard.type(f"{shape_of[name]}\n")
+                labels[names.index(name)] = (shape_of[name],)
+            given.append(labels)
+            while "Show" in page.locator(".send").inner_text():
+                press(page, "Enter")
+            return "Enter"
+        items, examples = list(map(names.index, shown)), page.locator(".examples .card").count()
         screen = Screen("check" if examples else "triplet", items, examples)
         [odd] = participant.answer_screens([screen], rng)
-        given[0].append(screen), given[1].append(sorted(odd))
+        given.append((screen, sorted(odd)))
         if not examples:
             return str(odd[0] + 1) if len(odd) == 1 else "d" if len(odd) else "a"
         press(page, *(("qwe"[:examples] + "12345678")[position] for position in odd))
         return "Enter"
 
+    def stored():
+        with Study.open(workdir) as study:
+            return [
+                dict(zip(screen.items, answer, strict=True)) if screen.kind == "sort" else (screen, answer)
+                for screen, answer in zip(*study.screen_answers(), strict=True)
+            ]
+
     server, url = ask(f"--items={tmp_path / 'pictures'}", f"--workdir={workdir}", "--config.backbone=pixels")
     with pytest.raises(urllib.error.HTTPError, match="403"):
-        urllib.request.urlopen(url.partition("?")[0])
+        urllib.request.urlopen(url.partition("#")[0] + "api/about", b"{}")
 
     with chromium() as browser:
         page = browser.new_page()
@@ -102,14 +120,13 @@ def test_from_a_folder_of_pictures_through_a_crash_to_downloaded_labels(ask, tmp
         page.keyboard.press(key)
         expect(page.get_by_text("The server is away. Not sent yet: 1 answer.")).to_be_visible()
         page.goto("about:blank")
-        with Study.open(workdir) as study:
-            assert study.screen_answers() == (given[0][:8], given[1][:8])
+        assert stored() == given[:8]
 
         server, same_url = ask(f"--workdir={workdir}", "--budget=20")
         assert same_url == url
         page.goto(url)
         page.get_by_text("items checked").wait_for()
-        while len(given[0]) < 20:
+        while len(given) < 20:
             press(page, mark())
         expect(page.get_by_text("That was the last one")).to_be_visible()
 
@@ -120,17 +137,16 @@ def test_from_a_folder_of_pictures_through_a_crash_to_downloaded_labels(ask, tmp
             expect(page.locator(".detail .facts")).to_contain_text("8 items")
             page.keyboard.press("a")
             expect(page.locator(".selected")).to_have_text("8 items selected")
-            button(page, "New group").click()
+            page.keyboard.press("m")
             page.locator("dialog input").fill(shape)
             page.keyboard.press("Enter")
-            expect(page.locator(".notice")).to_contain_text(f"Made “{shape}”")
+            expect(page.locator(".notice")).to_contain_text(f"“{shape}”")
         button(page, "Download").click()
         downloaded = download(page, "labels.csv")
 
     server.send_signal(signal.SIGINT)
     assert "Every answer is saved" in server.stdout.read() and server.wait() == 0
-    with Study.open(workdir) as study:
-        assert study.screen_answers() == given
+    assert stored() == given
     main(["export", f"--workdir={workdir}"])
     for content in (downloaded, (workdir / "export" / "labels.csv").read_bytes()):
         rows = csv.DictReader(content.decode("utf-8-sig").splitlines())
