@@ -155,6 +155,7 @@ def test_the_example_runs(name, user_folder, monkeypatch):
                 run_command(code, monkeypatch)
             case "python" if file := re.match(r"# (\w+\.py)\n", code):
                 Path(file[1]).write_text(code)
+                sys.modules.pop(Path(file[1]).stem, None)  # Another page may have a file of this name.
             case "python":
                 exec(code, names)
             case "json":
