@@ -63,13 +63,14 @@ class Labels:
         study, owner = self._study, self._owner
         if undone := labels and labels & study.ledger.undone_labels():
             undone -= set(study.log.counted(owner).labels["label"])
-        return [
-            label for label in undone if not study.curation.stated(owner).groups.find(label, was_offered=True)
-        ]
+        if not undone:
+            return []
+        groups = study.curation.stated(owner).groups
+        return [label for label in undone if not groups.find(label, was_offered=True)]
 
     def _today(self, label: Label) -> Label:
-        group = self._groups.find(label, was_offered=True)
-        return (self._groups.label(group) if group else ()) or label
+        """A group that has lost its name is still offered under the old one."""
+        return self._groups.today(label) or label
 
 
 def unlikely_offers(question: Question) -> list[int]:
