@@ -1,6 +1,5 @@
 """Everything that `hke export` writes."""
 
-import functools
 import json
 import os
 import shutil
@@ -127,16 +126,11 @@ def _copy_items(
     if items.kind == "abstract":
         return {}
     unlabelled = paths.claim(COPIES, "unlabelled")
-
-    @functools.cache
-    def folder_of(label: Label) -> PurePosixPath:
-        return paths.claim(folder_of(label[:-1]), label[-1]) if label else COPIES
-
     copies, unreadable = {}, []
     for item in np.flatnonzero(curated.placed & study.catalogue.present).tolist():
         node = int(curated.tree.node_of_item[item])
         if labels[item]:
-            folder = folder_of(labels[item])
+            folder = paths.nested(COPIES, labels[item])
         else:
             folder = unlabelled / node_title(curated, node) if node else unlabelled
         path = paths.claim(folder, *_stem_and_suffix(items, item))

@@ -2,17 +2,26 @@
 
 import collections
 import unicodedata
-from pathlib import PurePosixPath
+from collections.abc import Iterable
+from pathlib import PurePath, PurePosixPath
 
 from pathvalidate import sanitize_filename
 
-# Short enough that a few levels fit in the 260 characters that Windows allows a path.
 _MOST_BYTES = 80
+# With two more names and the user's own folder, that is within the 1,024 bytes of a path on macOS.
+_MOST_FOLDER_BYTES = 400
 
 
 def folded(name: str) -> str:
     """Equal for names that some file system takes for the same."""
     return unicodedata.normalize("NFD", name.upper().casefold())
+
+
+def without_length_limit(absolute: PurePath) -> str:
+    """Windows allows a path 260 characters, unless it is written in this form."""
+    if not absolute.drive or absolute.drive.startswith("\\\\?"):
+        return str(absolute)
+    return "\\\\?\\" + str(absolute).replace("\\\\", "UNC\\", 1)
 
 
 def _legal(name: str) -> str:
@@ -27,6 +36,16 @@ class UniquePaths:
 
     def __init__(self) -> None:
         self._uses: collections.Counter[str] = collections.Counter()
+        self._folders: dict[tuple[PurePosixPath, str], PurePosixPath] = {}
+
+    def nested(self, folder: PurePosixPath, names: Iterable[str]) -> PurePosixPath:
+        """The same folder for the same names. Those that would lie too deep stand side by side."""
+        for name in names:
+            if (folder, name) not in self._folders:
+                has_room = len(str(folder).encode()) <= _MOST_FOLDER_BYTES
+                self._folders[folder, name] = self.claim(folder if has_room else folder.parent, name)
+            folder = self._folders[folder, name]
+        return folder
 
     def claim(self, folder: PurePosixPath, stem: str, suffix: str = "") -> PurePosixPath:
         stem = _legal(stem)

@@ -115,6 +115,24 @@ def test_a_second_export_leaves_no_stale_files_and_keeps_the_users(study):
     assert {path.name for path in (out / "by_label").iterdir()} == {"night", "day", "unlabelled"}
 
 
+def test_a_label_may_take_the_name_of_an_earlier_file_and_give_it_back(study):
+    out = export(study)
+    (out / "by_label/dark/mine.txt").write_text("notes")
+    statement = study.set_labels({2: ("dark", "2.png")})
+    assert (export(study) / "by_label/dark/2.png/2.png").read_bytes() == plain(60)
+    study.take_back(statement)
+    assert (export(study) / "by_label/dark/2.png").read_bytes() == plain(60)
+
+
+def test_the_longest_labels_get_folders_of_their_own(study):
+    longest = tuple(f"{level:02}{'猫' * 198}" for level in range(50))
+    study.set_labels({0: longest, 1: longest[:-1], 2: (*longest[:-2], "other", longest[-1])})
+    rows = read_table((out := export(study)) / "labels.csv")[:3]
+    assert rows[0]["level_50"] == longest[-1] and len({Path(row["file"]).parent for row in rows}) == 3
+    assert [(out / row["file"]).read_bytes() for row in rows] == [plain(0), plain(30), plain(60)]
+    assert max(len(row["file"].encode()) for row in rows) < 600
+
+
 def test_a_copied_export_is_still_replaced(study, tmp_path):
     copy = shutil.copytree(export(study), tmp_path / "copy", copy_function=shutil.copyfile)
     name(study, DARK, "night")
