@@ -15,7 +15,9 @@ from typing import Any, Self
 
 from hke_jax.errors import InputError
 
-PIXELS = "pixels"
+AUTO, NONE, PIXELS, SPECTRUM = "auto", "none", "pixels", "spectrum"
+# How a study that was stored before these settings existed encodes its items.
+_FIRST_ENCODING = {"text_prompt": "", "text_tokens": 256}
 
 
 def _setting(default: Any, doc: str, **allowed: Any) -> Any:
@@ -42,6 +44,10 @@ class Config:
         "A BERT sentence encoder's hub name or folder. The default is English; for other languages, give"
         " sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2.",
     )
+    text_prompt: str = _setting(
+        AUTO, f"Words to put before each text, or the name of a model's prompt; {AUTO} follows the model."
+    )
+    text_tokens: int = _setting(0, "Encode only a text's first so many tokens; 0 encodes it whole.", least=0)
     image_size: int = _setting(32, "The side at which picture files are read as pixels.", least=4, most=512)
     dimension: int = _setting(16, "The embedding's number of coordinates.", least=1, most=4096)
 
@@ -159,7 +165,7 @@ class Config:
     def from_stored(cls, settings: Mapping[str, Any]) -> Self:
         """A study keeps every setting of the release that made it, also those that have gone since."""
         known = {field.name for field in dataclasses.fields(cls)}
-        return cls(**{name: value for name, value in settings.items() if name in known})
+        return cls(**_FIRST_ENCODING | {name: value for name, value in settings.items() if name in known})
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some settings changed."""

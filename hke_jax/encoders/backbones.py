@@ -1,17 +1,19 @@
 """Fixed ways to turn an item into an array: a pretrained network, or its pixels."""
 
 import json
-import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from PIL import Image
 
 from hke_jax.data.items import Items
+from hke_jax.encoders.hub import ModelFiles
+from hke_jax.encoders.spec import BackboneSpec
 
-_CHECKED_TEXTS, _CHECKED_LETTERS = 500, 500
+_SHORT_TEXT_LETTERS = 100
 
 
 class Backbone(NamedTuple):
@@ -21,8 +23,18 @@ class Backbone(NamedTuple):
     # Takes up to `batch_size` prepared items. A network is loaded only when this is first called.
     encode: Callable[[Sequence[Any]], np.ndarray]
     batch_size: int
-    # Gives a notice, once, if the backbone does not suit these items.
-    check: Callable[[Items, Sequence[int]], None] = lambda items, rows: None
+    # For how many ordinary items one counts in a batch.
+    weight: Callable[[Items, int], float] = lambda items, item: 1
+
+
+def backbone_of(spec: BackboneSpec, trusted: str | None = None) -> Backbone:
+    return text_backbone(spec) if spec.kind == "text" else picture_backbone(spec.model)
+
+
+def flax_family(spec: BackboneSpec) -> str | None:
+    """The Flax network that encodes these items, "bert" or "dinov2"; None if something else does."""
+    family = {"text": "bert", "picture": "dinov2"}.get(spec.kind)
+    return family if ModelFiles(spec.model, "").settings("config.json").get("model_type") == family else None
 
 
 def pixel_backbone(height: int, width: int, channels: int) -> Backbone:
@@ -45,33 +57,18 @@ def picture_backbone(model: str) -> Backbone:
     )
 
 
-def text_backbone(model: str) -> Backbone:
+def text_backbone(spec: BackboneSpec) -> Backbone:
     from hke_jax.encoders import sentence
-    from hke_jax.encoders.pooling import Pooling
 
-    # Features that are cached need no model, so a hub that cannot be reached is no error yet.
-    declared = sentence.pooling_of(model)
-    pooling = declared or Pooling()
+    def encode(texts: Sequence[str]) -> np.ndarray:
+        return sentence.encode(spec.model, texts, spec.prompt, spec.first_tokens)
 
-    has_warned = False
+    recipe = f"sentence/2/{_identity(spec.model, '**/*')}/{json.dumps([spec.prompt, spec.first_tokens])}"
+    return Backbone(recipe, Items.text, encode, 256 * jax.device_count(), weight=_text_weight)
 
-    def check(items: Items, rows: Sequence[int]) -> None:
-        nonlocal has_warned
-        if has_warned:
-            return
-        texts = [items.text(row)[:_CHECKED_LETTERS] for row in rows[:_CHECKED_TEXTS]]
-        unknown = f"The hub cannot be reached to say how {model} pools its tokens, so their mean is taken."
-        for notice in filter(None, [sentence.language_notice(model, texts), declared is None and unknown]):
-            logging.getLogger("hke_jax").warning(notice)
-            has_warned = True
 
-    return Backbone(
-        f"sentence/1/{_identity(model)}" + ("" if pooling == Pooling() else f"/{json.dumps(pooling)}"),
-        Items.text,
-        lambda texts: sentence.encode(model, texts, pooling),
-        sentence.batch_size(),
-        check,
-    )
+def _text_weight(items: Items, item: int) -> float:
+    return max(len(items.text(item)) / _SHORT_TEXT_LETTERS, 1)
 
 
 def _pixels(items: Items, item: int, height: int, width: int, channels: int) -> np.ndarray:
@@ -80,7 +77,8 @@ def _pixels(items: Items, item: int, height: int, width: int, channels: int) -> 
     return np.atleast_3d(np.asarray(picture.convert({1: "L", 3: "RGB", 4: "RGBA"}[channels])))
 
 
-def _identity(model: str) -> str:
-    """A hub name, or for a folder what changes when its weights are trained further."""
-    weights = Path(model).expanduser() / "model.safetensors"
-    return f"{weights.resolve()}:{weights.stat().st_mtime_ns}" if weights.is_file() else model
+def _identity(model: str, pattern: str = "model.safetensors") -> str:
+    """A hub name, or for a folder what changes when these of its files do."""
+    folder = Path(model).expanduser()
+    files = [(path.stat().st_mtime_ns, path.resolve()) for path in folder.glob(pattern) if path.is_file()]
+    return "{1}:{0}".format(*max(files)) if files else model

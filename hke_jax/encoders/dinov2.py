@@ -51,12 +51,13 @@ def batch_size() -> int:
 
 def encode(model: str, images: UInt8[np.ndarray, "items 224 224 3"]) -> Float[np.ndarray, "items width"]:
     """The class token after the last layer norm. `model` is a hub name or a folder."""
-    return _compiled(model)(images)
+    return _compiled(model)(batch_size(), images)
 
 
 @functools.lru_cache(maxsize=1)
 def _compiled(model: str) -> Callable[..., np.ndarray]:
-    return batched(*load(model), batch_size())
+    module, params = load(model)
+    return batched(module.apply, params)
 
 
 def load(model: str) -> tuple[Dinov2, Params]:

@@ -1,10 +1,9 @@
 """Running a backbone over many items: in the background, through the caches, and resumably."""
 
 import atexit
-import contextlib
 import io
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from jaxtyping import Bool, Int
@@ -14,7 +13,6 @@ from hke_jax import devices
 from hke_jax.data.cache import Cache
 from hke_jax.data.items import Items, UnreadableItemError
 from hke_jax.encoders.backbones import Backbone
-from hke_jax.errors import InputError
 
 FIRST_SUBSET = 32
 
@@ -37,11 +35,7 @@ class Encoding:
         self._caches, self._on_unreadable = caches, on_unreadable
         # In random order, so that an early subset stands for the whole.
         order = np.random.default_rng(0).permutation(np.flatnonzero(wanted)).tolist()
-        nearest = caches[0].get(backbone.recipe, set(digests))
-        if new := [item for item in order if digests[item] not in nearest]:
-            with contextlib.suppress(InputError):  # If the model is needed, encoding says what is wrong.
-                backbone.check(items, new)
-        self._results = self._cached(nearest)
+        self._results = self._cached()
         # Hosts encode each batch together, whatever their own caches hold.
         missing = devices.on_any_host(np.array([digest not in self._results for digest in digests], bool))
         self._queue = list({digests[item]: item for item in order if missing[item]}.values())
@@ -77,9 +71,10 @@ class Encoding:
         if self._thread.is_alive():
             self._thread.join()
 
-    def _cached(self, found: dict[str, bytes]) -> dict[str, np.ndarray]:
-        """What was `found` in the first cache, and what the others add."""
-        for position, cache in enumerate(self._caches[1:], start=1):
+    def _cached(self) -> dict[str, np.ndarray]:
+        """What a farther cache has is copied to the nearer ones."""
+        found: dict[str, bytes] = {}
+        for position, cache in enumerate(self._caches):
             more = cache.get(self._backbone.recipe, set(self._digests) - found.keys())
             for nearer in self._caches[:position]:
                 nearer.put(self._backbone.recipe, more)
@@ -93,16 +88,25 @@ class Encoding:
             self._encoded, self._published = encoded, len(self._results)
             self._changed.notify_all()
 
+    def _batches(self) -> Iterator[list[int]]:
+        """Small at first, so that the first subset comes soon."""
+        batch, weight = [], 0.0
+        for done, item in enumerate(self._queue, start=1):
+            batch.append(item)
+            weight += self._backbone.weight(self._items, item)
+            is_due = done >= FIRST_SUBSET and done.bit_count() == 1
+            if weight >= self._backbone.batch_size or is_due or done == len(self._queue):
+                yield batch
+                batch, weight = [], 0.0
+
     def _run(self) -> None:
-        size = self._backbone.batch_size
         try:
             with tqdm(
                 desc="Encoding", total=self._total, initial=self.progress()[0], unit="item", delay=2
             ) as bar:
-                for start in range(0, len(self._queue), size):
+                for batch in self._batches():
                     if self._stopping.is_set():
                         break
-                    batch = self._queue[start : start + size]
                     self._encode(batch)
                     self._left -= len(batch)
                     bar.update(len(batch))

@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
+import json
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
@@ -12,6 +13,10 @@ from hke_jax.errors import InputError
 
 class UnreachableError(InputError):
     """The hub did not say whether it has a file."""
+
+
+class UnsupportedError(InputError):
+    """The Flax networks cannot run this model, though PyTorch may."""
 
 
 class ModelFiles(NamedTuple):
@@ -27,6 +32,14 @@ class ModelFiles(NamedTuple):
                 f" `transformers` and call save_pretrained, {self.remedy}."
             )
         raise InputError(f"{self.model} has no {name}; check the name, {self.remedy}.")
+
+    def settings(self, name: str) -> Any:
+        """What a JSON file holds; empty if the model has no such file."""
+        path = self.optional_file(name)
+        try:
+            return json.loads(path.read_bytes()) if path else {}
+        except ValueError as error:
+            raise InputError(f"Cannot read {name} of {self.model} ({error}); {self.remedy}.") from error
 
     def optional_file(self, name: str) -> Path | None:
         folder = Path(self.model).expanduser()

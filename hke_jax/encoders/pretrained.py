@@ -70,7 +70,7 @@ class Attention(nn.Module):
         self,
         queries: Float[Array, "batch queries width"],
         tokens: Float[Array, "batch tokens width"],
-        mask: Bool[Array, "batch tokens"] | None = None,
+        mask: Bool[Array, "batch #queries tokens"] | None = None,
     ) -> Float[Array, "batch queries width"]:
         batch, _, width = tokens.shape
 
@@ -84,7 +84,7 @@ class Attention(nn.Module):
         query, key, value = by_head("query", queries), by_head("key", tokens), by_head("value", tokens)
         logits = query * (width // self.heads) ** -0.5 @ key.swapaxes(2, 3)
         if mask is not None:
-            logits = jnp.where(mask[:, None, None], logits, jnp.finfo(logits.dtype).min)
+            logits = jnp.where(mask[:, None], logits, jnp.finfo(logits.dtype).min)
         mixed = jax.nn.softmax(logits) @ value
         return nn.Dense(width, name="output")(mixed.swapaxes(1, 2).reshape(queries.shape))
 
@@ -98,16 +98,16 @@ class FeedForward(nn.Module):
         return nn.Dense(x.shape[-1], name="down")(hidden)
 
 
-def batched(module: nn.Module, params: Params, batch_size: int) -> Callable[..., np.ndarray]:
-    """`module` on any number of rows, in batches of one shape that are split over all devices."""
+def batched(forward: Callable[..., Any], params: Params) -> Callable[..., np.ndarray]:
+    """A module's `apply` on any number of rows, in batches of one size that are split over all devices."""
     mesh = devices.mesh()
     variables = devices.copied({"params": params}, mesh)
 
     @jax.jit
     def apply(variables: Params, *batch: Array) -> Any:
-        return devices.whole(module.apply(variables, *devices.split(batch, mesh)), mesh)
+        return devices.whole(forward(variables, *devices.split(batch, mesh)), mesh)
 
-    def run(*arrays: np.ndarray) -> np.ndarray:
+    def run(batch_size: int, *arrays: np.ndarray) -> np.ndarray:
         count, results = len(arrays[0]), []
         for start in range(0, count, batch_size):
             rows = np.arange(start, start + batch_size).clip(max=count - 1)

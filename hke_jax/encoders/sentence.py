@@ -1,25 +1,32 @@
-"""Sentence-BERT (Reimers and Gurevych, 2019): a BERT's tokens, pooled, describe a short text."""
+"""Sentence-BERT (Reimers and Gurevych, 2019): a BERT's tokens, pooled, describe a text."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int, Shaped
 
+from hke_jax.config import AUTO
 from hke_jax.encoders.hub import ModelFiles
-from hke_jax.encoders.pooling import Pooling, read_pooling
+from hke_jax.encoders.pooling import Pooling, Tokens, read_pooling
 from hke_jax.encoders.pretrained import Attention, FeedForward, Params, Weights, batched, read_model
-from hke_jax.encoders.vocabulary import Vocabulary
+from hke_jax.encoders.reader import Reader, joined
 
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-MAX_TOKENS = 256
-_REMEDY = "name a BERT sentence encoder's folder with --config.text_backbone, or give --features"
+REMEDY = "name another model or its folder with --config.text_backbone, or give --features"
+# Attention costs little in a row of this many tokens, and most texts fit in one.
+_SHORT_ROW = 64
+_TEXTS_IN_A_ROW = 16
+
+# Zero or false for padding. Texts that share a row are numbered from 1, and do not see each other.
+Mask = Shaped[Array, "batch tokens"]
 
 
 class SentenceBert(nn.Module):
+    """A call is `embed`, `blocks` and `pool` in turn, each of which can be applied alone."""
+
     vocabulary: int
     max_tokens: int
     width: int
@@ -30,81 +37,112 @@ class SentenceBert(nn.Module):
     pooling: Pooling
     pooled_widths: tuple[int, ...]
 
-    @nn.compact
-    def __call__(
-        self, tokens: Int[Array, "batch tokens"], mask: Bool[Array, "batch tokens"]
-    ) -> Float[Array, "batch width"]:
-        positions = self.param("positions", nn.initializers.zeros, (self.max_tokens, self.width))
-        x = nn.Embed(self.vocabulary, self.width, name="words")(tokens) + positions[: tokens.shape[1]]
-        x = nn.LayerNorm(self.epsilon, name="norm")(x)
+    def setup(self) -> None:
+        self.positions = self.param("positions", nn.initializers.zeros, (self.max_tokens, self.width))
+        self.words, self.norm = nn.Embed(self.vocabulary, self.width), nn.LayerNorm(self.epsilon)
         for layer in range(self.depth):
-            x += Attention(self.heads, name=f"attention{layer}")(x, x, mask)
-            x = nn.LayerNorm(self.epsilon, name=f"attention_norm{layer}")(x)
-            x += FeedForward(self.hidden, name=f"mlp{layer}")(x)
-            x = nn.LayerNorm(self.epsilon, name=f"mlp_norm{layer}")(x)
-        x = self.pooling(x, mask)
-        for layer, (dense, width) in enumerate(zip(self.pooling.layers, self.pooled_widths, strict=True)):
-            x = nn.Dense(width, name=f"pooled{layer}")(x)
+            setattr(self, f"attention{layer}", Attention(self.heads))
+            setattr(self, f"attention_norm{layer}", nn.LayerNorm(self.epsilon))
+            setattr(self, f"mlp{layer}", FeedForward(self.hidden))
+            setattr(self, f"mlp_norm{layer}", nn.LayerNorm(self.epsilon))
+        for layer, width in enumerate(self.pooled_widths):
+            setattr(self, f"pooled{layer}", nn.Dense(width))
+
+    def __call__(
+        self, tokens: Int[Array, "batch tokens"], mask: Mask, texts: int | None = None
+    ) -> Float[Array, "batch *texts width"]:
+        return self.pool(self.blocks(self.embed(tokens, mask), mask), mask, texts)
+
+    def embed(self, tokens: Int[Array, "batch tokens"], mask: Mask) -> Tokens:
+        places = jnp.tril(mask[:, :, None] == mask[:, None], -1).sum(-1)
+        return self.norm(self.words(tokens) + jnp.asarray(self.positions)[places])
+
+    def blocks(self, x: Tokens, mask: Mask, start: int = 0, stop: int | None = None) -> Tokens:
+        is_seen = mask[:, :, None] == mask[:, None]
+        for layer in range(self.depth)[start:stop]:
+            x = getattr(self, f"attention_norm{layer}")(x + getattr(self, f"attention{layer}")(x, x, is_seen))
+            x = getattr(self, f"mlp_norm{layer}")(x + getattr(self, f"mlp{layer}")(x))
+        return x
+
+    def pool(self, x: Tokens, mask: Mask, texts: int | None = None) -> Float[Array, "batch *texts width"]:
+        """A unit vector for each row's first text, or for its first `texts`."""
+        is_in = mask[:, None] == jnp.arange(1, (texts or 1) + 1)[:, None]
+        x = self.pooling(x, is_in * is_in.cumsum(-1))
+        for layer, dense in enumerate(self.pooling.layers):
+            x = getattr(self, f"pooled{layer}")(x)
             x = jnp.tanh(x) if dense.has_tanh else x
-        return x / jnp.linalg.norm(x, axis=1, keepdims=True).clip(min=1e-12)
+        x *= jax.lax.rsqrt(jnp.sum(x**2, -1, keepdims=True).clip(min=1e-24))
+        return x if texts else x[:, 0]
 
 
-def batch_size() -> int:
-    return (16 if jax.default_backend() == "cpu" else 128) * jax.device_count()
+def packed(
+    pieces: Sequence[Sequence[int]], length: int
+) -> tuple[Int[np.ndarray, "rows length"], Int[np.ndarray, "rows length"], Int[np.ndarray, "2 pieces"]]:
+    """Tokens and a mask with little padding, by first-fit decreasing, and each piece's row and rank in it."""
+    tokens, mask = np.zeros((2, len(pieces), length), np.int32)
+    used, counts = np.zeros((2, len(pieces)), int)
+    places = np.zeros((2, len(pieces)), int)
+    for piece in sorted(range(len(pieces)), key=lambda piece: -len(pieces[piece])):
+        size = len(pieces[piece])
+        row = np.argmax((used + size <= length) & (counts < _TEXTS_IN_A_ROW))
+        span = row, slice(used[row], used[row] + size)
+        tokens[span], mask[span], places[:, piece] = pieces[piece], counts[row] + 1, (row, counts[row])
+        used[row], counts[row] = used[row] + size, counts[row] + 1
+    return tokens[counts > 0], mask[counts > 0], places
 
 
-def pooling_of(model: str) -> Pooling | None:
-    """None if the hub cannot be reached to say."""
-    return read_pooling(ModelFiles(model, _REMEDY))
+class Network:
+    """Encodes any number of texts of any length, in batches of two shapes."""
+
+    def __init__(self, module: SentenceBert, params: Params, reader: Reader) -> None:
+        self._reader = reader
+        self._run = batched(functools.partial(module.apply, texts=_TEXTS_IN_A_ROW), params)
+
+    def __call__(self, texts: Sequence[str]) -> Float[np.ndarray, "texts width"]:
+        by_text = [self._reader.pieces(text) for text in texts]
+        pieces, vectors = [piece for each in by_text for piece in each], {}
+        lengths = np.array([*map(len, pieces)])
+        for length, is_chosen in (
+            (_SHORT_ROW, lengths <= _SHORT_ROW),
+            (self._reader.window, lengths > _SHORT_ROW),
+        ):
+            if chosen := np.flatnonzero(is_chosen).tolist():
+                tokens, mask, (rows, ranks) = packed([pieces[each] for each in chosen], length)
+                pooled = self._run(-(-tokens_at_once() // length), tokens, mask)
+                vectors.update(zip(chosen, pooled[rows, ranks], strict=True))
+        in_order = np.array([vectors[piece] for piece in range(len(pieces))])
+        return joined(in_order, [[*map(len, each)] for each in by_text])
 
 
-def language_notice(model: str, texts: Sequence[str]) -> str | None:
-    """What to say if much of the text is outside the model's vocabulary."""
-    share = _vocabulary(model, MAX_TOKENS).foreign_share(texts)
-    if share is None:
-        return None
-    remedy = f"start a study with --config.text_backbone={MULTILINGUAL}"
-    return (
-        f"{share:.0%} of the text is outside the vocabulary of {model}. If it is in another language,"
-        f" {'give --features' if model == MULTILINGUAL else remedy}."
-    )
+def tokens_at_once() -> int:
+    """Few on a CPU, where more are no faster."""
+    return (512 if jax.default_backend() == "cpu" else 8192) * jax.device_count()
 
 
 def encode(
-    model: str, texts: Sequence[str], pooling: Pooling | None = None
-) -> Float[np.ndarray, "items width"]:
-    """Unit vectors from each text's first `MAX_TOKENS` tokens. `model` is a hub name or a folder."""
-    vocabulary, network, max_tokens = _compiled(model, pooling)
-    ids = [vocabulary.ids(text) for text in texts]
-    lengths = np.array([len(each) for each in ids])
-    # Few lengths, so few compilations.
-    padded = next(size for size in (16, 64, MAX_TOKENS) if size >= lengths.max())
-    mask = np.arange(min(padded, max_tokens)) < lengths[:, None]
-    tokens = np.zeros(mask.shape, np.int32)
-    tokens[mask] = np.concatenate(ids)
-    return network(tokens, mask)
+    model: str, texts: Sequence[str], prompt: str = AUTO, first_tokens: int = 0
+) -> Float[np.ndarray, "texts width"]:
+    """Unit vectors. `model` is a hub name or a folder."""
+    return _network(model, prompt, first_tokens)(texts)
 
 
 @functools.lru_cache(maxsize=1)
-def _compiled(model: str, pooling: Pooling | None) -> tuple[Vocabulary, Callable[..., np.ndarray], int]:
-    module, params = load(model, pooling)
-    return _vocabulary(model, module.max_tokens), batched(module, params, batch_size()), module.max_tokens
+def _network(model: str, prompt: str, first_tokens: int) -> Network:
+    return Network(*load(model), reader(model, prompt, first_tokens))
 
 
-@functools.lru_cache(maxsize=1)
-def _vocabulary(model: str, max_tokens: int) -> Vocabulary:
-    return Vocabulary(ModelFiles(model, _REMEDY), max_tokens)
+def reader(model: str, prompt: str = AUTO, first_tokens: int = 0) -> Reader:
+    return Reader(ModelFiles(model, REMEDY), prompt, first_tokens)
 
 
-def load(model: str, pooling: Pooling | None = None) -> tuple[SentenceBert, Params]:
-    """By default with the model's own pooling."""
-    files = ModelFiles(model, _REMEDY)
+def load(model: str) -> tuple[SentenceBert, Params]:
+    files = ModelFiles(model, REMEDY)
     with read_model(files, "bert") as (config, weights):
-        pooling = pooling or pooling_of(model) or Pooling()
+        pooling = read_pooling(files)
         layers = [_pooled_layer(files, dense.folder) for dense in pooling.layers]
         module = SentenceBert(
             vocabulary=config["vocab_size"],
-            max_tokens=min(config["max_position_embeddings"], MAX_TOKENS),
+            max_tokens=config["max_position_embeddings"],
             width=config["hidden_size"],
             depth=config["num_hidden_layers"],
             heads=config["num_attention_heads"],
@@ -127,7 +165,7 @@ def _params(weights: Weights, module: SentenceBert) -> Params:
     segment = weights["embeddings.token_type_embeddings.weight"][0]
     params: Params = {
         "words": {"embedding": weights["embeddings.word_embeddings.weight"]},
-        "positions": weights["embeddings.position_embeddings.weight"][: module.max_tokens] + segment,
+        "positions": weights["embeddings.position_embeddings.weight"] + segment,
         "norm": weights.norm("embeddings.LayerNorm"),
     }
     for layer in range(module.depth):

@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from hke_jax.config import PIXELS, Config
+from hke_jax.config import Config
 from hke_jax.data import clips
 from hke_jax.data.arrays import as_features
 from hke_jax.data.cache import Cache, user_cache_folder
@@ -25,6 +25,7 @@ from hke_jax.data.tones import Tones
 from hke_jax.data.writing import replacing
 from hke_jax.encoders import backbones
 from hke_jax.encoders.encoding import Encoded, Encoding
+from hke_jax.encoders.spec import spec_of
 from hke_jax.errors import InputError
 from hke_jax.screens.clock import GLANCE_SECONDS, Clock
 from hke_jax.storage import items as stored
@@ -54,6 +55,8 @@ class Catalogue:
         self.first_newcomer = len(items)
         self._digests = [items.tones.shown_digest(digest) for digest in digests]
         self._config, self._workdir = config, workdir
+        # None where the items have features of their own, or get none.
+        self.spec = spec_of(items.kind, config) if items.features is None else None
         self._cache = Cache(workdir / "cache")
         side = config.image_size
         self._image_shape = (side, side, 3) if items.images is None else items.images.shape[1:]
@@ -272,8 +275,7 @@ class Catalogue:
     def _fields(self, pixels: bool) -> tuple[str, ...]:
         """Which fields of `Inputs` this study fills."""
         is_picture = self.items.kind == "picture"
-        pretrained = self.items.kind == "text" or (is_picture and self._config.backbone != PIXELS)
-        if pretrained or self.items.features is not None:
+        if self.spec or self.items.features is not None:
             return ("features", "images") if is_picture and pixels else ("features",)
         return ("images",) if is_picture else ()
 
@@ -295,9 +297,8 @@ class Catalogue:
     def _backbone(self, field: str) -> backbones.Backbone:
         if field == "images":
             return backbones.pixel_backbone(*self._image_shape)
-        if self.items.kind == "text":
-            return backbones.text_backbone(self._config.text_backbone)
-        return backbones.picture_backbone(self._config.backbone)
+        assert self.spec is not None
+        return backbones.backbone_of(self.spec)
 
     def _like_own(self, new: Items, fields: tuple[str, ...]) -> Items:
         """New items in the form of the study's own, or an error that says how they differ."""

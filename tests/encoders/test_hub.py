@@ -10,7 +10,6 @@ import pytest
 
 from hke_jax.config import Config
 from hke_jax.encoders import dinov2, hub, sentence
-from hke_jax.encoders.backbones import text_backbone
 from hke_jax.errors import InputError
 from tests import tiny_models
 
@@ -19,7 +18,7 @@ class Hub(http.server.BaseHTTPRequestHandler):
     def do_HEAD(self):
         path = self.server.folder / self.path.split("/", 5)[-1]
         missing = (404, "EntryNotFound") if not path.is_file() else (200, "")
-        status, code = self.server.refusal or missing
+        status, code = (503, "") if path.name == self.server.failing else self.server.refusal or missing
         content = path.read_bytes() if status == 200 else b""
         self.send_response(status)
         etag = hashlib.sha1(content).hexdigest()
@@ -41,6 +40,7 @@ def served(tmp_path, monkeypatch):
     """It has one tiny BERT under every name."""
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.folder, server.refusal, server.model = tmp_path, None, f"lab/{uuid.uuid4().hex}"
+        server.failing = None
         tiny_models.write_bert(tmp_path)
         address = f"http://127.0.0.1:{server.server_port}"
         template = address + "/{repo_id}/resolve/{revision}/{filename}"
@@ -87,15 +87,14 @@ def test_a_model_that_was_downloaded_once_needs_no_hub(served, modes):
     assert pooling.modes == (("cls",) if modes else ("mean",))
     served.refusal = 429, ""
     hub._exists.cache_clear()
-    assert sentence.pooling_of(served.model) == sentence.load(served.model)[0].pooling == pooling
+    assert sentence.load(served.model)[0].pooling == pooling
 
 
-def test_features_of_another_pooling_are_cached_apart(served):
-    served.refusal = 429, ""
-    assumed = text_backbone(served.model).recipe
-    served.refusal = None
+def test_a_failed_download_of_the_pooling_is_an_error_and_not_the_mean(served):
     tiny_models.write_pooling(served.folder, "cls_token")
-    assert assumed == f"sentence/1/{served.model}" != text_backbone(served.model).recipe
+    served.failing = "modules.json"
+    with pytest.raises(InputError, match=r"Cannot download modules\.json .* 503"):
+        sentence.encode(served.model, ["a cat"])
 
 
 def test_with_no_network_one_line_names_the_setting_that_needs_none(tmp_path, monkeypatch):

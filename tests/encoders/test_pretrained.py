@@ -2,12 +2,16 @@
 of `sentence-transformers` 6.3.
 """
 
+import jax
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
 from hke_jax.config import Config
 from hke_jax.encoders import dinov2, sentence
+from hke_jax.encoders.hub import ModelFiles
+from hke_jax.encoders.language import ENGLISH, MULTILINGUAL
+from hke_jax.encoders.pooling import read_pooling
 from hke_jax.errors import InputError
 from tests import tiny_models
 
@@ -39,7 +43,7 @@ def test_bert_agrees_with_the_reference_on_a_tiny_model_however_it_is_padded(tmp
     model = tiny_models.write_bert(tmp_path)
     expected = [[0.3887, 0.0428, 0.1345, -0.5456], [0.3745, -0.0768, -0.1446, -0.4551]]
     np.testing.assert_allclose(
-        sentence.encode(model, ["a red cat", "dog " * 400])[:, :4], expected, atol=1e-3
+        sentence.encode(model, ["a red cat", "dog " * 400], first_tokens=256)[:, :4], expected, atol=1e-3
     )
     np.testing.assert_allclose(sentence.encode(model, ["a red cat"])[:, :4], expected[:1], atol=1e-3)
 
@@ -47,36 +51,17 @@ def test_bert_agrees_with_the_reference_on_a_tiny_model_however_it_is_padded(tmp
 def test_minilm_agrees_with_the_reference():
     texts = ["a red cat", "A violin is a wooden string instrument.", "Ø 猫 naïve"]
     expected = [[0.0635, 0.0153, -0.0505], [0.0006, -0.0363, 0.0049], [-0.0335, 0.0989, 0.04]]
-    np.testing.assert_allclose(
-        from_the_hub(sentence.encode, Config().text_backbone, texts)[:, :3], expected, atol=1e-3
-    )
+    np.testing.assert_allclose(from_the_hub(sentence.encode, ENGLISH, texts)[:, :3], expected, atol=1e-3)
 
 
 @pytest.mark.manual  # It downloads 480 MB.
 def test_the_multilingual_model_agrees_with_the_reference_and_joins_languages():
     texts = ["Ich habe meine Karte verloren.", "我的卡丢了。", "Где мой возврат?"]
     english = ["I lost my card.", "Where is my refund?"]
-    features = from_the_hub(sentence.encode, sentence.MULTILINGUAL, texts + english)
+    features = from_the_hub(sentence.encode, MULTILINGUAL, texts + english)
     expected = [[0.03, 0.0202, -0.0102], [0.027, 0.0401, -0.0296], [0.0488, -0.0349, 0.0685]]
     np.testing.assert_allclose(features[:3, :3], expected, atol=1e-3)
     assert (features[:3] @ features[3:].T).argmax(axis=1).tolist() == [0, 0, 1]
-    assert [sentence.language_notice(sentence.MULTILINGUAL, [text] * 9) for text in texts] == [None] * 3
-
-
-@pytest.mark.parametrize(
-    ("text", "is_foreign"),
-    [
-        ("My card has not arrived, and the transfer of 1,250.00 EUR was declined twice.", False),
-        ("Ma carte n'est pas arrivée, et le virement a été refusé deux fois hier soir.", True),
-        ("Meine Karte ist nicht angekommen, und die Überweisung wurde abgelehnt.", True),
-        ("Моя карта не пришла, а перевод был отклонён дважды подряд.", True),
-        ("我的卡丢了", True),
-        ("Kitchenware", False),
-    ],
-)
-def test_the_english_model_names_the_multilingual_one_for_other_languages(text, is_foreign):
-    notice = from_the_hub(sentence.language_notice, Config().text_backbone, [text])
-    assert (f"--config.text_backbone={sentence.MULTILINGUAL}" in (notice or "")) == is_foreign
 
 
 @pytest.mark.parametrize(
@@ -100,13 +85,13 @@ def test_pooling_is_read_in_its_newer_form_and_refused_if_unknown(tmp_path):
     tiny_models.write_pooling(tmp_path)
     (tmp_path / "modules.json").unlink()
     (tmp_path / "1_Pooling/config.json").write_text('{"pooling_mode": "cls"}')
-    assert sentence.pooling_of(str(tmp_path)).modes == ("cls",)
+    assert read_pooling(ModelFiles(str(tmp_path), "")).modes == ("cls",)
     (tmp_path / "1_Pooling/config.json").write_text('{"pooling_mode": "median"}')
     with pytest.raises(InputError, match=r"Cannot follow how .* pools its tokens .*median"):
-        sentence.pooling_of(str(tmp_path))
+        read_pooling(ModelFiles(str(tmp_path), ""))
     (tmp_path / "modules.json").write_text('[{"type": "models.LSTM", "path": "1_LSTM"}]')
     with pytest.raises(InputError, match="LSTM"):
-        sentence.pooling_of(str(tmp_path))
+        read_pooling(ModelFiles(str(tmp_path), ""))
 
 
 def test_the_weight_names_of_the_first_bert_models_are_read(tmp_path):
@@ -129,3 +114,25 @@ def test_a_wrong_model_folder_is_named(tmp_path):
     (tmp_path / "model.safetensors").write_text("a pointer to the real file")
     with pytest.raises(InputError, match="Cannot read"):
         sentence.load(str(tmp_path))
+
+
+def test_texts_that_share_a_row_do_not_see_each_other(tmp_path):
+    model = tiny_models.write_bert(tmp_path)
+    tiny_models.write_pooling(tmp_path, "cls_token", "max_tokens", "weightedmean_tokens", "lasttoken")
+    rng = np.random.default_rng(0)
+    texts = [" ".join(rng.choice(tiny_models.WORDS[2:], size)) for size in [0, *[1] * 20, *range(2, 33, 3)]]
+    alone = np.concatenate([sentence.encode(model, [text]) for text in texts])
+    np.testing.assert_allclose(sentence.encode(model, texts), alone, atol=1e-5)
+
+
+def test_the_blocks_can_be_run_in_ranges(tmp_path):
+    module, params = sentence.load(model := tiny_models.write_bert(tmp_path))
+    tokens = np.array([[2, 3, 5, 0]])
+
+    @jax.jit
+    def in_parts(mask):
+        network = module.bind({"params": params})
+        first = network.blocks(network.embed(tokens, mask), mask, 0, 1)
+        return network.pool(network.blocks(first, mask, 1), mask)
+
+    np.testing.assert_allclose(in_parts(tokens > 0), sentence.encode(model, ["a red cat"]), atol=1e-5)

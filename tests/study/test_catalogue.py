@@ -270,15 +270,6 @@ def test_a_new_study_scans_its_items_once(workdir, folder, monkeypatch, caplog):
     assert ["broken.png" in line for line in caplog.messages] == [True]
 
 
-def test_texts_outside_the_vocabulary_get_one_notice_in_each_study(tmp_path, pretrained, caplog):
-    create(tmp_path / "english", ["a cat", "a dog", "a red car"], pretrained).inputs()
-    assert not caplog.messages
-    for name in ("first", "second"):
-        catalogue = create(tmp_path / name, ["eine Katze", "ein Hund", "a car"], pretrained)
-        catalogue.inputs(), catalogue.text_features(["Tiere"]), reopen(tmp_path / name, pretrained).inputs()
-    assert [line[:26] for line in caplog.messages] == ["80% of the text is outside"] * 2
-
-
 def deep_folder(folder, *values):
     return write_folder(folder, {f"{value}.tif": deep(value) for value in values})
 
