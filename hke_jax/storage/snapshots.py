@@ -23,7 +23,10 @@ def write_snapshot(database: Database, folder: Path) -> None:
     with replacing(path) as draft:
         if path.exists():
             _check_earlier(path, database)
-        draft.write_bytes(database.as_bytes())
+        with draft.open("wb") as file:
+            file.write(database.as_bytes())
+            file.flush()
+            os.fsync(file.fileno())  # Or a crash could leave an empty file in the last snapshot's place.
 
 
 def _address(path: PurePath) -> str:

@@ -1,5 +1,6 @@
 """Keeping a study's snapshot up to date while a person answers."""
 
+import atexit
 import importlib
 import logging
 import os
@@ -41,8 +42,13 @@ class Snapshots:
         self._save()
         self._thread = threading.Thread(target=self._run, name="hke-snapshots", daemon=True)
         self._thread.start()
+        if "google.colab" in sys.modules and Path(folder).absolute().is_relative_to(_DRIVE):
+            # Drive uploads when it likes, and only unmounting hurries it. Until the end, items may be there.
+            atexit.register(importlib.import_module("google.colab.drive").flush_and_unmount)
+        atexit.register(self.close)  # The last to be registered runs first.
 
     def close(self) -> None:
+        atexit.unregister(self.close)
         self._closing.set()
         self._thread.join()
 

@@ -61,16 +61,27 @@ def test_a_wheel_holds_every_file_of_the_package(tmp_path, monkeypatch):
     assert shipped == set(tracked.split()) and "hke_jax/py.typed" in shipped
 
 
-def test_a_notebook_installs_from_a_git_url_and_leaves_an_old_jax_and_blinker_alone(programs):
+def test_a_notebook_installs_from_a_git_url_and_leaves_an_old_jax_pillow_and_blinker_alone(programs):
+    kept = {"jax": "0.7.2", "jaxlib": "0.7.2", "pillow": "11.3.0"}
+
     def versions():
         packages = json.loads(run(programs / "pip", "list", "--format=json"))
-        return {each["name"]: each["version"] for each in packages if each["name"] in ("jax", "jaxlib")}
+        return {each["name"]: each["version"] for each in packages if each["name"] in kept}
 
-    run(programs / "pip", "install", "--constraint", ROOT / ".ci/oldest.txt", "jax", "numpy", "ipython")
+    run(
+        programs / "pip",
+        "install",
+        "--constraint",
+        ROOT / ".ci/oldest.txt",
+        "jax",
+        "numpy",
+        "ipython",
+        "pillow==11.3.0",
+    )
     # As on Colab's TPU runtime: with no list of its files, pip refuses to replace it.
     [packages] = programs.parent.glob("lib/*/site-packages")
     (packages / "blinker-1.4.egg-info").write_text("Metadata-Version: 1.1\nName: blinker\nVersion: 1.4\n")
     before, cell = versions(), nbformat.read(ROOT / "colabs/quick_start.ipynb", 4).cells[1].source
     run(programs / "ipython", "-c", cell.replace('".."', repr(f"git+{ROOT.as_uri()}")))
-    assert versions() == before == {"jax": "0.7.2", "jaxlib": "0.7.2"}
+    assert versions() == before == kept
     assert_that_it_runs_and_asks(programs / "hke")

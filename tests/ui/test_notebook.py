@@ -21,6 +21,8 @@ def about(widget):
 def colab(tmp_path, monkeypatch):
     """A stand-in for Colab's module, whose `drive.mount` makes the folder."""
     drive = types.SimpleNamespace(mount=lambda path: (tmp_path / "drive" / "MyDrive").mkdir(parents=True))
+    drive.at_exit, drive.flush_and_unmount = [], lambda: None
+    monkeypatch.setattr("atexit.register", drive.at_exit.append)
     monkeypatch.setitem(sys.modules, "google.colab", types.ModuleType("google.colab"))
     monkeypatch.setitem(sys.modules, "google.colab.drive", drive)
     monkeypatch.setattr("hke_jax.ui.snapshots._DRIVE", tmp_path / "drive")
@@ -42,6 +44,18 @@ def test_on_colab_answers_reach_the_drive(create, colab, tmp_path):
         study.tell([0, 1, 2], 2)
     [snapshot] = (tmp_path / "drive" / "MyDrive" / "hke_jax").iterdir()
     assert Study.open(snapshot).answers().tolist() == [[0, 1, 2]]
+
+
+def test_the_drive_is_flushed_after_a_last_snapshot_when_the_kernel_ends(create, colab, tmp_path):
+    flushed = []
+    colab.flush_and_unmount = lambda: flushed.extend(Study.open(snapshot).answers().tolist())
+    with contextlib.closing(answer_widget(study := create())):
+        [snapshot] = (tmp_path / "drive" / "MyDrive" / "hke_jax").iterdir()
+        study.tell([0, 1, 2], 2)
+        first = colab.at_exit.index(colab.flush_and_unmount)
+        for call in reversed(colab.at_exit[first : first + 2]):
+            call()
+    assert flushed == [[0, 1, 2]]
 
 
 def test_on_colab_without_a_drive_it_asks_only_when_told_to_keep_no_snapshots(create, colab):
