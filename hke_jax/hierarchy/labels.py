@@ -1,4 +1,7 @@
-"""Names and labels. A label is the names on the way from the root down, and holds for all below a node."""
+"""Names and labels, and their limits for every front end.
+
+A label is the names on the way from the root down, and holds for all below a node.
+"""
 
 import reprlib
 from collections.abc import Mapping
@@ -30,12 +33,25 @@ def checked_name(text: object) -> str:
     return " ".join(text.encode(errors="replace").decode().replace("\0", "").split())
 
 
+def check_participant(name: str) -> None:
+    """It is kept as it is given, since tidying it could make one person of two."""
+    if len(name) > MAX_NAME_LENGTH or "\0" in name or name.encode(errors="ignore").decode() != name:
+        raise InputError(
+            f"A person's name must be valid text of at most {MAX_NAME_LENGTH} characters,"
+            f" not {reprlib.repr(name)}; give another."
+        )
+
+
+def check_depth(names: int) -> None:
+    if names > MAX_DEPTH:
+        raise InputError(f"A label has at most {MAX_DEPTH} names, not {names:,}; shorten it.")
+
+
 def checked_label(label: object) -> Label:
     """A lone text is one name."""
     names = [label] if isinstance(label, str) else label
     if isinstance(names, list | tuple | np.ndarray) and all(isinstance(name, str) for name in names):
-        if len(names) > MAX_DEPTH:
-            raise InputError(f"A label has at most {MAX_DEPTH} names, not {len(names):,}; shorten it.")
+        check_depth(len(names))
         path = tuple(map(checked_name, names))
         if path and all(path):
             return path

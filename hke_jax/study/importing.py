@@ -17,7 +17,7 @@ from hke_jax.data.items import Items, load_items, named_items
 from hke_jax.data.known import Guess, Known
 from hke_jax.data.tables import read_columns
 from hke_jax.errors import InputError
-from hke_jax.hierarchy.labels import Label
+from hke_jax.hierarchy.labels import Label, check_participant
 from hke_jax.storage.records import EVERYONE
 from hke_jax.study.curation.groups import ROOT
 from hke_jax.study.study import Study
@@ -45,6 +45,8 @@ def answered_items(source: str, features: str, columns: str = "") -> Items | Non
 def import_answers(study: Study, imported: Imported, append: bool = False) -> int:
     """Stores all the answers that are new to the study, or none, and returns their number."""
     answers, database = imported.answers, study.database
+    for name in imported.participants:
+        check_participant(name)
     # Studies keep these digests, so what goes into one must never change.
     columns = answers.triplets, answers.anchored, answers.participant, answers.implied
     mark = digest(

@@ -22,7 +22,7 @@ from hke_jax.config import Config, ConfigLike, load_config
 from hke_jax.data.files import digest
 from hke_jax.data.inputs import Inputs
 from hke_jax.errors import InputError
-from hke_jax.hierarchy.labels import checked_name
+from hke_jax.hierarchy.labels import check_participant
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.models.lapses import personal_lapses
 from hke_jax.models.registry import identity_of, make_strategy
@@ -583,7 +583,7 @@ class Study:
     def editor(
         self, author: Participant = None, participant: Participant = None, twins: bool = True
     ) -> Editor:
-        author = checked_name(self._name(participant if author is None else author))
+        author = " ".join(self._name(participant if author is None else author).split())
         return Editor(self.database, self.curation, author, twins)
 
     def rescan(self) -> None:
@@ -627,11 +627,19 @@ class Study:
 
     def _name(self, participant: Participant) -> str:
         """A former name leads to its person, and so does a visitor's id."""
-        return EVERYONE if participant is None else person_meant(self.database, str(participant))
+        return EVERYONE if participant is None else person_meant(self.database, self._given(participant))
 
     def _answerer(self, participant: Participant) -> str:
         """Never by an id, or a visitor could choose a name as theirs and get the answers given under it."""
-        return EVERYONE if participant is None else self.log.names().current(str(participant))
+        return EVERYONE if participant is None else self.log.names().current(self._given(participant))
+
+    def _given(self, participant: str | int) -> str:
+        try:
+            check_participant(name := str(participant))
+        except InputError:
+            if name not in self.log.everybody():  # Earlier releases stored any name.
+                raise
+        return name
 
     def _known_person(self, participant: Participant) -> str:
         name = self._name(participant)

@@ -48,9 +48,9 @@ class Sort(Kind):
             count = f"has {len(given)} labels" if isinstance(given, tuple) else "is no list of labels"
             raise InputError(f"{count}; give one, or None, for each of the sort's {len(screen.items)} items.")
         labels: Labels = []
-        for item, label in zip(screen.items, given, strict=True):
+        for item, offered, label in zip(screen.items, screen.offers, given, strict=True):
             with about(f"has a bad label for item {item}."):
-                labels.append(None if label is None else checked_label(label))
+                labels.append(label if label is None or label in offered else checked_label(label))
         return labels
 
     def evidence(self, screen: Screen, answer: Labels) -> Iterable[Labelling]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hke_jax.errors import InputError
-from hke_jax.hierarchy.labels import Label, checked_label, checked_name
+from hke_jax.hierarchy.labels import MAX_DEPTH, Label, check_depth, checked_label, checked_name
 from hke_jax.storage.database import Database
 from hke_jax.storage.records import EVERYONE
 from hke_jax.storage.statements import FIRST_DERIVED_ID, Action, Statement
@@ -298,7 +298,14 @@ class Editor:
             if number in now.groups.retired or (name != title and (title or action in ("name", "merge"))):
                 heir = now.groups.get(now.groups.heir(number))
                 raise changed(title, heir.name if heir else "")
-        return self._state(action, seen.participant, groups=groups, **detail)
+        before, number = _depth(now), self._state(action, seen.participant, groups=groups, **detail)
+        # Playing the record again is slow, and at worst an edit puts one longest label inside another.
+        if (
+            2 * before + len(groups) > MAX_DEPTH
+            and (after := _depth(self._curation.stated(seen.participant))) > before
+        ):
+            check_depth(after)
+        return number
 
     def _found(
         self,
@@ -346,6 +353,10 @@ def changed(was: str, now: str) -> InputError:
     before, after = (f"“{name}”" if name else "an unnamed group" for name in (was, now))
     change = f"What you saw as {before} is now {after}" if was != now else "That group has changed"
     return InputError(f"{change}; look at it again first.")
+
+
+def _depth(stated: StatedGroups) -> int:
+    return max(map(len, stated.groups.labels()), default=0)
 
 
 def _node(seen: CuratedTree, node: object) -> int:

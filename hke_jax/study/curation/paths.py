@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hke_jax.hierarchy.labels import Label
+from hke_jax.hierarchy.labels import Label, check_depth
 from hke_jax.study.curation.groups import ROOT, Groups, spelling
 
 Described = dict[str, Any]
@@ -19,6 +19,7 @@ class Paths:
 
     def group_of(self, path: Label) -> int:
         path, above = path and self._groups.rooted(path), ROOT
+        check_depth(len(path))
         for depth in range(1 + bool(self._groups[ROOT].name), len(path) + 1):
             if (part := path[:depth]) not in self._described:
                 if (number := self._known.get(self._spelt(part))) is None:

@@ -9,8 +9,9 @@ import { askNewName, showDetails } from "../screens/headings.js";
 import { labelField, labelText } from "../screens/label_field.js";
 import { selecting, tickBox } from "../screens/selecting.js";
 
-const MOST_OFFERS = 5;
+// One for each digit.
 const MOST_CHOICES = 9;
+const KEPT_FOR_TYPED = 4;
 // A title and a hint.
 const WORDS = {
   none: ["What would you call these?", "Give each a short label, the same for the same kind."],
@@ -137,10 +138,11 @@ export function board(app, question, views, host, before) {
 
   /** The labels that a digit gives to these items: their offers, rank by rank, and then those typed here. */
   function choicesFor(targets) {
-    const byRank = [...Array(MOST_OFFERS).keys()].flatMap((rank) =>
+    const ranks = Math.max(...offers.map((each) => each.length));
+    const byRank = [...Array(ranks).keys()].flatMap((rank) =>
       targets.flatMap((at) => offers[at].slice(rank, rank + 1)),
     );
-    const offered = distinct(byRank).slice(0, MOST_OFFERS);
+    const offered = distinct(byRank).slice(0, MOST_CHOICES - KEPT_FOR_TYPED);
     const typed = draft().typed.filter((label) => !offered.some((each) => isSameLabel(each, label)));
     return [...offered, ...typed.slice(offered.length - MOST_CHOICES)];
   }
