@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-_HOST = f"{zlib.crc32(ascii(platform.node()).encode()):08x}"
+HOST = f"{zlib.crc32(ascii(platform.node()).encode()):08x}"
 _NAME = re.compile(r"\.draft-(?P<host>[0-9a-f]{8})-(?P<process>\d{1,9})-[0-9a-f]{32}.*")
 _LONGEST_WRITE_SECONDS = 24 * 3600
 
@@ -22,7 +22,7 @@ def new_draft(folder: Path, suffix: str = "") -> Path:
     """An unused path in `folder`, which is made if need be, and cleared of abandoned drafts."""
     folder.mkdir(parents=True, exist_ok=True)
     clear_abandoned(folder)
-    return folder / f".draft-{_HOST}-{os.getpid()}-{uuid.uuid4().hex}{suffix}"
+    return folder / f".draft-{HOST}-{os.getpid()}-{uuid.uuid4().hex}{suffix}"
 
 
 def discard(draft: Path) -> None:
@@ -45,7 +45,7 @@ def _is_abandoned(path: Path) -> bool:
     name = _NAME.fullmatch(path.name)
     if name is None:
         return False
-    if name["host"] == _HOST and not psutil.pid_exists(int(name["process"])):
+    if name["host"] == HOST and not psutil.pid_exists(int(name["process"])):
         return True
     # Another host's processes cannot be seen, and the number of one of ours may have been given out again.
     return time.time() - path.lstat().st_mtime > _LONGEST_WRITE_SECONDS

@@ -12,9 +12,12 @@ from typing import Any, Self
 from hke_jax.data import drafts
 from hke_jax.errors import InputError
 from hke_jax.storage.migrations.formats import FORMAT, migrate
+from hke_jax.storage.shared_folders import Lease, is_shared
 
 FILE_NAME = "study.sqlite"
 _PAGE_ROWS = 50_000
+# The first with RETURNING.
+_LEAST_SQLITE = (3, 35)
 
 # Failures that lie with the file or the disk, and not with a statement.
 _REMEDIES = {
@@ -32,6 +35,11 @@ _UNWRITABLE = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_
 
 
 def _connect(path: Path | str) -> sqlite3.Connection:
+    if sqlite3.sqlite_version_info < _LEAST_SQLITE:
+        raise InputError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and a study needs 3.35 or later; use a Python"
+            " that brings its own, such as conda's or uv's."
+        )
     connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
     # The default rollback journal, unlike a write-ahead log, leaves every commit in the one file.
     connection.executescript("PRAGMA synchronous = EXTRA; PRAGMA foreign_keys = ON;")
@@ -41,6 +49,14 @@ def _connect(path: Path | str) -> sqlite3.Connection:
 def _result_code(error: BaseException) -> int:
     """The low byte is the primary result code. Errors of Python's own module have none."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _is_read_only(connection: sqlite3.Connection) -> bool:
+    try:
+        connection.execute("DELETE FROM settings WHERE 0")
+    except sqlite3.OperationalError as error:
+        return error.sqlite_errorcode == sqlite3.SQLITE_READONLY
+    return False
 
 
 @contextlib.contextmanager
@@ -71,6 +87,8 @@ class Database:
         self.path = path
         self._lock = threading.RLock()
         self._connection = _connect(path)
+        self._may_be_read_only = False
+        self._lease: Lease | None = None
 
     @classmethod
     @contextlib.contextmanager
@@ -112,6 +130,8 @@ class Database:
                 raise InputError(f"Cannot read {path} ({cause}); {remedy}.") from error
             refused.pop_all()
         drafts.clear_abandoned(workdir)
+        database._may_be_read_only = True
+        database._lease = Lease(workdir) if is_shared(workdir) else None
         if version < FORMAT:
             database._migrate()
         return database
@@ -137,6 +157,22 @@ class Database:
                 file.backup(self._connection)
             migrate(self._connection)
             self.query("PRAGMA query_only = ON")
+            self._may_be_read_only = True
+
+    def _regain_writing(self) -> None:
+        """A connection that began on a file that could not be written stays so, whatever its disk does."""
+        self._may_be_read_only = _is_read_only(self._connection)
+        if not (self._may_be_read_only and self.path.is_file()):
+            return
+        with contextlib.suppress(sqlite3.OperationalError), contextlib.ExitStack() as refused:
+            fresh = refused.enter_context(contextlib.closing(_connect(self.path)))
+            if not _is_read_only(fresh):
+                fresh.execute("BEGIN IMMEDIATE")
+                with fresh:
+                    migrate(fresh)
+                refused.pop_all()
+                self._connection.close()
+                self._connection, self._may_be_read_only = fresh, False
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
@@ -145,6 +181,10 @@ class Database:
             if self._connection.in_transaction:
                 yield self._connection
                 return
+            if self._lease:
+                self._lease.renew()
+            if self._may_be_read_only:
+                self._regain_writing()
             self._connection.execute("BEGIN IMMEDIATE")
             with self._connection:
                 yield self._connection
@@ -190,6 +230,8 @@ class Database:
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+            if self._lease:
+                self._lease.release()
 
     @contextlib.contextmanager
     def _in_use(self) -> Iterator[None]:

@@ -9,9 +9,11 @@ from typing import IO, Any, NamedTuple
 import msgspec
 import numpy as np
 
-from hke_jax.errors import InputError
+from hke_jax.errors import InputError, NotYetError
 
 Json = dict[str, Any]
+
+_MOST_VALUES, _MOST_NESTED = 10_000, 20
 
 
 class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -22,10 +24,6 @@ class File(NamedTuple):
     content: IO[bytes]
     mimetype: str
     length: int
-
-
-class NotYetError(InputError):
-    """Nothing is wrong with the request, which may be sent again."""
 
 
 class ForbiddenError(InputError):
@@ -73,6 +71,19 @@ def checked_arguments(function: Callable[..., object], given: object) -> Json:
         raise InputError(
             f"The request {function.__name__!r} is not understood ({str(error)[:200]}); reload the page."
         ) from error
+
+
+def check_small(*parts: object) -> None:
+    """Refuses JSON that no screen could give, in a time that does not grow with it."""
+    level, count = list(parts), 0
+    for _ in range(_MOST_NESTED):
+        holders = [each for each in level if isinstance(each, list | tuple | dict)]
+        if not holders:
+            return
+        if (count := count + sum(map(len, holders))) > _MOST_VALUES:
+            break
+        level = [value for each in holders for value in (each.values() if isinstance(each, dict) else each)]
+    raise InputError("That answer is larger than any screen's; reload the page.")
 
 
 @functools.cache

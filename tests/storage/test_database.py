@@ -1,5 +1,6 @@
 import contextlib
 import errno
+import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -112,6 +113,7 @@ def test_a_disk_that_fills_during_creation_is_named(tmp_path, monkeypatch):
     ("limit", "cause"), [("max_page_count = 1", "full"), ("query_only = ON", "readonly")]
 )
 def test_a_refused_write_is_reported_and_loses_nothing(database, limit, cause):
+    database.store_setting("while", "the disk was sound")
     database.query(f"PRAGMA {limit}")
     with pytest.raises(InputError, match=cause):
         database.store_setting("seed", "long" * 100_000)
@@ -130,3 +132,31 @@ def test_rows_that_were_read_in_a_failed_transaction_are_forgotten(database):
         assert statements.last() == 1
         raise KeyboardInterrupt
     assert statements.all() == []
+
+
+@pytest.mark.parametrize("old_format", [None, 4])
+def test_a_study_opened_on_a_read_only_disk_is_written_once_it_can_be(
+    database, tmp_path, monkeypatch, old_format
+):
+    if old_format:
+        shutil.copyfile(Path(__file__).parents[1] / f"study/format_{old_format}.sqlite", database.path)
+    connect = sqlite3.connect
+
+    def read_only(path, **options):
+        return connect(path if path == ":memory:" else f"file:{path}?mode=ro", uri=True, **options)
+
+    with monkeypatch.context() as disk:
+        disk.setattr(sqlite3, "connect", read_only)
+        refused, patient = Database.open(tmp_path), Database.open(tmp_path)
+        with pytest.raises(InputError, match="writable"):
+            refused.store_setting("first", 0)
+    refused.store_setting("first", 1), patient.store_setting("second", 2)
+    assert [Database.open(tmp_path).setting(key) for key in ("first", "second")] == [1, 2]
+
+
+def test_too_old_an_sqlite_is_named(database, tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(InputError, match=r"needs 3\.35"):
+        Database.open(tmp_path)
+    with pytest.raises(InputError, match=r"needs 3\.35"), Database.create(tmp_path / "new"):
+        pass

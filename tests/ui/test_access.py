@@ -436,6 +436,19 @@ def test_a_programs_answers_never_become_a_persons(site):
     assert site.call("secret", "about")["people"] == ["ann"]  # The names that the page offers.
 
 
+def test_a_reply_that_no_screen_could_give_is_refused_before_anybody_waits(site, monkeypatch):
+    line_up(site.study, Screen("sort", (0, 1)), person="ann")
+    question = site.call(ann := site.link("ann"), "screen")["question"]
+    nested = json.loads("[" * 500 + "]" * 500)
+    with monkeypatch.context() as patch:
+        patch.setattr(Database, "transaction", None)
+        for answer, status in ((["x" * 3_000_000], 413), ([[[]] * 100_000, None], 400), (nested, 400)):
+            response = site.post(ann, "reply", question=question["id"], answer=answer, seconds=1)
+            assert (response.status_code, response.json["later"]) == (status, False)
+    longest = [[f"{level:x<200}" for level in range(50)]] * 2
+    assert site.call(ann, "reply", question=question["id"], answer=longest, seconds=1)["answered"] == 1
+
+
 def test_links_and_open_tabs_follow_a_rename_a_merge_and_its_undoing(site):
     ann, tab = site.link("ann"), site.answer("secret", person="bob")
     site.answer(ann)

@@ -1,16 +1,20 @@
+import contextlib
+import http.client
 import inspect
 import io
 import itertools
+import json
 import subprocess
 import sys
+import urllib.parse
 from types import SimpleNamespace
 
 import pytest
 from PIL import Image
 
-from hke_jax.ui.server.app import create_app
-from hke_jax.ui.server.serving import serve
-from tests.browsing import with_token
+from hke_jax.ui.server.app import MAX_REQUEST_BYTES, create_app
+from hke_jax.ui.server.serving import _most_connections, serve
+from tests.browsing import serving, with_token
 from tests.picture_files import plain, write_folder, write_zip
 from tests.waiting import eventually
 
@@ -56,6 +60,36 @@ def test_no_other_file_is_served(client, path):
 def test_a_malformed_call_gets_one_line(client, name, body):
     response = client.post(f"/api/{name}", headers=TOKEN, data=body, content_type="application/json")
     assert response.status_code == 400 and "reload the page" in response.json["error"]
+
+
+@pytest.mark.oldest
+@pytest.mark.parametrize("is_chunked", [False, True])
+def test_too_large_a_request_is_told_so_and_its_connection_lives_on(start, is_chunked):
+    body = b" " * (2 * MAX_REQUEST_BYTES)
+    with (
+        serving(create_app(start(), "secret")) as url,
+        contextlib.closing(http.client.HTTPConnection(urllib.parse.urlsplit(url).netloc)) as connection,
+    ):
+        headers = TOKEN | {"Content-Type": "application/json"}
+        connection.request("POST", "/api/about", iter([body]) if is_chunked else body, headers)
+        told = json.load(response := connection.getresponse())
+        assert (response.status, told["later"]) == (413, False) and "16 MB" in told["error"]
+        connection.request("POST", "/api/about", "{}", headers)
+        assert connection.getresponse().status == 200
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such limit")
+@pytest.mark.parametrize(
+    ("hard", "connections", "raised"), [(-1, 600, [1928]), (1028, 300, [1028]), (256, 42, [])]
+)
+def test_connections_never_outnumber_the_open_files(monkeypatch, hard, connections, raised):
+    asked = []
+    monkeypatch.setattr("resource.RLIM_INFINITY", -1)
+    monkeypatch.setattr("resource.getrlimit", lambda kind: (256, hard))
+    monkeypatch.setattr("resource.setrlimit", lambda kind, limits: asked.append(limits[0]))
+    assert (_most_connections(), asked) == (connections, raised)
+    monkeypatch.setattr("sys.platform", "win32")
+    assert _most_connections() < 512
 
 
 def test_a_failure_is_logged_without_the_token_and_tells_the_visitor_nothing(client, monkeypatch, caplog):

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 import msgspec
 import numpy as np
 
-from hke_jax.errors import InputError
+from hke_jax.errors import InputError, NotYetError
 from hke_jax.hierarchy.labels import checked_label
 from hke_jax.screens.checking import checked_answer
 from hke_jax.screens.kind import seconds_of
@@ -24,7 +24,7 @@ from hke_jax.ui.answering.focus import EVERYTHING, Focus, Topics
 from hke_jax.ui.answering.labels import Labelled, Labels, sort_of, unlikely_offers
 from hke_jax.ui.answering.naming import Naming, heading_of
 from hke_jax.ui.media import describe, side_for
-from hke_jax.ui.protocol import Json, NotYetError
+from hke_jax.ui.protocol import Json, check_small
 from hke_jax.ui.tree.auditing import Auditing
 from hke_jax.ui.tree.progress import keep_curve
 from hke_jax.ui.tree.view import View
@@ -88,6 +88,7 @@ class Answering:
         It says nothing of the items at the positions `unsure`. `labels` are stored with it, as a sort.
         `heading` is the label shown over a check.
         """
+        check_small(answer, unsure, labels, heading)  # Before the transaction, for which others wait.
         outcome: Json = {"dropped": {"rival": None}}
 
         def record(person: str) -> None:

@@ -21,12 +21,14 @@ from werkzeug.wsgi import FileWrapper
 
 from hke_jax.errors import InputError
 from hke_jax.ui import assets
-from hke_jax.ui.protocol import File, ForbiddenError, Json
+from hke_jax.ui.protocol import File, ForbiddenError, Json, refusal
 from hke_jax.ui.server.access import Gate, Role
 from hke_jax.ui.service import Service
 
 # Enough to name every item of the largest study in one edit.
 MAX_REQUEST_BYTES = 16 << 20
+# Enough for a sort with the longest labels. Parsing holds up every other thread.
+MAX_GUEST_BYTES = 2 << 20
 TOKEN_HEADER, KEY_HEADER = "X-Hke-Token", "X-Hke-Item-Key"
 _COOKIE = "hke-browser"
 _PICTURE_SECONDS = 24 * 3600
@@ -61,7 +63,6 @@ class App:
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         request = Request(environ)
-        request.max_content_length = MAX_REQUEST_BYTES
         try:
             response = self._respond(request)
         except HTTPException as error:
@@ -118,6 +119,10 @@ class App:
             role = self._gate.role(token)
             if role.routes is not None and endpoint not in role.routes:
                 raise ForbiddenError
+            request.max_content_length = most = MAX_REQUEST_BYTES if role.routes is None else MAX_GUEST_BYTES
+            if (request.content_length or 0) > most:
+                words = f"That request is over the limit of {most >> 20} MB; do less at once."
+                return _json_response(refusal(InputError(words)), 413)
             endpoint, parts = routes.match()
             return getattr(self, endpoint)(request, role, **parts)
         except InputError as error:

@@ -9,6 +9,9 @@ from typing import Any
 from wsgiref.types import WSGIApplication
 
 import waitress
+from waitress.buffers import OverflowableBuffer
+from waitress.channel import HTTPChannel
+from waitress.parser import HTTPRequestParser
 
 from hke_jax.errors import InputError
 from hke_jax.ui.server.address import FILE_NAME, Address, new_address, read_address, write_address
@@ -18,6 +21,10 @@ from hke_jax.ui.service import Service
 _THREADS = 16
 # A browser opens up to six connections.
 _CONNECTIONS = 600
+# Windows has only `select`, for which Python allows 512 sockets.
+_WINDOWS_CONNECTIONS = 500
+# A connection has its socket, and may have a temporary file for each direction. The study needs some too.
+_FILES_EACH, _OTHER_FILES = 3, 128
 # A request gives up the GIL dozens of times, and by default waits 5 ms for the learner at each.
 _SWITCH_SECONDS = 2e-4
 
@@ -43,17 +50,54 @@ def _listen(host: str, ports: list[int]) -> socket.socket:
     raise InputError(f"Cannot listen on {host}: {cause}; choose another --port or --host.")
 
 
+def _most_connections() -> int:
+    """It raises the limit on open files as far as they need: macOS starts at 256."""
+    if sys.platform == "win32":
+        return _WINDOWS_CONNECTIONS
+    import resource
+
+    wanted, limits = _CONNECTIONS * _FILES_EACH + _OTHER_FILES, resource.getrlimit(resource.RLIMIT_NOFILE)
+    now, most = (wanted if each == resource.RLIM_INFINITY else min(each, wanted) for each in limits)
+    if now < most:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, limits[1]))
+    return max((most - _OTHER_FILES) // _FILES_EACH, _THREADS)
+
+
+class _Body(OverflowableBuffer):
+    def append(self, data: bytes) -> None:
+        if len(self) <= MAX_REQUEST_BYTES:
+            super().append(data)
+
+
+class _Parser(HTTPRequestParser):
+    """Reads too long a body to its end, and keeps only enough for the application to refuse it.
+
+    At its own limit waitress hangs up while the client is sending, which then never sees why.
+    """
+
+    def parse_header(self, header_plus: bytes) -> None:
+        super().parse_header(header_plus)
+        if self.body_rcv is not None:
+            self.body_rcv.buf = _Body(self.adj.inbuf_overflow)
+
+
+class _Channel(HTTPChannel):
+    parser_class = _Parser
+
+
 def make_server(app: WSGIApplication, listener: socket.socket) -> Any:
-    return waitress.create_server(
+    server = waitress.create_server(
         app,
         sockets=[listener],
         threads=_THREADS,
-        connection_limit=_CONNECTIONS,
-        max_request_body_size=MAX_REQUEST_BYTES,
+        connection_limit=_most_connections(),
+        max_request_body_size=sys.maxsize,
         # What a stalled download has not taken waits in a temporary file, and holds no thread.
         outbuf_high_watermark=sys.maxsize,
         asyncore_use_poll=True,
     )
+    server.channel_class = _Channel
+    return server
 
 
 def serve(service: Service, host: str, port: int) -> None:

@@ -18,6 +18,7 @@ const AWAY = { error: "The server is away.", later: true };
 const FAILED = { error: "The server failed; its terminal says why." };
 // These, without a reason of the server's own, come from a proxy that speaks for it.
 const BY_STATUS = { 401: AWAY, 403: AWAY, 404: AWAY, 408: AWAY, 429: AWAY, 502: AWAY, 503: AWAY, 504: AWAY };
+BY_STATUS[413] = { error: "That request is too large for the proxy; do less at once." };
 
 async function post(path, body, read) {
   let reason;

@@ -3,13 +3,13 @@
 import collections
 import threading
 
-from hke_jax.errors import InputError
+from hke_jax.errors import InputError, NotYetError
 from hke_jax.storage.records import EVERYONE
 from hke_jax.study.learning.background import Background
 from hke_jax.study.learning.model import Model
 from hke_jax.study.people import comparison as people
 from hke_jax.study.study import Study
-from hke_jax.ui.protocol import Json, NotYetError
+from hke_jax.ui.protocol import Json
 from hke_jax.ui.tree.view import View
 
 _VERSIONS_KEPT = 64
