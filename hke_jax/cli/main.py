@@ -32,6 +32,9 @@ COMMANDS = {
     "reproduce": "Make an experiment's tables and figures again.",
 }
 
+# These leave the accelerator to a server that may be running beside them.
+_ON_THE_CPU = ("links", "people", "report", "export", "search")
+
 _CLOSING_SECONDS = 2.0
 
 
@@ -69,6 +72,10 @@ def _dispatch(arguments: Sequence[str], owns_process: bool) -> None:
     name = arguments[0]
     if name not in COMMANDS:
         raise InputError(f"There is no command '{name}'; choose one of {', '.join(COMMANDS)}.")
+    if owns_process:  # JAX reads both as it starts.
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+        if name in _ON_THE_CPU:
+            os.environ.setdefault("JAX_PLATFORMS", "cpu")
     command = importlib.import_module(f"hke_jax.cli.{name}")
     values = flags.FlagValues()
     command.define_flags(values)

@@ -1,14 +1,17 @@
 """Setting JAX up for a command."""
 
 import contextlib
+import logging
 import re
 import shutil
+import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
 
 import jax
 
+from hke_jax.cli.compiled import keep_compiled
 from hke_jax.data.cache import user_cache_folder
 from hke_jax.errors import InputError
 
@@ -74,12 +77,31 @@ def join_hosts(coordinator: str | None, hosts: int | None, index: int | None) ->
 def start_jax() -> None:
     """Turns on the persistent compilation cache, and says which device will do the work."""
     if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
-        jax.config.update("jax_compilation_cache_dir", str(user_cache_folder() / "compiled"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    devices = jax.devices()
+        keep_compiled(user_cache_folder() / "compiled")
+    devices = _devices()
     platform, model = devices[0].platform.upper(), devices[0].device_kind
     kind = "" if platform == "CPU" and len(devices) == 1 else f": {len(devices)} x {model}"
     hosts = f", on {jax.process_count()} hosts" if jax.process_count() > 1 else ""
     print(f"Running on {platform}{kind}{hosts}.")
-    if platform == "CPU" and shutil.which("nvidia-smi"):
-        print('This machine has an NVIDIA driver. To use its GPU: pip install "jax[cuda12]"')
+    if platform == "CPU" and not _named_platforms() and shutil.which("nvidia-smi"):
+        # Without the version, pip may put a far older JAX in this one's place.
+        remedy = f'pip install "jax[cuda12]=={jax.__version__}"' if sys.platform == "linux" else "run in WSL2"
+        print(f"This machine has an NVIDIA driver. To use its GPU: {remedy}")
+
+
+def _named_platforms() -> str | None:
+    return jax.config.jax_platforms  # type: ignore[attr-defined]
+
+
+def _devices() -> list[jax.Device]:
+    """The CPU, if the accelerator cannot be had: a TPU serves one process at a time."""
+    try:
+        return jax.devices()
+    except RuntimeError as error:
+        if jax.distributed.is_initialized() or "cpu" not in (_named_platforms() or "cpu"):
+            raise
+        logging.getLogger("hke_jax").warning(
+            "Going on without the accelerator. %s", str(error).splitlines()[0]
+        )
+        jax.config.update("jax_platforms", "cpu")
+        return jax.devices()

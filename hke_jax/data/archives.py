@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Shaped, UInt8
-from tqdm.auto import tqdm
 
+from hke_jax.bars import progress_bar
 from hke_jax.data.cache import user_cache_folder
 from hke_jax.data.writing import replacing
 from hke_jax.errors import InputError
@@ -96,9 +96,10 @@ def _chunks(url: str, path: Path) -> Iterator[bytes]:
     try:
         with (
             urllib.request.urlopen(url, timeout=60) as response,
-            tqdm.wrapattr(response, "read", response.length, desc=path.name, delay=2) as source,
+            progress_bar(total=response.length, desc=path.name, unit="B", unit_scale=True, delay=2) as bar,
         ):
-            while chunk := source.read(1 << 16):
+            while chunk := response.read(1 << 16):
+                bar.update(len(chunk))
                 yield chunk
     except (OSError, http.client.HTTPException) as error:
         raise InputError(f"Cannot download {url} ({error}); connect, or save it as {path}.") from error

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from jaxtyping import Bool, Int
-from tqdm.auto import tqdm
 
 from hke_jax import devices
+from hke_jax.bars import progress_bar
 from hke_jax.data.cache import Cache
 from hke_jax.data.items import Items, UnreadableItemError
 from hke_jax.encoders.backbones import Backbone
@@ -101,7 +101,7 @@ class Encoding:
 
     def _run(self) -> None:
         try:
-            with tqdm(
+            with progress_bar(
                 desc="Encoding", total=self._total, initial=self.progress()[0], unit="item", delay=2
             ) as bar:
                 for batch in self._batches():

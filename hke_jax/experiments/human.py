@@ -5,8 +5,7 @@ import logging
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
-from tqdm.auto import tqdm
-
+from hke_jax.bars import progress_bar
 from hke_jax.errors import InputError
 from hke_jax.experiments import peer, tables
 from hke_jax.experiments.human_data import NAMES, Split, absence, generated_split, load_split
@@ -96,7 +95,7 @@ def reproduce(workdir: Path, data: Path | None, only: Collection[str], seeds: in
         for name, method, _, trial, run in plan
         if name in names and method in methods and (quick or name not in absent)
     ]
-    for trial, run in tqdm(wanted, unit="trial", disable=not wanted):
+    for trial, run in progress_bar(wanted, unit="trial", disable=not wanted):
         run_once(workdir, trial, run)
     results: dict[tuple[str, str], list[Result]] = {}
     for name, _, row, trial, _ in plan:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
-from tqdm.auto import tqdm
 
+from hke_jax.bars import progress_bar
 from hke_jax.config import Config, load_config
 from hke_jax.experiments import tables
 from hke_jax.experiments.kumari_data import FOLDS, WHERE, Fold, recorded_fold, synthetic_fold
@@ -136,7 +136,7 @@ def reproduce(workdir: Path, data: Path | None, only: Collection[str], seeds: in
         if panels[name].part in parts
         for method in methods
     ]
-    for name, fold, method in tqdm(wanted, unit="trial"):
+    for name, fold, method in progress_bar(wanted, unit="trial"):
         config = load_config(panels[name].config).replace(selection=method, **dict(panels[name].changes))
         if quick:
             config = load_config("kumari_synthetic").replace(

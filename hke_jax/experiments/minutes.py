@@ -4,8 +4,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tqdm.auto import tqdm
-
+from hke_jax.bars import progress_bar
 from hke_jax.experiments.simulation import PARTICIPANT, Simulation
 from hke_jax.hierarchy import matching, measures
 from hke_jax.hierarchy.tree import Tree
@@ -106,7 +105,7 @@ def scored_curve(
 ) -> list[dict[str, float]]:
     """The scores at each mark. The study keeps them under `key`, since a resumed run has no earlier trees."""
     curve = study.database.setting(key, [])
-    with tqdm(total=minutes, unit="minute", bar_format=_MINUTES_BAR, leave=None) as bar:
+    with progress_bar(total=minutes, unit="minute", bar_format=_MINUTES_BAR, leave=None) as bar:
         for moment in moments:
             bar.update(min(moment.minutes, minutes) - bar.n)
             if moment.mark is not None and not (curve and moment.mark <= curve[-1]["minutes"]):

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tqdm.auto import tqdm
-
+from hke_jax.bars import progress_bar
 from hke_jax.config import Config, load_config
 from hke_jax.data.files import digest
 from hke_jax.errors import InputError
@@ -109,7 +108,9 @@ def race(
 ) -> str:
     """Runs the trials that have no result, and writes the tables and the figure. `calls` go to a program."""
     laps = []
-    for seed, course, entrant in tqdm(list(itertools.product(seeds, courses, entrants)), unit="trial"):
+    for seed, course, entrant in progress_bar(
+        list(itertools.product(seeds, courses, entrants)), unit="trial"
+    ):
         config = course.config.replace(**entrant.settings)
         # A trial is run anew when its code, its settings or its data have changed.
         recipe = digest(repr([config, entrant.code, course.contents]).encode())

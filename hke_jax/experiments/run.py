@@ -9,9 +9,9 @@ from typing import Any
 
 import jax
 import numpy as np
-from tqdm.auto import tqdm
 
 from hke_jax import devices
+from hke_jax.bars import progress_bar
 from hke_jax.config import Config
 from hke_jax.experiments.minutes import all_scores, scored_curve, screen_rounds, spent
 from hke_jax.experiments.simulation import ReadKnown, Simulation, open_simulation
@@ -110,7 +110,7 @@ def _features_alone(simulation: Simulation) -> dict[str, float]:
 
 def _run_triplets(simulation: Simulation) -> tuple[dict[str, Any], list[str]]:
     study, participant, config = simulation
-    with tqdm(total=config.budget, initial=len(study.answers()), unit="answer") as bar:
+    with progress_bar(total=config.budget, initial=len(study.answers()), unit="answer") as bar:
         for told in simulation.rounds():
             bar.update(told - bar.n)
         tree = study.tree()

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from tqdm.auto import tqdm
 
+from hke_jax.bars import progress_bar
 from hke_jax.data.writing import replacing, write_json
 from hke_jax.errors import InputError
 
@@ -77,7 +77,7 @@ def run_plan(
     *arguments: Any,
 ) -> dict[str, dict[Any, Any]]:
     """Calls `run(trial, *arguments)` for the wanted trials that have no result; returns all `finished`."""
-    for trial in tqdm(wanted, unit="trial"):
+    for trial in progress_bar(wanted, unit="trial"):
         run_once(workdir, trial.name, run, trial, *arguments)
     return finished(workdir, plan)
 

@@ -7,8 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from tqdm.auto import tqdm
-
+from hke_jax.bars import progress_bar
 from hke_jax.config import Config, load_config
 from hke_jax.data.items import load_items
 from hke_jax.data.labels import Labelled, load_labelled
@@ -112,7 +111,7 @@ def reproduce(workdir: Path, data: Path | None, only: Collection[str], seeds: in
         notes.add("The SIFT baseline is skipped; `pip install scikit-image` adds it.")
         parts.remove("sift")
     seeds = 1 if quick else seeds
-    for seed, part in tqdm([(seed, part) for seed in range(seeds) for part in parts], unit="part"):
+    for seed, part in progress_bar([(seed, part) for seed in range(seeds) for part in parts], unit="part"):
         name = trial_name(part, seed)
         if part in BASELINES:
             tables.run_once(workdir, name, baseline, part, seed)

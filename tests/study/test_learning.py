@@ -118,7 +118,7 @@ def test_a_long_update_shows_its_progress_and_loses_nothing_to_ctrl_c(tmp_path, 
         return state + evidence.answers.size
 
     shown = functools.partial(tqdm, file=bars, mininterval=0, disable=False)
-    monkeypatch.setattr("hke_jax.study.learning.bars.tqdm", shown)
+    monkeypatch.setattr("hke_jax.study.learning.bars.progress_bar", shown)
     strategy = HALVES._replace(update=update)
     with pytest.raises(KeyboardInterrupt), Study.create(tmp_path, 12, strategy=strategy) as study:
         study.tell([[0, 1, 2]] * 300, [2] * 300)

@@ -5,8 +5,7 @@ import math
 import threading
 from collections.abc import Iterator
 
-from tqdm.auto import tqdm
-
+from hke_jax.bars import progress_bar
 from hke_jax.models.progress import listening
 
 # Work on fewer answers than this shows nothing.
@@ -21,11 +20,11 @@ def preparing(answers: int) -> Iterator[None]:
         yield
         return
     done = threading.Event()
-    with tqdm(bar_format="Preparing the model [{elapsed}]", leave=False) as bar:
+    with progress_bar(bar_format="Preparing the model [{elapsed}]", leave=False, miniters=0) as bar:
 
         def tick() -> None:
             while not done.wait(_TICK_SECONDS):
-                bar.refresh()
+                bar.update(0)
 
         (clock := threading.Thread(target=tick, name="hke-clock", daemon=True)).start()
         try:
@@ -40,7 +39,7 @@ def learning(answers: int, new: int, is_first: bool) -> Iterator[None]:
     """A bar that follows the strategy's reports."""
     # A bar with a delay shows only once progress is reported, which comes late when a study is opened.
     delay = math.inf if new < _MANY_ANSWERS else 0 if is_first else 2
-    with tqdm(desc="Learning", total=answers, unit="answer", delay=delay, leave=False) as bar:
+    with progress_bar(desc="Learning", total=answers, unit="answer", delay=delay, leave=False) as bar:
 
         def show(learned: int, total: int) -> None:
             bar.total = total

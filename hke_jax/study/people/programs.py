@@ -11,8 +11,7 @@ import sys
 import threading
 from collections.abc import Iterator
 
-from tqdm.auto import tqdm
-
+from hke_jax.bars import progress_bar
 from hke_jax.config import Config
 from hke_jax.errors import InputError
 from hke_jax.participants.program import Answer, Program, Shown
@@ -81,7 +80,7 @@ def ask_program(
         raise InputError(f"`minutes` must be a number above 0, not {minutes!r}.")
     program = Program.of(function, name, workers, retries)
     replies = replies_of(study, program.name)
-    with tqdm(total=screens, initial=replies.screens, unit="screen") as bar:
+    with progress_bar(total=screens, initial=replies.screens, unit="screen") as bar:
         for replies in program_rounds(study, program, screens or sys.maxsize, minutes or math.inf):
             bar.update(replies.screens - bar.n)
     return replies
