@@ -3,25 +3,27 @@
 import contextlib
 import functools
 import io
-import re
-import sys
+import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
-from jaxtyping import Real, UInt8
-from PIL import ExifTags, Image, ImageFile
+from jaxtyping import UInt8
+from PIL import ExifTags, Image, ImageFile, ImageFilter
 
+from hke_jax.data.deep_pictures import TIFF_STARTS, Deep, Samples, deep_tiff, png_samples
 from hke_jax.data.files import Files
 from hke_jax.data.picture_metadata import split_metadata
-from hke_jax.data.tones import Depth, Scale, Tones, depth_of
+from hke_jax.data.tones import Depth, Scale, Tones
 
 # Decoders are chosen by content, so only these are let near a file: some others run outside programs.
 _FORMATS = ("JPEG", "PNG", "HEIF", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF")
 _MAYBE_DEEP = (".png", ".tif", ".tiff", ".pgm")
-_DEEP_COLOUR = re.compile(r"(RGB[AX]?;16)([BLN])")
-_OTHER_BYTE_ORDER = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
+# The greys that a transparent picture may be put on, the usual one first.
+_GROUNDS = (255, 0, 128)
+# A ground hides the tones that are this near its own, and may hide this share of a drawing's outline.
+_HIDDEN_WITHIN, _MOST_HIDDEN = 56, 0.2
 # A scale is fitted to this many pixels, or pictures if that is more, so that nobody waits for it.
 _FITTED_PIXELS, _FITTED_PICTURES = 1 << 27, 32
 _TURNS = {
@@ -77,20 +79,20 @@ def _read(file: IO[bytes], side: int | None, most_pixels: float = np.inf) -> Ima
 
 def check_picture(file: IO[bytes], most_pixels: int) -> None:
     """Raises what the decoder does. Of a picture of more than `most_pixels`, only the header is read."""
-    _read(file, None, most_pixels)
+    if (deep := _deep(file)) is None:
+        _read(file, None, most_pixels)
+    elif deep.pixels <= most_pixels:
+        deep.read()
 
 
 def decode_picture(file: IO[bytes], side: int, scales: Mapping[Depth, Scale]) -> Image.Image:
-    picture, values = _decoded(file, side)
-    turn = _turn(picture)
-    if values is not None:
-        scale = scales.get(depth_of(values)) or Scale.fit([values])
-        alpha = picture.getchannel("A") if picture.mode == "RGBA" else None
-        picture = Image.fromarray(scale.eight_bits(values))
-        if alpha:
-            picture.putalpha(alpha)
-    picture = _bounded_rgb(picture, side)
-    return picture if turn is None else picture.transpose(turn)
+    if deep := _deep(file):
+        samples = deep.read()
+        picture = samples.picture(scales.get(deep.depth) or Scale.fit([samples.values]))
+    else:
+        picture = _read(file, side)
+    orientation, picture = _orientation(picture), _bounded_rgb(picture, side)
+    return picture.transpose(_TURNS[orientation]) if orientation in _TURNS else picture
 
 
 def picture_from_array(image: UInt8[np.ndarray, "height width channels"], side: int) -> Image.Image:
@@ -103,10 +105,8 @@ def measure_tones(files: Files, names: Sequence[str]) -> Tones:
     for name in names:
         if name.lower().endswith(_MAYBE_DEEP):
             with contextlib.suppress(Exception), files.open(name) as file:
-                header = _read(file, None, most_pixels=0)
-                if _is_deep_grey(header) or _is_deep_colour(header):
-                    depth: Depth = "float" if header.mode == "F" else "integer"
-                    deep.setdefault(depth, {})[name] = header.width * header.height
+                if header := _deep(file):
+                    deep.setdefault(header.depth, {})[name] = header.pixels
     return Tones(
         {depth: Scale.fit(_sample(files, pixels)) for depth, pixels in deep.items()},
         {files.digest(name): depth for depth, pixels in deep.items() for name in pixels},
@@ -118,58 +118,50 @@ def _sample(files: Files, pixels: Mapping[str, int]) -> Iterator[np.ndarray]:
     count = max(len(names) * _FITTED_PIXELS // sum(pixels.values()), _FITTED_PICTURES)
     for index in np.random.default_rng(0).permutation(len(names))[:count]:
         with contextlib.suppress(Exception), files.open(names[index]) as file:
-            if (values := _decoded(file, None)[1]) is not None:
-                yield values
+            if header := _deep(file):
+                yield header.read().values
 
 
-def _decoded(file: IO[bytes], side: int | None) -> tuple[Image.Image, Real[np.ndarray, "..."] | None]:
-    """Also a deep picture's own values, which Pillow's conversion would clip or cut to their high byte."""
+def _deep(file: IO[bytes]) -> Deep | None:
+    """By the header, whether Pillow's conversion would clip its values or cut them to their high byte."""
+    start = file.read(32)
+    file.seek(0)
+    if start.startswith(TIFF_STARTS):
+        return deep_tiff(file)
+    is_deep_png = start.startswith(b"\x89PNG") and start[24:25] == bytes([16])
+    if not is_deep_png and not start.startswith((b"P2", b"P5")):
+        return None
     header = _read(file, None, most_pixels=0)
-    low_bytes = _low_bytes(header) if _is_deep_colour(header) else None
-    picture = _read(file, side)
-    if low_bytes is not None:
-        return picture, (np.asarray(picture, np.uint16) << 8 | low_bytes)[..., :3]
-    if _is_deep_grey(picture):
-        return picture, np.nan_to_num(np.asarray(picture), posinf=0, neginf=0)
-    return picture, None
+    pixels = header.width * header.height
+    if is_deep_png:
+        return Deep("integer", pixels, lambda: png_samples(file))
+    if header.mode != "I":
+        return None
+    return Deep("integer", pixels, lambda: Samples(np.atleast_3d(np.asarray(_read(file, None)))))
 
 
-def _is_deep_grey(picture: Image.Image) -> bool:
-    return picture.mode.startswith(("I", "F"))
-
-
-def _is_deep_colour(header: Image.Image) -> bool:
-    tiles = getattr(header, "tile", ())
-    return bool(tiles) and all(_DEEP_COLOUR.fullmatch(str(_arguments(tile)[0])) for tile in tiles)
-
-
-def _arguments(tile: Any) -> tuple[Any, ...]:
-    """The decoder's, of which the first is the layout of the file's bytes."""
-    return tile[3] if isinstance(tile[3], tuple) and tile[3] else (tile[3],)
-
-
-def _low_bytes(header: Any) -> UInt8[np.ndarray, "height width channels"]:
-    """Pillow keeps only the high byte of 16-bit colour; told the other byte order, it keeps the low one."""
-
-    def swapped(tile: Any) -> Any:
-        layout, *rest = _arguments(tile)
-        return tile._replace(args=(layout[:-1] + _OTHER_BYTE_ORDER[layout[-1]], *rest))
-
-    header.tile = [swapped(tile) for tile in header.tile]
-    return np.asarray(header)
-
-
-def _turn(picture: Image.Image) -> Image.Transpose | None:
+def _orientation(picture: Image.Image) -> int:
     """`ImageOps.exif_transpose` writes all the other tags again, and fails if any is damaged."""
     try:
-        return _TURNS.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
+        return int(picture.getexif().get(ExifTags.Base.Orientation, 1))
     except Exception:  # The parser fails in many ways on a damaged block.
-        return None
+        return 1
+
+
+def _ground(drawing: Image.Image) -> tuple[int, ...]:
+    """The first on which its outline shows, or else the one that hides least of that."""
+    small = drawing.reduce(math.ceil(max(drawing.size) / 256))
+    alpha = small.getchannel("A")
+    outline = np.asarray(alpha, int) - np.asarray(alpha.filter(ImageFilter.MinFilter(3)))
+    tones = np.asarray(small.convert("L"), int)
+    hidden = [outline[np.abs(tones - grey) < _HIDDEN_WITHIN].sum() for grey in _GROUNDS]
+    return (_GROUNDS[np.maximum(hidden, _MOST_HIDDEN * outline.sum()).argmin()],) * 3
 
 
 def _bounded_rgb(picture: Image.Image, side: int) -> Image.Image:
     if picture.has_transparency_data:
-        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+        picture = picture.convert("RGBA")
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, _ground(picture)), picture)
     picture = picture.convert("RGB")
     picture.thumbnail((side, side))
     picture.info.clear()

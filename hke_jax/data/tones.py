@@ -28,7 +28,7 @@ class Scale(NamedTuple):
     @classmethod
     def fit(cls, pictures: Iterable[Real[np.ndarray, "..."]]) -> Self:
         black = white = 0.0
-        for values in pictures:
+        for values in (each[~np.isnan(each)] for each in pictures if not np.isnan(each).all()):
             white = max(white, _brightest(values))
             if values.min() < 0:
                 black = min(black, -_brightest(-values.astype(np.float64)))
@@ -36,8 +36,9 @@ class Scale(NamedTuple):
         return cls(black, float(white) if white > black else 1.0)
 
     def eight_bits(self, values: Real[np.ndarray, "*shape"]) -> UInt8[np.ndarray, "*shape"]:
+        """NaN is black."""
         shares = (values.astype(np.float64) - self.black) / (self.white - self.black)
-        return np.rint(shares.clip(0, 1) * 255).astype(np.uint8)
+        return np.rint(np.nan_to_num(shares).clip(0, 1) * 255).astype(np.uint8)
 
 
 def _brightest(values: Real[np.ndarray, "..."]) -> float:

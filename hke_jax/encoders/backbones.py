@@ -39,7 +39,7 @@ def flax_family(spec: BackboneSpec) -> str | None:
 
 def pixel_backbone(height: int, width: int, channels: int) -> Backbone:
     return Backbone(
-        f"pixels/1/{height}x{width}x{channels}",
+        f"pixels/2/{height}x{width}x{channels}",
         lambda items, item: _pixels(items, item, height, width, channels),
         np.stack,
         32,
@@ -50,7 +50,7 @@ def picture_backbone(model: str) -> Backbone:
     from hke_jax.encoders import dinov2
 
     return Backbone(
-        f"dinov2/1/{_identity(model)}",
+        f"dinov2/2/{_identity(model)}",
         lambda items, item: _pixels(items, item, dinov2.SIDE, dinov2.SIDE, 3),
         lambda images: dinov2.encode(model, np.stack(images)),
         dinov2.batch_size(),

@@ -204,7 +204,7 @@ class Catalogue:
 
     def thumbnail(self, item: int, side: int) -> bytes:
         """A picture no larger than `side`: PNG if it is tiny, where JPEG would blur it, or else JPEG."""
-        recipe, digest = f"thumbnail/1/{side}", self._digests[item]
+        recipe, digest = f"thumbnail/2/{side}", self._digests[item]
         if self.items.files and (cached := self._cache.get(recipe, [digest])):
             return cached[digest]
         try:

@@ -2,6 +2,7 @@ import io
 import struct
 import zlib
 
+import imagecodecs
 import numpy as np
 import pillow_heif
 import pytest
@@ -9,7 +10,7 @@ import tifffile
 from PIL import ExifTags, Image, features
 
 from hke_jax.data.items import load_items
-from tests.picture_files import deep, tones, write_folder
+from tests.picture_files import deep, tones, write_folder, write_zip
 
 RAMP = np.linspace(0, 1, 256)[None].repeat(4, axis=0)
 
@@ -44,6 +45,25 @@ def test_every_mode_keeps_its_colour(tmp_path, name, mode):
 
 def test_transparency_shows_as_white(tmp_path):
     assert shown(tmp_path / "a.png", Image.new("LA", (2, 2), (0, 0))).min() == 255
+
+
+@pytest.mark.parametrize(
+    ("inks", "ground"),
+    [(["black"], 255), (["red"], 255), (["white"], 0), (["yellow"], 0), (["white", "black"], 128)],
+)
+@pytest.mark.parametrize(("name", "side"), [("a.png", 512), ("a.png", 64), ("a.tif", 512)])
+def test_a_drawing_on_nothing_gets_a_ground_on_which_it_shows(tmp_path, inks, ground, name, side):
+    drawing = Image.new("RGBA", (600, 600))
+    for place, ink in enumerate(inks, start=1):
+        drawing.paste(ink, (200 * place, 100, 200 * place + 2, 500))
+    pixels = shown(tmp_path / name, drawing, side)
+    assert pixels[0, 0].tolist() == [ground] * 3 and np.ptp(pixels) > 20
+
+
+def test_a_white_shape_with_a_dark_outline_stays_on_white(tmp_path):
+    drawing = Image.new("RGBA", (64, 64))
+    drawing.paste("black", (8, 8, 56, 56)), drawing.paste("white", (10, 10, 54, 54))
+    assert shown(tmp_path / "a.png", drawing)[0, 0].tolist() == [255] * 3
 
 
 @pytest.mark.parametrize("name", ["a.jpg", "a.heic", "a.tif"])
@@ -108,6 +128,80 @@ def test_twelve_bit_colour_keeps_its_range_of_tones(tmp_path, options):
     else:
         tifffile.imwrite(tmp_path / "a.tif", values, photometric="rgb", **options)
     np.testing.assert_array_equal(load_items(tmp_path).picture(0), np.rint(colours * 255))
+
+
+COLOURS = np.stack([RAMP, RAMP[:, ::-1], 0 * RAMP], axis=-1)
+GREYS = np.dstack([RAMP] * 3)
+HOLED = np.where(np.arange(256) < 100, 0, RAMP)
+
+
+def no_data(value):
+    return {"extratags": [(42113, "s", 0, str(value), True)]}
+
+
+def sixteen(shares):
+    return np.uint16(np.rint(shares * 65535))
+
+
+TIFFS = {
+    "planar": (sixteen(COLOURS).transpose(2, 0, 1), {"planarconfig": "separate"}, COLOURS),
+    "tiled": (sixteen(COLOURS), {"tile": (16, 16), "compression": "lzw"}, COLOURS),
+    "big-endian float": (np.float32(RAMP), {"byteorder": ">", "compression": "lzw", "predictor": 3}, GREYS),
+    "float colour": (np.float32(COLOURS), {}, COLOURS),
+    "double": (RAMP, {"bigtiff": True}, GREYS),
+    "white is zero": (sixteen(RAMP), {"photometric": "miniswhite"}, 1 - GREYS),
+    "no data": (np.float32(np.where(HOLED, RAMP, -9999)), no_data(-9999), np.dstack([HOLED] * 3)),
+    "white as no data": (
+        np.uint16(np.where(HOLED, np.rint(RAMP * 4095), 65535)),
+        no_data(65535),
+        np.dstack([HOLED] * 3),
+    ),
+    "least float": (np.float32(np.where(HOLED, RAMP, -3.4e38)), {}, np.dstack([HOLED] * 3)),
+    "opaque": (sixteen(np.dstack([COLOURS, RAMP**0])), {"extrasamples": ["assocalpha"]}, COLOURS),
+    "turned": (sixteen(RAMP), {"extratags": [(274, "H", 1, 6, True)]}, np.rot90(GREYS, -1)),
+}
+
+
+@pytest.mark.oldest
+@pytest.mark.parametrize(("values", "options", "expected"), TIFFS.values(), ids=TIFFS)
+def test_a_tiff_looks_as_its_author_sees_it(tmp_path, values, options, expected):
+    options = {"photometric": "rgb" if values.ndim == 3 else "minisblack"} | options
+    tifffile.imwrite(content := io.BytesIO(), values, **options)
+    for write in (write_folder, write_zip):
+        items = load_items(write(tmp_path / "pictures", {"a.tif": content.getvalue()}))
+        np.testing.assert_array_equal(items.picture(0), np.rint(expected * 255))
+
+
+@pytest.mark.oldest
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize(
+    ("shape", "options", "form"),
+    [
+        ((5, 8, 8), {}, "5 planes"),
+        ((2, 8, 8), {"imagej": True, "truncate": True}, "2 planes"),
+        ((2, 8, 8), {"ome": True}, "2 planes"),
+        ((8, 8, 3), {"planarconfig": "contig"}, "3 channels"),
+        ((2, 8, 8), {"planarconfig": "separate"}, "2 channels"),
+    ],
+)
+def test_a_tiff_of_several_planes_is_named_and_never_shown_by_its_first(
+    tmp_path, caplog, dtype, shape, options, form
+):
+    tifffile.imwrite(tmp_path / "stack.tif", np.zeros(shape, dtype), photometric="minisblack", **options)
+    with tifffile.TiffWriter(tmp_path / "with a thumbnail.tif") as tiff:
+        tiff.write(np.zeros((8, 8), dtype)), tiff.write(np.zeros((6, 6), dtype), subfiletype=1)
+    assert list(load_items(tmp_path).names) == ["with a thumbnail.tif"]
+    assert f"stack.tif (a TIFF of {form}" in caplog.text
+
+
+def test_deep_greys_in_other_formats_keep_their_tones(tmp_path):
+    twelve = np.uint16(np.rint(RAMP * 4095))
+    files = {
+        "a.pgm": b"P5 256 4 65535\n" + twelve.astype(">u2").tobytes(),
+        "b.png": imagecodecs.png_encode(np.dstack([twelve, sixteen(RAMP**0)])),
+    }
+    items = load_items(write_folder(tmp_path, files))
+    np.testing.assert_array_equal([items.picture(0), items.picture(1)], [np.rint(GREYS * 255)] * 2)
 
 
 def exif_block(*entries):

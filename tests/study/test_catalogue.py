@@ -313,7 +313,7 @@ def test_a_study_without_a_scale_gets_one_and_drops_its_old_thumbnails(tmp_path,
     digests = create(workdir, deep_folder(tmp_path / "cells", 2000, 4000, 5100)).items.digests()
     with contextlib.closing(Database.open(workdir)) as database:
         database.query("DELETE FROM settings WHERE key = 'tones'")
-    Cache(workdir / "cache").put("thumbnail/1/8", {digests[1]: b"nearly white"})
+    Cache(workdir / "cache").put("thumbnail/2/8", {digests[1]: b"nearly white"})
     assert Image.open(io.BytesIO(reopen(workdir).thumbnail(1, 8))).getpixel((0, 0)) == (200,) * 3
     (tmp_path / "cells/5100.tif").unlink()
     assert reopen(workdir).items.picture(1).getpixel((0, 0)) == (200,) * 3
