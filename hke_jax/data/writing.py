@@ -12,6 +12,10 @@ from typing import Any
 from hke_jax.data import drafts
 from hke_jax.errors import InputError
 
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+# A first look, which spares millions of cells a call.
+_SUSPECT = frozenset([" ", *_FORMULA_STARTS])
+
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -40,7 +44,10 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) 
         replacing(path) as draft,
         draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
-        csv.writer(file).writerows(map(_inert, row) for row in itertools.chain([header], rows))
+        csv.writer(file).writerows(
+            [_inert(cell) if isinstance(cell, str) and cell[:1] in _SUSPECT else cell for cell in row]
+            for row in itertools.chain([header], rows)
+        )
 
 
 def write_spreadsheet(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -52,7 +59,7 @@ def write_spreadsheet(path: Path, header: Sequence[str], rows: Iterable[Sequence
 
 
 def _inert(cell: Any) -> Any:
-    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r", "\n"))
+    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
     return f"'{cell}" if is_formula else cell
 
 

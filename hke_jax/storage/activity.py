@@ -126,9 +126,9 @@ def responses(database: Database, participant: str, kinds: Collection[str] = KIN
     )
     for rows in database.pages(query, [participant, EVERYONE, dumped(list(kinds))]):
         for _, person, shown, unsure, seconds, time, source, purpose, *said in rows:
-            yield Response(
-                person, *_said(*said), loaded(shown), loaded(unsure) or [], seconds, time, source, purpose
-            )
+            screen, answer = _said(*said)
+            shown, unsure = (loaded(shown), loaded(unsure)) if unsure else (list(screen.items), [])
+            yield Response(person, screen, answer, shown, unsure, seconds, time, source, purpose)
 
 
 def most_shown(database: Database, participant: str) -> int:

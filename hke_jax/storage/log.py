@@ -1,7 +1,7 @@
 """The ledger as arrays for the models. They are kept in memory, so that each row is parsed once."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,6 @@ from hke_jax.storage.names import Names, last_renaming
 from hke_jax.storage.people import PeopleChanges
 from hke_jax.storage.records import EVERYONE, SCREEN, answer_of, loaded, screen_of
 
-_FORCED = {"odd_one_out", "anchored"}
 _ASKED = np.dtype([("id", int), ("participant", np.int32), ("key", int)])
 
 
@@ -159,23 +158,21 @@ class Log:
         def number(name: str) -> int:
             return numbers.setdefault(name, len(numbers))
 
-        for rows in self._after(read.told.ids, _ANSWERS):
-            ids, states, undone, audits, people, sources, answers, _, forecasts, kinds, items, *_ = zip(
-                *rows, strict=True
-            )
-            if set(kinds) <= _FORCED and all(answers) and not any(forecasts):
-                # Files bring these by the million, so they are read by columns.
-                triplets, odd = (np.fromstring(_bare(each), int, sep=",") for each in (items, answers))
-                columns = ids, list(map(number, people)), list(map(SOURCES.index, sources))
-                told.append(
-                    Transcript.of_forced(columns, np.equal(kinds, "anchored"), triplets.reshape(-1, 3), odd)
-                )
+        last = int(read.told.ids.max(initial=0))
+        while (page := self._database.query(_PAGE, [last])[0])[0]:
+            first, (last, is_plain, *columns) = last, page
+            if is_plain:
+                told.append(_forced(number, *columns))
+                flags = np.tile([1, 0, 0], (told[-1].size, 1))
             else:
-                told.append(Transcript.of(_told(number, *row) for row in rows))
-            is_given.append(np.equal(states, "given"))
-            is_audit.append(np.array(audits, bool))
-            undoes.append(np.array([row or 0 for row in undone]))
-        for rows in self._after(read.asked["id"], f"SELECT id, participant, {SCREEN} FROM screens AS row"):
+                rows = self._database.query(_ANSWERS, [first, last])
+                told.append(Transcript.of(_told(number, *row[3:]) for row in rows))
+                flags = np.array([row[:3] for row in rows])
+            is_given.append(flags[:, 0] > 0)
+            is_audit.append(flags[:, 1] > 0)
+            undoes.append(flags[:, 2])
+        query = f"SELECT id, participant, {SCREEN} FROM screens WHERE id > ? ORDER BY id"
+        for rows in self._database.pages(query, after=int(read.asked["id"].max(initial=0))):
             asked.append(
                 np.array([(row[0], number(row[1]), key_of(screen_of(*row[2:]))) for row in rows], _ASKED)
             )
@@ -187,26 +184,39 @@ class Log:
             self._kept = read
         return read
 
-    def _after(self, ids: Int[np.ndarray, " rows"], query: str) -> Iterator[list[tuple[Any, ...]]]:
-        query += " WHERE row.id > ? ORDER BY row.id"
-        return self._database.pages(query, after=int(ids.max(initial=0)))
 
-
+# Files bring forced triplets by the million, so a page that has nothing else is read by columns.
+_PAGE = (
+    "SELECT max(id), min(kind IN ('odd_one_out', 'anchored') AND state = 'given' AND screen IS NULL),"
+    " json_group_array(participant), json_group_array(source), group_concat(id),"
+    " group_concat(kind = 'anchored'), group_concat(items), group_concat(answer)"
+    " FROM (SELECT id, kind, state, screen, participant, source, items, answer FROM answers"
+    " WHERE id > ? ORDER BY id LIMIT 50000)"
+)
 # Formats 3 and 4 learned from an audit at once, so its answers there count as ordinary ones.
 _ANSWERS = (
-    "SELECT row.id, state, undoes, json_extract(audit, '$.labels') IS NOT NULL, row.participant, source,"
-    " answer, screens.items, iif(part_of IS NULL, forecast, NULL), row.kind, row.items, row.examples,"
-    " row.offers FROM answers AS row LEFT JOIN screens"
+    "SELECT state = 'given', json_extract(audit, '$.labels') IS NOT NULL, coalesce(undoes, 0), row.id,"
+    " row.participant, source, answer, screens.items, iif(part_of IS NULL, forecast, NULL), row.kind,"
+    " row.items, row.examples, row.offers FROM answers AS row LEFT JOIN screens"
     " ON screens.id = coalesce(screen, (SELECT screen FROM answers WHERE id = row.part_of))"
+    " WHERE row.id > ? AND row.id <= ? ORDER BY row.id"
 )
 
 
-def _bare(lists: Iterable[str]) -> str:
-    return ",".join(lists).replace("[", "").replace("]", "")
+def _forced(number: Callable[[str], int], people: str, sources: str, *lists: str) -> Transcript:
+    ids, anchored, items, odd = (
+        np.fromstring(each.replace("[", "").replace("]", ""), int, sep=",") for each in lists
+    )
+    answers = ids, _numbered(loaded(people), number), _numbered(loaded(sources), SOURCES.index)
+    return Transcript.of_forced(answers, anchored > 0, items.reshape(-1, 3), odd)
 
 
-def _told(number: Any, row: int, *cells: Any) -> Told:
-    _, _, _, person, source, answer, shown, forecast, *screen = cells
+def _numbered(texts: list[str], number: Callable[[Any], int]) -> list[int]:
+    return list(map({text: number(text) for text in dict.fromkeys(texts)}.__getitem__, texts))
+
+
+def _told(number: Callable[[str], int], row: int, *cells: Any) -> Told:
+    person, source, answer, shown, forecast, *screen = cells
     # By item, since an answer may have the items of its screen in another order.
     by_item = forecast and dict(zip(loaded(shown), loaded(forecast), strict=True))
     return Told(row, number(person), source, screen_of(*screen), answer_of(screen[0], answer), by_item)

@@ -2,6 +2,7 @@
 
 import datetime
 import functools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,35 +18,44 @@ _COLUMNS = "person kind state marked examples unsure seconds time source purpose
 
 def write_answers(study: Study, path: Path, participant: str = EVERYONE) -> None:
     """One row for each answer or skip that stands, oldest first, with its items in the order shown."""
-    names, excluded = study.item_names, study.excluded()
-
-    def row(reply: Response) -> dict[str, Any]:
-        shown, screen = reply.shown, reply.screen
-        return {
-            "person": reply.person,
-            "kind": screen.kind,
-            "state": "skipped" if reply.answer is None else "given",
-            "examples": " ".join(str(shown.index(item) + 1) for item in screen.items[: screen.examples]),
-            "unsure": " ".join(map(str, sorted(shown.index(item) + 1 for item in reply.unsure))),
-            "seconds": None if reply.seconds is None else round(reply.seconds, 3),
-            "time": _in_utc(reply.time),
-            "source": reply.source,
-            "purpose": reply.purpose,
-            "excluded": "yes" if reply.person in excluded else "no",
-            "numbers": " ".join(map(str, shown)),
-            **{f"item_{position}": names[item] for position, item in enumerate(shown, start=1)},
-            **({} if reply.answer is None else KINDS[screen.kind].cells(screen, reply.answer, shown)),
-        }
-
+    names, excluded, database = study.item_names, study.excluded(), study.database
+    numbers, width = list(map(str, range(len(names)))), most_shown(database, participant)
     # In two passes, since the answers may be millions. Only kinds that do not mark have columns of their own.
     kinds = [name for name, kind in KINDS.items() if not isinstance(kind, MarkingKind)]
-    header = dict.fromkeys(
-        [*_COLUMNS, *(f"item_{at + 1}" for at in range(most_shown(study.database, participant)))]
-    )
-    for reply in responses(study.database, participant, kinds):
-        header |= row(reply)
-    rows = map(row, responses(study.database, participant))
-    write_spreadsheet(path, list(header), (list(map(cells.get, header)) for cells in rows))
+    titles = (title for reply in responses(database, participant, kinds) for title in _cells(reply))
+    further = [title for title in dict.fromkeys(titles) if title != "marked"]
+
+    def row(reply: Response) -> list[Any]:
+        shown, screen, cells = reply.shown, reply.screen, _cells(reply)
+        return [
+            reply.person,
+            screen.kind,
+            "skipped" if reply.answer is None else "given",
+            cells.get("marked"),
+            _positions(screen.items[: screen.examples], shown) if screen.examples else None,
+            _positions(reply.unsure, shown) if reply.unsure else None,
+            None if reply.seconds is None else round(reply.seconds, 3),
+            _in_utc(reply.time),
+            reply.source,
+            reply.purpose,
+            "yes" if reply.person in excluded else "no",
+            " ".join(map(numbers.__getitem__, shown)),
+            *map(names.__getitem__, shown),
+            *[None] * (width - len(shown)),
+            *map(cells.get, further),
+        ]
+
+    header = [*_COLUMNS, *(f"item_{at + 1}" for at in range(width)), *further]
+    write_spreadsheet(path, header, map(row, responses(database, participant)))
+
+
+def _cells(reply: Response) -> dict[str, Any]:
+    screen = reply.screen
+    return {} if reply.answer is None else KINDS[screen.kind].cells(screen, reply.answer, reply.shown)
+
+
+def _positions(items: Sequence[int], shown: list[int]) -> str:
+    return " ".join(map(str, sorted(shown.index(item) + 1 for item in items)))
 
 
 @functools.lru_cache(1)
