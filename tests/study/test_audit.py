@@ -80,6 +80,22 @@ def audit(study, concepts, count, synonyms=()):
     return screens
 
 
+def test_an_item_that_the_audit_has_corrected_is_no_example(tmp_path):
+    concepts = np.repeat(["cat", "dog"], 20)
+    study = named(tmp_path, {"cat": range(20), "dog": range(20, 40)}, concepts)
+    wrong = study.curated().typical_first(np.arange(20))[:3]
+    concepts[wrong] = "owl"
+    assert {screen.kind for screen in audit(study, concepts, 4)} == {"sort"}
+    [pair] = study.ask_screens(1, kinds=KINDS, audit=True)
+    assert pair.examples == 3 and set(pair.items).isdisjoint(wrong)
+
+    [first] = study.ask_screens(1, audit=True)
+    study.tell_screens([first], [[0]])
+    later = study.ask_screens(20, audit=True)
+    assert all(first.items[0] not in screen.items[: screen.examples] for screen in later)
+    assert any(first.items[1] in screen.items[: screen.examples] for screen in later)
+
+
 def test_it_finds_wrong_items_wrong_names_missing_names_and_splits_and_changes_nothing_else(tmp_path):
     groups = {"cat": range(300), "dog": range(300, 500), "hound": range(500, 600), "eel": range(600, 700)}
     groups |= {"?": range(700, 760), "owl": range(760, 1000)}

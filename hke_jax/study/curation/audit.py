@@ -112,17 +112,19 @@ class Audits:
         assert audited
         items = _grouped(audited, curated)
         items = items[askable[items]]
+        # The labels stand still during an audit, so they still hold the items that it has found wrong.
+        given = [each for each in audit.replies if each.answer is not None and "pair" not in each.audit]
+        doubted = [item for each in given for item in (*_disputed(each), *each.unsure)]
         if audited.labels:
             sorted_before = [each for each in audit.replies if each.screen.kind == "sort" and each.answer]
             sorts = audited.sorts(rng, np.setdiff1d(items, list(_verdicts(sorted_before))))
-            pairs = audited.pair_checks(
-                curated, items, [each.audit.get("pair", []) for each in audit.replies]
-            )
+            asked = [each.audit.get("pair", []) for each in audit.replies]
+            pairs = audited.pair_checks(curated, items, doubted, asked)
             first = itertools.islice(sorts, max(_SORTS - len(sorted_before), 0))
             drawn = itertools.chain(first, pairs if "check" in kinds else (), sorts)
         else:
             drawn = itertools.chain(
-                audited.leaf_checks(rng, curated, items, count) if "check" in kinds else ()
+                audited.leaf_checks(rng, curated, items, doubted, count) if "check" in kinds else ()
             )
         if self._database.setting(key := f"audited:{audited.digest}") is None:
             self._database.store_setting(key, audited.stored())

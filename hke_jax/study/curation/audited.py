@@ -112,9 +112,14 @@ class Audited:
             yield SORT.shuffled(Screen("sort", shown, offers=offers), rng), {}
 
     def pair_checks(
-        self, curated: CuratedTree, items: Int[np.ndarray, " askable"], asked: Collection[list[int]]
+        self,
+        curated: CuratedTree,
+        items: Int[np.ndarray, " askable"],
+        doubted: list[int],
+        asked: Collection[list[int]],
     ) -> Iterator[Drawn]:
-        """Typical items of the smaller group, beside those of the larger as examples."""
+        """Typical items of the smaller group, beside those of the larger as examples. None is `doubted`."""
+        items = np.setdiff1d(items, doubted).astype(int)
         for pair in self.pairs:
             larger, smaller = (curated.typical_first(items[self.group[items] == each]) for each in pair)
             if pair not in asked and len(larger) and len(smaller):
@@ -126,9 +131,17 @@ class Audited:
         return items[np.bincount(self.group[items])[self.group[items]] > 1]
 
     def leaf_checks(
-        self, rng: np.random.Generator, curated: CuratedTree, items: Int[np.ndarray, " askable"], count: int
+        self,
+        rng: np.random.Generator,
+        curated: CuratedTree,
+        items: Int[np.ndarray, " askable"],
+        doubted: list[int],
+        count: int,
     ) -> Iterator[Drawn]:
-        """Each shows the leaf of an item drawn at random: its most typical items, and some of the rest."""
+        """Each shows the leaf of an item drawn at random: its most typical items, and some of the rest.
+
+        An item that is `doubted` is no example, but is drawn like any other.
+        """
         if not len(shared := self.checkable(items)):
             return
         leaves = self.group[shared]
@@ -138,7 +151,9 @@ class Audited:
             in_turn[((rng.random() + np.arange(count)) * len(shared) / count).astype(int)]
         ):
             members = curated.typical_first(shared[leaves == leaf])
-            examples = MOST_EXAMPLES if len(members) > MOST_EXAMPLES else 1
+            is_sound = ~np.isin(members, doubted)
+            members = np.r_[members[is_sound], members[~is_sound]]
+            examples = MOST_EXAMPLES if min(len(members) - 1, is_sound.sum()) >= MOST_EXAMPLES else 1
             shown = np.r_[members[:examples], rng.permutation(members[examples:])[:MOST_OTHERS]]
             yield (
                 Screen("check", shown, examples),
