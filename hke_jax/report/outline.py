@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
 from hke_jax.data.items import Items
+from hke_jax.hierarchy.tree import Tree
 from hke_jax.report.label_index import label_index
 from hke_jax.report.tree_formats import node_title
 from hke_jax.study.curation.curated import CuratedTree
@@ -15,6 +16,8 @@ COLOURS = 10
 NO_COLOUR = -1
 # A node with less support is more likely none of the person's.
 WEAK = 0.5
+# An inner node with less only joins leaves that look alike, and is passed over.
+_LEAST_SHOWN = 0.05
 
 _PICTURES_PER_NODE, _TEXTS_PER_NODE = 10, 3
 # These share out the room. Every node has at least one example, and no text is cut.
@@ -49,13 +52,14 @@ def coloured_nodes(curated: CuratedTree) -> list[int]:
     named = [first.node for first, *_ in label_index(curated)][:COLOURS]
     if len(named) > 1 and 2 * tree.sizes[named].sum() > tree.sizes[0]:
         return named
+    tree, numbers = _firm(curated)
     cut = sorted(tree.children[0], key=lambda node: -tree.sizes[node])[:COLOURS]
     for node in np.argsort(-tree.sizes, kind="stable").tolist():
         children = tree.children[node]
         is_mostly_divided = 2 * tree.sizes[children].sum() > tree.sizes[node]
         if node in cut and is_mostly_divided and len(cut) + len(children) - 1 <= COLOURS:
             cut[cut.index(node) : cut.index(node) + 1] = children
-    return cut
+    return numbers[cut].tolist()
 
 
 def node_colours(curated: CuratedTree) -> Int[np.ndarray, " nodes"]:
@@ -81,14 +85,15 @@ def outline(curated: CuratedTree, items: Items, only: Sequence[int] | None = Non
     is_wanted = (
         np.ones(len(sizes), int) if only is None else np.bincount(np.array(only, int), minlength=len(sizes))
     )
-    is_shown = tree.sum_up(is_wanted) > 0
-    nodes = list(
-        _preorder(lambda node: sorted(filter(is_shown.item, tree.children[node]), key=lambda n: -sizes[n]))
+    supports, (shown, numbers) = _supports(curated), _firm(curated)
+    is_shown = tree.sum_up(is_wanted)[numbers] > 0
+    order = list(
+        _preorder(
+            lambda node: sorted(filter(is_shown.item, shown.children[node]), key=lambda n: -sizes[numbers[n]])
+        )
     )
-    depths = tree.depth[nodes].tolist()
+    nodes, depths = numbers[order].tolist(), shown.depth[order].tolist()
     each = int(np.clip(_EXAMPLES_PER_TREE // len(nodes), 1, _PICTURES_PER_NODE))
-    is_inferred = ~np.isin(tree.id, list(curated.stated.groups))
-    supports = np.where(is_inferred & (curated.model.transcript.size > 0), tree.support, np.nan)
 
     def row(node: int, depth: int, next_depth: int) -> Row:
         is_leaf = next_depth <= depth
@@ -108,6 +113,18 @@ def outline(curated: CuratedTree, items: Items, only: Sequence[int] | None = Non
         )
 
     return list(map(row, nodes, depths, [*depths[1:], 0]))
+
+
+def _supports(curated: CuratedTree) -> Float[np.ndarray, " nodes"]:
+    is_inferred = ~np.isin(curated.tree.id, list(curated.stated.groups))
+    return np.where(is_inferred & (curated.model.transcript.size > 0), curated.tree.support, np.nan)
+
+
+def _firm(curated: CuratedTree) -> tuple[Tree, Int[np.ndarray, " kept"]]:
+    """The tree without the inner nodes that have next to no support, and the numbers of those that stay."""
+    tree = curated.tree
+    is_dropped = (_supports(curated) < _LEAST_SHOWN) & ~tree.is_leaf & (tree.parent >= 0)
+    return tree.without(is_dropped), np.flatnonzero(~is_dropped)
 
 
 def _is_mostly_own(curated: CuratedTree, node: int) -> bool:

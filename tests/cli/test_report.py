@@ -54,6 +54,19 @@ def test_it_tells_what_the_study_holds(tmp_path, monkeypatch):
         assert phrase in words
 
 
+def test_an_inner_node_without_support_is_passed_over_unless_it_is_named(tmp_path, monkeypatch):
+    tree = dataclasses.replace(
+        tree_of(8, DARK, [0, 1], [2, 3], LIGHT), support=np.array([1, 0.001, 0.9, 0.9, 0.9])
+    )
+    use_strategy(monkeypatch, lambda evidence: tree)
+    with picture_study(tmp_path) as study:
+        study.tell([0, 1, 4], 2)
+        words = report(study, "--nocurve")
+        assert "It has 3 groups" in words and "support 0%" not in words and "node 1" not in words
+        name(study, DARK, "dark")
+        assert "It has 4 groups" in report(study, "--nocurve")
+
+
 def test_with_no_answers_it_claims_nothing(tmp_path, monkeypatch):
     use_strategy(monkeypatch, status=lambda state, evidence: Status(0.07, True))
     with Study.create(tmp_path / "study", np.eye(8)) as study:
