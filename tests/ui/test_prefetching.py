@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from hke_jax import Screen
+from hke_jax.encoders.spec import BackboneSpec
 from hke_jax.screens.kind import key_of
 from hke_jax.storage.activity import responses
 from hke_jax.study.people import comparison as people
@@ -240,3 +241,15 @@ def test_forced_triplets_come_from_a_model_while_the_learner_is_stuck(start, cho
 
     for _ in range(15):
         eventually(chosen_by_a_model)
+
+
+def test_short_sorts_stand_in_until_texts_are_encoded(start, monkeypatch):
+    monkeypatch.setattr("hke_jax.study.learning.background.Background._submit", lambda *job: None)
+    service, shown = start(14, kind="screens"), []
+    service.study.catalogue.spec = BackboneSpec("text", "a slow model")
+    question = service.call("screen", {"person": "ann"})["question"]
+    while question["kind"] == "sort":
+        shown += [item["id"] for item in question["items"]]
+        reply = {"question": question["id"], "answer": ["some"] * len(question["items"]), "seconds": 1}
+        question = service.call("reply", {"person": "ann", **reply})["question"]
+    assert set(shown) == set(range(14)) and len(shown) == 14

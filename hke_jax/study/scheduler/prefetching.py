@@ -19,7 +19,7 @@ from hke_jax.study.scheduler import repeats
 from hke_jax.study.scheduler.order import Order, Topic
 from hke_jax.study.scheduler.proposing import unseen
 from hke_jax.study.scheduler.refreshing import Said
-from hke_jax.study.scheduler.stand_ins import lookalike_checks, random_screens
+from hke_jax.study.scheduler.stand_ins import lookalike_checks, random_screens, short_sorts
 from hke_jax.study.study import Study
 
 _READY_EACH = 6
@@ -189,9 +189,9 @@ class Prefetcher:
                 seen.add(key_of(each.screen))
                 if len(ready := [*ready, (each, model)]) == 2:
                     break
-        is_labelled = np.isin(
-            np.arange(len(order.askable)), said.labelled_since(queue.model) if queue else []
-        )
+        labelled = said.labelled_since(queue.model) if queue else []
+        labelled += [item for each, _ in ready if each.screen.kind == "sort" for item in each.screen.items]
+        is_labelled = np.isin(np.arange(len(order.askable)), labelled)
         rest = order._replace(size=2 - len(ready), askable=order.askable & ~is_labelled)
         ready += [(each, None) for each in self._stand_ins(rest, seen)]
         self._promised.pop(person, None)
@@ -205,6 +205,9 @@ class Prefetcher:
         screens = random_screens(self._rng, order, seen, self._study.catalogue.clock)
         if self._features and "check" in order.topic.kinds and not self._queues:
             screens = itertools.chain(lookalike_checks(self._rng, order, *self._features), screens)
+        elif "sort" in order.topic.kinds and not self._queues and self._study.catalogue.spec:
+            labelled = self._study.log.transcript(EVERYONE).labels["item"]
+            screens = itertools.chain(short_sorts(self._rng, order, labelled), screens)
         return list(map(Question, itertools.islice(unseen(order, seen, screens), order.size)))
 
     def _start(self) -> None:

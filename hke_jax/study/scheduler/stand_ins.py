@@ -16,6 +16,8 @@ from hke_jax.screens.screen import Screen
 from hke_jax.study.scheduler.order import Order
 
 _DRAWS_PER_CHECK = 5
+# Each label is typed, so the model is soon there to offer some.
+_SORTED = 4
 
 
 def random_screens(rng: np.random.Generator, order: Order, seen: set[int], clock: Clock) -> Iterator[Screen]:
@@ -27,6 +29,14 @@ def random_screens(rng: np.random.Generator, order: Order, seen: set[int], clock
     else:
         screens = kind.drawn(rng, Tree.of([-1], np.zeros(len(order.askable), int)), [()], order.askable)
     return (kind.shuffled(screen, rng) for screen in screens)
+
+
+def short_sorts(
+    rng: np.random.Generator, order: Order, labelled: Int[np.ndarray, " items"]
+) -> Iterator[Screen]:
+    """Random items with no offers, while there are no features yet. A label says much without any."""
+    items = rng.permutation(np.setdiff1d(np.flatnonzero(order.askable), labelled))[: _SORTED * order.size]
+    return (Screen("sort", items[start : start + _SORTED]) for start in range(0, len(items), _SORTED))
 
 
 def lookalike_checks(
