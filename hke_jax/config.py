@@ -14,10 +14,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from hke_jax.errors import InputError
+from hke_jax.user_code import names_code
 
-AUTO, NONE, PIXELS, SPECTRUM = "auto", "none", "pixels", "spectrum"
+AUTO, NONE, PIXELS, SPECTROGRAM = "auto", "none", "pixels", "spectrogram"
+BACKBONES = ("backbone", "text_backbone", "audio_backbone")
+# The settings that give items their features. A study may change them, and keeps all that was said.
+ENCODING = (*BACKBONES, "text_prompt", "text_tokens", "video_frames")
 # How a study that was stored before these settings existed encodes its items.
-_FIRST_ENCODING = {"text_prompt": "", "text_tokens": 256}
+_FIRST_ENCODING = {"text_prompt": "", "text_tokens": 256, "audio_backbone": NONE, "video_frames": 0}
 
 
 def _setting(default: Any, doc: str, **allowed: Any) -> Any:
@@ -37,12 +41,20 @@ class Config:
     question: str = _setting("Which one is least like the other two?", "The words that a person is shown.")
     backbone: str = _setting(
         "facebook/dinov2-small",
-        f"Where pictures get their features: a DINOv2 model's hub name or folder, or '{PIXELS}'.",
+        "Where pictures and the frames of videos get their features: a model's hub name or folder,"
+        f" my_module:my_function, or {PIXELS}.",
     )
     text_backbone: str = _setting(
-        "sentence-transformers/all-MiniLM-L6-v2",
-        "A BERT sentence encoder's hub name or folder. The default is English; for other languages, give"
-        " sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2.",
+        AUTO,
+        f"The same for texts. {AUTO} is an English or a multilingual model, as the texts need.",
+    )
+    audio_backbone: str = _setting(
+        AUTO,
+        f"The same for sounds; or {SPECTROGRAM}, which goes through `backbone`; or {NONE}. {AUTO} is Whisper"
+        " where PyTorch is installed.",
+    )
+    video_frames: int = _setting(
+        4, "The frames that give a video its features; 0 gives none.", least=0, most=256
     )
     text_prompt: str = _setting(
         AUTO, f"Words to put before each text, or the name of a model's prompt; {AUTO} follows the model."
@@ -166,6 +178,19 @@ class Config:
         """A study keeps every setting of the release that made it, also those that have gone since."""
         known = {field.name for field in dataclasses.fields(cls)}
         return cls(**_FIRST_ENCODING | {name: value for name, value in settings.items() if name in known})
+
+    def functions(self) -> list[str]:
+        """The backbones that are a user's own code."""
+        return [name for name in (getattr(self, setting) for setting in BACKBONES) if names_code(name)]
+
+    def resuming(self, stored: Self) -> Self:
+        """With a study's own way of encoding, wherever this one leaves that to the default."""
+        names = (
+            name
+            for name in ("text_backbone", *_FIRST_ENCODING)
+            if getattr(self, name) == getattr(Config, name)
+        )
+        return self.replace(**{name: getattr(stored, name) for name in names})
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some settings changed."""

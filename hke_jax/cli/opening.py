@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 from absl import flags
 
 from hke_jax.cli.known import read_known_flags
-from hke_jax.cli.settings import check_unchanged, chosen_config, given_code
+from hke_jax.cli.settings import check_unchanged, chosen_config, given_code, given_functions, overrides
+from hke_jax.config import AUTO, BACKBONES, ENCODING
 from hke_jax.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,13 +16,28 @@ if TYPE_CHECKING:
     from hke_jax.study.study import Study
 
 
-def open_study(values: flags.FlagValues, workdir: str | Path, items: str | None = None) -> "Study":
-    """A study with a strategy of its own opens only if the flags name that again."""
+def open_study(
+    values: flags.FlagValues, workdir: str | Path, items: str | None = None, may_reencode: bool = False
+) -> "Study":
+    """A study with a strategy or a backbone of its own works only if the flags name that again."""
     from hke_jax.study.study import Study
 
     given = given_code(values)
-    study = Study.open(workdir, items=items, strategy=given)
+    encoding = {name: value for name, value in overrides(values).items() if name in ENCODING}
+    study = Study.open(
+        workdir,
+        items=items,
+        strategy=given,
+        backbone=given_functions(values),
+        config=encoding if may_reencode else None,
+    )
     try:
+        for name in encoding.keys() & BACKBONES:
+            if encoding[name] not in (AUTO, stored := getattr(study.config, name)):
+                raise InputError(
+                    f"The study in {study.workdir} has {name}={stored!r}; leave that setting out, or"
+                    " change it with `hke ask`."
+                )
         # A strategy that was handed over in Python has no stored name to compare.
         is_unnamed = "strategy" in study.database.setting("own_parts")
         if given and given != study.config.strategy and not is_unnamed:
@@ -64,7 +80,9 @@ def open_or_start(
         known = read_known_flags(values, items)
         return Study.create(workdir, items, config, values.seed, features=features), known
 
-    study = open_study(values, workdir, None if config.items_per_class else config.items or None)
+    study = open_study(
+        values, workdir, None if config.items_per_class else config.items or None, may_reencode=True
+    )
     try:
         # Features may have moved, but cannot be added.
         check_unchanged(

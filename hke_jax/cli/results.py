@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from absl import flags
 
 from hke_jax.cli.opening import open_study
+from hke_jax.config import BACKBONES
 from hke_jax.errors import InputError
 
 if TYPE_CHECKING:
@@ -26,6 +27,9 @@ def define_study_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string(
         "config.strategy", None, "The study's own strategy, as my_module:my_function.", flag_values=values
     )
+    for setting in BACKBONES:
+        doc = "The study's own backbone, as my_module:my_function."
+        flags.DEFINE_string(f"config.{setting}", None, doc, flag_values=values)
 
 
 def out_path(values: flags.FlagValues, study: "Study", default: str) -> Path:

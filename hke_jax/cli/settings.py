@@ -57,6 +57,13 @@ def chosen_config(values: flags.FlagValues, fallback: str = "default") -> Config
     return load_config(values.config or fallback).replace(**overrides(values))
 
 
+def given_functions(values: flags.FlagValues) -> list[str]:
+    """The user's own backbones that this command line, or the config on it, names."""
+    return (
+        chosen_config(values) if "config" in values else Config().replace(**overrides(values))
+    ).functions()
+
+
 def given_code(values: flags.FlagValues) -> str | None:
     """The user's own strategy, if this command line or the config on it names one."""
     strategy = chosen_config(values).strategy if "config" in values else values["config.strategy"].value
@@ -66,7 +73,8 @@ def given_code(values: flags.FlagValues) -> str | None:
 def check_unchanged(study: "Study", values: flags.FlagValues, changeable: Collection[str] = ()) -> None:
     """Refuses a setting on the command line that differs from the study's."""
     stored = dataclasses.asdict(study.config) | {"seed": study.seed}
-    given = dataclasses.asdict(chosen_config(values)) if values.config else overrides(values)
+    given = dataclasses.asdict(chosen_config(values).resuming(study.config))
+    given = given if values.config else {name: given[name] for name in overrides(values)}
     if given_code(values):  # `open_study` has compared it.
         del given["strategy"]
     # Only the items' columns belong to the study. Each file of answers or labels may have its own.

@@ -32,16 +32,18 @@ class Cache:
     def get(self, recipe: str, digests: Iterable[str]) -> dict[str, bytes]:
         query = """SELECT digest, data FROM results
             WHERE recipe = ? AND digest IN (SELECT value FROM json_each(?))"""
-        return dict(self._execute(query, [(recipe, json.dumps(list(digests)))]))
+        return dict(self._execute(query, [(recipe, json.dumps(list(digests)))], only_reads=True))
 
     def put(self, recipe: str, results: Mapping[str, bytes]) -> None:
         if results:
             rows = [(recipe, digest, data) for digest, data in results.items()]
             self._execute("REPLACE INTO results VALUES (?, ?, ?)", rows)
 
-    def _execute(self, statement: str, rows: Iterable[Sequence[Any]]) -> list[Any]:
+    def _execute(self, statement: str, rows: Iterable[Sequence[Any]], only_reads: bool = False) -> list[Any]:
         """A cache that is damaged or cannot be written acts as an empty one."""
         try:
+            if only_reads and not self._path.exists():
+                return []
             self._path.parent.mkdir(parents=True, exist_ok=True)
             with contextlib.closing(sqlite3.connect(self._path, timeout=60)) as connection, connection:
                 connection.execute(_SCHEMA)

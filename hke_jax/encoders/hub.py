@@ -26,12 +26,13 @@ class ModelFiles(NamedTuple):
     def file(self, name: str) -> Path:
         if path := self.optional_file(name):
             return path
-        if name.endswith(".safetensors"):
-            raise InputError(
-                f"{self.model} has no {name}, and weights in other formats are not read; load it in"
-                f" `transformers` and call save_pretrained, {self.remedy}."
-            )
         raise InputError(f"{self.model} has no {name}; check the name, {self.remedy}.")
+
+    def identity(self, pattern: str = "**/*") -> str:
+        """A hub name, or for a folder what changes when any of these files in it does."""
+        paths = Path(self.model).expanduser().glob(pattern)
+        files = [(path.stat().st_mtime_ns, path.resolve()) for path in paths if path.is_file()]
+        return "{1}:{0}".format(*max(files)) if files else self.model
 
     def settings(self, name: str) -> Any:
         """What a JSON file holds; empty if the model has no such file."""

@@ -59,14 +59,17 @@ class Pooling(NamedTuple):
         return jnp.concatenate([_MODES[mode](tokens, places) for mode in self.modes], axis=-1)
 
 
-def read_pooling(files: ModelFiles) -> Pooling:
+def read_pooling(files: ModelFiles, has_prompt: bool = False) -> Pooling:
     try:
         listed = files.settings("modules.json") or [{"type": "Pooling", "path": "1_Pooling"}]
         modes, layers = Pooling()
         for module in listed:
             kind, config = module["type"].rpartition(".")[2], f"{module['path']}/config.json"
             if kind == "Pooling":
-                modes = _modes(files.settings(config) or {"pooling_mode": "mean"})
+                settings = files.settings(config) or {"pooling_mode": "mean"}
+                modes = _modes(settings)
+                if has_prompt and not settings.get("include_prompt", True):
+                    raise KeyError("include_prompt")
             elif kind == "Dense":
                 activation = files.settings(config)["activation_function"]
                 has_tanh = {"Tanh": True, "Identity": False}[activation.rpartition(".")[2]]

@@ -123,11 +123,11 @@ def encode(
     model: str, texts: Sequence[str], prompt: str = AUTO, first_tokens: int = 0
 ) -> Float[np.ndarray, "texts width"]:
     """Unit vectors. `model` is a hub name or a folder."""
-    return _network(model, prompt, first_tokens)(texts)
+    return _network(model, prompt, first_tokens, ModelFiles(model, REMEDY).identity())(texts)
 
 
 @functools.lru_cache(maxsize=1)
-def _network(model: str, prompt: str, first_tokens: int) -> Network:
+def _network(model: str, prompt: str, first_tokens: int, identity: str) -> Network:
     return Network(*load(model), reader(model, prompt, first_tokens))
 
 

@@ -133,7 +133,7 @@ def _curve(folder: Path, config: Config, seed: int, calls: dict[str, int]) -> li
             return scored_curve(study, simulation.participant.tree, screen_rounds(simulation), config.minutes)
     if not (folder / FILE_NAME).exists():
         Study.create(folder, labelled.items, config, seed, features=labelled.features).close()
-    with Study.open(folder, strategy=config.strategy) as study:
+    with Study.open(folder, strategy=config.strategy, backbone=config.functions()) as study:
         truth = class_tree(study, labelled)
         assert truth is not None
         return program_curve(study, Program.of(config.participant, None, **calls), truth, config.minutes)

@@ -99,7 +99,7 @@ def open_simulation(
     contents = contents_of(labelled, truth)
     contents["known labels"] = digest(repr(known).encode()) if any(known) else ""
     if (workdir / FILE_NAME).exists():
-        study = Study.open(workdir, strategy=config.strategy)
+        study = Study.open(workdir, strategy=config.strategy, backbone=config.functions())
         _check_resumable(study, config, seed, contents)
         _state(study, known)
         return Simulation(study, _participant(study, concepts, classes), config)
@@ -135,7 +135,7 @@ def _participant(study: Study, concepts: Concepts, classes: np.ndarray) -> Virtu
 
 def _check_resumable(study: Study, config: Config, seed: int, contents: dict[str, str]) -> None:
     stored = dataclasses.asdict(study.config) | {"seed": study.seed}
-    wanted = dataclasses.asdict(config) | {"seed": seed, "budget": study.config.budget}
+    wanted = dataclasses.asdict(config.resuming(study.config)) | {"seed": seed, "budget": study.config.budget}
     # The length may change, but not from forced triplets to screens or back.
     if config.minutes and study.config.minutes:
         wanted["minutes"] = study.config.minutes

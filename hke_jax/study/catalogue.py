@@ -6,7 +6,7 @@ import functools
 import io
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,16 +25,19 @@ from hke_jax.data.tones import Tones
 from hke_jax.data.writing import replacing
 from hke_jax.encoders import backbones
 from hke_jax.encoders.encoding import Encoded, Encoding
-from hke_jax.encoders.spec import spec_of
+from hke_jax.encoders.spec import settled, spec_of
 from hke_jax.errors import InputError
 from hke_jax.screens.clock import GLANCE_SECONDS, Clock
 from hke_jax.storage import items as stored
 from hke_jax.storage.database import Database
 from hke_jax.study import rescan
+from hke_jax.user_code import names_code
 
 _log = logging.getLogger("hke_jax")
 
 Rows = Int[np.ndarray, " rows"]
+
+_TRIED_ITEMS = 3
 
 
 class Catalogue:
@@ -54,9 +57,11 @@ class Catalogue:
         # The number of the first item that joined after the study was made.
         self.first_newcomer = len(items)
         self._digests = [items.tones.shown_digest(digest) for digest in digests]
-        self._config, self._workdir = config, workdir
+        self.config, self._workdir = config, workdir
         # None where the items have features of their own, or get none.
-        self.spec = spec_of(items.kind, config) if items.features is None else None
+        self.spec = spec_of(items, config)
+        # The user's function that encodes the items, once the caller has named it.
+        self.trusted: str | None = None
         self._cache = Cache(workdir / "cache")
         side = config.image_size
         self._image_shape = (side, side, 3) if items.images is None else items.images.shape[1:]
@@ -72,7 +77,7 @@ class Catalogue:
 
     @classmethod
     def create(cls, database: Database, items: Any, features: Any, config: Config, workdir: Path) -> Self:
-        """Checks and stores the items of a new study. Nothing is encoded yet."""
+        """Checks and stores the items of a new study."""
         items = load_items(items, config.columns)
         if len(items) < 3:
             raise InputError(f"A question needs 3 items, and there are only {len(items)}; give more.")
@@ -123,6 +128,18 @@ class Catalogue:
         present = np.array([record.present for record in records])
         return cls(numbered, [record.digest for record in records], present, config, workdir)
 
+    def trusting(self, functions: Collection[str | None]) -> Self:
+        self.trusted = self.spec.model if self.spec and self.spec.model in functions else None
+        return self
+
+    def choose_backbone(self, config: Config, trusted: Collection[str | None]) -> None:
+        """Before any item is encoded. It tries the backbone on a few, and raises if that fails."""
+        self.config = settled(self.items, config)
+        self.spec = spec_of(self.items, self.config)
+        if self.trusting(trusted).spec:
+            with contextlib.closing(self._start_encoding("features", most=_TRIED_ITEMS)) as trial:
+                trial.result()
+
     def __len__(self) -> int:
         return len(self.items)
 
@@ -134,7 +151,7 @@ class Catalogue:
         else:
             texts = self.items.texts
             clock = Clock.of_pictures(len(self)) if texts is None else Clock.of_texts(texts)
-        return clock._replace(typing=self._config.typing)
+        return clock._replace(typing=self.config.typing)
 
     def digest(self, item: int) -> str:
         """It changes with the item's content, as that is shown."""
@@ -173,7 +190,7 @@ class Catalogue:
     def load_new(self, source: Any) -> Items:
         """A table is read by the study's own columns if it has them, and else by the usual titles."""
         try:
-            return load_items(source, self._config.columns)
+            return load_items(source, self.config.columns)
         except NoColumnError:
             return load_items(source)
 
@@ -185,8 +202,12 @@ class Catalogue:
                 "This study's items have no features, so it cannot place new ones; add features."
             )
         items = self._like_own(self.load_new(new_items), fields)
-        unseen = Catalogue(items, items.digests(), np.ones(len(items), bool), self._config, self._workdir)
-        unseen._image_shape, unseen._backbones = self._image_shape, self._backbones
+        unseen = Catalogue(items, items.digests(), np.ones(len(items), bool), self.config, self._workdir)
+        unseen._image_shape, unseen._backbones, unseen.trusted = (
+            self._image_shape,
+            self._backbones,
+            self.trusted,
+        )
         try:
             parts = {field: unseen._part(field) for field in fields}
         finally:
@@ -287,18 +308,21 @@ class Catalogue:
                 self._encodings[field] = self._start_encoding(field)
         return self._encodings[field].result(wait)
 
-    def _start_encoding(self, field: str) -> Encoding:
+    def _start_encoding(self, field: str, most: int | None = None) -> Encoding:
         if field not in self._backbones:
             self._backbones[field] = self._backbone(field)
-        caches = [self._cache] if field == "images" else [self._cache, Cache(user_cache_folder())]
-        wanted = self.present & self._is_reachable()
-        return Encoding(self._backbones[field], self.items, self._digests, wanted, caches, self._lose)
+        # A function may read weights that its source does not show, so no other study takes its results.
+        is_shared = field == "features" and self.spec and not names_code(self.spec.model)
+        caches = [self._cache, Cache(user_cache_folder())] if is_shared else [self._cache]
+        end = None if most is None else np.flatnonzero(self.present)[:most].max(initial=-1) + 1
+        wanted = (self.present & self._is_reachable())[:end]
+        return Encoding(self._backbones[field], self.items, self._digests[:end], wanted, caches, self._lose)
 
     def _backbone(self, field: str) -> backbones.Backbone:
         if field == "images":
             return backbones.pixel_backbone(*self._image_shape)
         assert self.spec is not None
-        return backbones.backbone_of(self.spec)
+        return backbones.backbone_of(self.spec, self.trusted)
 
     def _like_own(self, new: Items, fields: tuple[str, ...]) -> Items:
         """New items in the form of the study's own, or an error that says how they differ."""

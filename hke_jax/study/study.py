@@ -9,7 +9,7 @@ import os
 import re
 import threading
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, get_args
 
@@ -62,6 +62,7 @@ from hke_jax.study.learning.evidence_feed import EvidenceFeed
 from hke_jax.study.learning.learner import Learner
 from hke_jax.study.learning.model import Model
 from hke_jax.study.people.reliability import Reliability
+from hke_jax.study.reencoding import former_encodings, reencode
 from hke_jax.study.rescan import Watch
 from hke_jax.study.scheduler.order import Topic
 from hke_jax.study.scheduler.scheduler import Scheduler
@@ -95,6 +96,8 @@ class Study:
         encoder: nn.Module | None,
         strategy: Strategy | str | None,
         catalogue: Catalogue | None = None,
+        trusted: Collection[str | None] = (),
+        encoding: Mapping[str, Any] | None = None,
     ) -> None:
         """Use `Study.create` or `Study.open`."""
         self.workdir = workdir
@@ -102,7 +105,12 @@ class Study:
         self.config = Config.from_stored(self.database.setting("config"))
         self.seed: int = self.database.setting("seed")
         self.ledger, self.log = Ledger(self.database), Log(self.database)
-        self.catalogue = catalogue or Catalogue.open(self.database, self.config, workdir, items)
+        self.catalogue = catalogue or Catalogue.open(self.database, self.config, workdir, items).trusting(
+            trusted
+        )
+        if encoding:
+            reencode(self.database, self.catalogue, encoding)
+            self.config = self.catalogue.config
         identity, checkpoints = self.database.setting("identity"), workdir / "checkpoints"
         shown = ShownTrees(self.database, Checkpoints(checkpoints, identity))
         self._encoder, self._strategy = encoder, strategy
@@ -162,10 +170,11 @@ class Study:
         ]
         with Database.create(folder) as database, database.transaction():
             database.store_setting("identity", uuid.uuid4().hex)
-            database.store_setting("config", dataclasses.asdict(config))
             database.store_setting("seed", int(seed))
             database.store_setting("own_parts", own_parts)
             catalogue = Catalogue.create(database, items, features, config, folder)
+            catalogue.choose_backbone(config, config.functions())
+            database.store_setting("config", dataclasses.asdict(catalogue.config))
         return cls(folder, None, encoder, strategy or config.strategy, catalogue)
 
     @classmethod
@@ -176,12 +185,17 @@ class Study:
         items: Any = None,
         encoder: nn.Module | None = None,
         strategy: Strategy | str | None = None,
+        backbone: str | Collection[str] = (),
+        config: Mapping[str, Any] | None = None,
     ) -> Self:
         """Opens a study. Give its own `encoder` or `strategy` again, and `items` if they have moved.
 
-        Nothing in the folder makes it import code: a stored "my_module:my_function" must be given again too.
+        Nothing in the folder makes it import code: a stored "my_module:my_function" must be given again too,
+        as `strategy` or `backbone`. `config` changes for good how the items get their features, as in
+        `{"text_backbone": NAME}`, and all that was said stays.
         """
-        return cls(Path(workdir).expanduser().absolute(), items, encoder, strategy)
+        trusted = [backbone] if isinstance(backbone, str) else backbone
+        return cls(Path(workdir).expanduser().absolute(), items, encoder, strategy, None, trusted, config)
 
     def close(self) -> None:
         """Checkpoints what was learned, so that the study opens faster. Answers are safe without it."""
@@ -590,7 +604,9 @@ class Study:
         """Takes in what has changed in the items' folder, zip or text file."""
         with self._asking:
             if self._watch.has_changed():
-                found = Catalogue.open(self.database, self.config, self.workdir)
+                found = Catalogue.open(self.database, self.config, self.workdir).trusting(
+                    [self.catalogue.trusted]
+                )
                 if not found.is_like(self.catalogue):
                     self.catalogue.close()
                     self.catalogue = found
@@ -660,7 +676,8 @@ class Study:
 
     def _way_of_learning(self) -> str:
         strategy = self._strategy or self.config.strategy
-        return strategy if isinstance(strategy, str) else digest(repr(identity_of(strategy)).encode())
+        name = strategy if isinstance(strategy, str) else digest(repr(identity_of(strategy)).encode())
+        return name + "'" * len(former_encodings(self.database))
 
     def _recipe(self) -> str:
         """All that makes this study's models differ from another's, but for its strategy's own functions."""

@@ -8,8 +8,8 @@ import uuid
 import huggingface_hub
 import pytest
 
-from hke_jax.config import Config
-from hke_jax.encoders import dinov2, hub, sentence
+from hke_jax import Study
+from hke_jax.encoders import hub, sentence
 from hke_jax.errors import InputError
 from tests import tiny_models
 
@@ -72,13 +72,6 @@ def test_a_refusal_of_the_hub_is_named(served, refusal, words):
     assert "network" not in str(raised.value)
 
 
-def test_weights_in_another_format_are_named(served):
-    (served.folder / "model.safetensors").rename(served.folder / "pytorch_model.bin")
-    for model in (served.model, str(served.folder)):
-        with pytest.raises(InputError, match=r"has no model\.safetensors.*save_pretrained"):
-            sentence.load(model)
-
-
 @pytest.mark.parametrize("modes", [(), ("cls_token",)])
 def test_a_model_that_was_downloaded_once_needs_no_hub(served, modes):
     if modes:
@@ -90,11 +83,11 @@ def test_a_model_that_was_downloaded_once_needs_no_hub(served, modes):
     assert sentence.load(served.model)[0].pooling == pooling
 
 
-def test_a_failed_download_of_the_pooling_is_an_error_and_not_the_mean(served):
+def test_a_failed_download_of_the_pooling_is_an_error_and_not_the_mean(served, tmp_path):
     tiny_models.write_pooling(served.folder, "cls_token")
     served.failing = "modules.json"
     with pytest.raises(InputError, match=r"Cannot download modules\.json .* 503"):
-        sentence.encode(served.model, ["a cat"])
+        Study.create(tmp_path / "study", ["a", "cat", "dog"], {"text_backbone": served.model})
 
 
 def test_with_no_network_one_line_names_the_setting_that_needs_none(tmp_path, monkeypatch):
@@ -102,4 +95,5 @@ def test_with_no_network_one_line_names_the_setting_that_needs_none(tmp_path, mo
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     with pytest.raises(InputError, match=r"^Cannot download .* network.*--config.backbone=pixels\.$"):
-        dinov2.load(Config().backbone)
+        Study.create(tmp_path / "study", tiny_models.patterns(8)[[0, 1, 1]])
+    assert not list(tmp_path.glob("study/*"))

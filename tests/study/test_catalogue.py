@@ -77,10 +77,10 @@ def test_arrays_need_nothing_but_the_study(tmp_path, workdir):
         reopen(workdir, items=IMAGES + 1)
 
 
-def test_clips_and_counts_have_no_inputs(tmp_path):
+def test_counts_and_clips_that_are_not_encoded_have_no_inputs(tmp_path):
     clips = write_folder(tmp_path / "clips", {f"{name}.mp4": name.encode() for name in "abc"})
     for number, source in enumerate([3, clips]):
-        rows, inputs = create(tmp_path / str(number), source, Config()).inputs(pixels=True)
+        rows, inputs = create(tmp_path / str(number), source, Config(video_frames=0)).inputs(pixels=True)
         assert (rows.tolist(), inputs) == ([0, 1, 2], (3, None, None))
 
 

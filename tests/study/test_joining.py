@@ -25,7 +25,7 @@ def texts(tmp_path, monkeypatch):
         return np.array([["odd" in text, "even" in text] for text in texts], np.float32)
 
     backbone = Backbone("words", lambda items, item: items.text(item), encode, 1000)
-    monkeypatch.setattr("hke_jax.encoders.backbones.text_backbone", lambda model: backbone)
+    monkeypatch.setattr("hke_jax.encoders.backbones.backbone_of", lambda spec, trusted=None: backbone)
     add_texts(path := tmp_path / "texts.txt", range(200))
     return path
 

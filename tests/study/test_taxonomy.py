@@ -16,7 +16,7 @@ CAT, DOG, CAR = ("pets", "a_cat"), ("pets", "a_dog"), ("road", "a_car")
 
 def use_encoder(monkeypatch, encode):
     backbone = Backbone("words", lambda items, item: items.text(item), encode, 1000)
-    monkeypatch.setattr("hke_jax.encoders.backbones.text_backbone", lambda model: backbone)
+    monkeypatch.setattr("hke_jax.encoders.backbones.backbone_of", lambda spec, trusted=None: backbone)
 
 
 @pytest.fixture

@@ -24,7 +24,11 @@ def create(tmp_path):
     def create(items=12, strategy=None, features=None):
         strategy = strategy or scripted(lambda evidence: tree_of(evidence.items.size))
         return Study.create(
-            tmp_path / "study", items, {"backbone": "pixels"}, features=features, strategy=strategy
+            tmp_path / "study",
+            items,
+            {"backbone": "pixels", "audio_backbone": "none", "video_frames": 0},
+            features=features,
+            strategy=strategy,
         )
 
     return create

@@ -3,6 +3,7 @@
 import io
 import wave
 
+import av
 import numpy as np
 
 from hke_jax.storage.records import Question
@@ -37,3 +38,22 @@ def line_up(study, *screens, person="anonymous"):
     """These will be the person's first screens, whenever the model is ready."""
     study.ledger.show(person, map(Question, reversed(screens)))
     return study
+
+
+def tone(hertz, seconds, rate=8000):
+    with wave.open(buffer := io.BytesIO(), "wb") as file:
+        file.setparams((1, 2, rate, 0, "NONE", ""))
+        file.writeframes(
+            np.int16(9000 * np.sin(2 * np.pi * hertz * np.arange(seconds * rate) / rate)).tobytes()
+        )
+    return buffer.getvalue()
+
+
+def video(frames, format="mov"):
+    """A WebM file has no length and no index, as when a browser records it."""
+    codec, options = {"mov": ("h264", {}), "webm": ("libvpx", {"live": "1"})}[format]
+    with av.open(buffer := io.BytesIO(), "w", format, container_options=options) as file:
+        stream = file.add_stream(codec, 5, width=frames.shape[2], height=frames.shape[1], gop_size=6)
+        for frame in (*map(av.VideoFrame.from_ndarray, frames), None):
+            file.mux(stream.encode(frame))
+    return buffer.getvalue()
