@@ -5,6 +5,7 @@ OLDEST := $(VENV)-oldest
 PYTEST := pytest -q -n 2 --dist worksteal
 # Python compiles the few modules that it imports.
 INSTALL := pip install --quiet --no-compile
+EXTRAS ?= dev,torch
 CBLEARN := $(VENV)-cblearn/bin/python
 .DELETE_ON_ERROR:
 
@@ -27,7 +28,7 @@ test-oldest: install-oldest
 install: $(VENV)/.installed-dev
 
 install-oldest:
-	PIP_CONSTRAINT=$(CURDIR)/.ci/oldest.txt $(MAKE) VENV=$(OLDEST) install
+	PIP_CONSTRAINT=$(CURDIR)/.ci/oldest.txt $(MAKE) VENV=$(OLDEST) EXTRAS=dev install
 
 bench: $(VENV)/.installed-bench $(CBLEARN)
 	HKE_CBLEARN_PYTHON=$(CBLEARN) $(BIN)/python -m benchmarks $(PARTS) $(if $(DATA),--data=$(DATA))
@@ -50,7 +51,7 @@ $(VENV)/.installed: pyproject.toml setup.py | $(BIN)/python
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml setup.py | $(BIN)/python
-	$(BIN)/python -m $(INSTALL) --editable ".[dev]"
+	$(BIN)/python -m $(INSTALL) --constraint .ci/constraints.txt --editable ".[$(EXTRAS)]"
 	touch $@ $(VENV)/.installed
 
 $(VENV)/.installed-bench: benchmarks/requirements.txt $(VENV)/.installed

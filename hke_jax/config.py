@@ -21,7 +21,12 @@ BACKBONES = ("backbone", "text_backbone", "audio_backbone")
 # The settings that give items their features. A study may change them, and keeps all that was said.
 ENCODING = (*BACKBONES, "text_prompt", "text_tokens", "video_frames")
 # How a study that was stored before these settings existed encodes its items.
-_FIRST_ENCODING = {"text_prompt": "", "text_tokens": 256, "audio_backbone": NONE, "video_frames": 0}
+_FIRST_ENCODING: dict[str, Any] = {
+    "text_prompt": "",
+    "text_tokens": 256,
+    "audio_backbone": NONE,
+    "video_frames": 0,
+}
 
 
 def _setting(default: Any, doc: str, **allowed: Any) -> Any:

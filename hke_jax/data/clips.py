@@ -50,7 +50,8 @@ def excerpts(file: IO[bytes], rate: int, length: int, most: int) -> list[Float[n
     """The sound in mono, in parts of `length` seconds; if there are over `most`, an evenly spaced sample."""
     import av
 
-    parts, stride = [], 1
+    parts: list[np.ndarray] = []
+    stride = 1
     with _opened(file) as source:
         resampler = av.AudioResampler("flt", "mono", rate, frame_size=length * rate)
         decoded = source.decode(audio=0) if source.streams.audio else ()

@@ -118,7 +118,8 @@ def _pretrained(spec: BackboneSpec) -> _Model:
 
     if spec.model == PIXELS and spec.frames:
         return _Model(
-            lambda rows: np.float32(rows) / 255, fitted=lambda each: _pixels(each, *_FRAME_PIXELS).ravel()
+            lambda rows: np.array(rows, np.float32) / 255,
+            fitted=lambda each: _pixels(each, *_FRAME_PIXELS).ravel(),
         )
     if spec.kind == "text" and _is_plain(spec, "bert"):
         return _Model(lambda texts: sentence.encode(spec.model, texts, spec.prompt, spec.first_tokens))

@@ -12,6 +12,8 @@ _SAMPLED_TEXTS, _READ_LETTERS = 1000, 500
 _LEAST_LOG_ODDS = 10
 # The English model is the better one on English, so a few other texts do not displace it.
 _MOST_FOREIGN = 0.15
+# Numbers and code, and the Latin of species and drugs, are at home in English.
+_NEUTRAL = {"zxx", "la"}
 
 
 def model_for(texts: Sequence[str]) -> str:
@@ -24,5 +26,4 @@ def _is_foreign(text: str) -> bool:
     import py3langid
 
     scores = dict(py3langid.rank(text))
-    scores.pop("zxx", None)  # Numbers, code and the like are in no language.
-    return max(scores.values()) - scores["en"] > _LEAST_LOG_ODDS
+    return max(scores[each] for each in scores.keys() - _NEUTRAL) - scores["en"] > _LEAST_LOG_ODDS

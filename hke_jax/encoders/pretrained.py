@@ -94,7 +94,8 @@ class FeedForward(nn.Module):
 
     @nn.compact
     def __call__(self, x: Float[Array, "... width"]) -> Float[Array, "... width"]:
-        hidden = nn.gelu(nn.Dense(self.hidden, name="up")(x), approximate=False)
+        hidden = nn.Dense(self.hidden, name="up")(x)
+        hidden *= (1 + jax.lax.erf(hidden * 0.5**0.5)) / 2  # `nn.gelu` goes by erfc, which is slower.
         return nn.Dense(x.shape[-1], name="down")(hidden)
 
 

@@ -100,7 +100,8 @@ class Network:
 
     def __call__(self, texts: Sequence[str]) -> Float[np.ndarray, "texts width"]:
         by_text = [self._reader.pieces(text) for text in texts]
-        pieces, vectors = [piece for each in by_text for piece in each], {}
+        pieces = [piece for each in by_text for piece in each]
+        vectors: dict[int, np.ndarray] = {}
         lengths = np.array([*map(len, pieces)])
         for length, is_chosen in (
             (_SHORT_ROW, lengths <= _SHORT_ROW),

@@ -10,7 +10,7 @@ from hke_jax.encoders.backbones import backbone_of
 from hke_jax.encoders.spec import BackboneSpec
 from tests import tiny_models
 
-ENGLISH = ["My card has not arrived.", "Kitchenware", "libutempter0", "12,50", "", "sushi near me"]
+ENGLISH = ["My card has not arrived.", "Kitchenware", "Turdus merula", "12,50", "", "sushi near me"]
 
 
 def write(folder, name, **settings):

@@ -1,5 +1,6 @@
 import datetime
 
+import numpy as np
 import pytest
 
 from hke_jax import Screen, Study
@@ -12,7 +13,9 @@ from tests.studies import put, read_table
 @pytest.fixture
 def study(tmp_path):
     (tmp_path / "items.txt").write_text("=1+1\nbé\nc, or d\ne\nf\n", encoding="utf-8")
-    with Study.create(tmp_path / "study", tmp_path / "items.txt", strategy=in_stages(tree_of(5))) as study:
+    with Study.create(
+        tmp_path / "study", tmp_path / "items.txt", features=np.eye(5), strategy=in_stages(tree_of(5))
+    ) as study:
         yield study
 
 
