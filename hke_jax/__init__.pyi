@@ -25,6 +25,7 @@ from .core.uncertainty import odd_one_out_entropy as odd_one_out_entropy
 from .core.uncertainty import odd_one_out_probabilities as odd_one_out_probabilities
 from .core.uncertainty import triplet_entropy as triplet_entropy
 from .core.uncertainty import triplet_probability as triplet_probability
+from .data.taxonomy.reading import read_taxonomy as read_taxonomy
 from .errors import InputError as InputError
 from .hierarchy.builders import average_linkage_tree as average_linkage_tree
 from .hierarchy.builders import divisive_tree as divisive_tree
@@ -42,6 +43,7 @@ from .models.strategy import Strategy as Strategy
 from .participants.replayed import ReplayedParticipant as ReplayedParticipant
 from .participants.virtual import VirtualParticipant as VirtualParticipant
 from .report.export import export_study as export_study
+from .report.own_table import labelled_table as labelled_table
 from .screens.batch import ScreenBatch as ScreenBatch
 from .screens.likelihood import screen_log_likelihood as screen_log_likelihood
 from .screens.participant import simulate_answers as simulate_answers

@@ -72,7 +72,9 @@ class Config:
     items: str = _setting("", "A path, 'digits', 'shapes' or 'tfds:NAME'.")
     labels: str = _setting("", "A file of the items' classes, if their own file has none.")
     columns: str = _setting("", "The roles of tables' columns, as in text=body,label=topic or a=x,b=y,odd=z.")
-    features: str = _setting("", "A .npy file of features, one row an item.")
+    features: str = _setting(
+        "", "Your own features, one row an item: a .npy file, or an .npz file or table with names."
+    )
     items_per_class: int = _setting(0, "The size of a class-balanced subsample; 0 keeps all.", least=0)
     participant: str = _setting(
         "",

@@ -25,7 +25,7 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
     if not values.items:
         raise InputError("There are no new items to place; give --items.")
     with opened(values) as (study, curated):
-        from hke_jax.data.arrays import as_features
+        from hke_jax.data.features import features_of
         from hke_jax.data.items import load_items
         from hke_jax.report.new_items import label_new_items
 
@@ -38,7 +38,7 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
         if values.features:
             if study.catalogue.items.features is None:
                 raise InputError("This study did not learn from your own features; leave --features out.")
-            new = dataclasses.replace(new, features=as_features(values.features, len(new)))
+            new = dataclasses.replace(new, features=features_of(new, values.features))
         labels, misfits = label_new_items(study, curated, new, folder)
     counts = (
         f"{sum(map(bool, labels)):,} of {len(labels):,} new items have a label, and {misfits:,} fit nothing"

@@ -10,6 +10,13 @@ from hke_jax.cli.results import define_study_flags, opened, out_path, say_whose
 def define_flags(values: flags.FlagValues) -> None:
     define_study_flags(values)
     flags.DEFINE_string("out", None, "The folder to write; by default WORKDIR/export.", flag_values=values)
+    flags.DEFINE_enum(
+        "table",
+        None,
+        ["csv", "parquet"],
+        "Also write the items' own table, with labels added.",
+        flag_values=values,
+    )
 
 
 def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
@@ -18,7 +25,7 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
 
         folder = out_path(values, study, "export")
         earlier = owner_of(folder)
-        provenance = export(study, curated, folder)
+        provenance = export(study, curated, folder, values.table)
     print(
         f"{provenance.bases.total():,} of {len(curated.placed):,} items have a label.",
         *provenance.summary(),

@@ -1,6 +1,5 @@
 """The flags that start a study from labels and names that are known already."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from absl import flags
@@ -22,7 +21,7 @@ def define_known_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string(
         "taxonomy",
         None,
-        "Names that need have no items yet: JSON, an indented text, or rows of paths.",
+        "Names that need have no items yet: JSON, an indented text, paths, or a table.",
         flag_values=values,
     )
 
@@ -31,7 +30,7 @@ def read_known_flags(values: flags.FlagValues, items: "Items") -> "Known":
     """Call it before a study is made, so that a mistake in a file leaves nothing behind."""
     from hke_jax.data.known import read_known
 
-    labels, taxonomy = (Path(each).expanduser() if each else None for each in (values.known, values.taxonomy))
+    labels, taxonomy = values.known or None, values.taxonomy or None
     return read_known(items, labels, taxonomy, chosen_config(values).columns)
 
 
@@ -39,7 +38,7 @@ def state_known(study: "Study", known: "Known") -> None:
     from hke_jax.study.importing import import_known
 
     if any(known):
-        for what, given, new in zip(_PARTS, known, import_known(study, known), strict=True):
+        for what, given, new in zip(_PARTS, known, import_known(study, known)[0], strict=True):
             if given:
                 had = f" The study had {len(given) - len(new):,} already." if len(new) < len(given) else ""
                 print(f"Took {len(new):,} of {len(given):,} {what}.{had}", flush=True)

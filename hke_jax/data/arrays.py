@@ -26,10 +26,10 @@ def read_arrays(path: Path, *names: str, lone: str = "") -> dict[str, np.ndarray
     try:
         loaded = np.load(path, mmap_mode="r")
         if isinstance(loaded, np.ndarray):
-            _check_size(path, loaded.nbytes)
+            check_size(path, loaded.nbytes)
             return {lone: np.array(loaded)}
         with loaded:
-            _check_size(path, sum(member.file_size for member in loaded.zip.infolist()))
+            check_size(path, sum(member.file_size for member in loaded.zip.infolist()))
             found = {key.lower(): loaded[key] for key in loaded if key.lower() in names}
             if not found and len(loaded) == 1:
                 return {lone: loaded[loaded.files[0]]}
@@ -45,7 +45,7 @@ def read_arrays(path: Path, *names: str, lone: str = "") -> dict[str, np.ndarray
         ) from error
 
 
-def _check_size(path: Path, size: int) -> None:
+def check_size(path: Path, size: int) -> None:
     if size > MAX_ARRAY_BYTES:
         raise InputError(f"{path} holds more than {MAX_ARRAY_BYTES >> 30} GB of arrays; give a sample of it.")
 

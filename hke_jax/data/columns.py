@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from pathlib import Path
 
 from hke_jax.errors import InputError
 
@@ -12,8 +11,15 @@ Titles = dict[str, tuple[str, ...]]
 NAME_TITLES = ("name", "filename", "file", "path", "id")
 TEXT_TITLES = ("text", "texts", "sentence", "phrase", "description", "word", "title", "item")
 LABEL_TITLES = ("label", "labels", "class", "class_name", "category")
-ITEM_ROLES = ("text", "name")
-LABEL_ROLES = ("item", "label")
+PICTURE_TITLES = tuple(
+    stem + ending
+    for stem in ("image", "picture", "photo", "img", "audio", "video", "file", "")
+    for ending in ("", "_path", "path", "_name", "name", "_file")
+    if stem or ending == "path"
+)
+FEATURE_TITLES = ("features", "embedding", "embeddings", "vector")
+ITEM_ROLES = ("text", "picture", "features", "name")
+LABEL_ROLES = ("item", "label", "member")
 # These are matched without spaces or punctuation.
 ANSWER_TITLES: Titles = {
     role: tuple(words.split())
@@ -75,8 +81,8 @@ def listed(titles: Iterable[str]) -> str:
     return ", ".join(shown[:_MOST_LISTED]) + more if shown else "none"
 
 
-def no_column(path: Path, role: str, titles: Sequence[str], header: Sequence[str]) -> NoColumnError:
+def no_column(source: object, role: str, titles: Sequence[str], header: Sequence[str]) -> NoColumnError:
     return NoColumnError(
-        f"{path} has no column {listed(titles)} for the role {role}; correct --columns."
+        f"{source} has no column {listed(titles)} for the role {role}; correct --columns."
         f" Its columns are {listed(header)}."
     )

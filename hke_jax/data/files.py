@@ -4,13 +4,14 @@ import abc
 import collections
 import functools
 import hashlib
+import io
 import itertools
 import logging
 import os
 import stat
 import unicodedata
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import IO, Literal, NamedTuple
 
@@ -170,6 +171,29 @@ class _Zip(Files):
 
     def _summary(self, name: str, file: IO[bytes]) -> bytes:
         return b"%d:%b" % (self._members[name].CRC, file.read(_SAMPLE))
+
+
+class HeldFiles(Files):
+    """Files that came as bytes in a table, and have no place."""
+
+    def __init__(self, contents: Mapping[str, bytes]) -> None:
+        super().__init__(Path())
+        self._contents = contents
+
+    def open(self, name: str) -> IO[bytes]:
+        return io.BytesIO(self._contents[name])
+
+    def entry(self, name: str) -> FileEntry:
+        return FileEntry(len(self._contents.get(name, b"")), "")
+
+    def is_reachable(self) -> bool:
+        return True
+
+    def _names(self) -> Iterator[str]:
+        return iter(self._contents)
+
+    def _summary(self, name: str, file: IO[bytes]) -> bytes:
+        return file.read()
 
 
 def files_at(root: Path) -> Files:

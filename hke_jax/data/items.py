@@ -1,7 +1,10 @@
 """The things that a participant compares, from wherever they come. They carry no labels."""
 
 import collections
+import contextlib
 import dataclasses
+import io
+import itertools
 import logging
 import numbers
 import os
@@ -13,11 +16,30 @@ import numpy as np
 from jaxtyping import Float, UInt8
 from PIL import Image, UnidentifiedImageError
 
-from hke_jax.data import arrays, datasets, pictures, tables
+from hke_jax.data import arrays, datasets, pictures, tables, text_files
 from hke_jax.data.columns import named_titles
-from hke_jax.data.files import MAX_ITEMS, Files, ItemKind, digest, files_at, is_text, kind_of, report_left_out
-from hke_jax.data.text_tables import read_texts
+from hke_jax.data.files import (
+    MAX_ITEMS,
+    Files,
+    HeldFiles,
+    ItemKind,
+    digest,
+    files_at,
+    is_text,
+    kind_of,
+    report_left_out,
+)
+from hke_jax.data.item_tables import (
+    Content,
+    ItemTable,
+    NoContentError,
+    bytes_of,
+    find_content,
+    path_of,
+    read_features,
+)
 from hke_jax.data.tones import Tones, depth_of
+from hke_jax.data.typed_tables import index_names
 from hke_jax.errors import InputError
 
 MAX_TEXT_LENGTH = 20_000
@@ -43,12 +65,22 @@ class Items:
     tones: Tones = dataclasses.field(default_factory=Tones)
     # What `images` was made from, if that was not bytes.
     deep_images: np.ndarray | None = None
+    table: ItemTable | None = None
 
     def __len__(self) -> int:
         return len(self.names)
 
     def __repr__(self) -> str:
         return f"Items({len(self)}, kind={self.kind!r})"
+
+    @property
+    def has_names(self) -> bool:
+        return any(name != str(item) for item, name in enumerate(self.names))
+
+    @property
+    def place(self) -> Path | None:
+        """Where they can be found again."""
+        return self.origin if self.files is None or isinstance(self.files, HeldFiles) else self.files.root
 
     def picture(self, item: int, side: int = 512) -> Image.Image:
         """Upright and RGB, shrunk to fit a square of `side` pixels but never enlarged."""
@@ -124,8 +156,9 @@ def _cause(error: Exception) -> str:
 def load_items(source: Any, columns: str = "") -> Items:
     """Items from any source.
 
-    That is a path (folder, zip, .npz, .npy, CSV, text file or one picture), images `[N, H, W, C]`, features
-    `[N, F]`, a list, array or Series of texts or of paths, a count, 'digits', 'shapes' or 'tfds:NAME'.
+    That is a path (folder, zip, .npz, .npy, table, text file or one picture), a table in memory, images
+    `[N, H, W, C]`, features `[N, F]`, a list, array or Series of texts or of paths, a count, 'digits',
+    'shapes' or 'tfds:NAME'.
     `columns` names a table's roles, as in "text=body,name=ticket".
     """
     named_titles(columns)  # Refuses a misspelling, which a study would otherwise keep.
@@ -139,20 +172,29 @@ def load_items(source: Any, columns: str = "") -> Items:
         if not os.fspath(source):
             raise InputError("No items are given; give a path, 'digits', 'shapes' or 'tfds:NAME'.")
         return _from_path(Path(source).expanduser(), columns)
-    if (strings := arrays.as_strings(source)) is not None:
-        return _from_strings(strings)
-    return _from_array(arrays.as_array(source))
+    if tables.is_table(source):
+        return _from_table(find_content(tables.Source(source), columns), Path())
+    strings, names = arrays.as_strings(source), index_names(source)
+    items = _from_array(arrays.as_array(source)) if strings is None else _from_strings(strings)
+    return (
+        dataclasses.replace(items, names=_named(names, items.names)) if names and not items.files else items
+    )
 
 
 def named_items(names: Sequence[str]) -> Items:
     """Items of which nothing is known but their names."""
-    numbers = _numbered(len(names))
-    return Items("abstract", _distinct([name or number for name, number in zip(names, numbers, strict=True)]))
+    return Items("abstract", _named(names, _numbered(len(names))))
+
+
+def _named(names: Sequence[str], defaults: Sequence[str]) -> list[str]:
+    return _distinct([name or default for name, default in zip(names, defaults, strict=True)])
 
 
 def _numbered(count: int) -> list[str]:
     if not 0 <= count <= MAX_ITEMS:
-        raise InputError(f"There cannot be {count:,} items; give between 3 and {MAX_ITEMS:,}.")
+        raise InputError(
+            f"There are too {'few' if count < 0 else 'many'} items; give between 3 and {MAX_ITEMS:,}."
+        )
     return [str(number) for number in range(count)]
 
 
@@ -184,13 +226,81 @@ def _from_strings(strings: Sequence[str]) -> Items:
         logging.getLogger("hke_jax").warning("%s. Blank texts are items too, unless you remove them.", fact)
     if kind is None:
         return _from_texts(strings)
-    paths = [Path(os.path.normpath(Path(each).expanduser().absolute())) for each in strings]
+    paths = list(map(_absolute, strings))
     for path in paths:
         if not path.is_file():
             raise InputError(f"There is no file {path}; check the path.")
-    root = Path(os.path.commonpath([path.parent for path in paths]))
-    files, names = files_at(root), [path.relative_to(root).as_posix() for path in paths]
+    files, names = _in_common_folder(paths)
     return file_items(files, kind, names)
+
+
+def _absolute(path: str, folder: Path = Path()) -> Path:
+    return Path(os.path.normpath((folder / os.path.expanduser(path)).absolute()))  # noqa: PTH111
+
+
+def _in_common_folder(paths: Sequence[Path]) -> tuple[Files, list[str]]:
+    root = Path(os.path.commonpath([path.parent for path in paths]))
+    return files_at(root), [path.relative_to(root).as_posix() for path in paths]
+
+
+def _from_table(content: Content, folder: Path) -> Items:
+    """`folder` is where relative paths start. A row without an item stays in the table."""
+    table, held = content.table, None
+    _numbered(len(table))
+    given = [""] * len(table) if content.name is None else table.cells(content.name)
+    names: dict[int, str]
+    if content.text is not None:
+        texts = table.cells(content.text)
+        rows = [row for row, text in enumerate(texts) if text]
+        items = _from_texts([texts[row] for row in rows], [given[row] for row in rows])
+        names = dict(zip(rows, items.names, strict=True))
+    elif content.picture is None:
+        items = named_items(given)
+        names = dict(enumerate(items.names))
+    else:
+        values = table.values(content.picture)
+        if any(map(bytes_of, values)):
+            files, names = _held_files(values, given)
+            held = content.picture
+        else:
+            given = list(map(path_of, values))
+            files, names = _listed_files(given, folder, table.source)
+        kind = collections.Counter(map(kind_of, names.values())).most_common(1)[0][0] or "picture"
+        items = file_items(files, kind, list(dict.fromkeys(names.values())))
+    empty = [given[row] or table.place(row) for row in range(len(table)) if row not in names]
+    report_left_out(empty, "with no text" if items.texts is not None else "with no file")
+    if content.features:
+        row_of = {name: row for row, name in reversed(names.items())}
+        features = read_features(table, content.features, [row_of[name] for name in items.names])
+        items = dataclasses.replace(items, features=features)
+    return dataclasses.replace(items, table=ItemTable(table, list(map(names.get, range(len(table)))), held))
+
+
+def _listed_files(cells: Sequence[str], folder: Path, source: str) -> tuple[Files, dict[int, str]]:
+    paths = {row: _absolute(cell, folder) for row, cell in enumerate(cells) if kind_of(cell)}
+    if not (found := {row: path for row, path in paths.items() if os.path.isfile(path)}):  # noqa: PTH113
+        first = next(iter(paths.values()), "with the ending of a picture")
+        raise NoContentError(
+            f"{source} names no file that exists, such as {first}; give paths from {folder.absolute()}."
+        )
+    files, names = _in_common_folder(list(found.values()))
+    return files, dict(zip(found, names, strict=True))
+
+
+def _held_files(values: Sequence[Any], given: Sequence[str]) -> tuple[Files, dict[int, str]]:
+    """Each is named as a file would be, with its format's ending."""
+    contents = {row: content for row, content in enumerate(map(bytes_of, values)) if content}
+    stems, suffixes = [], []
+    for row, content in contents.items():
+        path = path_of(values[row]).rpartition("/")[2]
+        name = given[row] or path or str(row)
+        suffix = next((Path(each).suffix for each in (name, path) if kind_of(each)), "")
+        with contextlib.suppress(Exception):  # It is named later, as unreadable.
+            suffix = suffix or f".{Image.open(io.BytesIO(content)).format}".lower()
+        stems.append(name.removesuffix(suffix))
+        suffixes.append(suffix)
+    names = dict(zip(contents, map(str.__add__, _distinct(stems), suffixes), strict=True))
+    return HeldFiles({name: contents[row] for row, name in names.items()}), names
 
 
 def _from_texts(texts: Sequence[str], names: Sequence[str] | None = None) -> Items:
@@ -198,8 +308,7 @@ def _from_texts(texts: Sequence[str], names: Sequence[str] | None = None) -> Ite
     for text in texts:
         if len(text) > MAX_TEXT_LENGTH:
             raise InputError(f"The text {text[:40]!r} has over {MAX_TEXT_LENGTH:,} characters; shorten it.")
-    names = [name or text for name, text in zip(names or texts, texts, strict=True)]
-    return Items("text", _distinct(names), texts=list(texts))
+    return Items("text", _named(names or texts, texts), texts=list(texts))
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
@@ -222,13 +331,17 @@ def _from_path(path: Path, columns: str) -> Items:
         return _from_files(files_at(path))
     if suffix in (".npz", ".npy"):
         return _from_array_file(path)
-    if suffix in (".txt", ".csv", ".tsv"):
-        texts, names = (tables.read_lines(path), None) if suffix == ".txt" else read_texts(path, columns)
-        return dataclasses.replace(_from_texts(texts, names), origin=path.resolve())
+    if suffix == ".txt":
+        lines = itertools.islice(text_files.read_lines(path), MAX_ITEMS + 1)
+        return dataclasses.replace(_from_texts([line.strip() for _, line in lines]), origin=path.resolve())
+    if tables.is_table(path):
+        items = _from_table(find_content(tables.Source(path), columns), path.parent)
+        return dataclasses.replace(items, origin=path.resolve()) if items.kind == "text" else items
     if kind_of(path.name):
         return _from_strings([str(path)])
     raise InputError(
-        f"Cannot read items from {path}; give a folder, or a .zip, .npz, .npy, .csv or .txt file."
+        f"Cannot read items from {path}; give a folder, or a file that ends in .zip, .npz, .npy, .txt,"
+        f" {', '.join(tables.TABLE_SUFFIXES)}."
     )
 
 

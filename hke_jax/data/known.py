@@ -1,28 +1,32 @@
 """Reading what a person knows already: labels of some items, and a taxonomy of names."""
 
 import collections
+import dataclasses
+import functools
+import itertools
 import logging
-import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from hke_jax.data import tables
 from hke_jax.data.columns import LABEL_TITLES, TEXT_TITLES, listed, named_titles
-from hke_jax.data.item_column import NAMING_TITLES, ItemColumn, item_column
+from hke_jax.data.item_column import NAMING_TITLES, ItemColumn, item_column, rows_of_items
 from hke_jax.data.items import Items
-from hke_jax.data.tables import Table, tidy
-from hke_jax.data.taxonomy import BETWEEN_NAMES, read_taxonomy, tidy_label
+from hke_jax.data.label_cells import LabelReader, level_columns
+from hke_jax.data.table import Table, tidy
+from hke_jax.data.tables import Source
+from hke_jax.data.taxonomy.reading import read_taxonomy
 from hke_jax.data.writing import as_written
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.labels import Label
 
 _log = logging.getLogger("hke_jax")
 
-_LABEL_TITLES = (*LABEL_TITLES, "intent")
+_LABEL_TITLES = (*LABEL_TITLES, "category_name", "intent")
 _MOST_LISTED = 6
-_LEVEL = re.compile(r"level[ _]?\d+")
+_TRUTHS = dict.fromkeys(["true", "yes", "1", "accept"], True) | dict.fromkeys(
+    ["false", "no", "0", "reject", "ignore", ""], False
+)
 
 
 class Guess(tuple[str, ...]):
@@ -36,50 +40,92 @@ class Known(NamedTuple):
     taxonomy: list[Label]
 
 
-def read_known(items: Items, labels: Path | None, taxonomy: Path | None, columns: str = "") -> Known:
-    """A label that is just one name of the taxonomy stands for that name's whole path."""
-    paths = read_taxonomy(taxonomy) if taxonomy else []
-    known = Known(read_labels(labels, items, paths, columns) if labels else {}, paths)
+def read_known(items: Items, labels: Any, taxonomy: Any, columns: str = "") -> Known:
+    """From files or tables, or None. A label that is one name of the taxonomy stands for its path."""
+    paths = [] if taxonomy is None else read_taxonomy(taxonomy)
+    known = Known({} if labels is None else read_labels(labels, items, paths, columns), paths)
     _warn_of_likely_slips(known)
     return known
 
 
 def read_labels(
-    path: Path, items: Items, taxonomy: Sequence[Label] = (), columns: str = ""
+    given: Any, items: Items, taxonomy: Sequence[Label] = (), columns: str = ""
 ) -> dict[int, Label]:
     """From a table of items and labels. A row with no label says nothing."""
-    titles = (*_LABEL_TITLES, "level_1", "level 1", "level1")
-    table = tables.read_table(path, titles, "label", columns) or _headless(path)
-    whole = tables.position_of(path, table, "label", _LABEL_TITLES, columns)
-    levels = _levels(table) if not any(named_titles(columns).get("label", ())) else []
-    column = _item_column(path, table, items, [*levels, *([] if whole is None else [whole])], columns)
-    found: dict[int, tuple[Label, int]] = {}
-    labels, paths_of_name = _labels(path, table, whole, levels), _paths_by_name(taxonomy)
-    for (line, row), numbers, label in zip(table.rows, column.items, labels, strict=True):
-        cell = row[column.position]
-        if not label:
-            continue
-        if len(meant := paths_of_name.get(label, [label])) > 1:
+    source = Source(given)
+    table = source.headed(_LABEL_TITLES, "label", columns)
+    table = table or source.with_header(lambda titles: bool(level_columns(titles))) or _headless(source)
+    member = _member_column(table, columns)
+    usual = [title for title in _LABEL_TITLES if member is None or title != table.header[member]]
+    whole = table.position("label", usual, columns)
+    levels = [] if any(named_titles(columns).get("label", ())) else level_columns(table.header)
+    whole = None if whole in levels else whole
+    if whole is None and not levels:
+        raise InputError(f"{table} has no column of labels left; give --columns=label=TITLE.")
+    others = [at for at in (whole, member, *levels) if at is not None]
+    column = _item_column(table, items, others, columns)
+    labels = list(_labels(table, whole, levels, taxonomy))
+    truths = ["true"] * len(table) if member is None else table.cells(member)
+    rows = [row for row, label in enumerate(labels) if label and _TRUTHS[tidy(truths[row].lower())]]
+    if not rows:
+        raise InputError(f"{table} has no row with a label; check its column 'label'.")
+    for row in rows:
+        if not column.items[row]:
             raise InputError(
-                f"Line {line} of {path} has {label[0]!r}, which the taxonomy has twice; give its whole path."
+                f"{table.place(row)} names {column.cells[row][:80]!r}, which is none of the study's items;"
+                " correct it, or give --columns=item=TITLE."
             )
-        if not numbers:
+    found = {}
+    for item, own in rows_of_items(column, rows).items():
+        first, *more = [row for row in own if not isinstance(labels[row], Guess)] or own[-1:]
+        for row in (row for row in more if labels[row] != labels[first]):
             raise InputError(
-                f"Line {line} of {path} names {cell[:80]!r}, which is none of the study's items; correct it."
+                f"{table.place(row)} gives {column.cells[row][:80]!r} another label than"
+                f" {table.unit.lower()} {table.places[first]}; keep one."
             )
-        for item in numbers:
-            is_guess = isinstance(label, Guess)
-            if item not in found or isinstance(found[item][0], Guess):
-                found[item] = Guess(meant[0]) if is_guess else meant[0], line
-            earlier, earlier_line = found[item]
-            if earlier != meant[0] and not is_guess:
-                raise InputError(
-                    f"Line {line} of {path} gives {cell[:80]!r} another label than line {earlier_line};"
-                    " keep one."
-                )
-    if not found:
-        raise InputError(f"{path} has no row with a label; check its column 'label'.")
-    return {item: label for item, (label, _) in found.items()}
+        found[item] = labels[first]
+    return found
+
+
+def _member_column(table: Table, columns: str) -> int | None:
+    """It says whether an item is of its row's category: a true or false `label`, or Prodigy's answer."""
+
+    @functools.cache
+    def words(at: int) -> set[str]:
+        return {tidy(cell.lower()) for cell in table.cells(at)}
+
+    if "member" in named_titles(columns):
+        member = table.position("member", (), columns)
+        if member is not None and (odd := words(member) - {*_TRUTHS}):
+            raise InputError(
+                f"{table} has {min(odd)[:60]!r} in {table.titles[member]!r}; give true or false."
+            )
+        return member
+    plain = [at for at in range(len(table.titles)) if not isinstance(table.sample(at), list | dict | bytes)]
+    truths = [at for at in plain if any(words(at)) and words(at) <= {*_TRUTHS}]
+    label = table.position("label", _LABEL_TITLES, columns)
+    member = next(
+        (at for at in truths if "accept" in words(at)), table.position("member", ["label"], columns)
+    )
+    category = table.position("label", _LABEL_TITLES[1:], columns) if member == label else label
+    if member is None or member not in truths or category is None or category == member:
+        for at in (at for at in truths if at != label and words(at) & {"false", "no"}):
+            title = table.titles[at]
+            _log.warning(
+                "Rows count whatever their %r; --columns=member=%s takes only the true ones.", title, title
+            )
+        return None
+    title = table.titles[category]
+    if {"0", "1"} & words(member):
+        raise InputError(
+            f"In {table}, the 0 and 1 of 'label' may be classes, or say whether a row is of its {title!r};"
+            f" give --columns=label=label or label={title},member= for the first, or member=label for the"
+            " second."
+        )
+    _log.warning(
+        "The labels of %s are the %r of the rows whose %r is true.", table, title, table.titles[member]
+    )
+    return member
 
 
 def _warn_of_likely_slips(known: Known) -> None:
@@ -102,65 +148,63 @@ def _listed(labels: Iterable[Label]) -> str:
     return ", ".join(map(repr, texts[:_MOST_LISTED])) + more
 
 
-def _headless(path: Path) -> Table:
-    rows = tables.read_numbered_rows(path)
-    if not rows or {len(row) for _, row in rows} != {2}:
+def _headless(source: Source) -> Table:
+    if len((table := source.headless()).columns) != 2 or source.typed is not None:
         raise InputError(
-            f"{path} has no column headed 'label'; give it the columns 'item' and 'label', or name them as in"
-            " --columns=item=TITLE,label=TITLE."
+            f"{source} has no column headed 'label'; give it the columns 'item' and 'label', or name two of"
+            f" {listed(source.likeliest_header())} as in --columns=item=TITLE,label=TITLE."
         )
-    return Table(["item", "label"], rows)
+    return dataclasses.replace(table, titles=["item", "label"])
 
 
-def _item_column(path: Path, table: Table, items: Items, others: list[int], columns: str) -> ItemColumn:
-    if (column := item_column(path, table, items, others, columns)) is None:
+def _item_column(table: Table, items: Items, others: list[int], columns: str) -> ItemColumn:
+    if (column := item_column(table, items, others, columns)) is None:
         raise InputError(
-            f"{path} has no column headed 'item', and none that names the items; add one with their names or"
-            f" texts, or give --columns=item=TITLE with one of {listed(table.header)}."
+            f"{table} has no column headed 'item', and none that names the items; add one with their names or"
+            f" texts, or give --columns=item=TITLE with one of {listed(table.titles)}."
         )
-    title = table.header[column.position]
-    if title not in (*NAMING_TITLES, *TEXT_TITLES, "number") and "item" not in named_titles(columns):
-        _log.warning("The column %r of %s is taken to name the items.", title, path)
+    named, title = named_titles(columns), table.header[column.position]
+    if title not in (*NAMING_TITLES, *TEXT_TITLES, "number", "index") and "item" not in named:
+        _log.warning("The column %r of %s is taken to name the items.", title, table)
+    unused = [title for at, title in enumerate(table.header) if title in _LABEL_TITLES and at not in others]
+    if unused and "label" not in named:
+        _log.warning(
+            "The labels of %s are not its %s; for levels, head them level_1, level_2.", table, listed(unused)
+        )
     return column
 
 
-def _levels(table: Table) -> list[int]:
-    titles = sorted(filter(_LEVEL.fullmatch, table.header), key=lambda title: int(re.sub(r"\D", "", title)))
-    return list(map(table.header.index, titles))
-
-
-def _labels(path: Path, table: Table, whole: int | None, levels: Sequence[int]) -> Iterator[Label]:
+def _labels(
+    table: Table, whole: int | None, levels: Sequence[int], taxonomy: Sequence[Label]
+) -> Iterator[Label]:
     """An export has both a label and its levels, which keep a name with a slash whole.
 
     Either may have been edited, which its `exported_label` tells. What nobody gave or edited is a `Guess`.
     """
-    for line, row in table.rows:
-        names, cells = (
-            [as_written(row[level]) for level in levels if row[level]],
-            dict(zip(table.header, row, strict=False)),
-        )
-        cell = "/".join(names) if whole is None else as_written(row[whole])
-        exported = as_written(cells["exported_label"]) if "exported_label" in cells else cell
-        if "exported_label" in cells and "/".join(names) == exported != cell:
+
+    def column(at: int | None) -> list[str]:
+        return [""] * len(table) if at is None else list(map(as_written, table.cells(at)))
+
+    was, bases = (table.position(title, [title], "") for title in ("exported_label", "basis"))
+    reader = LabelReader(sorted({*column(whole)} - {*column(was)}), taxonomy, table)
+    rows = zip(column(whole), column(was), column(bases), *map(column, levels), strict=True)
+    for row, (cell, exported, basis, *names) in enumerate(rows):
+        where = table.place(row)
+        if not taxonomy and any(name and not above for above, name in itertools.pairwise(names)):
+            raise InputError(f"{where} has a level with none above it; fill in that one.")
+        names = [name for name in names if name and (was is not None or not reader.is_missing(name))]
+        joined = "/".join(names)
+        cell = joined if whole is None else cell
+        exported = cell if was is None else exported
+        agrees = not names or cell in (joined, " > ".join(names), names[-1])
+        if was is not None and joined == exported != cell:
             names = []
-        elif names and "/".join(names) != cell and ("exported_label" not in cells or cell != exported):
+        elif not agrees and (was is None or cell != exported):
             raise InputError(
-                f"Line {line} of {path} has the label {cell!r}, and other names in its levels;"
+                f"{where} has the label {cell!r}, and other names in its levels;"
                 " make them agree, or delete the columns that you did not edit."
             )
-        label = tidy_label(names or BETWEEN_NAMES.split(tidy(cell)), f"Line {line} of {path}")
-        basis = cells.get("basis") if ("/".join(names) or cell) == exported else "edited"
+        label = reader.label(names or reader.names(cell, where), where)
+        basis = basis if (joined if names else cell) == exported else "edited"
         yield () if basis == "offered" else Guess(label) if basis in ("inferred", "model-labelled") else label
-
-
-def _paths_by_name(taxonomy: Sequence[Label]) -> dict[Label, list[Label]]:
-    """What a cell may stand for. It is cut at a slash, even at one inside a name."""
-
-    def cut(names: Label) -> Label:
-        return tidy_label(BETWEEN_NAMES.split("/".join(names)), "The taxonomy")
-
-    paths = collections.defaultdict[Label, list[Label]](list)
-    for label in taxonomy:
-        for key in {label[-1:], cut(label[-1:])}:
-            paths[key].append(label)
-    return paths | {cut(label): [label] for label in taxonomy} | {label: [label] for label in taxonomy}
+    reader.report_missing()

@@ -1,137 +1,196 @@
-"""Text files and CSV files, as people type them and spreadsheets save them."""
+"""Finding the table in a file, as people type it and spreadsheets save it."""
 
-import contextlib
-import csv
-import gzip
-import io
+import functools
 import itertools
 import logging
+import os
 import re
-import unicodedata
-import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import Any, NamedTuple
 
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+from hke_jax.data import text_files, typed_tables
 from hke_jax.data.columns import listed, named_titles, no_column
+from hke_jax.data.files import MAX_ITEMS
+from hke_jax.data.table import Table, as_word, plain_title
+from hke_jax.data.text_files import NO_SEPARATOR, SEPARATORS, Row, suffix_of
 from hke_jax.errors import InputError
 
-MAX_TEXT_FILE_BYTES = 256 << 20
 HEADER_WITHIN = 10
-SEPARATORS = "\t;,|"
-# A Markdown fence, or the line that tells a spreadsheet the separator.
-MARKUP = re.compile(r"```\w*|sep=.?")
+SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+TABLE_SUFFIXES = (".csv", ".tsv", *SPREADSHEET_SUFFIXES, *typed_tables.TYPED_SUFFIXES)
 
-# A file that is read row by row may be this many times larger than one that is held whole.
-_STREAMED = 4
-_NO_SEPARATOR = "\x1f"
+_TOP_LINES = 200
+_MAX_UNPACKED_BYTES = 1 << 30
 _QUALTRICS_ID = re.compile(r"\{\W*ImportId")
-# A first cell in quotes, as R writes, or a doubled quote within a text, as any writer of CSV does.
-_QUOTED_BY_RULE = re.compile(r'\A"[^"\n]*"[\t\n]|\w""|""\w')
-
-# A row's cells, and the line on which it starts.
-Row = tuple[int, list[str]]
+# What EcoTaxa, QIIME, R and pandas write below a header, and Markdown's rule.
+_COLUMN_TYPE = re.compile(
+    r"\[[tf]\]|#q2:types|categorical|numeric|<[a-z]{3,4}>|:?-{3,}:?"
+    r"|str(ing)?|object|category|bool(ean)?|integer|u?int\d*|float\d*|double|varchar|text",
+    re.IGNORECASE,
+)
 
 _log = logging.getLogger("hke_jax")
 
 
-class Table(NamedTuple):
-    """The titles in lower case, and the rows below them."""
+class View(NamedTuple):
+    """A file as one separator splits it, or a sheet of a workbook. Its `top` rows are in words."""
 
-    header: list[str]
-    rows: list[Row]
-
-    def cells(self, position: int) -> list[str]:
-        return [row[position] for _, row in self.rows]
+    top: list[Row]
+    rows: Callable[[], Iterator[Row]]
 
 
-def read_lines(path: Path) -> list[str]:
-    """The lines that are neither blank nor markup."""
-    lines = map(str.strip, read_text(path).split("\n"))
-    return [line for line in lines if line and not MARKUP.fullmatch(line)]
+def is_table(source: Any) -> bool:
+    if isinstance(source, str | os.PathLike):
+        return suffix_of(Path(source)) in TABLE_SUFFIXES and not Path(source).is_dir()
+    return typed_tables.is_in_memory(source)
 
 
-def read_numbered_rows(path: Path, ragged: bool = False) -> list[Row]:
-    """The rows of a table with no header, less its empty columns.
+class Source:
+    """A file or a table in memory. It is either `typed`, or has `views` by separator or by sheet."""
 
-    Its separator, if any, splits nearly every row; or a third of them, where rows may be `ragged`.
-    """
-    text = read_text(path)
+    def __init__(
+        self, source: Any, separators: str = NO_SEPARATOR + SEPARATORS, size_factor: int = 1
+    ) -> None:
+        self.typed: Table | None = None
+        self.views: dict[str, View] = {}
+        self.unit = "Line"
+        if typed_tables.is_in_memory(source):
+            self.typed = typed_tables.in_memory(source)
+        elif suffix_of(path := Path(source).expanduser()) in typed_tables.TYPED_SUFFIXES:
+            self.typed = typed_tables.read_typed(path)
+        elif suffix_of(path) in SPREADSHEET_SUFFIXES:
+            self.unit = "Row"
+            for name, rows in _sheets(path).items():
+                self.views[name] = View(_in_words(rows[:_TOP_LINES]), rows.__iter__)
+        else:
+            file = text_files.Delimited(path, size_factor)
+            for each in separators:
+                self.views[each] = View(
+                    _in_words(file.rows(each, _TOP_LINES)), functools.partial(file.rows, each)
+                )
+        self._name = str(source if self.typed is None else self.typed)
 
-    def splits(separator: str) -> bool:
-        widths = [len(row) for _, row in numbered_rows(path, text, separator, strict=False)]
-        return sum(width > 1 for width in widths) >= (1 / 3 if ragged else 0.8) * len(widths)
+    def __str__(self) -> str:
+        return self._name
 
-    rows = dict(numbered_rows(path, text, next(filter(splits, SEPARATORS), _NO_SEPARATOR)))
-    columns = [column for column in itertools.zip_longest(*rows.values(), fillvalue="") if any(column)]
-    return list(zip(rows, map(list, zip(*columns, strict=True)), strict=True))
+    def likeliest_header(self) -> Sequence[str]:
+        if self.typed is not None:
+            return self.typed.titles
+        rows = (row for view in self.views.values() for _, row in view.top[:HEADER_WITHIN])
+        return max(rows, key=filled, default=[])
+
+    def rows(self, view: str, header: Row | None = None) -> Iterator[Row]:
+        """All of a view's rows, or those of data below its header."""
+        if self.unit == "Row" and (others := [name for name in self.views if name != view]):
+            _log.warning("Of %s, the sheet %r is read, and not %s.", self, view, listed(others))
+        return self.views[view].rows() if header is None else self._below(self.views[view].rows(), header)
+
+    def headed(self, usual: Sequence[str], role: str = "", columns: str = "") -> Table | None:
+        """The table whose header has a title that `columns` names for `role`, or else a usual one."""
+        named = named_titles(columns).get(role)
+        wanted = usual if named is None else [plain_title(title) for title in named if title]
+        table = self.with_header(lambda titles: any(title in titles for title in wanted))
+        if table is None and named and all(named):
+            raise no_column(self, role, named, self.likeliest_header())
+        return table
+
+    def with_header(self, is_header: Callable[[list[str]], bool]) -> Table | None:
+        if self.typed is not None:
+            return self.typed if is_header(self.typed.header) else None
+        headers = [
+            (view, number, row)
+            for view, (top, _) in self.views.items()
+            for number, (_, row) in enumerate(top[:HEADER_WITHIN])
+            if is_header(list(map(plain_title, row))) and (len(row) > 1 or _heads_lone_column(top, number))
+        ]
+        if not headers:
+            return None
+        # The widest wins, since a title above the header may use one of its words.
+        view, number, header = max(headers, key=lambda found: (filled(found[2]), len(found[2]), -found[1]))
+        top = self.views[view].top
+        line = top[number][0]
+        if above := [row for _, row in top[:number] if filled(row) >= filled(header)]:
+            _log.warning(
+                "%s %d of %s is taken as its header, so %s above it is passed over;"
+                " if that is no title, put a header in the first line.",
+                *(self.unit, line, self, listed(", ".join(row) for row in above)),
+            )
+        return self._table(header, self.rows(view, (line, header)))
+
+    def headless(self, ragged: bool = False) -> Table:
+        """All rows, less the empty columns. A separator splits nearly all, or a third of `ragged` ones."""
+        if self.typed is not None:
+            return self.typed
+
+        def share(separator: str) -> float:
+            rows = self.views[separator].top
+            return min(sum(len(row) > 1 for _, row in rows) / max(len(rows), 1), 0.8)
+
+        if self.unit == "Row":
+            view = max(self.views, key=lambda name: len(self.views[name].top))
+        elif share(view := max(SEPARATORS, key=share)) < (1 / 3 if ragged else 0.8):
+            view = NO_SEPARATOR
+        table = self._table([], self.rows(view))
+        columns = [column for column in table.columns if any(map(as_word, column))]
+        return Table(str(self), [""] * len(columns), columns, table.places, self.unit)
+
+    def _table(self, titles: Sequence[str], rows: Iterable[Row]) -> Table:
+        by_place = dict(itertools.islice(rows, MAX_ITEMS + 1))
+        if len(by_place) > MAX_ITEMS:
+            raise InputError(f"{self} has more than {MAX_ITEMS:,} rows; give a part of it.")
+        columns = list(itertools.zip_longest(*by_place.values(), fillvalue="")) or [()] * len(titles)
+        return Table(str(self), titles, columns, list(by_place), self.unit)
+
+    def _below(self, rows: Iterable[Row], header_row: Row) -> Iterator[Row]:
+        """Each as wide as the header. Files that were joined repeat their header."""
+        header_line, header = header_row
+        rows, width = itertools.dropwhile(lambda row: row[0] < header_line, rows), len(header)
+        first = list(itertools.islice(rows, 3))
+        words = [list(filter(None, row)) for _, row in _in_words(first)]
+        # Qualtrics has two more header rows: the questions' texts, and then their ids.
+        extra = max((at for at, row in enumerate(words) if any(map(_QUALTRICS_ID.match, row))), default=0)
+        if words[1:] and len(words[1]) > 1 and all(map(_COLUMN_TYPE.fullmatch, words[1])):
+            _log.warning("%s %d of %s is passed over, as its columns' types.", self.unit, first[1][0], self)
+            extra = 1
+        headers = [row for _, row in first[: extra + 1]] if width > 1 else []
+        for line, row in itertools.chain(first[extra + 1 :], rows):
+            if row in headers:
+                continue
+            if len(row) == width:
+                yield line, row
+            elif any(map(as_word, row[width:])):
+                raise InputError(
+                    f"Line {line} of {self} has more cells than the header; "
+                    "put quotes around a cell that contains the separator."
+                )
+            else:
+                yield line, row[:width] + [""] * (width - len(row))
 
 
 def read_columns(
-    path: Path, titles: Mapping[str, Sequence[str]], columns: str = ""
+    source: Any, titles: Mapping[str, Sequence[str]], columns: str = ""
 ) -> dict[str, list[str]] | None:
     """Each role's cells, or None if no header has the first role.
 
     `titles` gives the words that may head each role's column, the best first, unless `columns` names it.
     """
     first = next(iter(titles))
-    if (table := read_table(path, titles[first], first, columns)) is None:
+    if (table := Source(source).headed(titles[first], first, columns)) is None:
         return None
-    found = {role: position_of(path, table, role, usual, columns) for role, usual in titles.items()}
+    found = {role: table.position(role, usual, columns) for role, usual in titles.items()}
     return {role: table.cells(position) for role, position in found.items() if position is not None}
 
 
-def position_of(path: Path, table: Table, role: str, usual: Sequence[str], columns: str) -> int | None:
-    """The column that `columns` names for a role, or else one with a usual title and no other role."""
-    named = named_titles(columns)
-    taken = {title.lower() for titles in named.values() for title in titles}
-    wanted = [title.lower() for title in named[role]] if role in named else usual
-    for title in wanted:
-        if title and title in table.header and (role in named or title not in taken):
-            return table.header.index(title)
-    if role in named and all(wanted):
-        raise no_column(path, role, named[role], table.header)
-    return None
-
-
-def read_table(path: Path, usual: Sequence[str], role: str = "", columns: str = "") -> Table | None:
-    """The table whose header has a title that `columns` names for `role`, or else a usual one; or None."""
-    text, named = read_text(path), named_titles(columns).get(role)
-    required = set(usual) if named is None else {title.lower() for title in named if title}
-    tops = {
-        separator: list(itertools.islice(numbered_rows(path, text, separator, strict=False), HEADER_WITHIN))
-        for separator in (_NO_SEPARATOR, *SEPARATORS)
-    }
-    headers = [
-        (separator, number, row)
-        for separator, top in tops.items()
-        for number, (_, row) in enumerate(top)
-        if required & {cell.lower() for cell in row} and (len(row) > 1 or _heads_lone_column(top, number))
-    ]
-    if not headers and named and all(named):
-        raise no_column(path, role, named, widest(tops.values()))
-    if not headers:
-        return None
-    # The widest wins, since a title above the header may use one of its words.
-    separator, number, header = max(headers, key=lambda found: (_filled(found[2]), len(found[2]), -found[1]))
-    line = tops[separator][number][0]
-    if above := [row for _, row in tops[separator][:number] if _filled(row) >= _filled(header)]:
-        _log.warning(
-            "Line %d of %s is taken as its header, so %s above it is passed over;"
-            " if that is no title, put a header in the first line.",
-            *(line, path, listed(", ".join(row) for row in above)),
-        )
-    rows = below_header(path, numbered_rows(path, text, separator), (line, header))
-    return Table([cell.lower() for cell in header], list(rows))
-
-
-def _filled(row: Sequence[str]) -> int:
+def filled(row: Sequence[str]) -> int:
     return sum(map(bool, row))
 
 
-def widest(tops: Iterable[Sequence[Row]]) -> list[str]:
-    """The likeliest header among a file's first rows, as each separator splits them."""
-    return max((row for top in tops for _, row in top), key=_filled, default=[])
+def _in_words(rows: Iterable[Row]) -> list[Row]:
+    return [(line, list(map(as_word, row))) for line, row in rows]
 
 
 def _heads_lone_column(top: Sequence[Row], number: int) -> bool:
@@ -140,110 +199,30 @@ def _heads_lone_column(top: Sequence[Row], number: int) -> bool:
     return number <= 2 and (is_set_off or " " in top[0][1][0] or top[0][1][0].endswith(":"))
 
 
-def below_header(path: Path, rows: Iterable[Row], header_row: Row) -> Iterator[Row]:
-    """The rows of data, each as wide as the header. Files that were joined repeat their header."""
-    header_line, header = header_row
-    rows, width = itertools.dropwhile(lambda row: row[0] <= header_line, rows), len(header)
-    # Qualtrics has two more header rows: the questions' texts, and then their ids.
-    first = list(itertools.islice(rows, 2))
-    extra = max((n for n, (_, row) in enumerate(first, 1) if any(map(_QUALTRICS_ID.match, row))), default=0)
-    headers = [header, *(row for _, row in first[:extra])] if width > 1 else []
-    for line, row in itertools.chain(first[extra:], rows):
-        if row in headers:
-            continue
-        if len(row) == width:
-            yield line, row
-        elif any(row[width:]):
-            raise InputError(
-                f"Line {line} of {path} has more cells than the header; "
-                "put quotes around a cell that contains the separator."
-            )
-        else:
-            yield line, row[:width] + [""] * (width - len(row))
+def _sheets(path: Path) -> dict[str, list[Row]]:
+    """The rows of each visible sheet that has any. A spreadsheet keeps whole numbers as floats."""
 
+    def typed(cell: Any) -> Any:
+        is_whole = isinstance(cell, float) and cell.is_integer()
+        return int(cell) if is_whole else None if cell == "" else cell
 
-@contextlib.contextmanager
-def _opened(path: Path) -> Iterator[IO[str]]:
-    """A UTF-8 file, which is gzipped if its name ends in .gz."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    sheets = {}
     try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            yield file
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(
-            f"{path} is not a whole gzip file; copy it again, or take .gz off its name."
-        ) from error
-    except OSError as error:
-        raise InputError(f"Cannot read {path} ({error.strerror}); check the path.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
-
-
-def _blocks(path: Path, most: int) -> Iterator[str]:
-    with _opened(path) as file:
-        stored, read = path.stat().st_size, 0
-        while block := file.read(1 << 20):
-            if max(stored, read := read + len(block)) > most:
-                raise InputError(f"{path} is larger than {most >> 20:,} MB; give a part of it.")
-            yield block
-
-
-def _plain_spaces(text: str) -> str:
-    return text.replace("\N{NO-BREAK SPACE}", " ")
-
-
-def read_text(path: Path) -> str:
-    return _plain_spaces("".join(_blocks(path, MAX_TEXT_FILE_BYTES)))
-
-
-def count_lines(path: Path) -> int:
-    """Call it before `stream_lines`: it is quick, and refuses a file that is too large."""
-    return sum(block.count("\n") for block in _blocks(path, _STREAMED * MAX_TEXT_FILE_BYTES))
-
-
-def stream_lines(path: Path) -> Iterator[str]:
-    with _opened(path) as file:
-        yield from map(_plain_spaces, file)
-
-
-def numbered_rows(
-    path: Path, text: str | Iterable[str], separator: str, strict: bool = True
-) -> Iterator[Row]:
-    """The rows of a text, or of its lines, that are neither blank nor markup."""
-    csv.field_size_limit(max(csv.field_size_limit(), _STREAMED * MAX_TEXT_FILE_BYTES))
-    lines = io.StringIO(text) if isinstance(text, str) else text
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-    start, checks_quotes, blank = 1, strict, SEPARATORS + " "
-    try:
-        for row in reader:
-            if checks_quotes and reader.line_num > start and _swallows_rows(row, separator):
-                _report_quotes(path, separator, start, reader.line_num, text)
-                checks_quotes = False
-            if (content := "".join(row).strip(blank)) and not MARKUP.fullmatch(content):
-                yield start, list(map(str.strip, row))
-            start = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"Cannot read line {start} of {path} ({error}); check its quotes.") from error
-
-
-def _swallows_rows(row: Sequence[str], separator: str) -> bool:
-    """Whether a cell's lines would be whole rows, were its quotes just part of two texts."""
-    return any(
-        "\n" in cell.strip() and cell.count(separator) == (len(row) - 1) * len(re.findall(r"\n+", cell))
-        for cell in row
-    )
-
-
-def _report_quotes(path: Path, separator: str, start: int, end: int, text: str | Iterable[str]) -> None:
-    """CSV has a standard for quotes. Those who write tabs often know of none, unless their text shows it."""
-    fact = f"Line {start} of {path} opens a quote that line {end} closes, which makes these lines one row"
-    remedy = "put each text that has a quote in quotes, and double its own"
-    knows_quotes = isinstance(text, str) and _QUOTED_BY_RULE.search(text)
-    if (separator == "\t" or ".tsv" in path.name.lower()) and not knows_quotes:
-        raise InputError(f"{fact}. If they are several, {remedy}; if they are one, save the table as CSV.")
-    _log.warning("%s. If they are several, %s.", fact, remedy)
-
-
-def tidy(word: str) -> str:
-    """One spelling for what systems write differently: accents, a path's slashes, and 3 saved as 3.0."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", unicodedata.normalize("NFC", word).replace("\\", "/"))
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_BYTES:
+                    raise InputError(f"{path} unpacks to over 1 GB; give a part of it, or save it as CSV.")
+        with path.open("rb") as file:
+            workbook = CalamineWorkbook.from_filelike(file)
+        for about in workbook.sheets_metadata:
+            if about.visible == SheetVisibleEnum.Visible:
+                sheet = workbook.get_sheet_by_name(about.name)
+                rows = enumerate(sheet.to_python(), 1 + (sheet.start or (0, 0))[0])
+                sheets[about.name] = [
+                    (at, list(map(typed, row))) for at, row in rows if any(map(as_word, row))
+                ]
+    except (OSError, CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"Cannot read {path} ({error}); check the path, or save it again.") from error
+    if not any(sheets.values()):
+        raise InputError(f"{path} is empty; check the path.")
+    return {name: rows for name, rows in sheets.items() if rows}

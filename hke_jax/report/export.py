@@ -14,9 +14,10 @@ from hke_jax.data.writing import write_json
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.labels import Label
 from hke_jax.report.filenames import UniquePaths
+from hke_jax.report.own_table import write_table
 from hke_jax.report.ownership import replacing_files
 from hke_jax.report.provenance import Owner, Provenance
-from hke_jax.report.tables import label_text, write_labels
+from hke_jax.report.tables import label_columns, label_text, write_labels
 from hke_jax.report.tree_formats import dot, newick, node_title
 from hke_jax.storage.database import FILE_NAME
 from hke_jax.storage.items import read_source
@@ -29,15 +30,22 @@ from hke_jax.study.study import Participant, Study
 COPIES = PurePosixPath("by_label")
 
 
-def export_study(study: Study, folder: str | os.PathLike[str], participant: Participant = None) -> None:
-    """Writes the labels, a folder per label, the tree and the answers, as `hke export` does."""
-    export(study, study.curated(participant), Path(folder).expanduser())
+def export_study(
+    study: Study, folder: str | os.PathLike[str], participant: Participant = None, *, table: str | None = None
+) -> None:
+    """Writes the labels, a folder per label, the tree and the answers, as `hke export` does.
+
+    `table`, "csv" or "parquet", adds the table that the items came from, with their labels.
+    """
+    export(study, study.curated(participant), Path(folder).expanduser(), table)
 
 
-def export(study: Study, curated: CuratedTree, folder: Path) -> Provenance:
+def export(study: Study, curated: CuratedTree, folder: Path, table: str | None = None) -> Provenance:
     _check_apart_from_items(study, folder.resolve())
     provenance = Provenance.of(study, curated)
     with replacing_files(folder, "export") as draft:
+        if table:
+            write_table(study, curated, draft, table)
         copies = _copy_items(study, curated, curated.labels(), draft)
         _write_labels(study, curated, provenance, draft / "labels.csv", copies)
         _write_tree(study, curated, provenance, draft / "tree.json")
@@ -87,7 +95,11 @@ def _write_labels(
         "exported_label": list(map(label_text, curated.labels())),
     }
     confidence = np.where(curated.placed, tree.confidence, np.nan).tolist()
-    write_labels(path, study.item_names[:size], curated.labels(), confidence, columns, provenance.columns())
+    write_labels(
+        path,
+        study.catalogue.items,
+        label_columns(curated.labels(), confidence, columns, provenance.columns()),
+    )
 
 
 def _write_tree(study: Study, curated: CuratedTree, provenance: Provenance, path: Path) -> None:

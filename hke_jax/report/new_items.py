@@ -8,7 +8,7 @@ from hke_jax.data.items import Items
 from hke_jax.hierarchy.labels import Label, node_labels
 from hke_jax.report.ownership import replacing_files
 from hke_jax.report.provenance import Provenance
-from hke_jax.report.tables import write_labels
+from hke_jax.report.tables import label_columns, write_labels
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.study import Study
 
@@ -29,13 +29,9 @@ def label_new_items(study: Study, curated: CuratedTree, new: Items, folder: Path
         "node_id": curated.tree.id[nodes].tolist(),
     }
     with replacing_files(folder, "embed") as draft:
+        same_for_all = Provenance.of(study, curated).columns()
         write_labels(
-            draft / "labels.csv",
-            items.names,
-            labels,
-            confidence.tolist(),
-            columns,
-            Provenance.of(study, curated).columns(),
+            draft / "labels.csv", items, label_columns(labels, confidence.tolist(), columns, same_for_all)
         )
         np.save(draft / "embeddings.npy", curated.model.embed(inputs))
     return labels, int(is_misfit.sum())

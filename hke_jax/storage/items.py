@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hke_jax.data.files import ItemKind
+from hke_jax.data.item_tables import ItemTable
 from hke_jax.data.tones import Scale, Tones
 from hke_jax.storage.database import Database
 
@@ -81,3 +82,12 @@ def write_array(database: Database, name: str, array: np.ndarray) -> None:
             buffer = io.BytesIO()
             np.save(buffer, array[start : start + rows])
             connection.execute("INSERT INTO arrays VALUES (?, ?, ?)", [name, part, buffer.getvalue()])
+
+
+def read_table(database: Database) -> ItemTable | None:
+    packed = read_array(database, "table")
+    return None if packed is None else ItemTable.unpacked(packed)
+
+
+def write_table(database: Database, table: ItemTable) -> None:
+    write_array(database, "table", table.packed())

@@ -15,9 +15,9 @@ from jaxtyping import Bool, Float, Int
 
 from hke_jax.config import Config
 from hke_jax.data import clips
-from hke_jax.data.arrays import as_features
 from hke_jax.data.cache import Cache, user_cache_folder
 from hke_jax.data.columns import NoColumnError
+from hke_jax.data.features import features_of
 from hke_jax.data.files import Files, ItemKind, files_at
 from hke_jax.data.inputs import Inputs
 from hke_jax.data.items import Items, UnreadableItemError, load_items
@@ -81,15 +81,16 @@ class Catalogue:
         items = load_items(items, config.columns)
         if len(items) < 3:
             raise InputError(f"A question needs 3 items, and there are only {len(items)}; give more.")
-        features = items.features if features is None else as_features(features, len(items))
-        place = items.files.root if items.files else items.origin
+        features = items.features if features is None else features_of(items, features)
         records = rescan.records_of(items)
         with database.transaction():
             stored.write_source(
-                database, stored.ItemSource(items.kind, place, whole=items.origin is not None)
+                database, stored.ItemSource(items.kind, items.place, whole=items.origin is not None)
             )
             stored.write_items(database, dict(enumerate(records)))
             stored.write_tones(database, items.tones)
+            if items.table is not None and items.origin is None:
+                stored.write_table(database, items.table)
             for name, array in (("images", items.images), ("features", features)):
                 if array is not None:
                     stored.write_array(database, name, array)
@@ -101,6 +102,8 @@ class Catalogue:
         has_features = stored.has_array(database, "features")
         (kind, place, _), records, tones = rescan.refresh(database, items, has_features, config.columns)
         files = files_at(place) if place and kind != "text" else None
+        if place is None and kind not in ("text", "abstract") and (table := stored.read_table(database)):
+            files = table.files()
         catalogue = cls._numbered(database, kind, records, files, tones, config, workdir)
         catalogue.first_newcomer = rescan.first_newcomer(database) or len(records)
         return catalogue

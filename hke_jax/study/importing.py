@@ -1,8 +1,9 @@
 """Bringing answers and labels that were collected elsewhere into a study."""
 
+import contextlib
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jaxtyping import Bool
@@ -13,14 +14,17 @@ from hke_jax.data.answer_files.sheet import whole_number
 from hke_jax.data.arrays import as_features
 from hke_jax.data.columns import NAME_TITLES, TEXT_TITLES
 from hke_jax.data.files import digest
+from hke_jax.data.item_tables import NoContentError
 from hke_jax.data.items import Items, load_items, named_items
 from hke_jax.data.known import Guess, Known
-from hke_jax.data.tables import read_columns
+from hke_jax.data.tables import is_table, read_columns
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.labels import Label, check_participant
 from hke_jax.storage.records import EVERYONE
 from hke_jax.study.curation.groups import ROOT
-from hke_jax.study.study import Study
+
+if TYPE_CHECKING:
+    from hke_jax.study.study import Participant, Study
 
 
 def answered_items(source: str, features: str, columns: str = "") -> Items | None:
@@ -30,19 +34,21 @@ def answered_items(source: str, features: str, columns: str = "") -> Items | Non
     path = Path(source).expanduser()
     if source.isdecimal() and not path.exists():
         return load_items(int(source))
-    if path.suffix.lower() in (".csv", ".tsv") and path.is_file():
+    if is_table(path) and path.is_file():
         found = read_columns(path, {"name": NAME_TITLES, "text": TEXT_TITLES, "id": ["id"]}, columns) or {}
         ids = [whole_number(cell) for cell in found.get("id", ())]
         if ids and ids[0] is not None and None not in ids and ids != list(range(ids[0], ids[0] + len(ids))):
             raise InputError(
                 f"Items are numbered by their rows, and the ids in {path} are not; sort it, or drop them."
             )
-        if found and "text" not in found:
+        if "name" in found and "text" not in found:
+            with contextlib.suppress(NoContentError):
+                return load_items(source, f"{columns},text=")
             return named_items(found["name"])
     return load_items(source, columns)
 
 
-def import_answers(study: Study, imported: Imported, append: bool = False) -> int:
+def import_answers(study: "Study", imported: Imported, append: bool = False) -> int:
     """Stores all the answers that are new to the study, or none, and returns their number."""
     answers, database = imported.answers, study.database
     for name in imported.participants:
@@ -68,7 +74,7 @@ def import_answers(study: Study, imported: Imported, append: bool = False) -> in
     return answers.size
 
 
-def _new_rows(study: Study, imported: Imported) -> Bool[np.ndarray, " rows"]:
+def _new_rows(study: "Study", imported: Imported) -> Bool[np.ndarray, " rows"]:
     held, names, times = study.log.imported()
     if not held.size:
         return np.ones(imported.answers.size, bool)
@@ -81,11 +87,13 @@ def _new_rows(study: Study, imported: Imported) -> Bool[np.ndarray, " rows"]:
     return new_rows(given, held, times, numbers[EVERYONE])
 
 
-def import_known(study: Study, known: Known) -> Known:
-    """States and returns what is new: a row that is given again must not undo later corrections."""
+def import_known(
+    study: "Study", known: Known, participant: str = EVERYONE, author: "Participant" = None
+) -> tuple[Known, int | None]:
+    """Returns what is new, and its statement. A row that is given again must not undo later corrections."""
     guessed = {item for item, label in known.labels.items() if isinstance(label, Guess)}
     mark = digest(json.dumps([sorted(known.labels.items()), sorted(guessed)]).encode())
-    given = [each.detail for each in study.curation.standing(EVERYONE) if each.action == "labels"]
+    given = [each.detail for each in study.curation.standing(participant) if each.action == "labels"]
     labels, paths = _given_so_far(given)
     fresh = {} if any(detail.get("file") == mark for detail in given) else known.labels
     new = Known(
@@ -98,9 +106,9 @@ def import_known(study: Study, known: Known) -> Known:
     )
     stated = {item: label for item, label in new.labels.items() if item not in guessed}
     hints = {item: label for item, label in new.labels.items() if item in guessed}
-    if any(new):
-        study.editor().label(EVERYONE, stated, new.taxonomy, hints, file=mark)
-    return new
+    if not any(new):
+        return new, None
+    return new, study.editor(author, participant).label(participant, stated, new.taxonomy, hints, file=mark)
 
 
 def _given_so_far(given: list[dict[str, Any]]) -> tuple[dict[int, Label], set[Label]]:

@@ -14,6 +14,7 @@ from typing import Any
 from hke_jax.data.files import Files, files_at, report_left_out
 from hke_jax.data.items import Items, file_items, load_items
 from hke_jax.data.pictures import measure_tones
+from hke_jax.data.tables import is_table
 from hke_jax.data.tones import Tones
 from hke_jax.errors import InputError
 from hke_jax.storage.database import Database
@@ -58,6 +59,8 @@ def refresh(
         if given is not None and not digests <= set(load_items(given, columns).digests()):
             raise InputError("This study holds other items than those given; leave them out, or start anew.")
         return source, known, tones
+    if given is not None and source.kind != "text" and is_table(given):
+        given = load_items(given, columns)  # It lists the files.
     place = _place_of(given) or source.place
     is_moved = place != source.place
     try:
@@ -140,7 +143,7 @@ def _store(database: Database, source: ItemSource, records: dict[int, ItemRecord
 
 def _place_of(given: Any) -> Path | None:
     if isinstance(given, Items):
-        return given.files.root if given.files else given.origin
+        return given.place
     return Path(given).expanduser().resolve() if isinstance(given, str | os.PathLike) else None
 
 

@@ -21,8 +21,11 @@ from numpy.typing import ArrayLike
 from hke_jax.config import Config, ConfigLike, load_config
 from hke_jax.data.files import digest
 from hke_jax.data.inputs import Inputs
+from hke_jax.data.known import read_known
+from hke_jax.data.tables import is_table
+from hke_jax.data.taxonomy.reading import read_taxonomy
 from hke_jax.errors import InputError
-from hke_jax.hierarchy.labels import check_participant
+from hke_jax.hierarchy.labels import check_participant, checked_label
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.models.lapses import personal_lapses
 from hke_jax.models.registry import identity_of, make_strategy
@@ -58,6 +61,7 @@ from hke_jax.study.curation.curation import Curation
 from hke_jax.study.curation.editor import Editor
 from hke_jax.study.curation.history import Entry, history
 from hke_jax.study.curation.shown_trees import ShownTrees
+from hke_jax.study.importing import import_known
 from hke_jax.study.learning.evidence_feed import EvidenceFeed
 from hke_jax.study.learning.learner import Learner
 from hke_jax.study.learning.model import Model
@@ -151,7 +155,7 @@ class Study:
 
         Args:
             workdir: the study's folder.
-            items: a path, images `[N, H, W, C]`, features `[N, F]`, or a count for items with no features.
+            items: a path, a table, texts, images `[N, H, W, C]`, features `[N, F]`, or a count.
             config: a shipped name, a file, a `Config` or a mapping of settings.
             seed: fixes every random choice.
             features: features `[N, F]`, or their `.npy` file, for items that are also shown.
@@ -453,17 +457,27 @@ class Study:
 
     def set_labels(
         self,
-        labels: Mapping[int, Sequence[str]],
+        labels: Mapping[int, Sequence[str]] | Any,
         participant: Participant = None,
         *,
-        taxonomy: Iterable[Sequence[str]] = (),
+        taxonomy: Iterable[Sequence[str]] | Any = (),
+        columns: str = "",
         author: Participant = None,
     ) -> int | None:
         """Gives items these names from the root down, for good, and makes the nodes.
 
-        `taxonomy` holds further labels, whose nodes have no items yet.
+        `taxonomy` holds further labels, whose nodes have no items yet. Either may be a file or a table, which
+        is read as by `--known` and `--taxonomy`, with the roles in `columns`.
         """
-        return self.editor(author, participant).label(self._name(participant), labels, taxonomy)
+        if isinstance(taxonomy, str | os.PathLike | dict) or is_table(taxonomy):
+            taxonomy = read_taxonomy(taxonomy)
+        if hasattr(type(labels), "to_frame"):  # A Series, whose index names the items.
+            labels = labels.to_frame("label").rename_axis("item")  # type: ignore[union-attr]
+        if isinstance(labels, Mapping) or not (isinstance(labels, str | os.PathLike) or is_table(labels)):
+            return self.editor(author, participant).label(self._name(participant), labels, taxonomy)
+        paths = list(map(checked_label, taxonomy)) or None
+        known = read_known(self.catalogue.items, labels, paths, columns or self.config.columns)
+        return import_known(self, known, self._name(participant), author)[1]
 
     def move_item(
         self, item: int, node: int, participant: Participant = None, *, author: Participant = None

@@ -250,7 +250,7 @@ def test_places_in_text_order_or_from_one_get_a_notice(read, caplog):
         ("", {}, "empty"),
         ("a,b,odd".encode("utf-16"), {}, "UTF-8"),
         (gzip.compress(b"a,b,odd\n0,1,2", mtime=0)[:-6], {"name": "cut.csv.gz"}, "gzip"),
-        ("PK", {"name": "answers.xlsx"}, "save the answers as CSV"),
+        ("PK", {"name": "answers.xlsx"}, "answers.xlsx .*save it again"),
         ('{"participant_responses": {"u": [{"index_winner": 1}]}}', {"name": "n.json"}, "Query 1"),
         ("{", {"name": "n.json"}, "not valid JSON"),
     ],
@@ -263,7 +263,7 @@ def test_what_is_wrong_or_ambiguous_is_refused_with_its_cause(read, text, option
 def test_input_past_a_limit_is_refused(read, monkeypatch):
     with pytest.raises(InputError, match="more than 5,000,000"):
         read("anchor,near,far,votes_near,votes_far\n0,1,2,5000000,1")
-    monkeypatch.setattr("hke_jax.data.tables.MAX_TEXT_FILE_BYTES", 1000)
+    monkeypatch.setattr("hke_jax.data.text_files.MAX_TEXT_FILE_BYTES", 1000)
     with pytest.raises(InputError, match="larger than"):
         read(gzip.compress(b"0,1,2\n" * 1000), name="large.csv.gz")
 
@@ -368,11 +368,33 @@ def test_salmon_s_json_is_read_as_its_csv(read):
     assert (people, names) == (["u1", "u2"], [f"{name}.png" for name in ANIMALS])
 
 
-def test_two_exports_of_one_experiment_get_a_notice(tmp_path, caplog):
-    for name, repeats in (("early.csv", 2), ("late.csv", 3)):
-        (tmp_path / name).write_text("a,b,odd\n" + "0,1,2\n3,2,0\n1,3,2\n" * repeats)
-    assert read_answers([tmp_path]).answers.size == 15
-    assert "begin with the same 6 answers" in caplog.text
+LONG = ["0,1,2", "3,2,0", "1,3,2", "0,1,2", "1,2,3", "0,3,1", "2,0,1"]
+
+
+@pytest.mark.parametrize(
+    ("files", "count"),
+    [
+        ([LONG, LONG], 7),
+        ([LONG, LONG[:4], LONG[:6]], 7),
+        ([LONG[:4][::-1], LONG[::-1]], 7),
+        ([LONG[:5], LONG[2:]], 7),
+        ([LONG, [*LONG[:4], "3,1,2", *LONG[5:]]], 14),
+    ],
+    ids=["twice", "growing", "newest first", "continued", "another person"],
+)
+def test_answers_that_were_exported_twice_count_once(tmp_path, caplog, files, count):
+    for name, lines in enumerate(files):
+        (tmp_path / f"{name}.csv").write_text("\n".join(["a,b,odd", *lines]))
+    assert read_answers([tmp_path]).answers.size == count
+    assert ("count once" in caplog.text) == (count == 7)
+
+
+def test_two_people_who_agree_count_twice(tmp_path):
+    for name in "uv":
+        (tmp_path / f"{name}.csv").write_text(
+            "a,b,odd,participant" + "".join(f"\n{row},{name}" for row in LONG)
+        )
+    assert read_answers([tmp_path]).answers.size == 14
 
 
 OWN = """person,kind,state,marked,examples,unsure,source,excluded,numbers,item_1,item_2,item_3,item_4,label_1

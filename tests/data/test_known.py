@@ -1,9 +1,8 @@
 import pytest
 
 from hke_jax import InputError
-from hke_jax.data.items import Items, named_items
+from hke_jax.data.items import Items, load_items, named_items
 from hke_jax.data.known import Guess, read_known, read_labels
-from hke_jax.data.taxonomy import read_taxonomy
 
 ITEMS = named_items(["a.png", "=b.png", "3", "Ø 猫.png"])
 BIRD, CAR = ("animal", "bird"), ("car",)
@@ -49,7 +48,7 @@ def test_a_text_stands_for_every_item_that_has_it(write):
         ("item,label\na.png,car\n3,car\na.png,van\n", "Line 4 .* another label than line 2"),
         ("item,label\n,car\n", "Line 2 .* none of the study's items"),
         ("item,label,level_1\na.png,car,van\n", "Line 2 .* make them agree"),
-        ("item,label\na.png," + "x" * 201, "Line 2 .* over 200"),
+        ("item,label\na.png," + "x" * 201, "Line 2 .* at most 200"),
         ("item,label\na.png,bird\n", "Line 2 .* the taxonomy has twice"),
         ("item,label\na.png,\n", "no row with a label"),
         ("label,note\ncar,x\n", "no column headed 'item'"),
@@ -59,65 +58,6 @@ def test_a_text_stands_for_every_item_that_has_it(write):
 def test_a_mistake_in_labels_is_refused_by_its_line(write, text, cause):
     with pytest.raises(InputError, match=cause):
         read_labels(write(text), ITEMS, [BIRD, ("toy", "bird")])
-
-
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        ("t.json", '{"animal": ["bird", "cat"], "car": null}'),
-        ("t.JSON", '[{"name": "animal", "children": [{"name": "bird"}, "cat"]}, "car"]'),
-        ("t.txt", "animal\n  bird\n\n  cat  \ncar\n"),
-        ("t.md", "- animal\r\n\t- bird\r\n\t- cat\r\n- car"),
-        ("t.txt", "animal/bird\nanimal > cat\ncar\n"),
-        ("t.txt", "animal\tbird\nanimal\tcat\ncar\n"),
-        ("t.csv", "Our names\nCategory;Subcategory\nanimal;bird\n;cat\ncar;\n"),
-        ("t.csv", "animal\nanimal,bird\nanimal,cat\ncar\n"),
-        ("t.csv", "Level 2,Owner,Level 1\nbird,Ann,animal\ncat,Bo,animal\n,Ann,car\n"),
-        ("t.csv", "id,intent,domain,description\n1,bird,animal,It flies\n2,cat,animal,\n3,,car,\n"),
-        ("t.csv", "Category,Kind\nanimal,bird\nanimal,cat\ncar,\n"),
-        (
-            "t.csv",
-            "number,item,label,level_1,level_2\n0,a,,,\n1,b,x,animal,bird\n2,c,x,animal,cat\n3,d,x,car,",
-        ),
-        ("t.json", '[["animal", "bird"], "animal/cat", ["car"]]'),
-        ("t.csv", "path\nanimal/bird\nanimal/cat\ncar\n"),
-        ("t.csv", "sep=;\nanimal;bird\nanimal;cat\ncar\n"),
-        ("t.csv", "```csv\nanimal,bird\nanimal,cat\ncar\n```\n"),
-        ("t.md", "```text\nanimal\n  bird\n  cat\ncar\n```\n"),
-        ("t.md", "## animal\n- bird\n- cat\n\n## car\n"),
-        ("t.md", "# animal\n## bird\n## cat\n# car\n"),
-    ],
-)
-def test_a_taxonomy_in_each_form(write, caplog, name, text):
-    assert read_taxonomy(write(text, name)) == TAXONOMY
-    assert not caplog.text
-
-
-def test_what_may_be_a_title_above_bare_rows_is_named_and_kept(write, caplog):
-    assert read_taxonomy(write("Our names\n\nanimal,bird\nanimal,cat\n", "t.csv"))[0] == ("Our names",)
-    assert "Line 1 of" in caplog.text and "'Our names', is taken as a name" in caplog.text
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "cause"),
-    [
-        ("t.json", '{"animal": ["bird",]}', "not JSON .*line 1"),
-        ("t.json", '{"animal": true}', "true where a name belongs"),
-        ("t.json", '{"parent": [-1], "node_of_item": [0]}', "a study's tree"),
-        ("t.txt", "\n", "holds no names"),
-        ("t.csv", "name,parent\nbird,animal\n", "Line 1 .* list of parents"),
-    ],
-)
-def test_a_mistake_in_a_taxonomy_is_named(write, name, text, cause):
-    with pytest.raises(InputError, match=cause):
-        read_taxonomy(write(text, name))
-
-
-def test_a_name_that_reads_like_a_title_stays_a_name(write):
-    assert read_taxonomy(write("account,name\naccount,class\n", "t.csv"))[1:] == [
-        ("account", "name"),
-        ("account", "class"),
-    ]
 
 
 def test_likely_slips_are_named_and_kept(write, caplog):
@@ -150,3 +90,101 @@ def test_an_exports_guesses_stay_guesses_unless_they_were_edited(write, row, lab
     path = write(f"item,label,basis,exported_label,level_1\na.png,{row}\n3,car,stated,car,car\n")
     found = read_labels(path, ITEMS).get(0)
     assert (found, isinstance(found, Guess)) == (label, is_guess)
+
+
+TEXTS = Items("text", ["1", "2", "3", "4"], texts=["late", "torn", "twice", "twice"])
+NAMED = Items("text", ["m1", "m2", "m3"], texts=["late", "torn", "wet"])
+FILES = named_items(["0.jpg", "1.jpg", "2.jpg", "my yard.jpg"])
+X, Y = ("x",), ("y",)
+
+
+@pytest.mark.parametrize(
+    ("items", "text", "labels"),
+    [
+        (TEXTS, "id,text,label\n2,late,x\n3,torn,y", {0: X, 1: Y}),
+        (TEXTS, "id,message,label\n2,late,x\n3,torn,y", {0: X, 1: Y}),
+        (TEXTS, "id,text,label\n1,late,x\n4,twice,y", {0: X, 3: Y}),
+        (TEXTS, "id,text,label\n1,late,x\n2,torn since edited,y", {0: X, 1: Y}),
+        (TEXTS, "text,label\ntwice,x\ntwice,y", {2: X, 3: Y}),
+        (NAMED, "id,text,label\nm2,edited,x", {1: X}),
+        (load_items(["a", "b", "b"]), "item,label\nb,x\nb,x", {1: X, 2: X}),
+        (load_items(["a", "b", "b"]), "item,label\nb (2),y\nb,x", {1: X, 2: Y}),
+        (load_items(["a", "b", "b"]), "number,item,label,node,text\n1,b,x,1,b", {1: X}),
+        (
+            FILES,
+            "id,image,label\n1,/data/upload/3/1a2b3c4d-2.jpg,x\n2,/data/upload/3/00ff00ff-0.jpg,y",
+            {2: X, 0: Y},
+        ),
+        (FILES, "id,ocr,label\n1,/data/upload/3/1a2b3c4d-my_yard.jpg,x", {3: X}),
+        (FILES, "image,label\n/data/local-files/?d=my%20yard.jpg,x", {3: X}),
+        (named_items(["007", "010", "100", "200"]), "item,label\n7,x\n100,y\n200,y", {0: X, 2: Y, 3: Y}),
+        (FILES, "id,url,label\n1,https://example.org/2.jpg?key=a/b,x", {2: X}),
+        (FILES, "filename,label\n2_jpg.rf.0a1b2c.jpg,x", {2: X}),
+        (NAMED, "text,label,answer\nlate,x,accept\ntorn,x,reject", {0: X}),
+        (named_items(["007.png", "010.png"]), "item,label\n10,x", {1: X}),
+        (NAMED, "id\tlabel\n[t]\t[t]\nm1\tx", {0: X}),
+        (NAMED, "category,text,label\nx,late,TRUE\nx,torn,FALSE\ny,late,FALSE\ny,wet,TRUE", {0: X, 2: Y}),
+        (NAMED, "text,label\nlate,True\ntorn,N/A", {0: ("True",)}),
+        (NAMED, "Sub-Category,text,Category\ny,late,x\n,torn,y", {0: X + Y, 1: Y}),
+        (NAMED, "text,Name,Tier 2,Tier 1\nlate,y,y,x", {0: X + Y}),
+        (NAMED, "text,label\nlate,x > CD/DVD\ntorn,A/V", {0: ("x", "CD/DVD"), 1: ("A/V",)}),
+        (NAMED, "text,label\nlate,x>y\ntorn,age>65", {0: X + Y, 1: ("age>65",)}),
+        (
+            NAMED,
+            'text,label\nlate,C#\ntorn,"food, drink"\nwet,[other]',
+            {0: ("C#",), 1: ("food, drink",), 2: ("[other]",)},
+        ),
+        (NAMED, 'text,label\nlate,"[{""taxonomy"": [[""x"", ""y""]]}]"\ntorn,[]', {0: X + Y}),
+        (NAMED, """text,label\nlate,"{""choices"": [""x""]}"\ntorn,['y']""", {0: X, 1: Y}),
+    ],
+)
+def test_the_exports_of_other_tools(write, items, text, labels):
+    assert read_labels(write(text), items) == labels
+
+
+@pytest.mark.parametrize(
+    ("items", "text", "cause"),
+    [
+        (NAMED, "id,text,label\nm1,late,x\nm2,wet,y", "Line 3 .* in 'id'"),
+        (TEXTS, "id,text,label\n1,of another collection,x", "'of another collection', which is none"),
+        (FILES, "id,image,label\n1,other.jpg,x", "'other.jpg', which is none"),
+        (named_items(["07", "007"]), "item,label\n7,x", "which is none"),
+        (NAMED, "category,text,label\nx,late,1\nx,torn,0", "member=label"),
+        (NAMED, "text,category,subcategory\nlate,x,y\ntorn,,z", "Line 3 .* none above it"),
+        (NAMED, "text,label\nlate,x#y", "several labels joined by '#'"),
+        (NAMED, "text,label\nlate,x; y", "several labels joined by ';'"),
+        (NAMED, "text,label\nlate,x|y", "several labels"),
+        (NAMED, 'text,label\nlate,"x, y"\ntorn,x\nwet,y', "several labels joined by ','"),
+        (NAMED, """text,label\nlate,"['x', 'y']\"""", "several labels in a JSON list"),
+        (NAMED, 'text,label\nlate,"[{""taxonomy"": [[""x""], [""y""]]}]"', "several labels"),
+        (NAMED, 'text,label\nlate,"[{""start"": 0}]"', "JSON with no label"),
+    ],
+)
+def test_an_export_that_could_be_misread_is_refused(write, items, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read_labels(write(text), items)
+
+
+def test_each_remedy_of_those_refusals_works(write):
+    path = write("category,text,label\nx,late,1\ny,torn,0")
+    assert read_labels(path, NAMED, columns="member=label") == {0: X}
+    assert read_labels(path, NAMED, columns="label=label") == {0: ("1",), 1: ("0",)}
+    assert read_labels(path, NAMED, columns="label=category,member=") == {0: X, 1: Y}
+    assert read_labels(write("text,level_1\nlate,x#y"), NAMED) == {0: ("x#y",)}
+    assert read_labels(write("text,label\nlate,x#y"), NAMED, [("x#y",)]) == {0: ("x#y",)}
+    assert read_labels(write("id,text,label\n1,other,x"), TEXTS, columns="item=id") == {0: X}
+
+
+@pytest.mark.parametrize(
+    ("text", "notice"),
+    [
+        ("id,text,label\n2,late,x", "go by 'text', since the numbers in 'id'"),
+        ("id,message,label\n1,of another collection,x", "no other column confirms"),
+        ("text,label,is_right\nlate,x,False", "member=is_right"),
+        ("text,label\nlate,x\ntorn,NA", "'NA' stands for no name"),
+        ("text,category,intent\nlate,x,y", "not its 'intent'"),
+    ],
+)
+def test_what_a_table_leaves_in_doubt_gets_a_notice(write, caplog, text, notice):
+    assert read_labels(write(text), TEXTS) == {0: X}
+    assert notice in caplog.text

@@ -40,11 +40,19 @@ def test_labels_go_by_the_column_that_names_the_items(write, text, columns):
     assert read_labels(path, PICTURES, columns=columns) == {at: (name,) for at, name in enumerate(CLASSES)}
 
 
-@pytest.mark.parametrize("title", ["", "index", "size"])
+@pytest.mark.parametrize("title", ["", "index", "split"])
 def test_labels_beside_no_names_keep_their_order(write, caplog, title):
-    cells = [f"{row + 5 * (title == 'size')},{label}" for row, label in enumerate(CLASSES)]
+    cells = [f"{'train' if title == 'split' else row},{label}" for row, label in enumerate(CLASSES)]
     assert load_labelled(PICTURES, write("\n".join([f"{title},label", *cells]))).classes.tolist() == CLASSES
-    assert ("in their order" in caplog.text) == bool(title)
+    assert ("in their order" in caplog.text) == (title == "split")
+
+
+@pytest.mark.parametrize("row", ["x{0},c{0}", "{0}5,c{0}"])
+def test_labels_of_other_things_are_taken_in_order_only_if_that_is_asked(write, row):
+    path = write(rows("specimen,label", row))
+    with pytest.raises(InputError, match=r"differ in 'specimen'.*--columns=item="):
+        load_labelled(PICTURES, path)
+    assert load_labelled(PICTURES, path, columns="item=").classes.tolist() == [f"c{n}" for n in range(12)]
 
 
 def test_equal_texts_in_the_items_order_keep_their_own_labels(write):
@@ -131,3 +139,30 @@ def test_a_text_of_several_lines_stays_one(write, caplog):
     assert not caplog.text
     assert load_items(write('text\n"Hi\nyou"\nfig')).texts == ["Hi\nyou", "fig"]
     assert "Line 2" in caplog.text
+
+
+@pytest.mark.parametrize("text", ['id,text\n1,"Hi\n2,a, b\n3,you"\n4,"c, d"', 'text\n"Sale\nscreen 27"\nfig'])
+def test_stray_quotes_that_join_the_rows_of_a_csv_are_refused(write, text):
+    with pytest.raises(InputError, match=r"Line 2 .* opens a quote"):
+        load_items(write(text))
+
+
+def test_prose_of_several_lines_is_no_stray_quote(write, caplog):
+    texts = load_items(write('id,text\n1,"Hello,\nhelp"\n2,"Hi\nyou, there"')).texts
+    assert texts == ["Hello,\nhelp", "Hi\nyou, there"] and not caplog.text
+
+
+@pytest.mark.parametrize("text", ['text\n"Big" is 27\n"a"', 'id\ttext\n1\t"Big" is 27\n2\t"a"'])
+def test_a_tsv_that_knows_no_quoting_keeps_its_quotes(write, text):
+    assert load_items(write(text, "t.tsv")).texts == ['"Big" is 27', '"a"']
+
+
+def test_a_space_before_a_quote_is_passed_over(write):
+    assert load_items(write('id, text\n1, "a, b"\n2, c')).texts == ["a, b", "c"]
+
+
+@pytest.mark.parametrize("name", ["t.txt", "t.csv", "t.jsonl"])
+def test_too_many_lines_are_refused_before_any_is_parsed(write, monkeypatch, name):
+    monkeypatch.setattr("hke_jax.data.text_files.MAX_LINES", 10)
+    with pytest.raises(InputError, match="more than 10 lines"):
+        load_items(write('"\n' * 11, name))

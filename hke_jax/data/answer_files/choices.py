@@ -9,7 +9,6 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from hke_jax.data.answer_files.layouts import NAME_ROLES
-from hke_jax.data.answer_files.records import as_word
 from hke_jax.data.answer_files.sheet import (
     BY_PROGRAM,
     MAX_ANSWERS,
@@ -25,7 +24,7 @@ from hke_jax.data.answer_files.sheet import (
 )
 from hke_jax.data.columns import listed
 from hke_jax.data.files import kind_of
-from hke_jax.data.tables import tidy
+from hke_jax.data.table import as_word, tidy
 from hke_jax.data.writing import as_written
 from hke_jax.errors import InputError
 from hke_jax.screens.answers import in_answer_order

@@ -2,24 +2,27 @@
 
 import array
 import collections
+import functools
 import itertools
 import logging
 import operator
-import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from hke_jax.data import tables
-from hke_jax.data.answer_files import records
+from hke_jax.data import tables, text_files, typed_tables
 from hke_jax.data.answer_files.layouts import HEADERLESS_FORMATS, Header, no_header
-from hke_jax.data.answer_files.sheet import MAX_ANSWERS, Grid, Reading, as_cells, is_numeral
+from hke_jax.data.answer_files.next_export import next_records
+from hke_jax.data.answer_files.sheet import Grid, Reading, as_cells, is_numeral
 from hke_jax.data.columns import Titles, listed
-from hke_jax.data.tables import Row
+from hke_jax.data.table import Table, as_word
+from hke_jax.data.text_files import Row
 from hke_jax.errors import InputError
 
 _HEADER_WITHIN = 30
+# Only the columns with a role are held, so a file may be this many times larger than other tables.
+_SIZE_FACTOR = 4
 # The layout, and the roles in their order. A last participant is optional.
 _HEADERLESS = {
     "odd_last": ("odd", ["a", "b", "odd"]),
@@ -30,32 +33,49 @@ _HEADERLESS = {
 
 
 def read_grid(path: Path, answer_format: str, named: Titles) -> Grid:
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in (".zip", ".xlsx", ".xls", ".ods", ".npy", ".npz", ".mat"):
+    if (suffix := text_files.suffix_of(path)) in (".zip", ".npy", ".npz", ".mat"):
         remedy = "unzip it" if suffix == ".zip" else "save the answers as CSV"
         raise InputError(f"Cannot read answers from the {suffix} file {path}; {remedy}.")
     if suffix == ".json":
-        return records.read_grid(path, named)
-    if tables.count_lines(path) > MAX_ANSWERS + _HEADER_WITHIN:
-        raise InputError(f"{path} has more than {MAX_ANSWERS:,} lines; give a part of it.")
-    lines = list(itertools.islice(tables.stream_lines(path), 4 * _HEADER_WITHIN))
-    tops = {
-        separator: list(itertools.islice(tables.numbered_rows(path, lines, separator, False), _HEADER_WITHIN))
-        for separator in tables.SEPARATORS + " "
-    }
-    if not tops[","]:
+        content = typed_tables.read_json(path)
+        people = content.get("participant_responses") if isinstance(content, dict) else None
+        if not isinstance(people, dict):
+            return _typed(path, typed_tables.of_json(path, content, unit="Trial"), "auto", named)
+        table = typed_tables.of_json(path, list(next_records(path, people)), unit="Query")
+        return _typed(path, table, "auto", named, first_number=0)
+    source = tables.Source(path, text_files.SEPARATORS + " ", _SIZE_FACTOR)
+    if source.typed is not None:
+        return _typed(path, source.typed, answer_format, named)
+    tops = {name: view.top[:_HEADER_WITHIN] for name, view in source.views.items()}
+    if not any(tops.values()):
         raise InputError(f"{path} is empty; check the path.")
-    for separator, top in tops.items():
+    for view, top in tops.items():
         for line, row in top:
             # Split at spaces, a title in prose may well hold a layout's words.
-            if (header := Header.of(row, named)) and (separator != " " or len(top[-1][1]) >= len(row) - 1):
-                reading = header.reading(path, answer_format, named)
-                rows = tables.numbered_rows(path, tables.stream_lines(path), separator)
-                return _headed(reading, header, tables.below_header(path, rows, (line, row)))
-    separator = max(tops, key=lambda each: _splitting(tops[each], each))
+            if (header := Header.of(row, named)) and (view != " " or len(top[-1][1]) >= len(row) - 1):
+                reading = header.reading(path, answer_format, named)._replace(unit=source.unit)
+                return _headed(reading, header, source.rows(view, (line, row)))
+    view = max(tops, key=lambda each: _splitting(tops[each], each))
     if named or answer_format not in HEADERLESS_FORMATS:
-        raise no_header(path, tables.widest([tops[separator]]), named)
-    return _headerless(path, tables.numbered_rows(path, tables.stream_lines(path), separator), answer_format)
+        raise no_header(path, max((row for _, row in tops[view]), key=tables.filled), named)
+    return _headerless(path, source.rows(view), answer_format)
+
+
+def _typed(
+    path: Path, table: Table, answer_format: str, named: Titles, first_number: int | None = None
+) -> Grid:
+    if (header := Header.of(table.titles, named)) is None:
+        if named or answer_format not in HEADERLESS_FORMATS:
+            raise no_header(path, table.titles, named)
+        rows = map(list, zip(*map(table.cells, range(len(table.titles))), strict=True))
+        return _headerless(path, zip(table.places, rows, strict=True), answer_format)
+    reading = header.reading(path, answer_format, named)
+    reading = reading._replace(unit=table.unit, first_number=reading.first_number or first_number)
+    return Grid(
+        reading,
+        np.array(table.places),
+        {role: as_cells(table.cells(at)) for role, at in header.columns.items()},
+    )
 
 
 def _splitting(rows: Sequence[Row], separator: str) -> tuple[bool, bool, int]:
@@ -66,18 +86,20 @@ def _splitting(rows: Sequence[Row], separator: str) -> tuple[bool, bool, int]:
 
 def _headed(reading: Reading, header: Header, rows: Iterable[Row]) -> Grid:
     used, lines, words = operator.itemgetter(*header.columns.values()), array.array("q"), list[str]()
+    word = functools.lru_cache(None, typed=True)(as_word)
     for line, row in rows:
         lines.append(line)
-        words += map(sys.intern, used(row))
+        words += map(word, used(row))
     cells = as_cells(words).reshape(-1, len(header.columns))
     return Grid(reading, np.array(lines), dict(zip(header.columns, cells.T, strict=True)))
 
 
 def _headerless(path: Path, all_rows: Iterable[Row], answer_format: str) -> Grid:
     lines, rows = array.array("q"), list[Sequence[str]]()
-    for line, row in itertools.dropwhile(lambda each: sum(map(bool, each[1])) < 3, all_rows):
+    word = functools.lru_cache(None, typed=True)(as_word)
+    for line, row in itertools.dropwhile(lambda each: tables.filled([*map(word, each[1])]) < 3, all_rows):
         lines.append(line)
-        rows.append(tuple(map(sys.intern, row)))
+        rows.append(tuple(map(word, row)))
     if above := _rows_above_answers(rows):
         passed = listed(" ".join(row) for row in rows[:above])
         logging.getLogger("hke_jax").warning(

@@ -13,7 +13,7 @@ from jaxtyping import Bool
 from hke_jax.data.answer_files.sheet import Sheet, each, is_missing, is_numeral, whole_number
 from hke_jax.data.files import MAX_ITEMS
 from hke_jax.data.spellings import SPELLINGS
-from hke_jax.data.tables import tidy
+from hke_jax.data.table import tidy
 from hke_jax.errors import InputError
 from hke_jax.screens.answers import Triplets, has_three_items
 

@@ -4,6 +4,7 @@ Equal answers prove nothing one by one, since people repeat themselves and agree
 """
 
 import logging
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from jaxtyping import Bool, Int
@@ -25,9 +26,7 @@ def new_rows(given: Answers, held: Answers, times: np.ndarray, nobody: int) -> B
     Both number their participants alike, with `nobody` for no name. Each import has one of the `times`.
     """
     both = Answers.joined([given, held])
-    packed = np.ravel_multi_index(tuple(both.triplets.T), (both.triplets.max() + 1,) * 3)
-    what = np.unique(2 * packed + both.anchored, return_inverse=True)[1]
-    whose = what * (both.participant.max() + 1) + both.participant
+    what, whose = _keys(both)
     run_start, run = _shared_run(*np.split(whose, [given.size]))
     is_new, lost_names = np.arange(given.size) >= run, 0
     for rows in np.split(np.arange(held.size), np.flatnonzero(np.diff(times)) + 1):
@@ -53,6 +52,31 @@ def new_rows(given: Answers, held: Answers, times: np.ndarray, nobody: int) -> B
             f"{lost_names:,}",
         )
     return is_new
+
+
+def exported_twice(files: Sequence[Answers]) -> Iterator[tuple[int, int, Bool[np.ndarray, " rows"]]]:
+    """Each file that holds nearly all of a smaller one or continues it; that one; and its new rows."""
+    sizes = [file.size for file in files]
+    if np.count_nonzero(sizes) < 2:
+        return
+    distinct, numbers = np.unique(_keys(Answers.joined(files))[1], return_inverse=True)
+    keys, last_file = np.split(numbers, np.cumsum(sizes)[:-1]), np.full(len(distinct), -1)
+    for file in np.argsort(sizes, kind="stable").tolist():
+        shared = np.bincount(last_file[keys[file]] + 1, minlength=2)[1:]
+        last_file[keys[file]] = file
+        if shared[other := int(shared.argmax())] >= _SHORTEST_RUN:
+            again = _paired(keys[file], keys[other])
+            if len(again) < _NEARLY_ALL * sizes[other]:
+                again = np.arange(_shared_run(keys[file], keys[other])[1])
+            if len(again):
+                yield file, other, ~np.isin(np.arange(sizes[file]), again)
+
+
+def _keys(answers: Answers) -> tuple[Keys, Keys]:
+    """Equal for equal answers; and for equal answers of one person."""
+    packed = np.ravel_multi_index(tuple(answers.triplets.T), (answers.triplets.max() + 1,) * 3)
+    what = np.unique(2 * packed + answers.anchored, return_inverse=True)[1]
+    return what, what * (answers.participant.max() + 1) + answers.participant
 
 
 def _shared_run(given: Keys, held: Keys) -> tuple[int, int]:

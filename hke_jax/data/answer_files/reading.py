@@ -14,18 +14,18 @@ from hke_jax.data.answer_files.describing import counted, described
 from hke_jax.data.answer_files.grids import read_grid
 from hke_jax.data.answer_files.layouts import FORMATS
 from hke_jax.data.answer_files.numbering import ABSENT, FIRST_NUMBERS, NUMBERINGS, are_usable, numbered
+from hke_jax.data.answer_files.overlap import exported_twice
 from hke_jax.data.answer_files.sheet import BY_PROGRAM, Sheet, as_cells, check_count, each, is_missing
 from hke_jax.data.columns import ANSWER_TITLES, named_titles
-from hke_jax.data.tables import tidy
+from hke_jax.data.table import tidy
+from hke_jax.data.tables import TABLE_SUFFIXES
 from hke_jax.errors import InputError
 from hke_jax.screens.answers import Answers, Triplets, has_three_items
 
 # Each participant's number, by name and by whether it is a program.
 People = dict[tuple[str, bool], int]
 
-_SUFFIXES = (".csv", ".tsv", ".txt", ".json")
-
-_OPENING = 5
+_SUFFIXES = (".txt", *TABLE_SUFFIXES)
 
 _logger = logging.getLogger("hke_jax")
 
@@ -104,18 +104,16 @@ def _report_left_out(sheets: Sequence[Sheet], triplets: Triplets) -> None:
         _logger.warning("Left out: %s.", "; ".join(reasons))
 
 
-def _report_same_start(sheets: Sequence[Sheet], parts: Sequence[Answers]) -> None:
-    """Two exports of one experiment. People who were asked the same questions may also agree."""
-    earlier: dict[bytes, tuple[Path, np.ndarray]] = {}
-    for sheet, part in zip(sheets, parts, strict=True):
-        rows = np.column_stack([part.triplets, part.participant])
-        path, other = earlier.setdefault(rows[:_OPENING].tobytes(), (sheet.grid.reading.path, rows))
-        shared = min(len(rows), len(other))
-        if other is not rows and shared >= _OPENING and np.array_equal(rows[:shared], other[:shared]):
-            _logger.warning(
-                "%s and %s begin with the same %s, which count twice; of two exports, give only the later.",
-                *(path, sheet.grid.reading.path, counted(shared, "answer")),
-            )
+def _counted_once(sheets: Sequence[Sheet], parts: list[Answers]) -> Answers:
+    for part, other, is_new in list(exported_twice(parts)):
+        _logger.warning(
+            "%s repeats %s of %s, which count once; if other people gave them, add a column 'participant'.",
+            sheets[part].grid.reading.path,
+            counted(int(np.sum(~is_new)), "answer"),
+            sheets[other].grid.reading.path,
+        )
+        parts[part] = parts[part].take(is_new)
+    return Answers.joined(parts)
 
 
 def _report_unused(answers: Answers, count: int, is_declared: bool) -> None:
@@ -160,8 +158,7 @@ def read_answers(
     _report_left_out(sheets, np.concatenate(triplets))
     people: People = {}
     parts = [_answers(sheet, rows, people) for sheet, rows in zip(sheets, triplets, strict=True)]
-    _report_same_start(sheets, parts)
-    answers = Answers.joined(parts)
+    answers = _counted_once(sheets, parts)
     if not answers.size:
         raise InputError(f"There is no answer about three different items in {paths[0]}; check --answers.")
     check_count(answers.size)

@@ -1,0 +1,124 @@
+"""A taxonomy as lines: each a name whose indentation shows its depth, or each a path."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from hke_jax.data.label_cells import SLASH, separator_of, tidy_label
+from hke_jax.errors import InputError
+from hke_jax.hierarchy.labels import Label
+
+FORMS = (
+    "give a name a line, indented below its parent; or a path a line, as in 'pets > cats'; or a table headed"
+    ' level_1, level_2, or name, parent; or JSON such as {"pets": ["cats", "dogs"]}'
+)
+CHILDREN_KEYS = ("children", "subcategories", "subcategory", "items", "nodes")
+
+_HEADING = re.compile(r"(#{1,6})\s+")
+# Spaces, bullets, dashes, and the lines of a drawn tree. Before a digit, a sign may be part of the name.
+_DRAWN = r"\s\u2500-\u257f•◦▪·"
+_DEPTH = re.compile(
+    rf"(?:[{_DRAWN}|`+*\\>\u2013\u2014-]|\.\.+)*(?=[^\W\d])|[{_DRAWN}|`+*\\-]*(?:[{_DRAWN}]|$)|"
+)
+_NUMBERING = re.compile(r"(\d+(?:\.\d+)+\.?|\d+[.)])\s+")
+# Google's and Shopify's lists have an id before each path.
+_ID = re.compile(r"(\d+ -|\S+://\S+ *:) +")
+# The first and last lines that `tree` prints, and a rule.
+_NO_NAME = re.compile(r"\W*|\d+ director(y|ies)(, \d+ files?)?")
+_MARKUP = re.compile(
+    r"""<[?!/]?\w.*>  # XML
+    | \(.*(,.*\).*|[;,:(].?)$  # Newick
+    | [\[{]\s*(["'{\[].*)?$ | .*[{};]$ | @prefix  # JSON, DOT and Turtle
+    | .*\ \|$ | .*\x1b  # a table of Markdown, and a terminal's colours
+    | .*:\ +[\[{] | (name|id|value|label|parent|children|subcategories):  # YAML's lists and records
+    """,
+    re.VERBOSE,
+)
+
+
+def is_delimited(lines: Mapping[int, str]) -> bool:
+    """Whether these are the rows of a table. In a name, a space follows a comma."""
+    rows = sum(bool(re.search(r"^[^\t>]*[\w\"](\t+|[,;|])[\w\"]", line)) for line in lines.values())
+    return 3 * rows >= len(lines) > 0 and not any(re.match(r"[ (<\[{]|- ", line) for line in lines.values())
+
+
+def of_outline(
+    source: str, lines: Mapping[int, str], unit: str, is_markdown: bool = False
+) -> Iterator[Label]:
+    """Each line is inside the last one that is indented less. With no indentation at all, lines are paths."""
+    lines = {at: line.rstrip() for at, line in lines.items() if line.strip()}
+    if not (is_markdown or _has_headings(list(lines.values()))):
+        lines = {at: line for at, line in lines.items() if not re.match(r"\s*(#|//)", line)} or lines
+    if all(map(_ID.match, lines.values())):
+        lines = {at: _ID.sub("", line, 1) for at, line in lines.items()}
+    entries = {at: _entry(line) for at, line in lines.items()}
+    for at, (_, name) in entries.items():
+        if _MARKUP.match(name):
+            raise InputError(f"{unit} {at} of {source} has {name[:60]!r}, which is markup; {FORMS}.")
+    entries = {at: entry for at, entry in entries.items() if not _NO_NAME.fullmatch(entry[1])}
+    names, is_flat = (
+        [name for _, name in entries.values()],
+        len({depth for depth, _ in entries.values()}) <= 1,
+    )
+    if 2 * sum(": " in name for name in names) > len(names):
+        raise InputError(
+            f"The lines of {source} are like {names[-1][:60]!r}, with more than a name; {FORMS}."
+        )
+    separator = separator_of(names, source)
+    words = [name.split() for name in names]
+    if is_flat and separator is not SLASH and all(re.search(r"->|^\S*\d", name) for name in names):
+        check_are_paths(source, [separator.split(name) for name in names])
+    elif is_flat and any(len({each[side] for each in words}) < len(words) for side in (0, -1)):
+        check_no_pairs(source, words)
+    open_groups = [(-9.0, Label())]
+    for at, (depth, name) in entries.items():
+        while open_groups[-1][0] >= depth:
+            open_groups.pop()
+        path = separator.split(name) if is_flat else [name.rstrip(":/")]
+        open_groups.append((depth, tidy_label([*open_groups[-1][1], *path], f"{unit} {at} of {source}")))
+        yield open_groups[-1][1]
+
+
+def _has_headings(lines: Sequence[str]) -> bool:
+    """Outside Markdown's own files, # starts a comment if the other lines show the tree by themselves."""
+    others = [line for line in lines if not line.startswith("#")]
+    if any(" > " in line for line in others) or not any(map(_HEADING.match, lines)):
+        return False
+    if len({heading[1] for heading in map(_HEADING.match, lines) if heading}) > 1:
+        return True
+    has_sections = any(map(_HEADING.match, lines[lines.index(others[0]) :])) if others else True
+    return (
+        has_sections
+        and len({_entry(line)[0] for line in others}) <= 1
+        and not any("/" in each for each in others)
+    )
+
+
+def _entry(line: str) -> tuple[float, str]:
+    """A line's depth and its name. Headings stand further out than any other line."""
+    line = re.sub(r"(\*\*|`)(\w.*?)\1", r"\2", line)
+    if heading := _HEADING.match(line):
+        return len(heading[1]) - 7, _NUMBERING.sub("", line[heading.end() :], 1)
+    indent = ((found := _DEPTH.match(line)) and found[0]) or ""
+    depth, name = float(len(indent.expandtabs(4))), line[len(indent) :]
+    if numbering := _NUMBERING.match(name):
+        depth, name = depth + 1 + numbering[1].strip(".").count(".") / 100, name[numbering.end() :]
+    return depth, re.sub(r"""^(["'])([^"']*)\1(:?)$""", r"\2\3", name)
+
+
+def check_no_pairs(source: str, paths: Sequence[Sequence[str]]) -> None:
+    if all(len(path) == 2 for path in paths):
+        pairs = [(first.strip(), second.strip()) for first, second in paths if first != second]
+        for name in sorted({first for first, _ in pairs} & {second for _, second in pairs})[:1]:
+            raise InputError(
+                f"{source} has {name!r} on both sides, as pairs of parent and child do; if they are such,"
+                " give a table headed parent, name, and else one headed level_1, level_2 and so on."
+            )
+
+
+def check_are_paths(source: str, paths: Sequence[Sequence[str]]) -> None:
+    """Rows that all begin differently are rather names, each beside its id, its parent or a note."""
+    check_no_pairs(source, paths)
+    are_words = all(re.fullmatch(r"\D+\t[^\d\s]+", f"{path[0]}\t{path[-1]}") for path in paths)
+    are_words &= len({path[-1] for path in paths}) == len(paths)
+    if len({path[0] for path in paths}) == len(paths) > (4 if are_words else 1):
+        raise InputError(f"No two rows of {source} begin alike, so they are no paths of a tree; {FORMS}.")
