@@ -7,16 +7,18 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.special import softmax
 
-from hke_jax.data.stated import NO_GROUP
 from hke_jax.hierarchy.labels import Label
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.models.concepts.calibration import Calibration
+from hke_jax.models.concepts.programs import Review, last_labels, reviewed
 from hke_jax.models.concepts.readout import Readout
 from hke_jax.models.strategy import Evidence
 from hke_jax.screens.kinds.sort import MOST_OFFERS
 from hke_jax.screens.screen import Screen
 
 _NAME_SHARPNESS = 12.0
+# Where a program's label is wrong, the right one is among those that the model finds likely this often.
+_SLIPS_FOUND = 0.7
 
 ByItem = Int[np.ndarray, " rows"]
 
@@ -57,15 +59,13 @@ class Labelling:
         return self._is_offered[self.group_of_leaf]
 
     @functools.cached_property
+    def review(self) -> Review:
+        return reviewed(self.evidence)
+
+    @functools.cached_property
     def given(self) -> Int[np.ndarray, " items"]:
         """The group that each item was last put in, or `NO_GROUP`. It keeps that, whatever is inferred."""
-        evidence, given = self.evidence, np.full(self.readout.size, NO_GROUP)
-        labelled = evidence.labelled.take(evidence.labelled.group >= 0)
-        order = np.argsort(~np.isin(labelled.participant, evidence.programs), kind="stable")
-        given[labelled.item[order]] = labelled.group[order]
-        for groups in (evidence.stated.seen_in, evidence.stated.group_of_item):
-            given[np.flatnonzero(groups >= 0)] = groups[groups >= 0]
-        return given
+        return np.maximum(last_labels(self.evidence, of_programs=False), self.review.group)
 
     @functools.cached_property
     def is_labelled(self) -> Bool[np.ndarray, " items"]:
@@ -87,6 +87,7 @@ class Labelling:
             readout.probabilities * (self.group_of_leaf[readout.leaves] == self.given[:, None]), axis=1
         )
         in_group = np.where(self.leaf_of_group[self.given] < 0, 1 - readout.certainty, in_group)
+        in_group = np.where(self.review.group >= 0, self.review.confidence, in_group)
         return np.where(self.is_labelled, in_group.clip(max=1), readout.confidence)
 
     @functools.cached_property
@@ -120,7 +121,9 @@ class Labelling:
         for group in np.flatnonzero(is_group.any(axis=1))[::-1]:
             if group and len(free := np.flatnonzero(is_group[group] & (ids < 0))):
                 ids[free[-1]] = stated.id[group]
-        return dataclasses.replace(tree, confidence=self.confidence, id=ids)
+        leaf = np.where(self.is_labelled, self.leaf_of_group[self.review.group.clip(0)], -1)
+        homes = np.where(leaf >= 0, nodes[leaf], tree.node_of_item)
+        return dataclasses.replace(tree, node_of_item=homes, confidence=self.confidence, id=ids)
 
     def likeliest_groups(
         self, items: ByItem
@@ -149,6 +152,11 @@ class Labelling:
             nearness = np.asarray(prepared.graph.points)[items] @ prepared.name_points(stated)[groups].T
             rest = (1 - chances.sum(axis=1, keepdims=True)).clip(0)
             chances[:, groups] = share * rest * softmax(_NAME_SHARPNESS * nearness, axis=1)
+        rows = np.flatnonzero((self.is_labelled & (self.review.group >= 0))[items])
+        given, right = self.given[items[rows]], self.review.confidence[items[rows], None]
+        chances[rows, given] = 0
+        chances[rows] *= _SLIPS_FOUND * (1 - right) / (chances[rows].sum(axis=1, keepdims=True) + 1e-30)
+        chances[rows, given] = right[:, 0]
         best = np.argsort(-chances, axis=1, kind="stable")[:, :MOST_OFFERS]
         return best, np.take_along_axis(chances, best, axis=1)
 

@@ -18,6 +18,7 @@ from hke_jax.models.concepts.observations import (
     People,
     Triplets,
 )
+from hke_jax.models.concepts.programs import reviewed
 from hke_jax.models.concepts.state import State
 from hke_jax.models.features import Prepared
 from hke_jax.models.padding import bucket, padded
@@ -49,7 +50,11 @@ def _labels(evidence: Evidence) -> Labels:
     """Those of statements, and then those of sorts. `name` is a group of `Stated`."""
     stated, given = evidence.stated, evidence.labelled.take(evidence.labelled.group > 0)
     checks = evidence.screens.take(evidence.screens.examples > 0)
-    keys, count = given.item * len(stated.id) + given.group, len(stated.id)
+    if evidence.programs:
+        revised = reviewed(evidence).group[given.item]
+        given = given._replace(group=np.where(revised >= 0, revised, given.group))
+    by_people, count = given.take(~np.isin(given.participant, evidence.programs)), len(stated.id)
+    keys = by_people.item * count + by_people.group
     rows = []
     for slot, groups in enumerate((stated.group_of_item, stated.seen_in, stated.hinted_in)):
         items = np.flatnonzero(groups > 0)

@@ -103,7 +103,7 @@ def estimated(
     return Slips(
         jnp.where(is_unknown, lapses.clip(max=0.99), said.people.known_lapse),
         fits,
-        jnp.average(lapses, weights=counts * is_unknown),
+        jnp.average(lapses, weights=counts * is_unknown * (said.people.outlier < 1)),
         _overlook(labels, of_labels, old.lapses[labels.person], params.lapse),
         by_appearance,
     )

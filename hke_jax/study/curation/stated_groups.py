@@ -53,6 +53,7 @@ class StatedGroups:
         home, said, said_at: the last word on each item: its group, of what kind, and at which step.
         placed_by: the statement that put each item there, or 0.
         hint: a group for which there is weak evidence, or `ROOT`.
+        by_program: the group in which a program last put each item, or `ROOT`.
         refused: by item, the groups that it was marked out of since.
         shown: each item's deepest group in the tree. Only here are inferred members found.
         overruled: true for the items that are shown elsewhere than was inferred.
@@ -63,7 +64,7 @@ class StatedGroups:
     def __init__(self, size: int, reliability: Callable[[], Mapping[str, float]] = dict) -> None:
         self.groups, self.now, self.inferred_at = Groups(), 0, 0
         self.home, self.said, self.said_at, self.placed_by, self.hint, self.shown = np.zeros((6, size), int)
-        self.overruled = np.zeros(size, bool)
+        self.by_program, self.overruled = np.zeros(size, int), np.zeros(size, bool)
         self.refused: dict[int, set[int]] = {}
         self.left: dict[int, list[int]] = {}
         self._votes = collections.defaultdict[int, dict[str, tuple[int, int]]](dict)
@@ -107,6 +108,8 @@ class StatedGroups:
         """A later label overrides a statement that says otherwise, unless a program gave it."""
         self.now += 1
         for item, group, said in labels:
+            if said == Said.BY_PROGRAM:
+                self.by_program[item] = group
             if self.said[item] < Said.KNOWN or (said != Said.BY_PROGRAM and self.home[item] != group):
                 self._vote(item, person, group, said)
 
@@ -130,9 +133,15 @@ class StatedGroups:
                 self._vote(item, check.person, group, Said.MARKED)
 
     def adopt(self, inferred: Int[np.ndarray, " items"]) -> None:
-        """Shows each item in the group that was inferred for it, as far as what was said allows."""
+        """Shows each item in the group that was inferred for it, as far as what was said allows.
+
+        A program's label gives way once a person has corrected it on any item.
+        """
         self.shown, self.inferred_at = self.home.copy(), self.now
         self.overruled[:] = False
+        is_open = (self.said == Said.BY_PROGRAM) & np.isin(self.home, self.by_program[self.corrected()])
+        is_open &= ~self._are_within(self.home, inferred)
+        self.shown[is_open] = inferred[is_open]
         self._show(np.arange(len(inferred)), inferred)
         self.overruled |= ~self._are_within(inferred, self.shown)
         self.follow_loose_checks()
@@ -165,6 +174,11 @@ class StatedGroups:
         for item in np.intersect1d(items, [*self._votes, *self.refused]).tolist():
             self._votes.pop(item, None)
             self.refused.pop(item, None)
+
+    def corrected(self) -> Mask:
+        """True for the items whose label by a program is not that by a person, nor a part of it."""
+        by_both = (self.by_program != ROOT) & (self.said > Said.BY_PROGRAM)
+        return by_both & ~self._are_within(self.by_program, self.home)
 
     def inside(self, group: int) -> list[int]:
         """The group and those below it."""
@@ -320,7 +334,7 @@ class StatedGroups:
 
     def _dissolve(self, group: int, heir: int) -> None:
         self.groups.dissolve(group, heir)
-        for column in (self.home, self.hint, self.shown):
+        for column in (self.home, self.hint, self.shown, self.by_program):
             column[column == group] = heir
         self.said[(self.home == ROOT) & (self.said < Said.KNOWN)] = Said.NOTHING
         for votes in self._votes.values():

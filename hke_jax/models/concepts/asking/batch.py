@@ -49,7 +49,8 @@ class Batch:
             screens.items[is_judged & is_heeded[screens.participant, None]],
             labelled.item[is_heeded[labelled.participant]],
         ]
-        unsure = np.bincount(labelled.item[labelled.group < 0], minlength=size)
+        is_unsure = (labelled.group < 0) & ~np.isin(labelled.participant, evidence.programs)
+        unsure = np.bincount(labelled.item[is_unsure], minlength=size)
         # Slips recur, so one more answer seldom settles an item that several have left in doubt.
         repeats = np.maximum(np.bincount(asked, minlength=size) - 2, 0)
         self.of_item = request.askable * _LEFT_OF_ITEM**unsure / (1 + repeats**2 / 6)

@@ -59,7 +59,7 @@ class SortCandidates:
         # An item keeps its last label, so asking again gains only if that one is wrong, and may itself slip.
         own = np.where(labelling.is_labelled, 1 - labelling.raw_confidence, own)
         own = np.maximum(own - float(readout.state.lapse), own / 100) + 1e-9
-        shared = (shared + _naming_gains(batch)) * ~labelling.is_labelled
+        shared = (shared + _naming_gains(batch)) * ~labelling.is_labelled + labelling.review.at_stake
         rough = (own + shared) * batch.of_item * ~labelling.is_placed / (clock.reading + clock.pick)
         self._items = items = np.argsort(-rough)[: min(_CANDIDATES, np.count_nonzero(rough > 0))]
         self._offers, found, self._seconds = offered(labelling, items, clock)
