@@ -40,6 +40,7 @@ from .models.registry import make_strategy as make_strategy
 from .models.strategy import Placement as Placement
 from .models.strategy import Status as Status
 from .models.strategy import Strategy as Strategy
+from .participants.chat import Chat as Chat
 from .participants.replayed import ReplayedParticipant as ReplayedParticipant
 from .participants.virtual import VirtualParticipant as VirtualParticipant
 from .report.export import export_study as export_study
@@ -48,7 +49,7 @@ from .screens.batch import ScreenBatch as ScreenBatch
 from .screens.likelihood import screen_log_likelihood as screen_log_likelihood
 from .screens.participant import simulate_answers as simulate_answers
 from .screens.screen import Screen as Screen
-from .study.people.programs import ask_program as ask_program
+from .study.programs.asking import ask_program as ask_program
 from .study.study import Study as Study
 from .ui.notebook import answer_widget as answer_widget
 

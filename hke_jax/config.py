@@ -78,8 +78,8 @@ class Config:
     items_per_class: int = _setting(0, "The size of a class-balanced subsample; 0 keeps all.", least=0)
     participant: str = _setting(
         "",
-        "The virtual participant's tree, as a JSON file or a shipped name; or a program that answers, as"
-        " my_module:my_function.",
+        "The virtual participant's tree, as a JSON file or a shipped name; or a program that answers: chat,"
+        " or my_module:my_function.",
     )
     manner: str = _setting(
         "exact", "How the virtual participant answers.", choices=("exact", "appearance", "graded")

@@ -35,9 +35,9 @@ def refusal(capsys, *arguments):
     return capsys.readouterr().err.splitlines()[-1]
 
 
-def write_example(name):
+def write_example(name, page="docs/extending.md"):
     """Saves the manual's file of this name, and returns its text."""
-    page = (Path(__file__).parents[1] / "docs/extending.md").read_text("utf-8")
+    page = (Path(__file__).parents[1] / page).read_text("utf-8")
     [code] = re.findall(rf"```python\n(# {name}\n.*?)```", page, re.DOTALL)
     Path(name).write_text(code)
     return code

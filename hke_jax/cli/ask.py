@@ -9,13 +9,14 @@ from absl import flags
 
 from hke_jax.cli.known import define_known_flags, state_known
 from hke_jax.cli.opening import open_or_start
+from hke_jax.cli.programs import chosen_program, define_program_flags, names_program
 from hke_jax.cli.settings import define_config_flags, overrides
 from hke_jax.errors import InputError
 
 ENDS_BY_CTRL_C = True
 _LOOPBACK = "127.0.0.1"
 # These may differ from one sitting to the next.
-_CHANGEABLE = ("items", "budget", "question")
+_CHANGEABLE = ("items", "budget", "question", "participant")
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -48,6 +49,10 @@ def define_flags(values: flags.FlagValues) -> None:
         "Choose everyone's questions for the common tree, rather than their own; by default for screens.",
         **registry,
     )
+    flags.DEFINE_string(
+        "participant", None, "A program that sorts beside people: chat, or my_module:my_function.", **registry
+    )
+    define_program_flags(values)
     define_known_flags(values)
     define_config_flags(values, shortcuts=("items", "features", "columns", "question"))
 
@@ -59,8 +64,12 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
         raise InputError("--host is empty; give an address, or 0.0.0.0 to serve others on your network.")
     if values.unlimited and "budget" in overrides(values):
         raise InputError("--unlimited lifts the budget; leave out one of the two.")
+    if values.participant and not names_program(values.participant):
+        raise InputError("--participant is a program here: chat, or my_module:my_function.")
+    program = chosen_program(values, values.participant or "")
 
     from hke_jax.cli.runtime import start_jax
+    from hke_jax.study.programs.asking import working_beside
     from hke_jax.ui.answering.asking import SCREENS, Asking, resume
     from hke_jax.ui.server.address import checked_public, read_address, settled_address
     from hke_jax.ui.server.serving import serve
@@ -75,7 +84,7 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
         address = read_address(study.workdir) if public is None else settled_address(study.workdir, public)
         is_shared = values.host != _LOOPBACK or bool(address and address.public)
         service = Service(study, *resume(study, **_given(values)), needs_name=is_shared)
-        with contextlib.closing(service):
+        with contextlib.closing(service), working_beside(study, program):
             serve(service, values.host, values.port)
             print("\nEvery answer is saved; the same command goes on from here.", flush=True)
 

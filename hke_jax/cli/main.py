@@ -19,7 +19,7 @@ from hke_jax.errors import InputError
 # Each is a module here with `define_flags(values)` and `main(values, arguments)`. A module imports
 # JAX only inside `main`, so that help is quick. It may set `TAKES_ARGUMENTS` and `ENDS_BY_CTRL_C`.
 COMMANDS = {
-    "run": "Elicit a tree from a virtual participant, or from a program of yours.",
+    "run": "Elicit a tree from a virtual participant, a language model or a program.",
     "race": "Race strategies over seeds, and draw accuracy against minutes.",
     "ask": "Ask a person in the browser.",
     "links": "Make and withdraw the links with which people answer.",

@@ -9,7 +9,8 @@ from typing import Any
 
 from absl import flags
 
-from hke_jax.cli.settings import define_config_flags, define_program_flags, overrides
+from hke_jax.cli.programs import define_call_flags
+from hke_jax.cli.settings import define_config_flags, overrides
 from hke_jax.config import Config, load_config
 from hke_jax.errors import InputError
 
@@ -35,7 +36,7 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_float(
         "minutes", None, f"The length of each trial; by default {_MINUTES}.", flag_values=values
     )
-    define_program_flags(values)
+    define_call_flags(values)
     define_config_flags(values, shortcuts=["columns"])
 
 

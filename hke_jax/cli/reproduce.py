@@ -19,6 +19,7 @@ _EXPERIMENTS = {
     "many_concepts": 3,
     "labelling": 3,
     "team": 3,
+    "pairing": 3,
 }
 
 
@@ -36,7 +37,7 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_integer(
         "seeds",
         None,
-        "The number of seeds or folds: 3 for yin, many_concepts, labelling and team, else 5.",
+        "The number of seeds or folds: 5 for kumari, human and few_answers, else 3.",
         lower_bound=1,
         flag_values=values,
     )

@@ -1,6 +1,7 @@
 """Elicit a tree from a virtual participant. With no flags, it runs the `digits` config.
 
-With --participant=my_module:my_function a program answers instead, in a new study or in any that exists."""
+With --participant=chat a language model answers instead, and with my_module:my_function a program of yours,
+in a new study or in any that exists."""
 
 import contextlib
 import functools
@@ -12,7 +13,8 @@ from absl import flags
 
 from hke_jax.cli.known import define_known_flags, read_known_flags, state_known
 from hke_jax.cli.opening import open_or_start
-from hke_jax.cli.settings import chosen_config, define_config_flags, define_program_flags, overrides
+from hke_jax.cli.programs import chosen_program, define_program_flags, names_program
+from hke_jax.cli.settings import chosen_config, define_config_flags, overrides
 from hke_jax.config import Config
 from hke_jax.errors import InputError
 from hke_jax.user_code import names_code
@@ -45,7 +47,6 @@ def define_flags(values: flags.FlagValues) -> None:
         "hosts", None, "The number of hosts that run this command.", lower_bound=1, **registry
     )
     flags.DEFINE_integer("host_index", None, "This host's number, from 0.", lower_bound=0, **registry)
-    flags.DEFINE_string("name", None, "A program participant's name; by default its function's.", **registry)
     define_program_flags(values)
     define_known_flags(values)
     define_config_flags(values, (*_SHORTCUTS, "columns"))
@@ -68,7 +69,7 @@ def _check_code_is_named(workdir: Path, config: Config) -> None:
     with contextlib.closing(Database.open(workdir)) as database:
         stored = database.setting("config")
     for name, flag in (("strategy", "config.strategy"), ("participant", "participant")):
-        if names_code(stored[name]) and not names_code(getattr(config, name)):
+        if names_code(stored[name]) and not names_program(getattr(config, name)):
             raise InputError(
                 f"The study in {workdir} has its own {name}, and a study's folder never makes code run. If"
                 f" you trust it, give --{flag}={stored[name]!r} again; or choose another --workdir."
@@ -76,7 +77,7 @@ def _check_code_is_named(workdir: Path, config: Config) -> None:
 
 
 def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
-    is_program = names_code(chosen_config(values).participant)
+    is_program = names_program(chosen_config(values).participant)
     fallback = "default" if is_program or "items" in overrides(values) else "digits"
     config = _with_length(chosen_config(values, fallback), overrides(values))
     workdir = Path(values.workdir or f"runs/{Path(values.config or fallback).stem}").expanduser()
@@ -87,8 +88,7 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
 def _simulate(values: flags.FlagValues, workdir: Path, config: Config) -> None:
     if not config.items:
         raise InputError(f"The config '{values.config}' names no items; give --items.")
-    if unused := [name for name in ("name", "workers", "retries") if values[name].present]:
-        raise InputError(f"--{unused[0]} is for a program; give --participant=my_module:my_function.")
+    chosen_program(values, config.participant)  # Refuses a program's flags.
 
     from hke_jax.cli.runtime import among_hosts, start_jax
     from hke_jax.experiments.run import run_experiment
@@ -113,9 +113,9 @@ def _run_program(values: flags.FlagValues, workdir: Path, config: Config) -> Non
     from hke_jax.cli.runtime import start_jax
     from hke_jax.experiments.program_run import class_tree, run_program
     from hke_jax.experiments.simulation import configured_items
-    from hke_jax.participants.program import Program
 
-    program = Program.of(config.participant, values.name, values.workers, values.retries)
+    program = chosen_program(values, config.participant)
+    assert program is not None
     labelled = configured_items(config, values.seed) if config.items else None
     start_jax()
     study, known = open_or_start(values, workdir, _CHANGEABLE)

@@ -37,12 +37,6 @@ def define_config_flags(values: flags.FlagValues, shortcuts: Sequence[str] = ())
             define(field.name, None, doc, flag_values=values)
 
 
-def define_program_flags(values: flags.FlagValues) -> None:
-    options: dict[str, Any] = {"upper_bound": 1000, "flag_values": values}
-    flags.DEFINE_integer("workers", 8, "The calls to a program participant that run at once.", 1, **options)
-    flags.DEFINE_integer("retries", 2, "Further tries before a program's screen is skipped.", 0, **options)
-
-
 def overrides(values: flags.FlagValues) -> dict[str, Any]:
     """The settings that were given on the command line."""
     return {

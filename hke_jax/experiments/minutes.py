@@ -39,8 +39,8 @@ def marks(minutes: float) -> list[float]:
 
 
 def spent(study: Study) -> list[float]:
-    """The seconds of each answer so far."""
-    replies = study.ledger.replies(EVERYONE, KINDS).values()
+    """The seconds of each simulated answer so far."""
+    replies = study.ledger.replies(study.log.names().current(PARTICIPANT), KINDS).values()
     return [seconds_of(each.screen, study.catalogue.clock, each.answer) for each in replies]
 
 

@@ -20,6 +20,7 @@ from hke_jax.models.registry import NAMES, make_strategy
 from hke_jax.participants.concepts import concept_tree
 from hke_jax.participants.program import Program
 from hke_jax.storage.database import FILE_NAME
+from hke_jax.study.programs.run import ProgramRun
 from hke_jax.study.study import Study
 from hke_jax.user_code import names_code, source_of
 
@@ -124,7 +125,7 @@ def race(
     return summarise(workdir, laps)
 
 
-def _curve(folder: Path, config: Config, seed: int, calls: dict[str, int]) -> list[dict[str, float]]:
+def _curve(folder: Path, config: Config, seed: int, calls: dict[str, Any]) -> list[dict[str, float]]:
     """The study is kept, so a trial resumes too, and no reply of a program's is lost."""
     labelled = configured_items(config, seed)
     if not names_code(config.participant):
@@ -136,4 +137,6 @@ def _curve(folder: Path, config: Config, seed: int, calls: dict[str, int]) -> li
     with Study.open(folder, strategy=config.strategy, backbone=config.functions()) as study:
         truth = class_tree(study, labelled)
         assert truth is not None
-        return program_curve(study, Program.of(config.participant, None, **calls), truth, config.minutes)
+        return program_curve(
+            ProgramRun(study, Program.of(config.participant, None, **calls)), truth, config.minutes
+        )

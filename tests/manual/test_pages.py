@@ -1,6 +1,7 @@
 """The examples of today's manual and of the released one, on small files of the names that they use."""
 
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -122,7 +123,8 @@ def check_reproduction(arguments, monkeypatch):
 
 
 def run_command(line, monkeypatch):
-    program, *arguments = shlex.split(line)
+    mock = os.environ["CHAT_URL"].removesuffix("/chat/completions")
+    program, *arguments = shlex.split(re.sub(r"--endpoint=\S+", f"--endpoint={mock}", line))
     if program == "hke" and arguments[0] == "reproduce":
         check_reproduction(arguments, monkeypatch)
     elif program == "hke":

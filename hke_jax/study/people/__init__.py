@@ -1,4 +1,4 @@
-"""Several people: their records and reliability, and programs that answer."""
+"""Several people: their records and reliability."""
 
 from hke_jax.study.people.comparison import agreement, consistency, disagreements, records, trees
 

@@ -15,6 +15,8 @@ from hke_jax.models.sampling import draw_triplets
 from hke_jax.screens.transcript import Source
 from hke_jax.storage import activity
 from hke_jax.storage.records import EVERYONE
+from hke_jax.study.curation.groups import ROOT
+from hke_jax.study.curation.stated_groups import Said
 from hke_jax.study.people.reliability import CARELESS
 from hke_jax.study.people.support import Claims, Side, contested
 
@@ -43,7 +45,8 @@ class Record(NamedTuple):
         minutes: spent on answers and skips, less any breaks.
         seconds_each: their median response time.
         consistency: with their own earlier answers.
-        agreement: with other people's answers to the same questions, but for excluded people's.
+        agreement: with other people's answers to the same questions, but for excluded people's. For a
+            program, also with their labels for the items that it has sorted.
     """
 
     answered: int
@@ -96,6 +99,8 @@ def records(study: "Study") -> dict[str, Record]:
             for person, other in ((first, second), (second, first)):
                 if other not in excluded:
                     shared[person].append(is_same)
+    for program, are_same in _labels_beside_people(study):
+        shared[program] += are_same
     return {
         name: _record(efforts[name], repeated[name], shared[name])
         for name in people(study)
@@ -116,6 +121,20 @@ def compared(records: Mapping[str, Record], excluded: Collection[str]) -> list[s
 def _repeats(study: "Study") -> Iterator[activity.Repeat]:
     groups = functools.cache(lambda: study.curation.stated(EVERYONE).groups)
     return activity.repeats(study.database, lambda label: groups().today(label))
+
+
+def _labels_beside_people(study: "Study") -> Iterator[tuple[str, list[bool]]]:
+    """For each program: whether its last label for an item lies within that of people, if they gave one."""
+    told = study.log.transcript(EVERYONE)
+    if not len(told.where(told.by_program).labels):
+        return
+    stated = study.curation.stated(EVERYONE)
+    groups, by_people = stated.groups, np.flatnonzero(stated.said > Said.BY_PROGRAM)
+    for program in told.programs:
+        rows = told.where(told.participant == program).labels
+        rows = rows[np.isin(rows["item"], by_people)][["item", "label"]].tolist()
+        given = {item: groups.find(label, was_offered=True) or ROOT for item, label in rows if label}
+        yield told.names[program], [groups.is_within(each, stated.home[item]) for item, each in given.items()]
 
 
 def _record(effort: activity.Effort, repeated: list[bool], shared: list[bool]) -> Record:

@@ -40,7 +40,7 @@ const COLUMNS = [
     title: "Agreement",
     ...counted("shared"),
     first: 1,
-    meaning: "the same answer as someone else who had the screen",
+    meaning: "the same answer as someone else who had the screen or, for a program, the item",
     isOptional: true,
   },
   {

@@ -2,6 +2,7 @@
 
 from hke_jax.study.learning.background import Background
 from hke_jax.study.people import comparison as people
+from hke_jax.study.programs.proposals import Proposals
 from hke_jax.study.study import Study
 from hke_jax.ui.media import describe
 from hke_jax.ui.protocol import Json
@@ -34,12 +35,20 @@ class TreeCalls:
         return {"items": [describe(self._study.catalogue, view.examples(view.node(each))) for each in nodes]}
 
     def suggestions(self, owner: str, version: str) -> Json:
-        """A name for each node; empty where it has one, or where nothing sets it apart."""
+        """A name for each node; empty where it has one, or where nothing sets it apart.
+
+        `proposed` and `parents` are a language model's, as pairs of a node and a name.
+        """
         view, items = self._views.seen(owner, version), self._study.catalogue.items
         if self._suggester is None or self._suggester.items is not items:
             self._suggester = NameSuggester(items)
         curated, is_minor = view.curated, view.tree.suggested | view.is_tentative
-        return {"names": self._suggester.suggest(view.tree, curated.placed, curated.node_names, is_minor)}
+        proposals = Proposals(self._study.database)
+        return {
+            "names": self._suggester.suggest(view.tree, curated.placed, curated.node_names, is_minor),
+            "proposed": list(proposals.names(curated).items()),
+            "parents": list(proposals.parents(curated).items()),
+        }
 
     def _latest(self, owner: str, version: str) -> tuple[View | None, Json]:
         self._views.keep(owner, version)
@@ -48,6 +57,7 @@ class TreeCalls:
         return self._views.latest(owner), {
             "learning": is_behind,
             "trouble": self._background.trouble,
+            "proposals": len(Proposals(self._study.database)),
             "people": people.people(self._study),
             "encoded": self._study.catalogue.encoding_progress(),
         }

@@ -1,6 +1,6 @@
 // The edits of a tree. Each asks for what it lacks, and says what it did.
 import { askName, askWhich } from "../dialogs.js";
-import { pathWords, plural, quoted } from "../words.js";
+import { folded, pathWords, plural, quoted } from "../words.js";
 import { pickGroup } from "./picker.js";
 import { lineage } from "./store.js";
 
@@ -40,6 +40,34 @@ async function offerMerge(app, store, twin, node) {
 export async function nameGroup(app, store, node, name) {
   const twin = (await store.rename(node, name))?.twin;
   if (twin) await offerMerge(app, store, twin, node);
+}
+
+/** Moves a group into the parent that is proposed for it, and on request the others for which that is. */
+export async function acceptParent(app, store, node) {
+  const name = store.parentOfferFor(node);
+  const all = store.tree.nodes.filter((each) => store.parentOfferFor(each) === name);
+  const nodes = await askWhich(app.root, {
+    title: `Move into ${quoted(name)}`,
+    text: `A language model proposes this parent for ${all.map(store.wordsFor).join(", ")}.`,
+    choices: [
+      ...(all.length > 1 ? [[`Move all ${all.length}`, all]] : []),
+      [`Move ${store.wordsFor(node)}`, [node]],
+      ["Cancel", null],
+    ],
+  });
+  if (!nodes) return;
+  const parent = () => store.tree.nodes.find((each) => each.id && folded(each.name) === folded(name));
+  const made = parent() ? null : await store.edit(store.tree, "new_group", { items: [], path: [name] });
+  const { identity } = made?.twin ?? parent() ?? {};
+  const moves = [];
+  for (const each of identity ? nodes : []) {
+    // Each edit numbers the nodes anew.
+    const [moved, above] = [each.identity, identity].map((key) => store.tree.byIdentity.get(key));
+    const reply = moved && above && (await store.edit(store.tree, "move_node", { node: moved.id, parent: above.id }));
+    moves.push(...(reply?.edits ?? []));
+  }
+  const undo = () => store.withdraw([...(made?.edits ?? []), ...moves]);
+  if (moves.length) app.notify(`Moved ${plural(moves.length, "group")} into ${quoted(name)}`, ["Undo", undo]);
 }
 
 /** `node` is the group that is chosen. An action on `items` calls `onsent()` once it is decided. */

@@ -1,7 +1,7 @@
 // The outline of a tree, in which groups are chosen and named.
 import { h, keyButton, write } from "../dom.js";
 import { number } from "../words.js";
-import { nameGroup } from "./actions.js";
+import { acceptParent, nameGroup } from "./actions.js";
 import { rowOrder } from "./order.js";
 import { groupRow } from "./row.js";
 import { rowList } from "./rows.js";
@@ -14,7 +14,8 @@ const SCROLLING_MS = 40;
 export function treeOutline(app, store, onchoose) {
   const order = rowOrder();
   const name = (node, name) => nameGroup(app, store, node, name);
-  const host = { name, choose: onchoose, toggle, step, nextUnnamed };
+  const nest = (node) => acceptParent(app, store, node);
+  const host = { name, nest, choose: onchoose, toggle, step, nextUnnamed };
   const list = rowList(() => groupRow(app, store, host), fetchExamples);
   let state = { chosen: null, keeps: null };
   let drawn = [];

@@ -7,7 +7,7 @@ import { number } from "../words.js";
 const DEEPEST_INDENT = 10;
 const PICTURES = 4;
 
-/** `host` has `name(node, name)`, `choose(node, opens)`, `toggle(node)`, `step(node, by)` and `nextUnnamed(node)`. */
+/** `host` has `name(node, name)`, `nest(node)`, `choose(node, opens)`, `toggle(node)`, `step(node, by)` and `nextUnnamed(node)`. */
 export function groupRow(app, store, host) {
   let node;
   let isTyped = false;
@@ -26,18 +26,19 @@ export function groupRow(app, store, host) {
   });
   const accept = h("kbd", { title: "Enter takes the suggested name" }, "Enter");
   const offer = h("button.accept", { tabindex: -1, onclick: () => (takeSuggestion(), save()) }, "Accept");
+  const nest = h("button.accept.parent", { dir: "auto", onclick: () => host.nest(node) });
   const [size, sample] = [h("span.size"), h("span.sample", { dir: "auto" })];
   const onclick = ({ target }) => target.closest("input, button") || host.choose(node, true);
   const element = h(
     "div.node",
     { role: "treeitem", onclick },
     toggle,
-    h("label", {}, input, accept, offer),
+    h("label", {}, input, accept, offer, nest),
     size,
     sample,
   );
   toggle.tabIndex = -1;
-  offer.title = "This name from your taxonomy is a guess until you accept it.";
+  nest.title = "A language model proposes this parent. Nothing moves until you accept it.";
 
   function save() {
     const name = input.value.trim();
@@ -78,6 +79,9 @@ export function groupRow(app, store, host) {
     input.placeholder = suggestion || (node.id ? "Name this group" : "All items");
     accept.hidden = !suggestion;
     offer.hidden = !store.offerFor(node);
+    offer.title = `This name from ${node.offered ? "your taxonomy" : "a language model"} is a guess until you accept it.`;
+    nest.hidden = !store.parentOfferFor(node);
+    write(nest, `in ${store.parentOfferFor(node)}?`);
     write(size, number(node.size));
     toggle.disabled = !node.children.length || !node.id || entry.isFiltered;
     toggle.ariaExpanded = entry.isOpen;

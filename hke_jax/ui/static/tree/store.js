@@ -15,11 +15,13 @@ export function treeStore(app, owner, onchange) {
   let examples = new Map();
   const arrived = new WeakMap();
   let edits = 0;
+  // A language model's proposals, by identity.
+  let [proposedNames, proposedParents] = [new Map(), new Map()];
 
   const store = {
     owner,
     tree: null,
-    /** What the server last said: `version`, `progress`, `learning`, `trouble`, `people` and `encoded`. */
+    /** What the server last said: `version`, `progress`, `learning`, `trouble`, `proposals`, `people` and `encoded`. */
     news: null,
     /** By identity; null until the first have come. */
     suggestions: null,
@@ -29,8 +31,14 @@ export function treeStore(app, owner, onchange) {
     isInUse: false,
 
     nameOf: (node) => unsavedNames.get(node.identity) ?? (node.offered ? "" : node.name),
-    /** The name that the taxonomy is guessed to have for it. */
-    offerFor: (node) => (node.offered && !unsavedNames.has(node.identity) ? node.name : ""),
+    /** The name that the taxonomy is guessed to have for it, or that a language model proposes. */
+    offerFor: (node) => (store.nameOf(node) || unsavedNames.has(node.identity) ? "" : node.name || (proposedNames.get(node.identity) ?? "")),
+    /** The parent that a language model proposes, until it has one. */
+    parentOfferFor: (node) =>
+      (store.nameOf(node) &&
+        !lineage(node).some((each) => each !== node && each.id && each.name) &&
+        proposedParents.get(node.identity)) ||
+      "",
     suggestionFor: (node) => store.offerFor(node) || (store.suggestions?.get(node.identity) ?? ""),
     titleOf: (node) => store.nameOf(node) || (node.id ? "Unnamed group" : "All items"),
     /** For use inside a sentence. */
@@ -132,6 +140,7 @@ export function treeStore(app, owner, onchange) {
   async function poll() {
     const news = await unlessEdited("tree_news");
     if (!news) return;
+    if (store.tree && news.proposals !== store.news.proposals) app.attempt(() => readAround(store.tree));
     store.news = news;
     const isNew = news.version && news.version !== store.tree?.version;
     if (isNew && (!store.isInUse || news.shape === store.tree?.shape)) await refresh(false);
@@ -162,12 +171,14 @@ export function treeStore(app, owner, onchange) {
   async function readAround(tree) {
     const visit = app.tab.get("visit") ?? Date.now();
     app.tab.set("visit", visit);
-    const [{ names }, { items, groups }] = await Promise.all([
+    const [{ names, proposed, parents }, { items, groups }] = await Promise.all([
       store.read("suggestions", {}, tree),
       store.read("visit", { person: app.person, visit }, tree),
     ]);
     if (tree.shape !== store.tree.shape) return;
     store.suggestions = new Map(tree.nodes.map((node) => [node.identity, names[node.id]]));
+    const byIdentity = (pairs) => new Map(pairs.map(([id, name]) => [tree.nodes[id].identity, name]));
+    [proposedNames, proposedParents] = [byIdentity(proposed), byIdentity(parents)];
     store.changes = { items, groups: new Set(groups) };
     onchange();
   }
