@@ -4,32 +4,37 @@ import argparse
 import sys
 import time
 
-from benchmarks import fitting, kernels, scale, screens, startup
+from benchmarks import encoding, fitting, kernels, scale, screens, startup
 from benchmarks.cases import CASES
 
-PARTS = [*CASES, "fitting", *scale.SIZES, *screens.SIZES, "startup"]
+PARTS = [*CASES, "fitting", "encoding", *scale.SIZES, *screens.SIZES, "startup"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument(
-        "--data", help="a folder with zappos85 and clinc150, in place of generated answers and features"
+        "--data", help="a folder with zappos85, clinc150 and stackexchange, in place of generated data"
     )
     parser.add_argument(
         "--processor_time",
         action="store_true",
-        help="for the kernels on a busy CPU; pin the command to one core",
+        help="for the kernels and the encoding on a busy CPU; pin the command to one core",
     )
     flags = parser.parse_args()
     parts, agree = flags.parts or PARTS, True
     if unknown := set(parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)!r}; choose among {', '.join(PARTS)}")
+    clock = time.process_time if flags.processor_time else time.perf_counter
     if names := [name for name in CASES if name in parts]:
-        text, agree = kernels.run(names, time.process_time if flags.processor_time else time.perf_counter)
+        text, agree = kernels.run(names, clock)
         print(text, end="\n\n", flush=True)
     if "fitting" in parts:
         print(fitting.run(flags.data), end="\n\n", flush=True)
+    if "encoding" in parts:
+        text, features_agree = encoding.run(flags.data, clock)
+        agree &= features_agree
+        print(text, end="\n\n", flush=True)
     for name in (name for name in scale.SIZES if name in parts):
         print(scale.run(scale.SIZES[name]), end="\n\n", flush=True)
     for name in (name for name in screens.SIZES if name in parts):

@@ -1,5 +1,6 @@
 """Opening the study that the flags name, or starting it."""
 
+import logging
 from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,7 +9,7 @@ from absl import flags
 
 from hke_jax.cli.known import read_known_flags
 from hke_jax.cli.settings import check_unchanged, chosen_config, given_code, given_functions, overrides
-from hke_jax.config import AUTO, BACKBONES, ENCODING
+from hke_jax.config import AUTO, BACKBONES, ENCODING, Config
 from hke_jax.errors import InputError
 
 if TYPE_CHECKING:
@@ -94,4 +95,11 @@ def open_or_start(
     except InputError:
         study.close()
         raise
+    items = study.catalogue.items
+    if items.kind in ("audio", "video") and items.features is None and study.catalogue.spec is None:
+        setting = "audio_backbone=auto" if items.kind == "audio" else f"video_frames={Config.video_frames}"
+        logging.getLogger("hke_jax").warning(
+            "These clips have no features, so an answer says nothing of the others; give --config.%s.",
+            setting,
+        )
     return study, known

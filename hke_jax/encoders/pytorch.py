@@ -33,7 +33,9 @@ class Model(NamedTuple):
 def load(spec: BackboneSpec, files: ModelFiles) -> Model:
     """It encodes texts, pictures or, for sound, arrays of samples."""
     # The libraries take a failed download for a file that the model does not have.
-    if not files.optional_file("modules.json"):
+    if files.optional_file("modules.json"):
+        files.optional_file("sentence_bert_config.json")
+    else:
         files.file("config.json")
     with _running(files):
         model = _loaded(spec, files, files.identity())

@@ -56,6 +56,7 @@ def test_minilm_agrees_with_the_reference():
 
 @pytest.mark.manual  # It downloads 480 MB.
 def test_the_multilingual_model_agrees_with_the_reference_and_joins_languages():
+    sentence._network.cache_clear()  # The manual's examples put a tiny model under this name.
     texts = ["Ich habe meine Karte verloren.", "我的卡丢了。", "Где мой возврат?"]
     english = ["I lost my card.", "Where is my refund?"]
     features = from_the_hub(sentence.encode, MULTILINGUAL, texts + english)
