@@ -17,8 +17,11 @@ from PIL import Image
 from hke_jax import Chat, InputError, Screen, Study, ask_program
 from hke_jax.cli.main import main
 from hke_jax.participants.calling import UnavailableError, asked_pause
+from hke_jax.participants.program import Program
 from hke_jax.study.people.comparison import records
+from hke_jax.study.programs.asking import _must_wait
 from hke_jax.study.programs.proposals import Proposals
+from hke_jax.study.programs.run import ProgramRun
 from tests.chat_mock import KEY, chat_endpoint, completion, data_of, failure
 from tests.own_code import refusal, user_folder
 from tests.scripted import tree_of
@@ -151,6 +154,17 @@ def test_beside_people_it_keeps_up_with_their_edits(server, monkeypatch):
     main(flags(server, "ask"))
     assert sorted(sorts(server)[-1]["items"].values()) == TEXTS[47:59] and len(sorts(server)) == 4
     assert "hke-beside" not in [each.name for each in threading.enumerate()]
+
+
+def test_beside_people_it_rests_while_an_audit_is_the_last_word(study):
+    run = ProgramRun(study, Program.of(lambda screen: [], name="bot"))
+    say(study, {0: "card"})
+    audit = study.ask_screens(1, audit=True)
+    assert not _must_wait(run)
+    study.tell_screens(audit, [[]], "ann")
+    assert _must_wait(run)
+    say(study, {1: "card"})
+    assert not _must_wait(run)
 
 
 @pytest.mark.parametrize(("budgets", "calls"), [({"call_budget": 2}, 2), ({"token_budget": 700}, 1)])

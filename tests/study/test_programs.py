@@ -118,7 +118,7 @@ def test_the_manuals_function_opts_in_to_sorts(study):
     write_example("rules.py")
     main(["run", "--workdir=study", "--participant=rules:answer", "--sorts"])
     assert [each.kind for each in study.screen_answers()[0]] == ["sort"]
-    ask_program(study, lambda screen: [("a", "b")] * len(screen.items), sorts=True, name="second")
+    ask_program(study, lambda screen: [("a", "b")] * len(screen.items), sorts=True, name=" the  second")
     assert study.labels() == [("a", "b")] * 12
 
 

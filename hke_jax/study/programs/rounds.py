@@ -42,6 +42,10 @@ class Round:
         self.errors: list[Exception] = []
         self.stopped: StopError | None = None
 
+    @property
+    def _name(self) -> str:
+        return present_name(self._study, self._program.name)
+
     def run(self, screens: list[Screen]) -> None:
         pool = concurrent.futures.ThreadPoolExecutor(self._program.workers, "hke-program")
         calls = [pool.submit(self._ask, screen) for screen in screens]
@@ -58,7 +62,7 @@ class Round:
     def skip_failures(self) -> None:
         with self._lock:
             if skips := [Reply(screen, None) for screen in self._failed]:
-                self._study.ledger.record(present_name(self._study, self._program.name), skips, "model")
+                self._study.ledger.record(self._name, skips, "model")
             self._failed, self.skipped = [], self.skipped + len(skips)
 
     def _ask(self, screen: Screen) -> None:
@@ -74,7 +78,7 @@ class Round:
             self._fail(screen, error)
         else:
             with self._lock:
-                self._study.tell_screens([screen], [answer], self._program.name, source="model")
+                self._study.tell_screens([screen], [answer], self._name, source="model")
                 self.answered += 1
                 self.skip_failures()
 
