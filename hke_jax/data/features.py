@@ -59,7 +59,7 @@ def _feature_columns(source: tables.Source) -> tuple[Table, list[int]]:
         at
         for at, title in enumerate(table.header)
         if title not in ("id", "label") and at != table.index
-        if isinstance(table.sample(at), numbers.Number | list)
+        if isinstance(table.sample(at), numbers.Number | list | np.ndarray)
         or title not in (*NAMING_TITLES, *INDEX_TITLES, *LABEL_TITLES, "text")
     ]
     if not (titled or rest):

@@ -6,6 +6,8 @@ import logging
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from hke_jax.data.columns import NAME_TITLES, PICTURE_TITLES, TEXT_TITLES, named_titles
 from hke_jax.data.files import kind_of
 from hke_jax.data.item_tables import path_of
@@ -118,7 +120,7 @@ def item_column(table: Table, items: Items, others: Collection[int], columns: st
         return matcher.column(header.index("item"), as_names=True)
     words, numbers, content = list[int](), list[int](), list[int]()
     for at in range(len(header)):
-        if at not in others and not isinstance(table.sample(at), list | bytes):
+        if at not in others and not isinstance(table.sample(at), list | bytes | np.ndarray):
             is_path = kind_of(before_upload(path_of(table.sample(at)))) and kind_of(items.names[0])
             is_content = is_path or (items.texts and header[at] in text_titles)
             (content if is_content else numbers if are_numbers(table.cells(at)) else words).append(at)

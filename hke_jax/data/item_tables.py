@@ -3,6 +3,7 @@
 import fnmatch
 import logging
 import numbers
+import os
 import reprlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
@@ -82,7 +83,7 @@ def bytes_of(value: Any) -> bytes:
 
 def path_of(value: Any) -> str:
     path = value.get("path") if isinstance(value, dict) else value
-    return "" if path is None or isinstance(path, bytes | float) else str(path).strip().replace("\\", "/")
+    return "" if not isinstance(path, str | os.PathLike) else str(path).strip().replace("\\", "/")
 
 
 def find_content(source: Source, columns: str) -> Content:

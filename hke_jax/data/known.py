@@ -9,6 +9,8 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from hke_jax.data.columns import LABEL_TITLES, TEXT_TITLES, listed, named_titles
 from hke_jax.data.item_column import NAMING_TITLES, ItemColumn, item_column, rows_of_items
 from hke_jax.data.items import Items
@@ -101,7 +103,11 @@ def _member_column(table: Table, columns: str) -> int | None:
                 f"{table} has {min(odd)[:60]!r} in {table.titles[member]!r}; give true or false."
             )
         return member
-    plain = [at for at in range(len(table.titles)) if not isinstance(table.sample(at), list | dict | bytes)]
+    plain = [
+        at
+        for at in range(len(table.titles))
+        if not isinstance(table.sample(at), list | dict | bytes | np.ndarray)
+    ]
     truths = [at for at in plain if any(words(at)) and words(at) <= {*_TRUTHS}]
     label = table.position("label", _LABEL_TITLES, columns)
     member = next(

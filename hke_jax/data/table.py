@@ -3,11 +3,13 @@
 import dataclasses
 import functools
 import json
+import numbers
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
 
 from hke_jax.data.columns import named_titles, no_column
@@ -75,7 +77,7 @@ class Table:
 
     def sample(self, position: int) -> Any:
         """A value that shows what the column holds."""
-        return next((value for value in self.values(position, 100) if value is not None), None)
+        return next((value for value in self.values(position, 100) if not _is_gap(value)), None)
 
     def cells(self, position: int) -> list[str]:
         """As words. Hugging Face stores classes by number, and their names in the schema."""
@@ -116,12 +118,22 @@ def as_word(value: Any) -> str:
     if isinstance(value, str):
         word = value.replace("\N{NO-BREAK SPACE}", " ").strip()
         return word if word.isascii() else word.encode(errors="replace").decode()
+    if isinstance(value, np.ndarray):
+        return as_word(value.tolist())
     if isinstance(value, list | tuple | dict):
         return json.dumps(value, ensure_ascii=False, default=as_word)
     if isinstance(value, float) and value.is_integer():  # A gap turns pandas' integers into floats.
         return str(int(value))
-    word = "" if value is None or isinstance(value, bytes) else str(value)
-    return "" if word in ("nan", "NaT", "<NA>") else word
+    return "" if isinstance(value, bytes) or _is_gap(value) else str(value)
+
+
+def _is_gap(value: Any) -> bool:
+    """None, NaN, or one of pandas' own missing values."""
+    return (
+        value is None
+        or type(value).__name__ in ("NAType", "NaTType")
+        or (isinstance(value, numbers.Real) and value != value)
+    )
 
 
 def plain_title(title: Any) -> str:

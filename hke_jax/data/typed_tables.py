@@ -1,6 +1,7 @@
 """Tables that know their own header: Parquet, Arrow and JSON files, and those of Python's libraries."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -57,8 +58,11 @@ def index_names(source: Any) -> list[str] | None:
 
 
 def _of_pandas(frame: Any) -> Table:
-    """Column by column, since Arrow refuses a whole frame for one column of mixed types."""
-    named = [(str(title), as_arrow(column)) for title, column in frame.items()]
+    """Column by column, since Arrow refuses a whole frame for one column of mixed objects."""
+    named = [
+        (str(title), [*column] if column.dtype == object else as_arrow(column))
+        for title, column in frame.items()
+    ]
     if has_index := index_names(frame) is not None:
         named.insert(0, (str(frame.index.name or "index"), as_arrow(frame.index.to_flat_index())))
     titles, columns = [title for title, _ in named], [column for _, column in named]
@@ -85,9 +89,10 @@ def of_json(path: Path, records: Any, places: Any = (), unit: str = "Record") ->
 
 def read_typed(path: Path) -> Table:
     """JSON is Python's to read, since pyarrow turns a text such as "2020-01-01" into a time."""
-    if (suffix := suffix_of(path)) == ".json":
+    # Hugging Face writes a record a line under the ending .json.
+    if (suffix := suffix_of(path)) == ".json" and not re.match(r"\s*\{.*\}\s*\n\s*\{", read_text(path)):
         return of_json(path, read_json(path))
-    if suffix in (".jsonl", ".ndjson"):
+    if suffix in (".json", ".jsonl", ".ndjson"):
         lines = dict(read_lines(path))
         records = [
             _parsed(line, f"Line {at} of {path}", "give a record a line") for at, line in lines.items()

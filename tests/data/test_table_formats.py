@@ -166,6 +166,7 @@ def test_of_several_sheets_the_one_with_the_table_is_read_and_the_others_named(t
         (pd.DataFrame({"subject": ["a"], "body": ["b"]}), "--columns=text=TITLE.* 'subject', 'body'"),
         (pd.DataFrame({"features": [[1.0], [1.0, 2.0]]}), "Row 2 .* among the features in 'features'"),
         (pd.DataFrame({"x": [1.0, None], "y": [1, 2]}), "NaN or infinity in row 1"),
+        (pd.DataFrame({"image": [np.zeros((2, 2)), object()]}), "no column of pictures"),
         (pd.DataFrame({"image": ["gone.png"]}), "no file that exists"),
         ({"text": ["a"], "id": [1, 2]}, "Cannot make a table"),
         (type("Splits", (dict,), {"with_format": None})(), "give a split"),
@@ -206,3 +207,14 @@ def test_features_and_classes_go_with_numbered_files_only_by_name(tmp_path):
 def test_texts_come_before_paths_and_the_other_column_is_named(caplog):
     assert load_items({"image": ["a.png"], "description": ["a cat"]}).texts == ["a cat"]
     assert "are 'description', not 'image'" in caplog.text
+
+
+def test_records_on_lines_may_have_the_ending_json(tmp_path):
+    (tmp_path / "t.json").write_text('{"text": "a"}\n{"text": 1984}\n')
+    assert load_items(tmp_path / "t.json").texts == ["a", "1984"]
+
+
+def test_a_column_of_mixed_objects_has_its_gaps():
+    frame = pd.DataFrame({"text": [pd.NA, "nan", np.nan, 1984, None]}, dtype=object)
+    assert load_items(frame).texts == ["nan", "1984"]
+    assert load_items(frame).table.table.arrow()["text"].to_pylist() == [None, "nan", None, "1984", None]

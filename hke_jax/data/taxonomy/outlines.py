@@ -17,13 +17,13 @@ _HEADING = re.compile(r"(#{1,6})\s+")
 # Spaces, bullets, dashes, and the lines of a drawn tree. Before a digit, a sign may be part of the name.
 _DRAWN = r"\s\u2500-\u257f•◦▪·"
 _DEPTH = re.compile(
-    rf"(?:[{_DRAWN}|`+*\\>\u2013\u2014-]|\.\.+)*(?=[^\W\d])|[{_DRAWN}|`+*\\-]*(?:[{_DRAWN}]|$)|"
+    rf"(?:[{_DRAWN}|`+*\\>\u2013\u2014-]|\.\.+)*(?<![*+])(?=[^\W\d])|[{_DRAWN}|`+*\\-]*(?:[{_DRAWN}]|$)|"
 )
 _NUMBERING = re.compile(r"(\d+(?:\.\d+)+\.?|\d+[.)])\s+")
 # Google's and Shopify's lists have an id before each path.
 _ID = re.compile(r"(\d+ -|\S+://\S+ *:) +")
 # The first and last lines that `tree` prints, and a rule.
-_NO_NAME = re.compile(r"\W*|\d+ director(y|ies)(, \d+ files?)?")
+_NO_NAME = re.compile(r"[-=_*./ ]*|\d+ director(y|ies)(, \d+ files?)?")
 _MARKUP = re.compile(
     r"""<[?!/]?\w.*>  # XML
     | \(.*(,.*\).*|[;,:(].?)$  # Newick
@@ -51,6 +51,12 @@ def of_outline(
     if all(map(_ID.match, lines.values())):
         lines = {at: _ID.sub("", line, 1) for at, line in lines.items()}
     entries = {at: _entry(line) for at, line in lines.items()}
+    numbers = {at: found for at, (_, name) in entries.items() if (found := _NUMBERING.match(name))}
+    # Unless they count from one, they are parts of names, as in "2.5 inch drives".
+    if len(numbers) > 1 and re.fullmatch(r"1(\.1)*[.)]?", next(iter(numbers.values()))[1]):
+        for at, number in numbers.items():
+            depth, name = entries[at]
+            entries[at] = depth + 0.5 + number[1].strip(".").count(".") / 100, name[number.end() :]
     for at, (_, name) in entries.items():
         if _MARKUP.match(name):
             raise InputError(f"{unit} {at} of {source} has {name[:60]!r}, which is markup; {FORMS}.")
@@ -97,11 +103,9 @@ def _entry(line: str) -> tuple[float, str]:
     """A line's depth and its name. Headings stand further out than any other line."""
     line = re.sub(r"(\*\*|`)(\w.*?)\1", r"\2", line)
     if heading := _HEADING.match(line):
-        return len(heading[1]) - 7, _NUMBERING.sub("", line[heading.end() :], 1)
-    indent = ((found := _DEPTH.match(line)) and found[0]) or ""
-    depth, name = float(len(indent.expandtabs(4))), line[len(indent) :]
-    if numbering := _NUMBERING.match(name):
-        depth, name = depth + 1 + numbering[1].strip(".").count(".") / 100, name[numbering.end() :]
+        return len(heading[1]) - 7, line[heading.end() :]
+    indent = found[0] if (found := _DEPTH.match(line)) else ""
+    depth, name = len(indent.expandtabs(4)), line[len(indent) :]
     return depth, re.sub(r"""^(["'])([^"']*)\1(:?)$""", r"\2\3", name)
 
 

@@ -90,7 +90,7 @@ def _headless(table: Table) -> Iterator[Label]:
 def _of_levels(table: Table, levels: Sequence[int]) -> Iterator[Label]:
     """Empty cells at a row's start repeat the row above. A lone column is read as the lines of a text are."""
     columns = [list(map(as_written, table.cells(at))) for at in levels]
-    if len(levels) == 1 and isinstance(table.sample(levels[0]), list):
+    if len(levels) == 1 and isinstance(table.sample(levels[0]), list | tuple):
         for row, names in enumerate(table.values(levels[0])):
             yield tidy_label(map(as_word, names or ()), table.place(row))
         return
