@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import itertools
 import logging
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -24,7 +25,8 @@ from hke_jax.hierarchy.labels import Label
 
 _log = logging.getLogger("hke_jax")
 
-_LABEL_TITLES = (*LABEL_TITLES, "category_name", "intent")
+_LABEL_TITLES = (*LABEL_TITLES, "category_name", "intent", "topic")
+_LIKE_LABEL = re.compile(r"(label|class|category|domain|topic|intent)s?(_name|_?\d)?")
 _MOST_LISTED = 6
 _TRUTHS = dict.fromkeys(["true", "yes", "1", "accept"], True) | dict.fromkeys(
     ["false", "no", "0", "reject", "ignore", ""], False
@@ -115,7 +117,11 @@ def _member_column(table: Table, columns: str) -> int | None:
     )
     category = table.position("label", _LABEL_TITLES[1:], columns) if member == label else label
     if member is None or member not in truths or category is None or category == member:
-        for at in (at for at in truths if at != label and words(at) & {"false", "no"}):
+        for at in (
+            at
+            for at in truths
+            if at != label and words(at) & {"false", "no", "0"} and "basis" not in table.header
+        ):
             title = table.titles[at]
             _log.warning(
                 "Rows count whatever their %r; --columns=member=%s takes only the true ones.", title, title
@@ -172,7 +178,9 @@ def _item_column(table: Table, items: Items, others: list[int], columns: str) ->
     named, title = named_titles(columns), table.header[column.position]
     if title not in (*NAMING_TITLES, *TEXT_TITLES, "number", "index") and "item" not in named:
         _log.warning("The column %r of %s is taken to name the items.", title, table)
-    unused = [title for at, title in enumerate(table.header) if title in _LABEL_TITLES and at not in others]
+    unused = [
+        title for at, title in enumerate(table.header) if _LIKE_LABEL.fullmatch(title) and at not in others
+    ]
     if unused and "label" not in named:
         _log.warning(
             "The labels of %s are not its %s; for levels, head them level_1, level_2.", table, listed(unused)

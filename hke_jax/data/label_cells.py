@@ -20,7 +20,7 @@ _NUMBERED_LEVEL = re.compile(r"(?:\w+_)?(?:level|lvl|tier|l|category|cat)_?(\d+)
 _SUBLEVEL = re.compile(r"(?:(main|top|super|parent)_?|((?:sub_?)*))(.+?)(?:_name)?")
 _MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "null", "NULL", "-", "?")
 # doccano joins an item's labels with #.
-_BETWEEN_LABELS = re.compile(r"(?<=\S)#(?=\w)|[;|\n](?=\s*\w)")
+_BETWEEN_LABELS = re.compile(r"(?<=\S)#(?=\w)|[;|\n](?=\s*\w)|,(?=[^\W\d])")
 _COMMA = re.compile(r",\s*")
 _RANKS = ("kingdom", "phylum", "class", "order", "family", "genus", "species")
 
@@ -85,6 +85,7 @@ class LabelReader:
 
     def __init__(self, cells: Sequence[str], taxonomy: Sequence[Label], source: object) -> None:
         self._separator, self._source, self._missing = separator_of(cells, source), source, set[str]()
+        self._cells = {*cells}
         self._cells_with = collections.Counter(part for cell in cells for part in {*_COMMA.split(cell)})
         by_name, by_path = (collections.defaultdict[str, list[Label]](list) for _ in range(2))
         for label in taxonomy:
@@ -101,15 +102,16 @@ class LabelReader:
         return label if label in meant else meant[0]
 
     def names(self, cell: str, where: str) -> Sequence[str]:
-        """Those of a cell's one label. Commas join several only if each of those is also found elsewhere."""
+        """Those of a cell's one label. ", " joins several only if those are also found elsewhere."""
         if _folded(cell) in self._meant:
             return self._separator.split(cell)
-        if re.match(r"""[\[{(]+\s*(["'\]]|\d+[],])""", cell):
+        if re.match(r"""\{.*\}$|\[.*,.*\]$|[\[{(]+\s*(["'\]]|\d+[],])""", cell):
             inside = _unwrapped(cell, where)
             return inside if isinstance(inside, tuple) else self.names(inside, where)
         if between := _BETWEEN_LABELS.search(cell) if cell not in _MISSING else None:
             raise _several(where, cell, f"joined by {between[0]!r}")
-        if "," in cell and all(self._cells_with[part] > 1 for part in _COMMA.split(cell)):
+        parts = _COMMA.split(cell)
+        if parts[1:] and (self._cells & {*parts} or all(self._cells_with[part] > 1 for part in parts)):
             raise _several(where, cell, "joined by ','")
         return () if self.is_missing(cell) else self._separator.split(tidy(cell))
 

@@ -153,6 +153,8 @@ def test_the_exports_of_other_tools(write, items, text, labels):
         (NAMED, "text,category,subcategory\nlate,x,y\ntorn,,z", "Line 3 .* none above it"),
         (NAMED, "text,label\nlate,x#y", "several labels joined by '#'"),
         (NAMED, "text,label\nlate,x; y", "several labels joined by ';'"),
+        (NAMED, 'text,label\nlate,"x,y"', "several labels joined by ','"),
+        (NAMED, "text,label\nlate,{x: y}", "JSON with no label"),
         (NAMED, "text,label\nlate,x|y", "several labels"),
         (NAMED, 'text,label\nlate,"x, y"\ntorn,x\nwet,y', "several labels joined by ','"),
         (NAMED, """text,label\nlate,"['x', 'y']\"""", "several labels in a JSON list"),

@@ -50,6 +50,7 @@ def write(tmp_path):
             "t.txt",
             "gid://s/a   : animal\ngid://s/a-1 : animal > bird\ngid://s/a-2: animal > cat\ngid://s/c : car",
         ),
+        ("t.txt", "animal\n..bird\n..cat\ncar"),
         ("t.txt", "animal>bird\nanimal>cat\ncar"),
         ("t.txt", "animal\n-- bird\n--cat\ncar"),
         ("t.csv", "name\nanimal\n\u2014 bird\n\u2014 cat\ncar"),
@@ -116,8 +117,9 @@ def test_a_taxonomy_in_each_form(write, caplog, name, text):
     assert not caplog.text
 
 
-def test_what_may_be_a_title_above_bare_rows_is_named_and_kept(write, caplog):
-    assert read_taxonomy(write("Our names\n\nanimal,bird\nanimal,cat\n", "t.csv"))[0] == ("Our names",)
+@pytest.mark.parametrize("title", ["Our names", "Our names,Their parts"])
+def test_what_may_be_a_title_above_bare_rows_is_named_and_kept(write, caplog, title):
+    assert read_taxonomy(write(f"{title}\n\nanimal,bird\nanimal,cat\n", "t.csv"))[0] == ("Our names",)
     assert "Line 1 of" in caplog.text and "'Our names', is taken as a name" in caplog.text
 
 
@@ -139,6 +141,12 @@ def test_what_may_be_a_title_above_bare_rows_is_named_and_kept(write, caplog):
         ("t.csv", "b,a\nc,a\nd,b", "'b' on both sides"),
         ("t.csv", "cat,It purrs\ndog,It barks\nvan,It rolls", "No two rows"),
         ("t.csv", "cat,pets\ndog,pets\nvan,road", "No two rows"),
+        ("t.txt", "pets::cats\npets::dogs", "begin alike, as with 'pets::'"),
+        ("t.txt", "n1 n2\nn1 n3", "begin alike"),
+        ("t.csv", "level,name\n1,pets\n2,cats", "'level', which may be levels or not"),
+        ("t.csv", "Code,Tier,Words\nA1,Tier 1,Arts\nA2,Tier 2,Books", "No two rows"),
+        ("t.json", '[{"name": "pets", "subs": ["cats"]}]', "where a name belongs"),
+        ("t.yaml", "pets:\n  cats:\n  dogs: ~", "Line 3 .* markup"),
         ("t.txt", "cat: It purrs\ndog: It barks", "more than a name"),
         ("t.csv", "category,owner\nanimal,Ann", "'owner', which may be levels or not"),
         ("t.csv", "id,name,parent_id\n1,a,\n2,b,7", "the id '7', which no row has"),
@@ -176,6 +184,8 @@ def test_a_name_that_reads_like_a_title_stays_a_name(write):
         ("t.txt", "disks\n2.5 inch drives\n3.5 inch drives", ("2.5 inch drives",)),
         ("t.txt", "sad\n*special\n🙂", ("*special",)),
         ("t.txt", "sad\n🙂", ("🙂",)),
+        ("t.json", '[{"id": 1, "name": "a", "children": ["b"]}]', ("a", "b")),
+        ("t.json", '[{"name": "a", "owner": "me", "synonyms": ["b"]}]', ("a",)),
         ("t.txt", "tench, Tinca tinca\ngoldfish, Carassius", ("tench, Tinca tinca",)),
         ("t.json", '[{"id": 1, "label": "b/c", "path": ["a", "b/c"]}]', ("a", "b/c")),
         ("t.json", '{"name": ["first", "last"]}', ("name", "last")),

@@ -1,5 +1,6 @@
 """A taxonomy as lines: each a name whose indentation shows its depth, or each a path."""
 
+import collections
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -17,17 +18,18 @@ _HEADING = re.compile(r"(#{1,6})\s+")
 # Spaces, bullets, dashes, and the lines of a drawn tree. Before a digit, a sign may be part of the name.
 _DRAWN = r"\s\u2500-\u257f•◦▪·"
 _DEPTH = re.compile(
-    rf"(?:[{_DRAWN}|`+*\\>\u2013\u2014-]|\.\.+)*(?<![*+])(?=[^\W\d])|[{_DRAWN}|`+*\\-]*(?:[{_DRAWN}]|$)|"
+    rf"(?:[{_DRAWN}|`+*\\>\u2013\u2014-]|[._]{{2}})*(?<![*+])(?=[^\W\d])|[{_DRAWN}|`+*\\-]*(?:[{_DRAWN}]|$)|"
 )
 _NUMBERING = re.compile(r"(\d+(?:\.\d+)+\.?|\d+[.)])\s+")
 # Google's and Shopify's lists have an id before each path.
 _ID = re.compile(r"(\d+ -|\S+://\S+ *:) +")
-# The first and last lines that `tree` prints, and a rule.
-_NO_NAME = re.compile(r"[-=_*./ ]*|\d+ director(y|ies)(, \d+ files?)?")
+# A rule, and the first and last lines that `tree` prints.
+_NO_NAME = re.compile(r"[-=_*./ ]*|\d+ director(y|ies)(, \d+ files?)?|Folder PATH .*|Volume serial .*|\w:\.")
+_OTHER_SEPARATOR = re.compile(r"[^|;,\\]+?(::|[|;,\\])|\w*\d+ (?=\w*\d+$)")
 _MARKUP = re.compile(
     r"""<[?!/]?\w.*>  # XML
-    | \(.*(,.*\).*|[;,:(].?)$  # Newick
-    | [\[{]\s*(["'{\[].*)?$ | .*[{};]$ | @prefix  # JSON, DOT and Turtle
+    | \(.*([,(].*\).*|[;,:(].?)$  # Newick
+    | [\[{]\s*(["'{\[].*)?$ | .*[{};]$ | @prefix | .*\ =  # JSON, DOT, Turtle and TOML
     | .*\ \|$ | .*\x1b  # a table of Markdown, and a terminal's colours
     | .*:\ +[\[{] | (name|id|value|label|parent|children|subcategories):  # YAML's lists and records
     """,
@@ -57,8 +59,9 @@ def of_outline(
         for at, number in numbers.items():
             depth, name = entries[at]
             entries[at] = depth + 0.5 + number[1].strip(".").count(".") / 100, name[number.end() :]
+    is_yaml = any(name.endswith(":") for _, name in entries.values())
     for at, (_, name) in entries.items():
-        if _MARKUP.match(name):
+        if _MARKUP.match(name) or (is_yaml and re.search(": | # ", name)):
             raise InputError(f"{unit} {at} of {source} has {name[:60]!r}, which is markup; {FORMS}.")
     entries = {at: entry for at, entry in entries.items() if not _NO_NAME.fullmatch(entry[1])}
     names, is_flat = (
@@ -70,11 +73,8 @@ def of_outline(
             f"The lines of {source} are like {names[-1][:60]!r}, with more than a name; {FORMS}."
         )
     separator = separator_of(names, source)
-    words = [name.split() for name in names]
-    if is_flat and separator is not SLASH and all(re.search(r"->|^\S*\d", name) for name in names):
-        check_are_paths(source, [separator.split(name) for name in names])
-    elif is_flat and any(len({each[side] for each in words}) < len(words) for side in (0, -1)):
-        check_no_pairs(source, words)
+    if is_flat:
+        _check_flat(source, names, separator)
     open_groups = [(-9.0, Label())]
     for at, (depth, name) in entries.items():
         while open_groups[-1][0] >= depth:
@@ -82,6 +82,22 @@ def of_outline(
         path = separator.split(name) if is_flat else [name.rstrip(":/")]
         open_groups.append((depth, tidy_label([*open_groups[-1][1], *path], f"{unit} {at} of {source}")))
         yield open_groups[-1][1]
+
+
+def _check_flat(source: str, names: Sequence[str], separator: re.Pattern[str]) -> None:
+    """Refuses lines that show a tree in some other way than as paths."""
+    words = [name.split() for name in names]
+    heads = collections.Counter(found[0] for name in names if (found := _OTHER_SEPARATOR.match(name)))
+    if separator is not SLASH:
+        if all(re.search(r"->|^\S*\d", name) for name in names):
+            check_are_paths(source, [separator.split(name) for name in names])
+    elif any(len({each[side] for each in words}) < len(words) for side in (0, -1)):
+        check_no_pairs(source, words)
+    if separator is SLASH and 2 * sum(count for count in heads.values() if count > 1) >= max(len(names), 1):
+        raise InputError(
+            f"Many lines of {source} begin alike, as with {heads.most_common(1)[0][0]!r}, and are no"
+            f" paths; {FORMS}."
+        )
 
 
 def _has_headings(lines: Sequence[str]) -> bool:

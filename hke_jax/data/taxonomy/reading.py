@@ -12,7 +12,7 @@ from hke_jax.data.files import MAX_ITEMS
 from hke_jax.data.label_cells import separator_of, tidy_label
 from hke_jax.data.table import Table, plain_title
 from hke_jax.data.taxonomy.outlines import CHILDREN_KEYS, FORMS, check_no_pairs, is_delimited, of_outline
-from hke_jax.data.taxonomy.rows import NAME_TITLES, has_links, of_source
+from hke_jax.data.taxonomy.rows import NAME_TITLES, OTHER_TITLE, has_links, of_source, shows_tree
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.labels import Label
 
@@ -61,7 +61,9 @@ def _of_json(source: str, content: Any) -> Iterable[Label]:
         )
     if isinstance(content, list) and all(isinstance(each, dict) and _is_record(each) for each in content):
         table = Table.of_records(source, content)
-        if has_links(table) or not any(map(_children, content)):
+        if has_links(table) or (
+            shows_tree(table) and not any(key in CHILDREN_KEYS[:2] for key in table.header)
+        ):
             return of_source(tables.Source(table))
     return _nested(source, content, ())
 
@@ -83,12 +85,12 @@ def _name_key(content: dict[str, Any]) -> str | None:
 
 
 def _children(record: dict[str, Any]) -> dict[str, Any]:
-    """Under a usual key, or else any lists of objects, which may be such."""
-    usual = {key: value for key, value in record.items() if plain_title(key) in CHILDREN_KEYS and value}
+    """Under a usual key, or else any lists that may be such."""
+    filled = {key: value for key, value in record.items() if value}
+    usual = {key: value for key, value in filled.items() if plain_title(key) in CHILDREN_KEYS}
+    lists = {key: value for key, value in filled.items() if isinstance(value, list)}
     return usual or {
-        key: each
-        for key, each in record.items()
-        if isinstance(each, list) and typed_tables.is_in_memory(each)
+        key: value for key, value in lists.items() if not OTHER_TITLE.fullmatch(plain_title(key))
     }
 
 

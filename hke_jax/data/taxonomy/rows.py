@@ -18,15 +18,15 @@ from hke_jax.hierarchy.labels import Label
 
 NAME_TITLES = ("name", "label", "title", "value", "text")
 
-_PARENT = re.compile(r"parent(_\w+|id|name)?|broader")
+_PARENT = re.compile(r"parent(_\w+|id|name)?|broader|pid")
 _CHILDREN = re.compile(r"child(ren)?_?ids|children")
 _PATH = re.compile(r"(\w+_)?path|full_?name|hierarchy")
 _LEVEL = re.compile(
     r"(?P<first>super_?|main_|top_)?(?P<sub>(sub_?)*)"
-    r"(level|category|domain|topic|group|theme|kind|type|(?P<last>label|class|intent|child|name|title|value|term|concept))"
+    r"(category|domain|topic|group|theme|kind|type|(?P<last>label|class|intent|child|name|title|value|term|concept))"
     r"(_name)?_?\d*"
 )
-_OTHER = re.compile(
+OTHER_TITLE = re.compile(
     r"(.*_)?(id|idx|index|code|key|number|count|colou?r|url|description|definition|example|note|comment|remark|synonym)s?|"
 )
 _NO_PARENT = ("", "0", "-1", "-", "null", "none", "na", "root")
@@ -35,10 +35,12 @@ _NO_PARENT = ("", "0", "-1", "-", "null", "none", "na", "root")
 def of_source(source: Source) -> Iterator[Label]:
     def is_header(titles: list[str]) -> bool:
         """After a word that is no title, a title's word is as likely a name."""
-        others = [title for title in titles if not _OTHER.fullmatch(title)]
-        is_told = len(others) < len([*filter(None, titles)]) or any("parent_" in title for title in titles)
+        others = [title for title in titles if not OTHER_TITLE.fullmatch(title)]
+        is_told = len(others) < len([*filter(None, titles)]) or any(
+            re.match("parent_|(level|tier)$", title) for title in titles
+        )
         usual = (_LEVEL, _PATH, _PARENT) if is_told or others[1:] else (_LEVEL, _PATH)
-        return bool(level_columns(titles)) or any(
+        return len(level_columns(titles)) >= min(max(len(others), 1), 2) or any(
             each.fullmatch(title) for each in usual for title in others[: None if is_told else 1]
         )
 
@@ -55,7 +57,9 @@ def of_source(source: Source) -> Iterator[Label]:
     if has_links(table):
         return _of_links(table)
     found = {at: level for at, title in enumerate(header) if (level := _LEVEL.fullmatch(title))}
-    unknown = [title for at, title in enumerate(header) if at not in found and not _OTHER.fullmatch(title)]
+    unknown = [
+        title for at, title in enumerate(header) if at not in found and not OTHER_TITLE.fullmatch(title)
+    ]
     unknown = [
         title for title in unknown if any(table.cells(header.index(title))) and not _PARENT.fullmatch(title)
     ]
@@ -79,10 +83,12 @@ def _headless(table: Table) -> Iterator[Label]:
         below = rows[len(lone) :]
         if all(row[0] and any(row[1:]) for row in below):
             check_are_paths(table.source, [list(filter(None, row)) for row in below])
-            # With no header below it, a title cannot be told from a name that has none inside it.
-            for at in (at for at, row in enumerate(lone) if all(row[0] != other[0] for other in below)):
+            # A title, or a header of unknown words, cannot be told from a name that no other row has.
+            tops = collections.Counter(row[0] for row in rows)
+            doubtful = len(lone) + (len(below) > 2 and tops[below[1][0]] > 1)
+            for at in (at for at in range(doubtful) if tops[rows[at][0]] == 1):
                 logging.getLogger("hke_jax").warning(
-                    "%s, %r, is taken as a name; delete it if it is a title.", table.place(at), lone[at][0]
+                    "%s, %r, is taken as a name; delete it if it is a title.", table.place(at), rows[at][0]
                 )
     return _of_levels(table, levels)
 
@@ -111,9 +117,18 @@ def _of_levels(table: Table, levels: Sequence[int]) -> Iterator[Label]:
 
 def has_links(table: Table) -> bool:
     """Whether its rows name their parents, or list their children by id."""
+    at, children = _links(table, _CHILDREN, "id")
+    ids = {*table.cells(table.header.index("id"))} if at is not None else set()
+    firsts = (found[1] for cell in children if (found := re.match(r'\[\s*"?([^",\]]+)', cell)))
     return any(_links(table, _PARENT)[1]) or any(
-        re.match(r'\[\s*["\d]', cell) for cell in _links(table, _CHILDREN, "id")[1]
+        first in ids or table.header[at or 0] != "children" for first in firsts
     )
+
+
+def shows_tree(table: Table) -> bool:
+    """Whether its columns say more than each row's name."""
+    levels = [title for title in table.header if _LEVEL.fullmatch(title) and title not in NAME_TITLES[1:]]
+    return len(levels) > 1 or bool(level_columns(table.header)) or any(map(_PATH.fullmatch, table.header))
 
 
 def _links(table: Table, title: re.Pattern[str], needs: str = "") -> tuple[int | None, list[str]]:
