@@ -84,10 +84,11 @@ class _Matcher:
         named = {self._by_name.get(key) for key in keys}
 
         def find(key: str) -> Sequence[int]:
-            item, alike = self._by_name.get(key), [] if as_names else self._by_text.get(_key(key), [])
+            item, alike = self._by_name.get(key), self._by_text.get(_key(key), [])
             if item is None or (as_texts and alike):
                 return alike or self._loosely(str, key)
-            return [each for each in alike if each == item or each not in named] if item in alike else [item]
+            twins = alike if item in alike and not as_names else [item]
+            return [each for each in twins if each == item or each not in named]
 
         found = {key: find(key) if key else () for key in dict.fromkeys(keys)}
         return [found[key] for key in keys]
@@ -117,7 +118,10 @@ def item_column(table: Table, items: Items, others: Collection[int], columns: st
     if "item" in named_titles(columns):
         return None
     if {"number", "item", "node"} <= {*header}:  # An export, whose other columns describe the item.
-        return matcher.column(header.index("item"), as_names=True)
+        column = matcher.column(header.index("item"), as_names=True)
+        if "text" not in header:
+            return column
+        return _agreed(table, items, column, matcher.column(header.index("text"), as_texts=True))
     words, numbers, content = list[int](), list[int](), list[int]()
     for at in range(len(header)):
         if at not in others and not isinstance(table.sample(at), list | bytes | np.ndarray):
