@@ -316,6 +316,8 @@ def _distinct(names: Sequence[str]) -> list[str]:
     taken, distinct = set(names), []
     seen: collections.Counter[str] = collections.Counter()
     for name in names:
+        if not is_text(name):
+            raise InputError(f"{name[:40]!a} holds half a character (a lone surrogate); mend its encoding.")
         seen[name] += 1
         while seen[name] > 1 and f"{name} ({seen[name]})" in taken:
             seen[name] += 1

@@ -130,6 +130,7 @@ def test_array_files(tmp_path):
         (None, "Cannot make items"),
         (10**12, "between 3 and 1,000,000"),
         (["x" * 20_001], "shorten"),
+        (["a\ud800", "b"], "lone surrogate"),
         ("digit", "There is no digit"),
         ("", "No items are given"),
     ],
