@@ -7,7 +7,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Real, UInt8
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from hke_jax.data.picture_metadata import split_metadata
 from hke_jax.data.tones import Depth, Scale, depth_of
@@ -96,6 +96,8 @@ def deep_tiff(file: IO[bytes]) -> Deep | None:
 
 def _only_plane(tiff: Any) -> Any:
     """Masks and smaller copies, such as a thumbnail, are no planes."""
+    if not tiff.pages:
+        raise UnidentifiedImageError
     first = tiff.pages.first
     others = (page for page in tiff.pages if page.index and not (page.is_reduced or page.is_mask))
     planes = max(first.imagedepth, (tiff.imagej_metadata or {}).get("images", 1))
