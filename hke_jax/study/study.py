@@ -636,10 +636,10 @@ class Study:
         count = _checked_count(count)
         with self._asking:
             self.rescan()
-            return [
-                each.screen
-                for each in self.scheduler.ask(self.scheduler.order(name, topic, count, together, pool))
-            ]
+            questions = self.scheduler.ask(self.scheduler.order(name, topic, count, together, pool))
+        if not questions:
+            logging.getLogger("hke_jax").warning("These items allow no further question of this kind.")
+        return [each.screen for each in questions]
 
     def _tell(
         self, participant: Participant, screens: list[Screen], answers: Iterable[Any], source: Source

@@ -65,3 +65,10 @@ def test_what_an_earlier_release_stored_past_the_limits_is_still_read(study, tmp
     assert study.screen_answers(name) == ([CHECK], [[]]) and study.labels()[7] == label
     export_study(study, tmp_path / "out")
     assert "level_60" in (tmp_path / "out/labels.csv").read_text()
+
+
+def test_three_items_have_one_question_and_then_a_message(tmp_path, caplog):
+    with Study.create(tmp_path, 3, strategy=scripted(lambda evidence: tree_of(3))) as study:
+        study.tell(study.ask(1), [2])
+        assert not caplog.text and not len(study.ask(1))
+    assert "no further question" in caplog.text
