@@ -1,6 +1,7 @@
 """What the widget does when it is given nothing but a study."""
 
 import contextlib
+import shutil
 import sys
 import types
 
@@ -56,6 +57,13 @@ def test_the_drive_is_flushed_after_a_last_snapshot_when_the_kernel_ends(create,
         for call in reversed(colab.at_exit[first : first + 2]):
             call()
     assert flushed == [[0, 1, 2]]
+
+
+def test_a_snapshot_never_lands_where_drive_was(create, colab, tmp_path, caplog):
+    with contextlib.closing(answer_widget(study := create())):
+        shutil.rmtree(tmp_path / "drive")
+        study.tell([0, 1, 2], 2)
+    assert "Drive is not mounted" in caplog.text and not (tmp_path / "drive").exists()
 
 
 def test_on_colab_without_a_drive_it_asks_only_when_told_to_keep_no_snapshots(create, colab):
