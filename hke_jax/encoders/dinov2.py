@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float, UInt8
 
 from hke_jax.encoders.hub import ModelFiles
+from hke_jax.encoders.pooling import Tokens
 from hke_jax.encoders.pretrained import Attention, FeedForward, Params, Weights, batched, read_model
 
 SIDE = 224
@@ -19,6 +20,8 @@ _IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
 
 class Dinov2(nn.Module):
+    """A call is `embed`, `blocks` and `pool` in turn, each of which can be applied alone."""
+
     width: int
     depth: int
     heads: int
@@ -26,22 +29,37 @@ class Dinov2(nn.Module):
     patch: int
     epsilon: float
 
-    @nn.compact
+    def setup(self) -> None:
+        tokens = 1 + (SIDE // self.patch) ** 2
+        self.class_token = self.param("class_token", nn.initializers.zeros, (1, 1, self.width))
+        self.positions = self.param("positions", nn.initializers.zeros, (tokens, self.width))
+        self.patches, self.norm = nn.Dense(self.width), nn.LayerNorm(self.epsilon)
+        for layer in range(self.depth):
+            setattr(self, f"attention_norm{layer}", nn.LayerNorm(self.epsilon))
+            setattr(self, f"attention{layer}", Attention(self.heads))
+            setattr(self, f"mlp_norm{layer}", nn.LayerNorm(self.epsilon))
+            setattr(self, f"mlp{layer}", FeedForward(self.hidden))
+
     def __call__(self, images: UInt8[Array, "batch side side 3"]) -> Float[Array, "batch width"]:
+        return self.pool(self.blocks(self.embed(images)))
+
+    def embed(self, images: UInt8[Array, "batch side side 3"]) -> Tokens:
         batch, grid = len(images), images.shape[1] // self.patch
         pixels = (images / 255 - _IMAGENET_MEAN) / _IMAGENET_DEVIATION
         patches = pixels.reshape(batch, grid, self.patch, grid, -1).swapaxes(2, 3).reshape(batch, grid**2, -1)
-        class_token = self.param("class_token", nn.initializers.zeros, (1, 1, self.width))
-        x = jnp.concatenate([class_token.repeat(batch, 0), nn.Dense(self.width, name="patches")(patches)], 1)
-        x += self.param("positions", nn.initializers.zeros, x.shape[1:])
-        for layer in range(self.depth):
+        return jnp.concatenate([self.class_token.repeat(batch, 0), self.patches(patches)], 1) + self.positions
+
+    def blocks(self, x: Tokens, start: int = 0, stop: int | None = None) -> Tokens:
+        for layer in range(self.depth)[start:stop]:
             # Only the class token is read, so the last layer computes no other.
             kept = 1 if layer == self.depth - 1 else x.shape[1]
-            tokens = nn.LayerNorm(self.epsilon, name=f"attention_norm{layer}")(x)
-            x = x[:, :kept] + Attention(self.heads, name=f"attention{layer}")(tokens[:, :kept], tokens)
-            tokens = nn.LayerNorm(self.epsilon, name=f"mlp_norm{layer}")(x)
-            x += FeedForward(self.hidden, name=f"mlp{layer}")(tokens)
-        return nn.LayerNorm(self.epsilon, name="norm")(x[:, 0])
+            tokens = getattr(self, f"attention_norm{layer}")(x)
+            x = x[:, :kept] + getattr(self, f"attention{layer}")(tokens[:, :kept], tokens)
+            x += getattr(self, f"mlp{layer}")(getattr(self, f"mlp_norm{layer}")(x))
+        return x
+
+    def pool(self, x: Tokens) -> Float[Array, "batch width"]:
+        return self.norm(x[:, 0])
 
 
 def batch_size() -> int:
