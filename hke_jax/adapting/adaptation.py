@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -13,6 +14,7 @@ from hke_jax.adapting.held_out import Verdict
 from hke_jax.adapting.lessons import Lessons
 from hke_jax.adapting.networks import HEAD, Features, Network, Pieces, network_of
 from hke_jax.adapting.training import train
+from hke_jax.data.files import digest
 from hke_jax.data.items import Items
 from hke_jax.encoders.pretrained import Params
 from hke_jax.encoders.spec import BackboneSpec
@@ -50,6 +52,17 @@ class Adaptation:
     _names: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
 
     @functools.cached_property
+    def version(self) -> str:
+        return digest(np.ascontiguousarray(self.features).tobytes())[:16]
+
+    def arrays(self) -> dict[str, Any]:
+        return {"trained": self.trained, "features": self.features}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Any], spec: BackboneSpec | None) -> Self:
+        return cls(None if "head" in arrays["trained"] else spec, **arrays)
+
+    @functools.cached_property
     def _network(self) -> tuple[Network, Params, Callable[..., jax.Array]]:
         network = network_of(self.spec)
         return network, network.params | jax.device_put(self.trained), _compiled(network)
@@ -57,7 +70,9 @@ class Adaptation:
     def encode(self, items: Items) -> Features:
         """Here and below, items come with their frozen features, which a head needs."""
         if self.spec and items.kind != self.spec.kind:
-            raise InputError(f"This study has trained its encoder; give {self.spec.kind} items, not features.")
+            raise InputError(
+                f"This study has trained its encoder; give {self.spec.kind} items, not features."
+            )
         return encoded(*self._network[:2], items)
 
     def encode_names(self, names: Items) -> Features:

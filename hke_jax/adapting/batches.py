@@ -97,9 +97,7 @@ def _outputs(
         yield batch, np.asarray(_run(network, part, params, batch.x, batch.mask))
 
 
-def lowered(
-    network: Network, params: Params, by_item: Sequence[Pieces]
-) -> list[Pieces]:
+def lowered(network: Network, params: Params, by_item: Sequence[Pieces]) -> list[Pieces]:
     """Each piece after the network's lower part."""
     found: Pieces = []
     for batch, x in _outputs(network, "lower", params, by_item):
@@ -110,9 +108,7 @@ def lowered(
     return [[next(remaining) for _ in pieces] for pieces in by_item]
 
 
-def features(
-    network: Network, params: Params, by_item: Sequence[Pieces]
-) -> Features:
+def features(network: Network, params: Params, by_item: Sequence[Pieces]) -> Features:
     """Of items that are `lowered`."""
     outputs = _outputs(network, "upper", params, by_item)
     return network.joined(np.concatenate([x[batch.slots >= 0] for batch, x in outputs]), by_item)

@@ -22,10 +22,6 @@ class Verdict(NamedTuple):
     gain: float = 0.0
     error: float = np.inf
 
-    @property
-    def is_better(self) -> bool:
-        return self.gain > self.error
-
 
 def _best(chances: list[Float[np.ndarray, " answers"]]) -> Float[np.ndarray, " answers"]:
     """The log-likelihoods at the sharpness that suits them, so that overconfidence does not decide."""

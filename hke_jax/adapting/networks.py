@@ -36,6 +36,8 @@ class Network(abc.ABC):
     params: Params
     learning_rate: float
     epochs: int = 4
+    # To be kept, training must gain this many standard errors on the held-out answers.
+    least_gain: float = 1
     # Whether several pieces share a row.
     is_packed: bool = False
     # The pieces that are encoded together, or the tokens if they are packed.
@@ -87,6 +89,8 @@ class Head(Network):
 
     params: Params = {}  # noqa: RUF012
     learning_rate, epochs = 3e-3, 12
+    # It seldom adds to what a kernel makes of the same features, so a small gain is likely luck.
+    least_gain = 2.5
 
     def pieces(self, items: Items, item: int) -> Pieces:
         assert items.features is not None
@@ -152,7 +156,9 @@ class TextNetwork(_Transformer):
 
     def inputs(self, by_item: Sequence[Pieces]) -> dict[str, np.ndarray]:
         """`tokens` and `mask`, both `[texts, pieces, tokens]`."""
-        length = min(bucket(max(len(piece) for pieces in by_item for piece in pieces), 16), self._reader.window)
+        length = min(
+            bucket(max(len(piece) for pieces in by_item for piece in pieces), 16), self._reader.window
+        )
         tokens = np.full((len(by_item), max(map(len, by_item)), length), -1, np.int32)
         for text, pieces in enumerate(by_item):
             for number, piece in enumerate(pieces):

@@ -25,7 +25,7 @@ from hke_jax.models.padding import bucket, padded
 from hke_jax.screens.answers import Answers
 
 _HELD_OUT_SHARE = 0.15
-_CLASS_SHARPNESS, _TRIPLET_SHARPNESS = 16.0, 8.0
+_CLASS_SHARPNESS, _TRIPLET_SHARPNESS = 10.0, 8.0
 _TRIPLET_WEIGHT = 0.25
 _CLASS_RATE, _WARM_UP = 2e-3, 0.15
 # Of a long text, an epoch takes this many pieces.
@@ -139,11 +139,14 @@ def train(
     for epoch, turn in enumerate(turns):
         if is_last := epoch == network.epochs - 1:
             after = batches.features(network, network.params | trainer.trained, examples)
-            if not (verdict := compared(before, after, lessons, is_known, rng)).is_better:
+            verdict = compared(before, after, lessons, is_known, rng)
+            if verdict.gain <= network.least_gain * verdict.error:
                 return None, verdict
         visible = lessons if is_last else lessons.triplets_among(is_known)
         turn, drawn = rng.permutation(turn), visible.drawn_triplets(rng)
-        taken = [[examples[each][n] for n in rng.permutation(len(examples[each]))[:_MOST_PIECES]] for each in turn]
+        taken = [
+            [examples[each][n] for n in rng.permutation(len(examples[each]))[:_MOST_PIECES]] for each in turn
+        ]
         owner = np.repeat(turn, [*map(len, taken)])
         for batch in layout.batches([*itertools.chain(*taken)]):
             done = (epoch + (batch.slots[0] + batch.slots.max() + 1) / 2 / len(owner)) / network.epochs

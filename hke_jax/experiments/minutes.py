@@ -84,6 +84,7 @@ def screen_rounds(simulation: Simulation) -> Iterator[Moment]:
                 else round_size(config, len(seconds), of_screens=True)
             )
             if (missing := size - len(study.ledger.waiting(EVERYONE))) > 0:
+                study.adapter.before_asking(EVERYONE)
                 study.ask_screens(missing, kinds=kinds)
             questions = study.ledger.waiting(EVERYONE)
             answers = participant.answer_screens(

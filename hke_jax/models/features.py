@@ -9,26 +9,16 @@ from scipy.cluster.hierarchy import fcluster, linkage
 
 from hke_jax.data.inputs import Inputs
 from hke_jax.data.stated import Stated
-from hke_jax.errors import InputError
 from hke_jax.hierarchy.builders import average_linkage_tree
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.models.concepts.grouping import first_groups
 from hke_jax.models.concepts.state import LIFT, Items, linked_neighbours
-from hke_jax.models.neighbours import (
-    NEIGHBOURS,
-    Neighbours,
-    Points,
-    nearest,
-    nearest_others,
-    regression_weights,
-)
+from hke_jax.models.neighbours import Neighbours, Points, nearest_others
 from hke_jax.models.padding import fine_bucket, padded
 from hke_jax.models.strategy import host_rng
 from hke_jax.screens.kinds.triplet import FIRST, SECOND
 
 MOST_LEAVES = 4096
-# The Gaussian kernel's bandwidth, or reach, is the mean squared distance to the neighbour of this rank.
-_REACH_RANK, _LEAST_REACH = 10, 0.01
 # With no features, this many items start in leaves of their own, and the others wait for answers.
 _MOST_APART = 160
 _SAMPLE = 2048
@@ -91,21 +81,12 @@ class Scaling(NamedTuple):
         return (points / np.sqrt(1 + np.sum(points**2, axis=1, keepdims=True))).astype(np.float32)
 
 
-class Located(NamedTuple):
-    """Unit vectors, their nearest items of the study, and those items' weights in a kernel regression."""
-
-    points: Points
-    neighbours: Neighbours
-    weights: Float[np.ndarray, "items neighbours"]
-
-
 class Prepared(NamedTuple):
     """What the strategy works out once for a study.
 
     Attributes:
         vectors, scaling, points: the features as given, and scaled; None if there are none, or all are equal.
         graph: the model's view of them, padded.
-        reach: the usual squared distance between neighbours.
         groups: each item's first leaf, or -1.
     """
 
@@ -114,17 +95,7 @@ class Prepared(NamedTuple):
     scaling: Scaling | None
     points: Points | None
     graph: Items
-    reach: float
     groups: Int[np.ndarray, " padded"]
-
-    def scaled(self, new: Inputs) -> Points:
-        """The points of items that the study never saw."""
-        vectors = new.vectors()
-        if self.scaling is None or vectors is None:
-            raise InputError(
-                "The items' features are absent or all equal, so new items cannot be placed; give others."
-            )
-        return self.scaling(vectors)
 
     def odd_by_appearance(
         self, rows: Int[np.ndarray, "rows 3"], anchored: Bool[np.ndarray, " rows"] | bool
@@ -138,14 +109,6 @@ class Prepared(NamedTuple):
         gaps = np.stack([np.einsum("ij,ij->i", each, each) for each in differences], axis=1)
         gaps[:, 0] = np.where(anchored, np.inf, gaps[:, 0])
         return gaps.argmin(axis=1)
-
-    def located(self, points: Points) -> Located:
-        """For scaled points that the study never saw."""
-        assert self.points is not None
-        known, new = _directions(self.points), _directions(points)
-        near = nearest(new, known, min(NEIGHBOURS, len(known)))
-        wide = padded(new.T, self.graph.points.shape[1]).T
-        return Located(wide, near, regression_weights(new, known, near, self.reach))
 
     def name_points(self, stated: Stated) -> Points:
         """The names as the model sees the items; zero where they are not encoded."""
@@ -189,15 +152,13 @@ def prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:
         nothing = np.zeros((size, 1), np.float32)
         graph = _padded_graph(nothing, nothing.astype(int))
         groups = rng.permutation(np.where(np.arange(size) < _MOST_APART, np.arange(size), -1))
-        return Prepared(inputs, None, None, None, graph, 1.0, padded(groups, len(graph.present)))
+        return Prepared(inputs, None, None, None, graph, padded(groups, len(graph.present)))
     scaling = Scaling.fit(vectors[sample])
     if len(sample) >= 4 * _GROUPS:
         scaling = scaling.without_nuisance(vectors[sample])
     points = scaling(vectors)
     directions = _directions(points)
     near = nearest_others(directions)
-    gaps = directions[sample] - directions[near[sample, :_REACH_RANK][:, -1]]
-    reach = max(float(np.mean(np.sum(gaps**2, axis=1))), _LEAST_REACH)
     graph = _padded_graph(directions, near)
     return Prepared(
         inputs,
@@ -205,7 +166,6 @@ def prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:
         scaling,
         points,
         graph,
-        reach,
         padded(first_groups(directions, near, MOST_LEAVES // 2), len(graph.present)),
     )
 

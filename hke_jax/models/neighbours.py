@@ -1,10 +1,9 @@
-"""Each item's nearest neighbours, and their weights in a kernel regression that predicts it."""
+"""Each item's nearest neighbours."""
 
 import numpy as np
 from jaxtyping import Float, Int
 
 NEIGHBOURS = 32
-_RIDGE = 0.2
 
 Points = Float[np.ndarray, "items features"]
 Neighbours = Int[np.ndarray, "items neighbours"]
@@ -49,16 +48,3 @@ def nearest_others(points: Points) -> Neighbours:
     # Among equal points, an item need not come first in its own list, or be on it at all.
     is_self = near == np.arange(len(points))[:, None]
     return np.take_along_axis(near, np.argsort(is_self, axis=1, kind="stable")[:, :-1], axis=1)
-
-
-def regression_weights(
-    queries: Points, points: Points, near: Neighbours, reach: float
-) -> Float[np.ndarray, "items neighbours"]:
-    """Kernel ridge regression on each query's neighbours alone. The kernel is exp(-distance^2 / reach)."""
-    weights = []
-    for rows in np.array_split(np.arange(len(queries)), len(queries) // _CHUNK + 1):
-        local = np.concatenate([queries[rows, None], points[near[rows]]], axis=1)
-        kernel = np.exp(np.minimum(2 * local @ local.swapaxes(1, 2) - 2, 0) / reach)
-        ridged = kernel[:, 1:, 1:] + _RIDGE * np.eye(near.shape[1], dtype=np.float32)
-        weights.append(np.linalg.solve(ridged, kernel[:, 1:, :1])[..., 0])
-    return np.concatenate(weights)

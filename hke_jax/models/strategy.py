@@ -154,13 +154,14 @@ class Strategy(NamedTuple):
             the request does not allow, and fills up with random ones.
         tree: `(state, evidence) -> Tree`, with any suggested nodes. A node whose `id` is that of a stated
             group is taken for that group; the study finds the others by their items.
-        embed: `(state, evidence, new) -> [items, dim]`, of the study's own items if `new` is None.
+        embed: `(state, evidence, new) -> [items, dim]`, of the study's own items if `new` is None. For new
+            ones it may give None, and leave them to the study's classifier.
         predict: `(state, evidence, questions, anchored) -> [questions, 3]`; by default from the embedding.
         forecast: `(state, evidence, screens) -> [shown] for each`: each item's probability of being marked
             or, on a sort, of not keeping its first offer. It is stored with each screen as it is asked. By
             default, and for a screen that gets None, it comes from `predict` and the tree's confidence.
-        place: `(state, evidence, new) -> Placement`; by default beside the nearest embedded item. The
-            root is for an item that fits nothing.
+        place: `(state, evidence, new) -> Placement`; by default by the study's classifier or, for a
+            network on pixels, beside the nearest embedded item. The root is for an item that fits nothing.
         status: `(state, evidence) -> Status`.
         prepare: `(key, inputs) -> items`: work that answers do not change, shared by all participants
             and never checkpointed. By default, `items` are the `Inputs`.
@@ -169,6 +170,8 @@ class Strategy(NamedTuple):
             drawn from the tree.
         reads_stated: whether it learns from `evidence.stated`. Then `update` is also called for statements
             alone; otherwise they come as implied rows of `evidence.answers`. They hold either way.
+        adapts: whether the study may train the features. Then `evidence.items` may be prepared anew from
+            others of the same shape, and `update` is called with the state so far.
         version: raise it when a state's meaning changes, so that no earlier checkpoint is restored.
     """
 
@@ -176,7 +179,7 @@ class Strategy(NamedTuple):
     update: Callable[[PRNGKeyArray, State, Evidence], State]
     propose: Callable[[PRNGKeyArray, State, Evidence, Request], Triplets]
     tree: Callable[[State, Evidence], Tree]
-    embed: Callable[[State, Evidence, Inputs | None], Float[np.ndarray, "items dim"]]
+    embed: Callable[[State, Evidence, Inputs | None], Float[np.ndarray, "items dim"] | None]
     predict: Callable[[State, Evidence, Triplets, bool], Float[np.ndarray, "rows 3"]] | None = None
     forecast: (
         Callable[[State, Evidence, Sequence[Screen]], Sequence[Float[np.ndarray, " shown"] | None]] | None
@@ -187,6 +190,7 @@ class Strategy(NamedTuple):
     propose_screens: Callable[[PRNGKeyArray, State, Evidence, Request], list[Screen]] | None = None
     reads_stated: bool = False
     version: int = 1
+    adapts: bool = False
 
 
 def by_position(

@@ -18,7 +18,7 @@ def label_new_items(study: Study, curated: CuratedTree, new: Items, folder: Path
 
     Returns their labels, and the number that fit nothing.
     """
-    items, inputs = study.catalogue.encode(new)
+    items, inputs = study.encode(new, curated)
     nodes, confidence = curated.place(inputs)
     label_of_node = node_labels(curated.tree, curated.node_names)
     is_misfit = (nodes == 0) & ~curated.tree.is_leaf[0]
@@ -33,5 +33,5 @@ def label_new_items(study: Study, curated: CuratedTree, new: Items, folder: Path
         write_labels(
             draft / "labels.csv", items, label_columns(labels, confidence.tolist(), columns, same_for_all)
         )
-        np.save(draft / "embeddings.npy", curated.model.embed(inputs))
+        np.save(draft / "embeddings.npy", curated.embed(inputs))
     return labels, int(is_misfit.sum())

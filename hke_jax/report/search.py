@@ -25,10 +25,10 @@ def search(study: Study, curated: CuratedTree, query: str, count: int) -> list[M
     candidates = curated.placed & study.catalogue.present
     item = _item_called(query, names)
     if item is None:
-        _, inputs = study.catalogue.encode(_new_item(study.catalogue.items, query))
+        _, inputs = study.encode(_new_item(study.catalogue.items, query), curated)
         if inputs.size != 1:
             raise InputError(f"{query} holds {inputs.size:,} items; give one, or use `hke embed` for many.")
-        point: Float[np.ndarray, " dim"] = curated.model.embed(inputs)[0]
+        point: Float[np.ndarray, " dim"] = curated.embed(inputs)[0]
     elif curated.model.known[item]:
         point, candidates[item] = embeddings[item], False
     else:

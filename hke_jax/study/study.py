@@ -21,6 +21,7 @@ from numpy.typing import ArrayLike
 from hke_jax.config import Config, ConfigLike, load_config
 from hke_jax.data.files import digest
 from hke_jax.data.inputs import Inputs
+from hke_jax.data.items import Items
 from hke_jax.data.known import read_known
 from hke_jax.data.tables import is_table
 from hke_jax.data.taxonomy.reading import read_taxonomy
@@ -62,6 +63,7 @@ from hke_jax.study.curation.editor import Editor
 from hke_jax.study.curation.history import Entry, history
 from hke_jax.study.curation.shown_trees import ShownTrees
 from hke_jax.study.importing import import_known
+from hke_jax.study.learning.adapter import Adapter
 from hke_jax.study.learning.evidence_feed import EvidenceFeed
 from hke_jax.study.learning.learner import Learner
 from hke_jax.study.learning.model import Model
@@ -127,7 +129,18 @@ class Study:
             self._way_of_learning(),
         )
         feed = EvidenceFeed(self.log, self.curation, lambda texts: self.catalogue.text_features(texts))
-        self.learner = Learner(self.strategy, self.seed, self._inputs, feed, checkpoints, self._recipe)
+        self.learner = Learner(
+            self.strategy,
+            self.seed,
+            self._inputs,
+            feed,
+            checkpoints,
+            self._recipe,
+            lambda: self.catalogue.spec,
+        )
+        self.adapter = Adapter(
+            self.seed, self.learner, self.curation, lambda: self.catalogue, lambda: self.config
+        )
         self.audits = Audits(self.database, self.log)
         self.scheduler = Scheduler(
             self.seed, self.ledger, self.log, self.learner, self.curation, self.audits, lambda: self.catalogue
@@ -343,15 +356,27 @@ class Study:
 
     def embed(self, new_items: Any = None, participant: Participant = None) -> Float[np.ndarray, "items dim"]:
         """The embedding of the study's items, or of unseen ones."""
-        model = self.model(self._name(participant))
         if new_items is None:
-            return model.embeddings.copy()
-        return model.embed(self.catalogue.encode(new_items, pixels=self._encoder is not None)[1])
+            return self.model(self._name(participant)).embeddings.copy()
+        curated = self.curated(participant)
+        return curated.embed(self.encode(new_items, curated)[1])
 
     def place(self, new_items: Any, participant: Participant = None) -> Placement:
         """Each unseen item's leaf in `tree()`, or the root if it fits nothing, and how probable that is."""
-        _, inputs = self.catalogue.encode(new_items, pixels=self._encoder is not None)
-        return self.curated(participant).place(inputs)
+        curated = self.curated(participant)
+        return curated.place(self.encode(new_items, curated)[1])
+
+    def adapt(self, participant: Participant = None) -> bool:
+        """Trains the encoder on all that was said, and returns whether the result was kept.
+
+        It is kept if it foretells held-out answers better than the untrained one. What people have said of
+        an item stays as it is; what was inferred may change.
+        """
+        if is_kept := self.adapter.adapt(name := self._name(participant)):
+            self.curation.shown.outdate(name)
+            self.curated(name)
+            self.curation.store_identities()
+        return is_kept
 
     def predict(
         self, questions: ArrayLike, participant: Participant = None, kind: ForcedKind = "odd_one_out"
@@ -573,6 +598,11 @@ class Study:
     def curated(self, participant: Participant = None, suggestions: bool = False) -> CuratedTree:
         curated = self.curation.current(name := self._name(participant), lambda: self.model(name))
         return curated if suggestions else curated.confirmed
+
+    def encode(self, new_items: Any, curated: CuratedTree) -> tuple[Items, Inputs]:
+        """The unseen items that can be read, and their inputs for this tree's model."""
+        items, frozen = self.catalogue.encode(new_items, pixels=self._encoder is not None)
+        return items, curated.model.inputs_of(items, frozen)
 
     def copy_to(self, folder: str | os.PathLike[str]) -> None:
         """A snapshot with the labels that were last shown. It never waits for learning."""

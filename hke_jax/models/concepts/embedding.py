@@ -1,44 +1,28 @@
-"""Each model's embedding, of the study's items and of unseen ones, and the blend of several."""
+"""Each model's embedding of the study's items, and the blend of several."""
 
-import dataclasses
-import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse
 from jaxtyping import Float
+from scipy.spatial.distance import cdist
 
-from hke_jax.data.inputs import Inputs
 from hke_jax.models.concepts.readout import Readout
-from hke_jax.models.concepts.unseen import Unseen
 from hke_jax.models.features import Prepared
 from hke_jax.models.neighbours import Points
 from hke_jax.models.smooth.state import principal_axes
 
-if TYPE_CHECKING:
-    from sklearn.linear_model import Ridge
-
 # Keeps the items of one leaf apart by their features, for search.
 _FEATURE_SHARE = 0.1
 _LEAF_AXES = 64
+_SCALING_STEPS, _MOST_SCALED = 20, 1024
 
 
-class JointAxes(NamedTuple):
+def joint_axes(parts: Sequence[Points], weights: Sequence[float], dimension: int) -> Points:
     """Scales each of several embeddings' variances to its weight, and takes all to their leading axes."""
-
-    maps: list[Float[np.ndarray, "columns dim"]]
-
-    @classmethod
-    def fit(cls, parts: Sequence[Points], weights: Sequence[float], dimension: int) -> Self:
-        scales = np.sqrt(np.divide(weights, [max(part.var(axis=0).sum(), 1e-6) for part in parts])).tolist()
-        joined = np.concatenate([scale * part for scale, part in zip(scales, parts, strict=True)], axis=1)
-        ends = np.cumsum([part.shape[1] for part in parts], dtype=int)[:-1]
-        axes = np.split(principal_axes(joined, dimension), ends)
-        return cls([scale * block for scale, block in zip(scales, axes, strict=True)])
-
-    def __call__(self, parts: Sequence[Points]) -> Float[np.ndarray, "items dim"]:
-        return np.sum([part @ block for part, block in zip(parts, self.maps, strict=True)], axis=0)
+    scales = np.sqrt(np.divide(weights, [max(part.var(axis=0).sum(), 1e-6) for part in parts])).tolist()
+    joined = np.concatenate([scale * part for scale, part in zip(scales, parts, strict=True)], axis=1)
+    return joined @ principal_axes(joined, dimension)
 
 
 def _leaf_points(readout: Readout) -> Float[np.ndarray, "leaves axes"]:
@@ -60,65 +44,23 @@ def _leaf_points(readout: Readout) -> Float[np.ndarray, "leaves axes"]:
     return vectors * values
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class LeafEmbedding:
-    """The leading axes of the items by their leaves, and a little by their features."""
-
-    readout: Readout
-    items: Prepared
-    dimension: int
-
-    @functools.cached_property
-    def _leaves(self) -> Float[np.ndarray, "leaves axes"]:
-        return _leaf_points(self.readout)
-
-    def _by_leaves(self, leaves: np.ndarray, membership: Float[np.ndarray, "items shortlist"]) -> Points:
-        starts = np.arange(0, leaves.size + 1, leaves.shape[1])
-        shape = len(leaves), len(self._leaves)
-        return scipy.sparse.csr_array((membership.ravel(), leaves.ravel(), starts), shape) @ self._leaves
-
-    @functools.cached_property
-    def _parts(self) -> list[Points]:
-        points = (
-            np.zeros((self.readout.size, 1), np.float32) if self.items.points is None else self.items.points
-        )
-        return [self._by_leaves(self.readout.leaves, self.readout.probabilities), points]
-
-    @functools.cached_property
-    def _axes(self) -> JointAxes:
-        return JointAxes.fit(self._parts, [1, _FEATURE_SHARE], self.dimension)
-
-    @functools.cached_property
-    def of_items(self) -> Float[np.ndarray, "items dim"]:
-        return self._axes(self._parts)
-
-    def of_unseen(self, unseen: Unseen) -> Float[np.ndarray, "items dim"]:
-        return self._axes([self._by_leaves(unseen.leaves, unseen.probabilities), unseen.points])
+def _scaled_down(points: Points, dimension: int) -> Points:
+    """Metric scaling by SMACOF, which keeps all the points apart. The leading axes alone let many coincide."""
+    found = points @ principal_axes(points, dimension)
+    if dimension < len(points) <= _MOST_SCALED:
+        wanted = cdist(points, points)
+        for _ in range(_SCALING_STEPS):
+            pulls = wanted / cdist(found, found).clip(1e-6)
+            found = (pulls.sum(axis=1, keepdims=True) * found - pulls @ found) / len(found)
+    return found.astype(np.float32)
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class SmoothEmbedding:
-    """The leading axes of the smooth model's coordinates."""
-
-    coordinates: Points
-    items: Prepared
-    dimension: int
-
-    @functools.cached_property
-    def of_items(self) -> Float[np.ndarray, "items dim"]:
-        return JointAxes.fit([self.coordinates], [1], self.dimension)([self.coordinates])
-
-    @functools.cached_property
-    def _trend(self) -> tuple["Ridge", Points]:
-        """A linear fit of the embedding on the features, and its residuals."""
-        from sklearn.linear_model import Ridge
-
-        trend = Ridge().fit(self.items.points, self.of_items)
-        return trend, self.of_items - trend.predict(self.items.points).reshape(self.of_items.shape)
-
-    def of_unseen(self, new: Inputs) -> Float[np.ndarray, "items dim"]:
-        """A linear trend in the features, and a kernel regression on what it leaves."""
-        points = self.items.scaled(new)
-        located, (trend, residuals) = self.items.located(points), self._trend
-        local = np.einsum("nk,nkd->nd", located.weights, residuals[np.asarray(located.neighbours)])
-        return local + trend.predict(points).reshape(local.shape)
+def leaf_embedding(readout: Readout, items: Prepared, dimension: int) -> Points:
+    """The items by their leaves, and a little by their features."""
+    leaves, is_alive = readout.leaves, readout.sizes > 0
+    points = np.zeros((len(is_alive), dimension), np.float32)
+    points[is_alive] = _scaled_down(_leaf_points(readout)[is_alive], dimension)
+    starts, shape = np.arange(0, leaves.size + 1, leaves.shape[1]), (len(leaves), len(points))
+    membership = scipy.sparse.csr_array((readout.probabilities.ravel(), leaves.ravel(), starts), shape)
+    features = np.zeros((readout.size, 1), np.float32) if items.points is None else items.points
+    return joint_axes([membership @ points, features], [1, _FEATURE_SHARE], dimension)

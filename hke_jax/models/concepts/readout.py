@@ -16,7 +16,6 @@ from hke_jax.models.concepts import gains
 from hke_jax.models.concepts.state import Params, State
 from hke_jax.models.concepts.trees.consensus import leaf_tree
 from hke_jax.models.padding import padded
-from hke_jax.models.strategy import Placement
 
 _SETTLED_SUPPORT, _SETTLED_DOUBT, _MOST_LAPSE = 0.9, 0.005, 0.25
 _LEAST_SUGGESTED = 3
@@ -152,17 +151,6 @@ class Readout:
     @functools.cached_property
     def node_of_leaf(self) -> Int[np.ndarray, " slots"]:
         return self._uncompacted.renumbering(self._uncompacted.needless)[self.leaf_tree.node_of_item]
-
-    def placement(
-        self,
-        leaves: Int[np.ndarray, "new shortlist"],
-        probabilities: Float[np.ndarray, "new shortlist"],
-        fits: Float[np.ndarray, " new"],
-    ) -> Placement:
-        """The likeliest nodes of `tree`, for items with these probabilities of these leaves, and of any."""
-        nodes = self.node_of_leaf[leaves]
-        confidence = np.sum(probabilities * (nodes == nodes[:, :1]), axis=1).clip(max=1)
-        return Placement(np.where(fits < 0.5, 0, nodes[:, 0]), np.where(fits < 0.5, 1 - fits, confidence))
 
     @property
     def settled(self) -> bool:

@@ -11,19 +11,17 @@ from hke_jax.hierarchy.tree import Tree
 from hke_jax.models.concepts import learning
 from hke_jax.models.concepts.asking import choosing, sorts
 from hke_jax.models.concepts.calibration import LEAST_FORECASTS
-from hke_jax.models.concepts.embedding import LeafEmbedding
-from hke_jax.models.concepts.fitting_in import FittingIn
+from hke_jax.models.concepts.embedding import leaf_embedding
 from hke_jax.models.concepts.labelling import Labelling
 from hke_jax.models.concepts.learning import Concepts
 from hke_jax.models.concepts.observing import FIRST_PERSON
 from hke_jax.models.concepts.readout import Readout
 from hke_jax.models.concepts.state import Params
-from hke_jax.models.concepts.unseen import Unseen
 from hke_jax.models.features import Prepared, prepare
 from hke_jax.models.forecasts import forced
+from hke_jax.models.neighbours import Points
 from hke_jax.models.strategy import (
     Evidence,
-    Placement,
     Request,
     Status,
     Strategy,
@@ -48,13 +46,8 @@ def concepts_strategy(params: Params, dimension: int) -> Strategy:
         return Labelling(readout(state, evidence), evidence, state.group_ids)
 
     @Remembered
-    def embedding(state: Concepts, evidence: Evidence) -> LeafEmbedding:
-        return LeafEmbedding(readout(state, evidence), evidence.items, dimension)
-
-    @Remembered
-    def fitting_in(state: Concepts, evidence: Evidence) -> FittingIn:
-        items, home = evidence.items, readout(state, evidence).home
-        return FittingIn(np.asarray(items.graph.points)[: len(home)], home, items.reach)
+    def embedding(state: Concepts, evidence: Evidence) -> Points:
+        return leaf_embedding(readout(state, evidence), evidence.items, dimension)
 
     def init(key: PRNGKeyArray, items: Prepared) -> Concepts:
         return learning.first_concepts(key, items, params)
@@ -76,17 +69,8 @@ def concepts_strategy(params: Params, dimension: int) -> Strategy:
         found = labelling(state, evidence)
         return found.tree if evidence.items.points is None else found.readout.with_suggestions(found.tree)
 
-    def embed(state: Concepts, evidence: Evidence, new: Inputs | None) -> Float[np.ndarray, "items dim"]:
-        fitted = embedding(state, evidence)
-        return (
-            fitted.of_items if new is None else fitted.of_unseen(Unseen.of(new, labelling(state, evidence)))
-        )
-
-    def place(state: Concepts, evidence: Evidence, new: Inputs) -> Placement:
-        found = labelling(state, evidence)
-        unseen = Unseen.of(new, found)
-        fits = fitting_in(state, evidence).probability(*unseen.located)
-        return found.readout.placement(unseen.leaves, unseen.probabilities, fits)
+    def embed(state: Concepts, evidence: Evidence, new: Inputs | None) -> Points | None:
+        return embedding(state, evidence) if new is None else None
 
     def predict(
         state: Concepts, evidence: Evidence, shown: Triplets, anchored: bool
@@ -119,9 +103,9 @@ def concepts_strategy(params: Params, dimension: int) -> Strategy:
         embed,
         predict,
         forecast,
-        place=place,
         status=status,
         prepare=prepare,
         propose_screens=propose_screens,
         reads_stated=True,
+        adapts=True,
     )

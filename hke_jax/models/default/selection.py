@@ -15,9 +15,8 @@ import jax
 import numpy as np
 from jaxtyping import Float, PRNGKeyArray
 
-from hke_jax.data.inputs import Inputs
 from hke_jax.models.concepts import learning
-from hke_jax.models.concepts.embedding import JointAxes
+from hke_jax.models.concepts.embedding import joint_axes
 from hke_jax.models.concepts.learning import Concepts
 from hke_jax.models.default.crispness import lead_over_trees
 from hke_jax.models.forecasts import (
@@ -182,30 +181,25 @@ def either_model(concepts: Strategy, smooth: Strategy) -> Strategy:
         )
         return functools.reduce(np.add, parts)
 
-    def embeddings(state: State, evidence: Evidence, new: Inputs | None) -> list[np.ndarray]:
-        return [share.strategy.embed(share.state, evidence, new) for share in blend(state, evidence)]
-
     @Remembered
-    def axes(state: State, evidence: Evidence) -> JointAxes:
-        parts = embeddings(state, evidence, None)
-        return JointAxes.fit(parts, [share.weight for share in blend(state, evidence)], parts[0].shape[1])
-
-    def embed(state: State, evidence: Evidence, new: Inputs | None) -> Float[np.ndarray, "items dim"]:
-        parts = embeddings(state, evidence, new)
-        return parts[0] if len(parts) == 1 else axes(state, evidence)(parts)
+    def embedding(state: State, evidence: Evidence) -> Float[np.ndarray, "items dim"]:
+        shares = blend(state, evidence)
+        parts = [np.asarray(share.strategy.embed(share.state, evidence, None)) for share in shares]
+        weights = [share.weight for share in shares]
+        return parts[0] if len(parts) == 1 else joint_axes(parts, weights, parts[0].shape[1])
 
     return Strategy(
         lambda key, items: State(key, _empty(Concepts), Smooth.none(), 0.0),
         update,
         propose,
         functools.partial(by_leader, "tree"),
-        embed,
+        lambda state, evidence, new: embedding(state, evidence) if new is None else None,
         predict,
         forecast,
-        place=functools.partial(by_leader, "place"),
         status=status,
         prepare=concepts.prepare,
         propose_screens=propose_screens,
         reads_stated=concepts.reads_stated,
+        adapts=concepts.adapts,
         version=2,
     )

@@ -1,21 +1,21 @@
 """The smooth model of graded similarity, as a strategy of its own."""
 
 import numpy as np
-from jaxtyping import Float, PRNGKeyArray
-from scipy.spatial import KDTree
+from jaxtyping import PRNGKeyArray
 
 from hke_jax.data.inputs import Inputs
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.models.concepts.embedding import SmoothEmbedding
+from hke_jax.models.concepts.embedding import joint_axes
 from hke_jax.models.features import prepare
 from hke_jax.models.forecasts import forced
+from hke_jax.models.neighbours import Points
 from hke_jax.models.smooth import lapses as smooth_lapses
 from hke_jax.models.smooth import questions as smooth_questions
 from hke_jax.models.smooth import state as smooth
 from hke_jax.models.smooth.posterior import SmoothParams
 from hke_jax.models.smooth.state import Smooth
 from hke_jax.models.smooth.tree import smooth_tree
-from hke_jax.models.strategy import Evidence, Placement, Request, Status, Strategy, host_rng
+from hke_jax.models.strategy import Evidence, Request, Status, Strategy, host_rng
 from hke_jax.models.views import Remembered
 from hke_jax.screens.answers import Triplets
 
@@ -24,12 +24,12 @@ def smooth_strategy(params: SmoothParams, dimension: int) -> Strategy:
     """It has nothing to say before its first update, and knows no screens."""
 
     @Remembered
-    def embedding(state: Smooth, evidence: Evidence) -> SmoothEmbedding:
-        return SmoothEmbedding(smooth.coordinates(state.posterior), evidence.items, dimension)
+    def embedding(state: Smooth, evidence: Evidence) -> Points:
+        return joint_axes([smooth.coordinates(state.posterior)], [1], dimension)
 
     @Remembered
     def tree(state: Smooth, evidence: Evidence) -> Tree:
-        points, asked = embedding(state, evidence).coordinates, np.unique(state.learned)
+        points, asked = smooth.coordinates(state.posterior), np.unique(state.learned)
         return smooth_tree(points, np.asarray(state.posterior.samples.points), asked, params.least_gap)
 
     def update(key: PRNGKeyArray, state: Smooth, evidence: Evidence) -> Smooth:
@@ -40,13 +40,8 @@ def smooth_strategy(params: SmoothParams, dimension: int) -> Strategy:
     def propose(key: PRNGKeyArray, state: Smooth, evidence: Evidence, request: Request) -> Triplets:
         return smooth_questions.propose(host_rng(key), state.posterior, request)
 
-    def embed(state: Smooth, evidence: Evidence, new: Inputs | None) -> Float[np.ndarray, "items dim"]:
-        fitted = embedding(state, evidence)
-        return fitted.of_items if new is None else fitted.of_unseen(new)
-
-    def place(state: Smooth, evidence: Evidence, new: Inputs) -> Placement:
-        _, nearest = KDTree(embed(state, evidence, None)).query(embed(state, evidence, new))
-        return Placement(tree(state, evidence).node_of_item[nearest], np.full(new.size, np.nan))
+    def embed(state: Smooth, evidence: Evidence, new: Inputs | None) -> Points | None:
+        return embedding(state, evidence) if new is None else None
 
     def status(state: Smooth, evidence: Evidence) -> Status:
         answers = forced(evidence)
@@ -60,7 +55,6 @@ def smooth_strategy(params: SmoothParams, dimension: int) -> Strategy:
         tree,
         embed,
         lambda state, evidence, shown, anchored: smooth.predict(state.posterior, shown, anchored),
-        place=place,
         status=status,
         prepare=prepare,
     )

@@ -8,7 +8,9 @@ from typing import Any, Self
 import numpy as np
 from jaxtyping import Bool, Float
 
+from hke_jax.adapting.classifier import Classifier
 from hke_jax.data.inputs import Inputs
+from hke_jax.errors import InputError
 from hke_jax.hierarchy.labels import node_labels
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.models.strategy import Placement
@@ -144,7 +146,31 @@ class CuratedTree:
         items = self.typical_first(self.members(node))[::-1]
         return items[np.argsort(self.is_stated[items], kind="stable")]
 
+    @functools.cached_property
+    def classifier(self) -> Classifier:
+        if self.tree.suggested.any():
+            return self.confirmed.classifier
+        model, tree = self.model, self.tree
+        items = np.flatnonzero(model.known & self.placed)
+        if (vectors := model.inputs.vectors()) is None or not np.ptp(vectors, axis=0).any() or not len(items):
+            raise InputError(
+                "The items' features are absent or all equal, so new items cannot be placed; give others."
+            )
+        features, embeddings = vectors[model.row_of_item[items]], model.embeddings[items]
+        return Classifier.fit(features, tree.node_of_item[items], tree.confidence[items], embeddings)
+
+    def embed(self, new: Inputs) -> Float[np.ndarray, "new dim"]:
+        """Here and below, `new` comes from `Model.inputs_of`."""
+        found = self.model.embed(new)
+        return self.classifier.embed(np.asarray(new.vectors())) if found is None else found
+
     def place(self, new: Inputs) -> Placement:
+        """In the tree without suggestions."""
+        if self.model.places_by_classifier:
+            return self.classifier.place(np.asarray(new.vectors()))
+        return self._placed_by_strategy(new)
+
+    def _placed_by_strategy(self, new: Inputs) -> Placement:
         """Each goes where its node's items now are, or by the nearest of them if statements parted them."""
         model_nodes, confidence = self.model.place(new)
         nodes, confidence = np.zeros(new.size, int), np.array(confidence, float)

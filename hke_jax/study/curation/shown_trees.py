@@ -39,6 +39,11 @@ class ShownTrees:
     def show(self, participant: str, shown: ShownTree) -> None:
         self._shown[Names(self._database).first(participant)] = shown
 
+    def outdate(self, participant: str) -> None:
+        """The tree that the study was opened with is not to be shown again, though it passes on identities."""
+        if shown := self.at_opening(participant):
+            self._at_opening[Names(self._database).first(participant)] = shown._replace(position=())
+
     def store(self) -> None:
         for participant, shown in self._unstored():
             write_tree(self._database, participant, shown)

@@ -19,7 +19,8 @@ class _UnwantedError(Exception):
 
 
 class Background:
-    """Jobs that learn run in turn, so nobody's model starves. Those that only read have a second thread.
+    """Jobs that learn run in turn, so nobody's model starves. Those that only read have a second thread,
+    and the training of an encoder a third.
 
     `learned` holds each owner's latest model, whose tree, embedding and status cost nothing to read.
     """
@@ -29,6 +30,7 @@ class Background:
         self._study = study
         self._learning = ThreadPoolExecutor(1, "hke-learning")
         self._reading = ThreadPoolExecutor(1, "hke-reading")
+        self._adapting = ThreadPoolExecutor(1, "hke-adapting")
         self._troubles: dict[Executor, str | None] = {self._learning: None, self._reading: None}
         self._lock = threading.Lock()
         self._waiting: set[Hashable] = set()
@@ -47,6 +49,14 @@ class Background:
     def submit_reading(self, key: Hashable, job: Callable[[], object]) -> None:
         """For a job that uses only the models at hand, and so need not wait for an update."""
         self._submit(self._reading, key, job, 0)
+
+    def adapt_if_due(self, owner: str, model: Model) -> None:
+        """By the time of its turn, the owner may have a newer model."""
+        adapter = self._study.adapter
+        if adapter.is_due(owner, model):
+            self._submit(
+                self._adapting, ("adapt", owner), lambda: adapter.offer_if_due(owner, self.learned[owner]), 0
+            )
 
     def latest(self, owner: str) -> Model | None:
         """Returns at once with what is there, and has it brought up to date."""
@@ -67,7 +77,7 @@ class Background:
     def close(self) -> None:
         with self._lock:
             self._closed = True
-        for thread in (self._reading, self._learning):
+        for thread in (self._reading, self._learning, self._adapting):
             thread.shutdown(cancel_futures=True)
 
     def _submit(self, thread: Executor, key: Hashable, job: Callable[[], object], delay: float) -> None:

@@ -82,7 +82,7 @@ class EvidenceFeed:
         )
         return dataclasses.replace(
             model,
-            evidence=model.evidence._replace(stated=self._with_name_features(model.evidence.stated)),
+            evidence=model.evidence._replace(stated=self._with_name_features(model)),
             transcript=told.renumbered(model.row_of_item) if last < position.answer else model.transcript,
             position=position,
             learned_answer=last,
@@ -101,10 +101,12 @@ class EvidenceFeed:
                 relevant[each.id] = each
         return list(relevant.values())
 
-    def _with_name_features(self, stated: Stated) -> Stated:
+    def _with_name_features(self, model: Model) -> Stated:
+        stated = model.evidence.stated
         named = [group for group, name in enumerate(stated.names) if name]
         try:
-            encoded = self._encoded([stated.names[group].replace("_", " ") for group in named])
+            frozen = self._encoded(names := [stated.names[group].replace("_", " ") for group in named])
+            encoded = None if frozen is None else model.text_features(names, frozen)
         except InputError as error:  # The items' features may come from a cache, with no model at hand.
             logging.getLogger("hke_jax").warning("Going on without the text features of names. %s", error)
             encoded = None

@@ -10,23 +10,41 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from hke_jax.adapting.adaptation import Adaptation
 from hke_jax.data.inputs import Inputs
+from hke_jax.encoders.spec import BackboneSpec
 from hke_jax.models.registry import identity_of
 from hke_jax.models.strategy import Strategy
 from hke_jax.screens.clock import Clock
 from hke_jax.storage.checkpoints import Checkpoints
 from hke_jax.storage.log import Position
+from hke_jax.storage.weights import SavedWeights
 from hke_jax.study.learning import bars
 from hke_jax.study.learning.evidence_feed import EvidenceFeed
 from hke_jax.study.learning.model import Model
 
+# Raise it when a checkpoint's note changes.
+_NOTE_VERSION = 2
+
 
 class _Learned(NamedTuple):
-    """`digest` identifies the evidence that the model learned; `steps` counts the updates that led to it."""
+    """`digest` identifies the evidence that the model learned; `steps` counts the updates that led to it.
+
+    `tried` is the number of items that had been spoken of at the last attempt to train its encoder.
+    """
 
     model: Model
     digest: str
     steps: int
+    tried: int = 0
+
+
+class Attempt(NamedTuple):
+    """At training an encoder on what this model knew of so many items. It has no adaptation if it failed."""
+
+    model: Model
+    items: int
+    adaptation: Adaptation | None
 
 
 def _digest(parts: Iterable[object]) -> str:
@@ -41,13 +59,14 @@ def _digest(parts: Iterable[object]) -> str:
 
 def _evidence_digest(model: Model) -> str:
     evidence = model.evidence
+    stated = evidence.stated._replace(name_features=None)  # Their last digits may differ between machines.
     return _digest(
         [
             *evidence.answers,
             *evidence.screens,
             *evidence.labelled,
             evidence.programs,
-            *(evidence.stated if model.strategy.reads_stated else ()),
+            *(stated if model.strategy.reads_stated else ()),
         ]
     )
 
@@ -58,11 +77,13 @@ class Learner:
     Each participant has a kept model, which moves on only when questions are asked. A read gets the kept
     model after one more update, which is dropped unless questions are asked next. So no read has any effect
     on later questions or trees. The kept model is always checkpointed, and without a checkpoint it starts
-    from nothing and learns all in one update.
+    from nothing and learns all in one update. A trained encoder is taken up in an update, and belongs to
+    the models that follow, until they must forget something.
 
     Args:
         inputs: gives each item's row, the rows' inputs and the clock; all rows, if it is told to wait.
         identity: tells the study and its settings from any that left checkpoints in the folder.
+        backbone: gives the items' own, of which a checkpoint may hold trained parts.
     """
 
     def __init__(
@@ -73,9 +94,12 @@ class Learner:
         feed: EvidenceFeed,
         folder: Path,
         identity: Callable[[], str],
+        backbone: Callable[[], BackboneSpec | None],
     ) -> None:
         self._strategy, self._seed, self._inputs, self._feed = strategy, seed, inputs, feed
-        self._folder, self._identity = folder, identity
+        self._folder, self._identity, self._backbone = folder, identity, backbone
+        self._weights = SavedWeights(folder)
+        self._offers: dict[str, Attempt] = {}
         self._lock = threading.RLock()
         self._start: tuple[_Learned, Checkpoints] | None = None
         self._kept: dict[str, _Learned] = {}
@@ -105,23 +129,71 @@ class Learner:
             kept = self._restored(participant, wait)
             learned = self._reach(participant, self._feed.for_asking(participant, kept.model.position))
             if learned is not kept:
-                self._kept[participant] = learned
-                self._ahead.pop(participant, None)
-                self._unsaved.discard(participant)
-                note = [learned.model.position, learned.digest, learned.steps]
-                self._checkpoints.save(_digest(self._lineages[participant]), note, learned.model.state)
+                self._keep(participant, learned)
             return learned.model
+
+    def tried(self, participant: str) -> int:
+        """The number of items at the last attempt to train an encoder. It takes no lock."""
+        offer, kept = self._offers.get(participant), self._kept.get(participant)
+        return offer.items if offer else kept.tried if kept else 0
+
+    def offer(self, participant: str, attempt: Attempt) -> None:
+        """It counts from the next update on, so labels never change but with an answer. It takes no lock."""
+        self._offers[participant] = attempt
+
+    def take_offer(self, participant: str) -> None:
+        """At once, with the evidence of the kept model."""
+        with self._lock:
+            kept = self._restored(participant, wait=True)
+            if participant in self._offers:
+                learned = self._with_offer(participant, kept)
+                if learned.model is not kept.model:
+                    model = learned.model.updated(self._seed, kept.steps)
+                    learned = learned._replace(model=model, steps=kept.steps + 1)
+                self._keep(participant, learned)
 
     def close(self) -> None:
         """Checkpoints the models that were only read, so that the next reader need not wait for them."""
         with self._lock:
             for participant in self._unsaved:
-                ahead = self._ahead[participant]
-                note = self._origin(self._kept[participant], ahead.digest)
-                self._checkpoints.save(
-                    _digest([*self._lineages[participant], "ahead"]), note, ahead.model.state
-                )
+                kept, ahead = self._kept[participant], self._ahead[participant]
+                if ahead.model.adaptation is kept.model.adaptation:
+                    name = _digest([*self._lineages[participant], "ahead"])
+                    self._checkpoints.save(name, self._origin(kept, ahead.digest), ahead.model.state)
             self._unsaved.clear()
+
+    def _keep(self, participant: str, learned: _Learned) -> None:
+        """An encoder is saved before the model that needs it, and the one before it goes only then."""
+        name, adaptation = _digest(self._lineages[participant]), learned.model.adaptation
+        is_new = adaptation is not self._kept[participant].model.adaptation
+        version = adaptation.version if adaptation else None
+        self._kept[participant] = learned
+        self._ahead.pop(participant, None)
+        self._unsaved.discard(participant)
+        offer = self._offers.get(participant)
+        if offer and offer.items == learned.tried and offer.adaptation in (None, adaptation):
+            del self._offers[participant]
+        if adaptation and is_new:
+            self._weights.save(name, adaptation.version, adaptation.arrays())
+        note = [learned.model.position, learned.digest, learned.steps, learned.tried, version]
+        self._checkpoints.save(name, note, learned.model.state)
+        if is_new:
+            self._weights.keep_only(name, version)
+
+    def _with_offer(self, participant: str, learned: _Learned) -> _Learned:
+        """An offer lapses if the items have changed since, or some of its evidence no longer counts."""
+        model, offer = learned.model, self._offers.get(participant)
+        if offer is None:
+            return learned
+        source = offer.model
+        if source.frozen is not model.frozen or self._feed.must_forget(
+            participant, source.position, model.position
+        ):
+            del self._offers[participant]
+            return learned
+        if offer.adaptation:
+            model = self._feed.given(model.adapted(offer.adaptation, self._seed), participant, model.position)
+        return learned._replace(model=model, tried=offer.items)
 
     @property
     def _blank(self) -> _Learned:
@@ -135,13 +207,14 @@ class Learner:
 
     def _restored(self, participant: str, wait: bool) -> _Learned:
         row_of_item, inputs, clock = self._inputs(wait)
-        if self._start is None or self._blank.model.inputs is not inputs:
+        if self._start is None or self._blank.model.frozen is not inputs:
             strategy = self._strategy()
             with bars.preparing(self._feed.answer_count(participant)):
                 blank = Model.blank(strategy, self._seed, inputs, row_of_item, clock)
             parts = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(blank.state)]
             recipe = _digest(
                 [
+                    _NOTE_VERSION,
                     self._identity(),
                     identity_of(strategy),
                     parts,
@@ -150,29 +223,33 @@ class Learner:
                 ]
             )
             self._start = _Learned(blank, _evidence_digest(blank), 0), Checkpoints(self._folder, recipe)
-            self._kept, self._ahead, self._unsaved = {}, {}, set()
+            self._kept, self._ahead, self._offers, self._unsaved = {}, {}, {}, set()
         lineage = self._feed.lineage(participant)
         if participant not in self._kept or self._lineages[participant] != lineage:
             self._lineages[participant] = lineage
+            self._offers.pop(participant, None)
             self._ahead.pop(participant, None)
             self._unsaved.discard(participant)
             self._kept[participant] = self._checkpointed(participant) or self._blank
         return self._kept[participant]
 
     def _checkpointed(self, participant: str) -> _Learned | None:
-        if not (
-            found := self._checkpoints.restore(_digest(self._lineages[participant]), self._blank.model.state)
-        ):
+        name, model = _digest(self._lineages[participant]), self._blank.model
+        if not (found := self._checkpoints.restore(name, model.state)):
             return None
-        (position, digest, steps), state = found
+        (position, digest, steps, tried, version), state = found
         position = Position(*position)
         # The database may have been put back to an earlier copy, and have gone on differently.
         if np.any(np.greater(position, self._feed.latest(participant))):
             return None
-        model = self._feed.given(self._blank.model, participant, position)
+        if version:
+            if not (arrays := self._weights.restore(name, version)):
+                return None
+            model = model.adapted(Adaptation.from_arrays(arrays, self._backbone()), self._seed)
+        model = self._feed.given(model, participant, position)
         if _evidence_digest(model) != digest:
             return None
-        return _Learned(dataclasses.replace(model, state=state), digest, steps)
+        return _Learned(dataclasses.replace(model, state=state), digest, steps, tried)
 
     def _reach(self, participant: str, position: Position) -> _Learned:
         kept, ahead = self._kept[participant], self._ahead.get(participant)
@@ -182,28 +259,33 @@ class Learner:
         model = self._feed.given(kept.model, participant, position)
         digest = _evidence_digest(model)
         if same := next((each for each in (kept, ahead) if each and each.digest == digest), None):
+            if same.model.adaptation is not model.adaptation:
+                model = self._feed.given(same.model, participant, position)
             learned = same._replace(model=dataclasses.replace(model, state=same.model.state))
         else:
-            learned = _Learned(self._updated(participant, model, digest), digest, kept.steps + 1)
+            learned = self._updated(participant, _Learned(model, digest, kept.steps + 1, kept.tried))
         self._ahead[participant] = learned
         return learned
 
-    def _updated(self, participant: str, model: Model, digest: str) -> Model:
-        kept = self._kept[participant]
-        if not model.has_evidence:
-            return dataclasses.replace(model, state=self._blank.model.state)
-        if participant not in self._ahead:
-            found = self._checkpoints.restore(_digest([*self._lineages[participant], "ahead"]), model.state)
-            if found and found[0] == self._origin(kept, digest):
-                return dataclasses.replace(model, state=found[1])
-        if self._feed.must_forget(participant, kept.model.position, model.position):
+    def _updated(self, participant: str, due: _Learned) -> _Learned:
+        """`due` has the new evidence, and the kept model's state."""
+        kept, position = self._kept[participant], due.model.position
+        if not due.model.has_evidence or self._feed.must_forget(participant, kept.model.position, position):
             kept = self._blank
-            model = dataclasses.replace(model, state=kept.model.state)
-        answers = model.transcript.size
+            due = due._replace(model=self._feed.given(kept.model, participant, position), tried=0)
+        if not due.model.has_evidence:
+            return due
+        if participant not in self._ahead and participant not in self._offers:
+            found = self._checkpoints.restore(
+                _digest([*self._lineages[participant], "ahead"]), due.model.state
+            )
+            if found and found[0] == self._origin(self._kept[participant], due.digest):
+                return due._replace(model=dataclasses.replace(due.model, state=found[1]))
+        due, answers = self._with_offer(participant, due), due.model.transcript.size
         with bars.learning(answers, answers - kept.model.transcript.size, is_first=not kept.steps):
-            model = model.updated(self._seed, kept.steps)
+            model = due.model.updated(self._seed, kept.steps)
         self._unsaved.add(participant)
-        return model
+        return due._replace(model=model)
 
     @staticmethod
     def _origin(kept: _Learned, digest: str) -> list[object]:

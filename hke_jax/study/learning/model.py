@@ -9,8 +9,11 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
+from hke_jax.adapting.adaptation import Adaptation
+from hke_jax.adapting.networks import Features
 from hke_jax.core.uncertainty import anchored_probabilities, odd_one_out_probabilities
 from hke_jax.data.inputs import Inputs
+from hke_jax.data.items import Items
 from hke_jax.data.stated import Stated
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.models.padding import bucket, padded
@@ -55,17 +58,19 @@ class Model:
     A strategy sees only the items that have inputs. `row_of_item` is -1 for the others, which are not yet
     encoded or cannot be read: they stand at the root, and their embedding is NaN. `transcript` holds the
     answers up to `position`, which is how far the study's record went then. Those after `learned_answer` are
-    an audit's, and are not yet in `evidence`.
+    an audit's, and are not yet in `evidence`. `frozen` are the inputs as the study encodes them, and `inputs`
+    the same after any `adaptation`.
     """
 
     strategy: Strategy
     state: State
     evidence: Evidence
-    inputs: Inputs
+    frozen: Inputs
     row_of_item: Int[np.ndarray, " items"]
     transcript: Transcript
     position: Position = Position()  # noqa: RUF009
     learned_answer: int = 0
+    adaptation: Adaptation | None = None
 
     @classmethod
     def blank(
@@ -121,6 +126,33 @@ class Model:
         key = jax.random.fold_in(_keys(seed)[2], step)
         return dataclasses.replace(self, state=self.strategy.update(key, self.state, self.evidence))
 
+    def adapted(self, adaptation: Adaptation, seed: int) -> Self:
+        """With the features of this encoder, which it has not yet learned."""
+        inputs = self.frozen._replace(features=adaptation.features)
+        evidence = self.evidence._replace(items=self.strategy.prepare(_keys(seed)[0], inputs))
+        return dataclasses.replace(self, evidence=evidence, adaptation=adaptation)
+
+    @property
+    def can_adapt(self) -> bool:
+        return self.strategy.adapts and not (self.frozen.features is None and self.frozen.images is None)
+
+    @property
+    def inputs(self) -> Inputs:
+        return self.frozen._replace(features=self.adaptation.features) if self.adaptation else self.frozen
+
+    def inputs_of(self, new: Items, frozen: Inputs) -> Inputs:
+        """Those of unseen items, after any adaptation."""
+        if self.adaptation is None:
+            return frozen
+        new = dataclasses.replace(new, features=frozen.vectors())
+        return frozen._replace(features=self.adaptation.encode(new))
+
+    def text_features(self, texts: Sequence[str], frozen: Features) -> Features:
+        """Those of names and queries, after any adaptation."""
+        if self.adaptation is None:
+            return frozen
+        return self.adaptation.encode_names(Items("text", texts, features=frozen, texts=texts))
+
     def for_items(self, size: int) -> Self:
         """For a study that more items have joined since, of which it knows nothing."""
         if size == len(self.row_of_item):
@@ -157,7 +189,7 @@ class Model:
         return np.nan_to_num(self.embeddings) if features is None else features[self.row_of_item]
 
     def points_of(self, new: Inputs) -> Float[np.ndarray, "new dim"]:
-        return self.embed(new) if new.features is None else new.features
+        return np.asarray(self.embed(new)) if new.features is None else new.features
 
     @functools.cached_property
     def status(self) -> Status:
@@ -169,8 +201,14 @@ class Model:
         evidence = self.evidence._replace(crowd=crowd if crowd.answers.size else None)
         return dataclasses.replace(self, evidence=evidence)
 
-    def embed(self, new: Inputs) -> Float[np.ndarray, "new dim"]:
-        return np.asarray(self.strategy.embed(self.state, self.evidence, new))
+    def embed(self, new: Inputs) -> Float[np.ndarray, "new dim"] | None:
+        """None if the strategy leaves unseen items to the classifier."""
+        found = self.strategy.embed(self.state, self.evidence, new)
+        return None if found is None else np.asarray(found)
+
+    @property
+    def places_by_classifier(self) -> bool:
+        return self.strategy.place is None and (self.can_adapt or self.frozen.features is not None)
 
     def place(self, new: Inputs) -> Placement:
         """Nodes of `tree` for unseen items."""

@@ -240,6 +240,7 @@ class Prefetcher:
         if queue is None or (queue.model, queue.statement) != (model, statement):
             self._queues[audience] = self._filled(audience, owner, model, statement)
         study.curation.store_identities()
+        self._background.adapt_if_due(owner, model)
         if told.size >= self._common_kept_at + _COMMON_LAG:
             self._common_kept_at = told.size
             study.learner.advance(EVERYONE, wait=False)

@@ -81,9 +81,11 @@ class Finding:
     def _point(self, view: View, listing: Listing) -> Float[np.ndarray, " dim"]:
         model = view.curated.model
         if listing.like is None:
-            if (features := self._study.catalogue.text_features([checked_name(listing.words)])) is None:
+            if (
+                features := self._study.catalogue.text_features(words := [checked_name(listing.words)])
+            ) is None:
                 raise InputError("Only texts that the study encodes itself can be searched by meaning.")
-            return features[0]
+            return model.text_features(words, features)[0]
         if not model.known[checked_index(listing.like, len(model.known), "item")]:
             raise InputError(f"Item {listing.like} has not been read; choose another.")
         return model.points[listing.like]

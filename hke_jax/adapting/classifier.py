@@ -1,0 +1,161 @@
+"""The classifier that places and embeds new items. It is fitted to a study's tree, and then stands alone.
+
+Its parameters hold centres of several items each, and no answers. Whether an item is of any known concept is
+a logistic regression on its cosines to the nearest centre and prototype. That learns from held-out items,
+each of which is a positive case as it is, and a negative one with its own class left out.
+"""
+
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+from scipy.special import logit, softmax
+
+from hke_jax.adapting.networks import Features
+from hke_jax.adapting.prototypes import CENTRE_WEIGHT, SHARPNESS, Classes, Geometry, Regression, totals
+from hke_jax.core.geometry import matmul
+from hke_jax.encoders.pretrained import Params
+from hke_jax.models.neighbours import Points
+from hke_jax.models.padding import in_chunks
+from hke_jax.models.strategy import Placement
+
+_MOST_ITEMS, _MEMBERS = 8192, 3
+_FOLDS, _ENOUGH_HELD_OUT = 5, 1000
+_SCALES, _USUAL_SCALE = np.geomspace(1, 64, 49), 12
+# The share of new items that is expected to fit nothing.
+_STRANGERS = 0.1
+_AT_ONCE = 512
+
+
+def _read(params: Params, features: Array) -> tuple[Array, Array, Array, Array]:
+    """The points, their kernel, the classes' logits, and the log odds of being of any."""
+    points = Geometry(params["mean"], params["axes"])(features)
+    to_prototypes, to_centres = (matmul(points, params[name].T) for name in ("prototypes", "centres"))
+    kernel = jnp.exp(params["sharpness"] * (to_prototypes - 1))
+    logits = params["scale"] * (matmul(kernel, params["weights"]) + CENTRE_WEIGHT * to_centres)
+    nearest = jnp.stack([to_centres.max(axis=1), to_prototypes.max(axis=1)], axis=1)
+    return points, kernel, logits, matmul(nearest, params["fit_weights"]) + params["fit_bias"]
+
+
+def log_probabilities(params: Params, features: Array) -> Float[Array, "items 1+classes"]:
+    """Of fitting nothing, and then of each class."""
+    _, _, logits, odds = _read(params, features)
+    inside = jax.nn.log_sigmoid(odds)[:, None] + jax.nn.log_softmax(logits)
+    return jnp.concatenate([jax.nn.log_sigmoid(-odds)[:, None], inside], axis=1)
+
+
+def embed(params: Params, features: Array) -> Float[Array, "items dim"]:
+    """The classes' mean embeddings by their probabilities, and a regression on what those leave."""
+    points, kernel, logits, _ = _read(params, features)
+    parts = jnp.concatenate([jax.nn.softmax(logits), points, kernel], axis=1)
+    return matmul(parts, params["embedding"])
+
+
+_log_probabilities, _embed = jax.jit(log_probabilities), jax.jit(embed)
+
+
+class _Tested(NamedTuple):
+    """What held-out items showed of one width of the kernel."""
+
+    log_likelihood: float
+    sharpness: float
+    scale: float
+    cosines: Float[np.ndarray, "2 held_out 2"]
+
+
+def _tested(points: Points, classes: Classes, confidence: np.ndarray, sharpness: float) -> _Tested:
+    """By cross-validation. A class's first item is never held out."""
+    rng, sizes, rows, scores, cosines = np.random.default_rng(0), np.bincount(classes), [], [], []
+    rank = _ranks(classes)
+    fold = np.where(rank > 0, (rank + classes) % _FOLDS, -1)
+    for number in range(min(-(-_FOLDS * _ENOUGH_HELD_OUT // len(points)), _FOLDS)):
+        out = fold == number
+        fitted = Regression.fit(points[~out], classes[~out], len(sizes), rng, _MEMBERS, sharpness)
+        rows.append(np.flatnonzero(out))
+        scores.append(fitted(points[out]))
+        references = (fitted.centres, np.arange(len(sizes))), (fitted.prototypes, fitted.classes)
+        near = [(points[out] @ each.T, of != classes[out, None]) for each, of in references]
+        strange = [each.max(axis=1, where=is_other, initial=-1) for each, is_other in near]
+        cosines.append(np.transpose([strange, [each.max(axis=1) for each, _ in near]], (0, 2, 1)))
+    held_out, held_scores = np.concatenate(rows), np.concatenate(scores)
+
+    def log_likelihood(scale: float) -> float:
+        own = softmax(scale * held_scores, axis=1)[np.arange(len(held_out)), classes[held_out]]
+        own, right = own.clip(1e-3, 1 - 1e-3), confidence[held_out]
+        prior = -(np.log(scale / _USUAL_SCALE) ** 2)
+        return float(prior + np.sum(right * np.log(own) + (1 - right) * np.log1p(-own)))
+
+    scale = max(_SCALES, key=log_likelihood)
+    return _Tested(log_likelihood(scale), sharpness, scale, np.concatenate(cosines, axis=1))
+
+
+def _ranks(classes: Classes) -> Int[np.ndarray, " items"]:
+    """Each item's place among those of its class."""
+    order = np.argsort(classes, kind="stable")
+    return (np.arange(len(order)) - np.searchsorted(classes[order], classes[order]))[np.argsort(order)]
+
+
+def _fitting_in(tested: _Tested, classes: int) -> Params:
+    from sklearn.linear_model import LogisticRegression
+
+    _, count, _ = tested.cosines.shape
+    if classes < 2 or count < 2:
+        return {"fit_weights": np.zeros(2), "fit_bias": -logit(_STRANGERS)}
+    fitted = LogisticRegression(C=100).fit(np.concatenate(tested.cosines), np.repeat([0, 1], count))
+    return {"fit_weights": fitted.coef_[0], "fit_bias": fitted.intercept_[0] - logit(_STRANGERS)}
+
+
+def _embedding(fitted: Regression, points: Points, classes: Classes, target: Points) -> Points:
+    means = totals(target, classes, classes.max() + 1) / np.bincount(classes)[:, None]
+    rest = target - means[classes]
+    trend = np.linalg.solve(points.T @ points + 0.1 * np.eye(points.shape[1]), points.T @ rest)
+    return np.concatenate([means, trend, fitted.solved(points, rest - points @ trend)])
+
+
+class Classifier(NamedTuple):
+    """`nodes` has the root, for what fits nothing, and then each class's node."""
+
+    params: Params
+    nodes: Int[np.ndarray, " 1+classes"]
+
+    @classmethod
+    def fit(
+        cls,
+        features: Features,
+        homes: Int[np.ndarray, " items"],
+        confidence: Float[np.ndarray, " items"],
+        embeddings: Float[np.ndarray, "items dim"],
+    ) -> Self:
+        """For items that are in these nodes with this probability."""
+        rng, (nodes, classes) = np.random.default_rng(0), np.unique(homes, return_inverse=True)
+        # Of too many items it takes all of the small classes, and the same number of each other.
+        rows = rng.permutation(len(classes))
+        rows = rows[np.argsort(_ranks(classes[rows]), kind="stable")[: max(_MOST_ITEMS, len(nodes))]]
+        classes, confidence = classes[rows], np.nan_to_num(confidence[rows], nan=1)
+        geometry = Geometry.fit(features[rows], classes)
+        points = np.asarray(geometry(features[rows]))
+        best = _tested(points, classes, confidence, SHARPNESS)
+        for sharpness in SHARPNESS * 4.0 ** np.arange(1, 5):
+            tested = _tested(points, classes, confidence, float(sharpness))
+            if tested.log_likelihood <= best.log_likelihood + 1:
+                break
+            best = tested
+        fitted = Regression.fit(points, classes, len(nodes), rng, _MEMBERS, best.sharpness)
+        params = {
+            **geometry._asdict(),
+            **{name: getattr(fitted, name) for name in ("prototypes", "centres", "sharpness", "weights")},
+            **_fitting_in(best, len(nodes)),
+            "scale": best.scale,
+            "embedding": _embedding(fitted, points, classes, embeddings[rows]),
+        }
+        return cls({name: np.asarray(each, np.float32) for name, each in params.items()}, np.r_[0, nodes])
+
+    def place(self, features: Features) -> Placement:
+        """The likeliest node. So an item also fits nothing where each class is less likely than none."""
+        chances = np.exp(in_chunks(lambda rows: _log_probabilities(self.params, rows), _AT_ONCE, features))
+        return Placement(self.nodes[chances.argmax(axis=1)], chances.max(axis=1).astype(float))
+
+    def embed(self, features: Features) -> Float[np.ndarray, "items dim"]:
+        return in_chunks(lambda rows: _embed(self.params, rows), _AT_ONCE, features)
