@@ -51,6 +51,8 @@ from .screens.participant import simulate_answers as simulate_answers
 from .screens.screen import Screen as Screen
 from .study.programs.asking import ask_program as ask_program
 from .study.study import Study as Study
+from .takeaway.exporting import export_model as export_model
+from .takeaway.model import load_model as load_model
 from .ui.notebook import answer_widget as answer_widget
 
 __version__: str

@@ -44,7 +44,7 @@ def encoded(network: Network, params: Params, items: Items) -> Features:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Adaptation:
-    """The parameters that were `trained`, of the backbone `spec` or else of a head, and the items' features."""
+    """The `trained` parameters of the backbone `spec`, or else of a head, and the items' features."""
 
     spec: BackboneSpec | None
     trained: Params

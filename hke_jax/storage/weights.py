@@ -23,7 +23,7 @@ def _checkpointer() -> Any:
 
 
 class SavedWeights:
-    """Nested dictionaries of arrays, each under an owner and a version. Orbax writes one whole or not at all."""
+    """Dictionaries of arrays, each under an owner and a version. Orbax writes one whole or not at all."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder.absolute()

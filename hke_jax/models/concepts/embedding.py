@@ -45,7 +45,7 @@ def _leaf_points(readout: Readout) -> Float[np.ndarray, "leaves axes"]:
 
 
 def _scaled_down(points: Points, dimension: int) -> Points:
-    """Metric scaling by SMACOF, which keeps all the points apart. The leading axes alone let many coincide."""
+    """Metric scaling by SMACOF, which keeps all points apart. On the leading axes alone many coincide."""
     found = points @ principal_axes(points, dimension)
     if dimension < len(points) <= _MOST_SCALED:
         wanted = cdist(points, points)

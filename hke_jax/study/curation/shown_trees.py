@@ -40,7 +40,7 @@ class ShownTrees:
         self._shown[Names(self._database).first(participant)] = shown
 
     def outdate(self, participant: str) -> None:
-        """The tree that the study was opened with is not to be shown again, though it passes on identities."""
+        """The tree that the study was opened with is not shown again, though it passes on identities."""
         if shown := self.at_opening(participant):
             self._at_opening[Names(self._database).first(participant)] = shown._replace(position=())
 

@@ -1,4 +1,4 @@
-"""What people said of a tree's items, as lessons for an encoder. Nothing that a model only inferred is one."""
+"""What people said of a tree's items, as lessons for an encoder. What a model only inferred is none."""
 
 from typing import NamedTuple
 
@@ -41,7 +41,8 @@ def teaching(curated: CuratedTree, with_names: bool, rng: np.random.Generator) -
     is_in_use, shown_in = ~curated.left_out[known], tree.node_of_item[known]
     _, belongs = last_checks(Tree.of(tree.parent, shown_in), evidence.screens)
     is_put = stated.said[known] > Said.NOTHING
-    said_in = is_in_use * np.select([is_put, belongs], [nodes_of(tree.id, stated.home)[known], shown_in])
+    put_in = nodes_of(tree.id, np.where(is_put, stated.home[known], tree.id[0]))
+    said_in = is_in_use * np.select([is_put, belongs], [put_in, shown_in])
     refused = _refused(evidence.screens, said_in) * is_in_use
     answers = evidence.answers.take(~evidence.answers.implied & is_in_use[evidence.answers.triplets].all(1))
 

@@ -24,7 +24,7 @@ from hke_jax.study.learning.model import Model
 _log = logging.getLogger("hke_jax")
 
 # It trains by itself once screens and statements speak of so many items, and whenever those have grown so.
-LEAST_ITEMS, _GROWTH = 400, 1.4
+LEAST_ITEMS, _GROWTH = 300, 1.4
 # With fewer items left to label, it would gain too little.
 _LEAST_UNLABELLED = 200
 _LEAST_EXAMPLES = 50

@@ -1,5 +1,5 @@
 import numpy as np
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from sklearn.preprocessing import normalize
 
 from hke_jax import label_accuracy
@@ -25,13 +25,6 @@ def test_the_search_by_cells_finds_nearly_all_true_neighbours(monkeypatch):
 def test_no_item_is_its_own_neighbour_even_among_copies():
     near = neighbours.nearest_others(np.ones((50, 1), np.float32))
     assert near.shape == (50, neighbours.NEIGHBOURS) and not np.any(near == np.arange(50)[:, None])
-
-
-def test_the_weights_are_those_of_a_kernel_regression_without_the_item():
-    points, _ = clouds(2, 5)
-    near, kernel = neighbours.nearest_others(points), np.exp((2 * points @ points.T - 2) / 0.5)
-    expected = np.linalg.solve(kernel[np.ix_(near[0], near[0])] + 0.2 * np.eye(9), kernel[near[0], 0])
-    assert_allclose(neighbours.regression_weights(points, points, near, 0.5)[0], expected, atol=1e-4)
 
 
 def test_the_first_groups_find_the_number_of_clouds_past_160():

@@ -1,0 +1,1 @@
+"""A model that labels new items with no study."""
