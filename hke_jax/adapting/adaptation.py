@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import jax
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
 from hke_jax.adapting import batches
 from hke_jax.adapting.held_out import Verdict
@@ -23,6 +23,9 @@ from hke_jax.errors import InputError
 # In half precision these fill a gigabyte: some 5,000 pictures, or 100,000 short texts.
 _MOST_CACHED = 2**29
 _CHUNK = 256
+_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.15, 400
+# A classifier is calibrated on items that the encoder never saw. Without so many, the held-out ones stay out.
+_LEAST_FRESH = 100
 
 Rows = Int[np.ndarray, " rows"]
 
@@ -44,11 +47,15 @@ def encoded(network: Network, params: Params, items: Items) -> Features:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Adaptation:
-    """The `trained` parameters of the backbone `spec`, or else of a head, and the items' features."""
+    """The `trained` parameters of the backbone `spec`, or else of a head, and the items' features.
+
+    `is_fresh` is true for the items on which it was not trained.
+    """
 
     spec: BackboneSpec | None
     trained: Params
     features: Features
+    is_fresh: Bool[np.ndarray, " items"]
     _names: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
 
     @functools.cached_property
@@ -56,7 +63,7 @@ class Adaptation:
         return digest(np.ascontiguousarray(self.features).tobytes())[:16]
 
     def arrays(self) -> dict[str, Any]:
-        return {"trained": self.trained, "features": self.features}
+        return {"trained": self.trained, "features": self.features, "is_fresh": self.is_fresh}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Any], spec: BackboneSpec | None) -> Self:
@@ -119,10 +126,14 @@ class Trainer:
             report(0.1 * chunk.stop / len(rows))
         if names:
             examples += self._halved(pieces_of(network, names, range(len(names))))
-        rng, is_item = np.random.default_rng([seed, lessons.size]), np.arange(lessons.size) < len(rows)
+        rng = np.random.default_rng([seed, lessons.size])
+        held_out = rng.permutation(len(rows))[: min(int(_HELD_OUT_SHARE * len(rows)), _MOST_HELD_OUT)]
+        is_fresh = ~np.isin(np.arange(len(self._items)), rows)
+        is_fresh[rows[held_out]] = is_fresh.sum() < _LEAST_FRESH
+        late = held_out[~is_fresh[rows[held_out]]]
         first = network.trainable(seed, self._items)
         trained, verdict = train(
-            network, first, examples, lessons, is_item, rng, lambda done: report(0.1 + 0.6 * done)
+            network, first, examples, lessons, held_out, late, rng, lambda done: report(0.1 + 0.6 * done)
         )
         if trained is None:
             return None, verdict
@@ -130,7 +141,7 @@ class Trainer:
         for chunk in _chunks(len(self._items)):
             features.append(batches.features(network, params, self._lowered(chunk)))
             report(0.7 + 0.3 * chunk.stop / len(self._items))
-        return Adaptation(self._spec, trained, np.concatenate(features)), verdict
+        return Adaptation(self._spec, trained, np.concatenate(features), is_fresh), verdict
 
     def _lowered(self, rows: Rows | range) -> list[Pieces]:
         cache = self._cache if self._fits else {}

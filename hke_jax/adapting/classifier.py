@@ -1,16 +1,18 @@
 """The classifier that places and embeds new items. It is fitted to a study's tree, and then stands alone.
 
-Its parameters hold centres of several items each, and no answers. Whether an item is of any known concept is
-a logistic regression on its cosines to the nearest centre and prototype. That learns from held-out items,
-each of which is a positive case as it is, and a negative one with its own class left out.
+Its parameters hold centres of several items each, and no answers. An item is of a known concept if it passes
+two logistic regressions on its cosines to the nearest centre and prototype. Both take held-out items as
+positive cases. The negative ones are those items with their own class left out, which stand for an unknown
+concept, and with each feature shuffled among them, which stand for nonsense.
 """
 
+import functools
 from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 from scipy.special import logit, softmax
 
 from hke_jax.adapting.networks import Features
@@ -24,13 +26,13 @@ from hke_jax.models.strategy import Placement
 _MOST_ITEMS, _MEMBERS = 8192, 3
 _FOLDS, _ENOUGH_HELD_OUT = 5, 1000
 _SCALES, _USUAL_SCALE = np.geomspace(1, 64, 49), 12
-# The share of new items that is expected to fit nothing.
-_STRANGERS = 0.1
+# The shares of new items that are expected to be of an unknown concept, and to be nonsense.
+_STRANGERS = np.array([0.1, 0.02])
 _AT_ONCE = 512
 
 
 def _read(params: Params, features: Array) -> tuple[Array, Array, Array, Array]:
-    """The points, their kernel, the classes' logits, and the log odds of being of any."""
+    """The points, their kernel, the classes' logits, and the log odds of passing each test."""
     points = Geometry(params["mean"], params["axes"])(features)
     to_prototypes, to_centres = (matmul(points, params[name].T) for name in ("prototypes", "centres"))
     kernel = jnp.exp(params["sharpness"] * (to_prototypes - 1))
@@ -42,8 +44,9 @@ def _read(params: Params, features: Array) -> tuple[Array, Array, Array, Array]:
 def log_probabilities(params: Params, features: Array) -> Float[Array, "items 1+classes"]:
     """Of fitting nothing, and then of each class."""
     _, _, logits, odds = _read(params, features)
-    inside = jax.nn.log_sigmoid(odds)[:, None] + jax.nn.log_softmax(logits)
-    return jnp.concatenate([jax.nn.log_sigmoid(-odds)[:, None], inside], axis=1)
+    passes, fails = jax.nn.log_sigmoid(odds), jax.nn.log_sigmoid(-odds)
+    outside = jnp.logaddexp(fails[:, :1], passes[:, :1] + fails[:, 1:])
+    return jnp.concatenate([outside, passes.sum(axis=1, keepdims=True) + jax.nn.log_softmax(logits)], axis=1)
 
 
 def embed(params: Params, features: Array) -> Float[Array, "items dim"]:
@@ -57,28 +60,40 @@ _log_probabilities, _embed = jax.jit(log_probabilities), jax.jit(embed)
 
 
 class _Tested(NamedTuple):
-    """What held-out items showed of one width of the kernel."""
+    """What held-out items showed of one width of the kernel. `cosines` has the positive cases first."""
 
     log_likelihood: float
     sharpness: float
     scale: float
-    cosines: Float[np.ndarray, "2 held_out 2"]
+    cosines: Float[np.ndarray, "3 held_out 2"]
 
 
-def _tested(points: Points, classes: Classes, confidence: np.ndarray, sharpness: float) -> _Tested:
-    """By cross-validation. A class's first item is never held out."""
-    rng, sizes, rows, scores, cosines = np.random.default_rng(0), np.bincount(classes), [], [], []
+def _folds(classes: Classes, is_fresh: Bool[np.ndarray, " items"]) -> list[Bool[np.ndarray, " items"]]:
+    """The items to hold out in turn. A class's first item is never among them."""
     rank = _ranks(classes)
-    fold = np.where(rank > 0, (rank + classes) % _FOLDS, -1)
-    for number in range(min(-(-_FOLDS * _ENOUGH_HELD_OUT // len(points)), _FOLDS)):
-        out = fold == number
+    fold = np.where((rank > 0) & is_fresh, (rank + classes) % _FOLDS, -1)
+    count = min(-(-_FOLDS * _ENOUGH_HELD_OUT // max(is_fresh.sum(), 1)), _FOLDS)
+    return [fold == number for number in range(count)]
+
+
+def _tested(
+    points: Points,
+    shuffled: Points,
+    classes: Classes,
+    confidence: np.ndarray,
+    folds: list[np.ndarray],
+    sharpness: float,
+) -> _Tested:
+    rng, sizes, rows, scores, cosines = np.random.default_rng(0), np.bincount(classes), [], [], []
+    for out in folds:
         fitted = Regression.fit(points[~out], classes[~out], len(sizes), rng, _MEMBERS, sharpness)
         rows.append(np.flatnonzero(out))
         scores.append(fitted(points[out]))
         references = (fitted.centres, np.arange(len(sizes))), (fitted.prototypes, fitted.classes)
         near = [(points[out] @ each.T, of != classes[out, None]) for each, of in references]
         strange = [each.max(axis=1, where=is_other, initial=-1) for each, is_other in near]
-        cosines.append(np.transpose([strange, [each.max(axis=1) for each, _ in near]], (0, 2, 1)))
+        nonsense = [(shuffled[out] @ each.T).max(axis=1) for each, _ in references]
+        cosines.append(np.transpose([[each.max(axis=1) for each, _ in near], strange, nonsense], (0, 2, 1)))
     held_out, held_scores = np.concatenate(rows), np.concatenate(scores)
 
     def log_likelihood(scale: float) -> float:
@@ -100,11 +115,11 @@ def _ranks(classes: Classes) -> Int[np.ndarray, " items"]:
 def _fitting_in(tested: _Tested, classes: int) -> Params:
     from sklearn.linear_model import LogisticRegression
 
-    _, count, _ = tested.cosines.shape
-    if classes < 2 or count < 2:
-        return {"fit_weights": np.zeros(2), "fit_bias": -logit(_STRANGERS)}
-    fitted = LogisticRegression(C=100).fit(np.concatenate(tested.cosines), np.repeat([0, 1], count))
-    return {"fit_weights": fitted.coef_[0], "fit_bias": fitted.intercept_[0] - logit(_STRANGERS)}
+    (own, *negatives), weights, bias = tested.cosines, np.zeros((2, 2)), -logit(_STRANGERS)
+    for test, others in enumerate(negatives if classes > 1 and len(own) > 1 else ()):
+        fitted = LogisticRegression(C=100).fit(np.r_[others, own], np.repeat([0, 1], len(own)))
+        weights[:, test], bias[test] = fitted.coef_[0], bias[test] + fitted.intercept_[0]
+    return {"fit_weights": weights, "fit_bias": bias}
 
 
 def _embedding(fitted: Regression, points: Points, classes: Classes, target: Points) -> Points:
@@ -127,18 +142,27 @@ class Classifier(NamedTuple):
         homes: Int[np.ndarray, " items"],
         confidence: Float[np.ndarray, " items"],
         embeddings: Float[np.ndarray, "items dim"],
+        is_fresh: Bool[np.ndarray, " items"],
     ) -> Self:
-        """For items that are in these nodes with this probability."""
+        """For items that are in these nodes with this probability.
+
+        Only fresh ones, on which the encoder was not trained, can stand for new items when they are held out.
+        """
         rng, (nodes, classes) = np.random.default_rng(0), np.unique(homes, return_inverse=True)
         # Of too many items it takes all of the small classes, and the same number of each other.
         rows = rng.permutation(len(classes))
         rows = rows[np.argsort(_ranks(classes[rows]), kind="stable")[: max(_MOST_ITEMS, len(nodes))]]
         classes, confidence = classes[rows], np.nan_to_num(confidence[rows], nan=1)
         geometry = Geometry.fit(features[rows], classes)
-        points = np.asarray(geometry(features[rows]))
-        best = _tested(points, classes, confidence, SHARPNESS)
+        points, shuffled = (
+            np.asarray(geometry(each)) for each in (features[rows], rng.permuted(features[rows], axis=0))
+        )
+        test = functools.partial(
+            _tested, points, shuffled, classes, confidence, _folds(classes, is_fresh[rows])
+        )
+        best = test(SHARPNESS)
         for sharpness in SHARPNESS * 4.0 ** np.arange(1, 5):
-            tested = _tested(points, classes, confidence, float(sharpness))
+            tested = test(float(sharpness))
             if tested.log_likelihood <= best.log_likelihood + 1:
                 break
             best = tested

@@ -15,7 +15,7 @@ from hke_jax.models.neighbours import Points
 Classes = Int[np.ndarray, " items"]
 
 # The covariance within classes is shrunk by this many times its mean variance.
-_SHRINKAGE = 2.0
+_SHRINKAGE = 5.0
 # One more coordinate keeps a point's length, which tells classes apart where features are few.
 _LIFT = 0.4
 _MOST_PROTOTYPES, _LLOYD_STEPS = 1536, 2

@@ -24,7 +24,6 @@ from hke_jax.models.features import unit_rows
 from hke_jax.models.padding import bucket, padded
 from hke_jax.screens.answers import Answers
 
-_HELD_OUT_SHARE = 0.15
 _CLASS_SHARPNESS, _TRIPLET_SHARPNESS = 10.0, 8.0
 _TRIPLET_WEIGHT = 0.25
 _CLASS_RATE, _WARM_UP = 2e-3, 0.15
@@ -121,28 +120,29 @@ def train(
     first: Params,
     examples: Sequence[Pieces],
     lessons: Lessons,
-    is_item: Bool[np.ndarray, " examples"],
+    held_out: Int[np.ndarray, " held_out"],
+    late: Int[np.ndarray, " late"],
     rng: np.random.Generator,
     report: Callable[[float], None],
 ) -> tuple[Params | None, Verdict]:
     """Trains the parameters `first` on examples that are `lowered`, in one cycle of the learning rate.
 
-    Some items are held out until the last epoch. It ends there with None, unless their answers are then
-    foretold better than by `first`. `report` gets the share that is done.
+    It ends before the last epoch with None, unless the answers about the examples that are `held_out` are
+    then foretold better than by `first`. Those of them that are `late` join in, and count twice.
+    `report` gets the share that is done.
     """
-    held_out = rng.permutation(np.flatnonzero(is_item))[: int(_HELD_OUT_SHARE * is_item.sum())]
     is_known = ~np.isin(np.arange(lessons.size), held_out)
     before, known = batches.features(network, network.params | first, examples), np.flatnonzero(is_known)
     trainer = _Trainer(network, first, before, lessons, is_known)
     layout = Layout.for_training(network, [*itertools.chain(*examples)])
-    turns = [known] * (network.epochs - 1) + [np.r_[known, held_out, held_out]]
+    turns = [known] * (network.epochs - 1) + [np.r_[known, late, late]]
     for epoch, turn in enumerate(turns):
-        if is_last := epoch == network.epochs - 1:
+        if epoch == network.epochs - 1:
             after = batches.features(network, network.params | trainer.trained, examples)
             verdict = compared(before, after, lessons, is_known, rng)
             if verdict.gain <= network.least_gain * verdict.error:
                 return None, verdict
-        visible = lessons if is_last else lessons.triplets_among(is_known)
+        visible = lessons.triplets_among(np.isin(np.arange(lessons.size), turn))
         turn, drawn = rng.permutation(turn), visible.drawn_triplets(rng)
         taken = [
             [examples[each][n] for n in rng.permutation(len(examples[each]))[:_MOST_PIECES]] for each in turn

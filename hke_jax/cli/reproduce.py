@@ -18,6 +18,7 @@ _EXPERIMENTS = {
     "few_answers": 5,
     "many_concepts": 3,
     "labelling": 3,
+    "adapting": 3,
     "team": 3,
     "pairing": 3,
 }

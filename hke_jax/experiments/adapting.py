@@ -1,6 +1,5 @@
 """`hke reproduce adapting`: label accuracy with the encoder frozen, and trained on what was said."""
 
-import dataclasses
 import itertools
 import time
 from collections.abc import Collection, Mapping
@@ -46,7 +45,9 @@ def _plan(seeds: int, quick: bool) -> dict[str, list[Trial]]:
     return {
         part: [
             Trial(part, name, adapts, seed)
-            for seed, name in itertools.product(range(1 if quick else seeds), [_GENERATED] if quick else names)
+            for seed, name in itertools.product(
+                range(1 if quick else seeds), [_GENERATED] if quick else names
+            )
             for adapts in ([True] if part == "given" else [True, False])
         ]
         for part, names in collections.items()
@@ -72,7 +73,12 @@ def _from_given_labels(trial: Trial, data: Path | None) -> dict[str, Any]:
 
         frozen, start = accuracy(), time.process_time()
         is_kept = study.adapt()
-        return {"frozen": frozen, "kept": is_kept, "seconds": time.process_time() - start, "adapted": accuracy()}
+        return {
+            "frozen": frozen,
+            "kept": is_kept,
+            "seconds": time.process_time() - start,
+            "adapted": accuracy(),
+        }
 
 
 def _run(trial: Trial, data: Path | None) -> dict[str, Any]:
@@ -89,7 +95,9 @@ def _run(trial: Trial, data: Path | None) -> dict[str, Any]:
     with opened as simulation:
         study, truth = simulation.study, simulation.participant.tree
         curve = scored_curve(study, truth, screen_rounds(simulation), config.minutes)
-        accuracy = {f"{each['minutes']:g}": each["label_accuracy"] for each in curve if each["minutes"] in marks}
+        accuracy = {
+            f"{each['minutes']:g}": each["label_accuracy"] for each in curve if each["minutes"] in marks
+        }
         return {"accuracy": accuracy, "kept": study.model(EVERYONE).adaptation is not None}
 
 
@@ -100,7 +108,7 @@ def _section(part: str, results: Mapping[Trial, dict[str, Any]]) -> str:
     if part == "given":
         title, columns = "From given labels: the other items' accuracy", ["frozen", "adapted", "seconds"]
     else:
-        title = f"Label accuracy by simulated minutes, {'on ' + _LARGE if part == 'large' else 'with given features'}"
+        title = "Label accuracy by simulated minutes, " + (_LARGE if part == "large" else "given features")
         columns = [*next(iter(results.values()))["accuracy"]]
     rows = [
         [
@@ -111,7 +119,12 @@ def _section(part: str, results: Mapping[Trial, dict[str, Any]]) -> str:
         ]
         for trial, found in groups.items()
     ]
-    header = ["collection", "seeds", "encoders kept", *("processor seconds" if each == "seconds" else each for each in columns)]
+    header = [
+        "collection",
+        "seeds",
+        "encoders kept",
+        *("processor seconds" if each == "seconds" else each for each in columns),
+    ]
     return f"## {title}\n\n{tables.markdown_table(header, rows)}"
 
 

@@ -28,7 +28,7 @@ class ModelLabelled(NamedTuple):
     odd: list[range]
 
 
-def _file(data: Path | None, name: str) -> Path:
+def data_file(data: Path | None, name: str) -> Path:
     if data is None or not (data / name).is_file():
         raise InputError(
             f"This part needs {name} in the folder of data sets; give --data, or choose with --only."
@@ -38,8 +38,10 @@ def _file(data: Path | None, name: str) -> Path:
 
 def _texts(data: Path | None, name: str, split: str = "") -> Task:
     """All classes are siblings. The default text model encodes a split that has no stored features."""
-    path, stored = _file(data, f"{name}/{split}items.csv"), f"{name}/{split}features.npy"
-    items, classes, features = load_labelled(path, features=_file(data, stored) if split in _STORED else None)
+    path, stored = data_file(data, f"{name}/{split}items.csv"), f"{name}/{split}features.npy"
+    items, classes, features = load_labelled(
+        path, features=data_file(data, stored) if split in _STORED else None
+    )
     assert classes is not None
     sample = encoded_sample(str(path)) if features is None else Sample(features, classes)
     return _flat(sample, items.texts)
@@ -79,9 +81,9 @@ def generated_collection(seed: int) -> Task:
 
 def load_collection(name: str, seed: int, data: Path | None) -> Task:
     if name.startswith("cifar10_"):
-        return Task(encoded_sample(str(_file(data, "cifar10/cifar10_1k.npz"))), name)
+        return Task(encoded_sample(str(data_file(data, "cifar10/cifar10_1k.npz"))), name)
     if name == "cifar100":
-        items, classes, _ = load_labelled(_file(data, "cifar100/items.npz"))
+        items, classes, _ = load_labelled(data_file(data, "cifar100/items.npz"))
         assert classes is not None
         return Task(Sample(items.features, classes), name)
     if name == "clinc150_domains":
@@ -109,8 +111,10 @@ def _item_lists(path: Path, *titles: str) -> list[list[list[int]]]:
 def load_model_labelled(data: Path | None) -> ModelLabelled:
     """The sample is every text of the intents that the answers touch."""
     whole = _texts(data, "banking77").sample
-    triplets = np.hstack(_item_lists(_file(data, "banking77/model_labelled_answers.csv"), "a", "b", "odd"))
-    parts = _item_lists(_file(data, "banking77/model_labelled_checks.csv"), "examples", "kept", "marked")
+    triplets = np.hstack(
+        _item_lists(data_file(data, "banking77/model_labelled_answers.csv"), "a", "b", "odd")
+    )
+    parts = _item_lists(data_file(data, "banking77/model_labelled_checks.csv"), "examples", "kept", "marked")
     shown = [item for column in parts for items in column for item in items]
     is_kept = np.isin(whole.classes, whole.classes[[*triplets.ravel(), *shown]])
     number, checks, odd = np.cumsum(is_kept) - 1, [], []
@@ -122,6 +126,6 @@ def load_model_labelled(data: Path | None) -> ModelLabelled:
 
 def load_model_labelled_names(data: Path | None) -> tuple[list[str], Classes, list[str]]:
     """Titles from Stack Exchange, their sites, and the topics that a language model gave to some of them."""
-    path = _file(data, "stackexchange/model_labelled_names.csv")
+    path = data_file(data, "stackexchange/model_labelled_names.csv")
     texts, classes, names = _columns(path, "text", "label", "given_name")
     return texts, np.array(classes), names

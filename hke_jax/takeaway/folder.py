@@ -36,7 +36,7 @@ class Description(msgspec.Struct, frozen=True):
 
     Attributes:
         nodes, labels: the node in the study's tree and the label of each output. The first fits nothing.
-        backbone: a `BackboneSpec`, if the items are encoded by one. Its model is empty if it is in the folder.
+        backbone: a `BackboneSpec`, if the items are encoded by one. Its model is empty for the copy here.
         has_head: whether the network takes features, and not the backbone's own inputs.
         pixels: the shape at which pictures are read, if their pixels are the features.
         columns: the roles of a table's columns.

@@ -32,7 +32,7 @@ from hke_jax.takeaway.folder import Description
 class ExportedModel:
     """An encoder, and a classifier on its features. `items` are of any source that a study takes.
 
-    `params` is a pytree of float arrays, under "encoder" and "classifier". The attributes after it are not public.
+    `params` is a pytree of floats, under "encoder" and "classifier". No other attribute is public.
     """
 
     params: Params

@@ -156,8 +156,9 @@ class CuratedTree:
             raise InputError(
                 "The items' features are absent or all equal, so new items cannot be placed; give others."
             )
-        features, embeddings = vectors[model.row_of_item[items]], model.embeddings[items]
-        return Classifier.fit(features, tree.node_of_item[items], tree.confidence[items], embeddings)
+        rows, homes, confidence = model.row_of_item[items], tree.node_of_item[items], tree.confidence[items]
+        is_fresh = model.adaptation.is_fresh[rows] if model.adaptation else np.ones(len(rows), bool)
+        return Classifier.fit(vectors[rows], homes, confidence, model.embeddings[items], is_fresh)
 
     def embed(self, new: Inputs) -> Float[np.ndarray, "new dim"]:
         """Here and below, `new` comes from `Model.inputs_of`."""
