@@ -27,7 +27,7 @@ _MOST_ITEMS, _MEMBERS = 8192, 3
 _FOLDS, _ENOUGH_HELD_OUT = 5, 1000
 _SCALES, _USUAL_SCALE = np.geomspace(1, 64, 49), 12
 # The shares of new items that are expected to be of an unknown concept, and to be nonsense.
-_STRANGERS = np.array([0.1, 0.02])
+_STRANGERS = np.array([0.05, 0.02])
 _AT_ONCE = 512
 
 

@@ -9,10 +9,10 @@ from tests.scripted import scripted
 NAMES = ("even", "odd")
 
 
-def crossed(size, seed=0):
-    """The class is whether two of twelve features have the same sign."""
+def crossed(size, width=12, seed=0):
+    """The class is whether the first two features have the same sign."""
     rng = np.random.default_rng(seed)
-    features = rng.normal(size=(size, 12)).astype(np.float32)
+    features = rng.normal(size=(size, width)).astype(np.float32)
     features[:, :2] = np.sign(features[:, :2]) + features[:, :2] / 4
     return features, (features[:, 0] * features[:, 1] > 0).astype(int)
 

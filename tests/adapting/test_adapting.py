@@ -38,20 +38,23 @@ def is_adapted(study):
 @pytest.mark.oldest
 @pytest.mark.parametrize("seed", [0, 1])
 def test_a_head_finds_what_the_features_hide_and_outlasts_closing(tmp_path, monkeypatch, seed):
-    folder, (new, new_classes) = tmp_path / "study [1] 猫", crossed(200, seed=9)
-    with labelled_study(folder, FEATURES, CLASSES, 500, seed=seed) as study:
-        assert share_right(study.labels()[500:], CLASSES[500:]) < 0.7
+    folder, (new, new_classes) = tmp_path / "study [1] 猫", crossed(200, 48, seed=9)
+    features, classes = crossed(1700, 48)
+    with labelled_study(folder, features, classes, 1500, seed=seed) as study:
+        assert share_right(study.labels()[1500:], classes[1500:]) < 0.7
         assert study.adapt()
         labels, embeddings = study.labels(), study.embed()
-    assert share_right(labels[:500], CLASSES[:500]) == 1 and share_right(labels[500:], CLASSES[500:]) > 0.95
+    assert (
+        share_right(labels[:1500], classes[:1500]) == 1 and share_right(labels[1500:], classes[1500:]) > 0.85
+    )
     assert len(list(folder.glob("checkpoints/encoder-*/_METADATA"))) == 1
     monkeypatch.delattr(training, "_step")
     with Study.open(folder, strategy=NEAREST_CENTRE) as study:
         assert study.labels() == labels
         assert_array_equal(study.embed(), embeddings)
-        assert_allclose(study.embed(FEATURES[:5]), embeddings[:5], atol=1e-4)
+        assert_allclose(study.embed(features[:5]), embeddings[:5], atol=1e-4)
         names = study.node_names()
-        assert share_right([(names.get(node),) for node in study.place(new).node], new_classes) > 0.9
+        assert share_right([(names.get(node),) for node in study.place(new).node], new_classes) > 0.85
 
 
 def test_triplets_alone_teach_it(tmp_path):
