@@ -18,7 +18,8 @@ def _checkpointer() -> Any:
     import orbax.checkpoint as ocp
 
     alone = ocp.options.MultiprocessingOptions(active_processes={0}, barrier_sync_key_prefix="hke")
-    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    # With OCDBT, orbax takes the path for a pattern, and loses the arrays if it has brackets.
+    handler = ocp.PyTreeCheckpointHandler(use_ocdbt=False, multiprocessing_options=alone)
     return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 

@@ -1,4 +1,3 @@
-import shutil
 import threading
 
 import numpy as np
@@ -112,8 +111,7 @@ class TestATrainedEncoder:
     def test_that_is_damaged_costs_only_the_training(self, tmp_path, caplog):
         with labelled_study(tmp_path, FEATURES, CLASSES, 60) as study:
             study.adapt()
-        for folder in tmp_path.glob("checkpoints/encoder-*/d"):
-            shutil.rmtree(folder)
+        next(tmp_path.glob("checkpoints/encoder-*/_METADATA")).write_text("{")
         with Study.open(tmp_path, strategy=NEAREST_CENTRE) as study:
             assert not is_adapted(study) and "learning again" in caplog.text
             assert share_right(study.labels()[:60], CLASSES[:60]) == 1 and study.adapt()

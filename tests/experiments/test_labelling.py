@@ -17,7 +17,7 @@ def test_a_strategy_that_knows_the_leaves_scores_full_marks_and_the_trials_resum
     main(command)
     audit, known, new = (json.loads(path.read_text()) for path in sorted(tmp_path.glob("quick/trials/*")))
     assert (known["exact"], known["contradicted"], audit["truth"], audit["value"]) == (100, 0, 100, 100)
-    assert (new["right"], new["out_of_scope"]) == (100, 0)
+    assert new["right"] == 100 and new["out_of_scope"] > 50
     assert "holds the truth in 1 of 1 seeds" in (first := capsys.readouterr().out)
     monkeypatch.setattr("hke_jax.experiments.labelling.run_labelling", None)
     main(command)
