@@ -7,6 +7,7 @@ concept, and with each feature shuffled among them, which stand for nonsense.
 """
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import jax
@@ -20,7 +21,7 @@ from hke_jax.adapting.prototypes import CENTRE_WEIGHT, SHARPNESS, Classes, Geome
 from hke_jax.core.geometry import matmul
 from hke_jax.encoders.pretrained import Params
 from hke_jax.models.neighbours import Points
-from hke_jax.models.padding import in_chunks
+from hke_jax.models.padding import in_chunks, padded
 from hke_jax.models.strategy import Placement
 
 _MOST_ITEMS, _MEMBERS = 8192, 3
@@ -28,35 +29,40 @@ _FOLDS, _ENOUGH_HELD_OUT = 5, 1000
 _SCALES, _USUAL_SCALE = np.geomspace(1, 64, 49), 12
 # The shares of new items that are expected to be of an unknown concept, and to be nonsense.
 _STRANGERS = np.array([0.05, 0.02])
-_AT_ONCE = 512
+_RIDGE, _AT_ONCE = 0.1, 512
 
 
-def _read(params: Params, features: Array) -> tuple[Array, Array, Array, Array]:
-    """The points, their kernel, the classes' logits, and the log odds of passing each test."""
+def _read(params: Params, features: Array) -> tuple[Array, Array, Array]:
+    """The kernel, the classes' logits, and the log odds of passing each test."""
     points = Geometry(params["mean"], params["axes"])(features)
     to_prototypes, to_centres = (matmul(points, params[name].T) for name in ("prototypes", "centres"))
     kernel = jnp.exp(params["sharpness"] * (to_prototypes - 1))
     logits = params["scale"] * (matmul(kernel, params["weights"]) + CENTRE_WEIGHT * to_centres)
     nearest = jnp.stack([to_centres.max(axis=1), to_prototypes.max(axis=1)], axis=1)
-    return points, kernel, logits, matmul(nearest, params["fit_weights"]) + params["fit_bias"]
+    return kernel, logits, matmul(nearest, params["fit_weights"]) + params["fit_bias"]
 
 
 def log_probabilities(params: Params, features: Array) -> Float[Array, "items 1+classes"]:
     """Of fitting nothing, and then of each class."""
-    _, _, logits, odds = _read(params, features)
+    _, logits, odds = _read(params, features)
     passes, fails = jax.nn.log_sigmoid(odds), jax.nn.log_sigmoid(-odds)
     outside = jnp.logaddexp(fails[:, :1], passes[:, :1] + fails[:, 1:])
     return jnp.concatenate([outside, passes.sum(axis=1, keepdims=True) + jax.nn.log_softmax(logits)], axis=1)
 
 
+def _parts(params: Params, features: Array) -> Float[Array, "items parts"]:
+    kernel, logits, _ = _read(params, features)
+    linear = matmul(features - params["mean"], params["axes"])
+    return jnp.concatenate([jax.nn.softmax(logits), linear, kernel], axis=1)
+
+
 def embed(params: Params, features: Array) -> Float[Array, "items dim"]:
-    """The classes' mean embeddings by their probabilities, and a regression on what those leave."""
-    points, kernel, logits, _ = _read(params, features)
-    parts = jnp.concatenate([jax.nn.softmax(logits), points, kernel], axis=1)
-    return matmul(parts, params["embedding"])
+    """Linear in the classes' probabilities, the features and the kernel."""
+    return matmul(_parts(params, features), params["embedding"])
 
 
-_log_probabilities, _embed = jax.jit(log_probabilities), jax.jit(embed)
+def _for_all(function: Callable[[Params, Array], Array], params: Params, features: Features) -> np.ndarray:
+    return in_chunks(functools.partial(jax.jit(function), jax.device_put(params)), _AT_ONCE, features)
 
 
 class _Tested(NamedTuple):
@@ -122,11 +128,12 @@ def _fitting_in(tested: _Tested, classes: int) -> Params:
     return {"fit_weights": weights, "fit_bias": bias}
 
 
-def _embedding(fitted: Regression, points: Points, classes: Classes, target: Points) -> Points:
+def _embedding(parts: Points, classes: Classes, target: Points) -> Points:
+    """Ridge regression on `_parts`, which shrinks towards each class's mean."""
     means = totals(target, classes, classes.max() + 1) / np.bincount(classes)[:, None]
-    rest = target - means[classes]
-    trend = np.linalg.solve(points.T @ points + 0.1 * np.eye(points.shape[1]), points.T @ rest)
-    return np.concatenate([means, trend, fitted.solved(points, rest - points @ trend)])
+    start, parts = padded(means, parts.shape[1]), parts.astype(float)
+    gram = parts.T @ parts + _RIDGE * np.eye(len(start))
+    return start + np.linalg.solve(gram, parts.T @ (target - parts @ start))
 
 
 class Classifier(NamedTuple):
@@ -172,14 +179,15 @@ class Classifier(NamedTuple):
             **{name: getattr(fitted, name) for name in ("prototypes", "centres", "sharpness", "weights")},
             **_fitting_in(best, len(nodes)),
             "scale": best.scale,
-            "embedding": _embedding(fitted, points, classes, embeddings[rows]),
         }
-        return cls({name: np.asarray(each, np.float32) for name, each in params.items()}, np.r_[0, nodes])
+        params = {name: np.asarray(each, np.float32) for name, each in params.items()}
+        embedding = _embedding(_for_all(_parts, params, features[rows]), classes, embeddings[rows])
+        return cls(params | {"embedding": embedding.astype(np.float32)}, np.r_[0, nodes])
 
     def place(self, features: Features) -> Placement:
         """The likeliest node. So an item also fits nothing where each class is less likely than none."""
-        chances = np.exp(in_chunks(lambda rows: _log_probabilities(self.params, rows), _AT_ONCE, features))
+        chances = np.exp(_for_all(log_probabilities, self.params, features))
         return Placement(self.nodes[chances.argmax(axis=1)], chances.max(axis=1).astype(float))
 
     def embed(self, features: Features) -> Float[np.ndarray, "items dim"]:
-        return in_chunks(lambda rows: _embed(self.params, rows), _AT_ONCE, features)
+        return _for_all(embed, self.params, features)

@@ -71,11 +71,7 @@ def _prototypes(
 
 
 class Regression(NamedTuple):
-    """Each class's score. The kernel is `exp(sharpness * (cosine - 1))`.
-
-    Attributes:
-        weights: of the classes, and then of any further targets.
-    """
+    """Each class's score. The kernel is `exp(sharpness * (cosine - 1))`."""
 
     prototypes: Points
     classes: Int[np.ndarray, " prototypes"]
@@ -95,15 +91,13 @@ class Regression(NamedTuple):
     ) -> Self:
         centres = unit_rows(totals(points, classes, count))
         blank = cls(*_prototypes(points, classes, members, rng), centres, sharpness, np.zeros(0))
-        return blank._replace(weights=blank.solved(points, np.eye(count, dtype=np.float32)[classes]))
+        kernel, targets = blank.kernel(points).astype(float), np.eye(count)[classes]
+        gram = kernel.T @ kernel + _RIDGE * (blank.kernel(blank.prototypes) + 1e-3 * np.eye(kernel.shape[1]))
+        weights = scipy.linalg.cho_solve(scipy.linalg.cho_factor(gram), kernel.T @ targets)
+        return blank._replace(weights=weights.astype(np.float32))
 
     def kernel(self, points: Points) -> Float[np.ndarray, "items prototypes"]:
         return np.exp(self.sharpness * (points @ self.prototypes.T - 1))
-
-    def solved(self, points: Points, targets: Points) -> Float[np.ndarray, "prototypes targets"]:
-        kernel = self.kernel(points).astype(float)
-        gram = kernel.T @ kernel + _RIDGE * (self.kernel(self.prototypes) + 1e-3 * np.eye(kernel.shape[1]))
-        return scipy.linalg.cho_solve(scipy.linalg.cho_factor(gram), kernel.T @ targets).astype(np.float32)
 
     def __call__(self, points: Points) -> Float[np.ndarray, "items classes"]:
         return self.kernel(points) @ self.weights + CENTRE_WEIGHT * points @ self.centres.T

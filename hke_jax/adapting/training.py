@@ -145,7 +145,8 @@ def train(
         visible = lessons.triplets_among(np.isin(np.arange(lessons.size), turn))
         turn, drawn = rng.permutation(turn), visible.drawn_triplets(rng)
         taken = [
-            [examples[each][n] for n in rng.permutation(len(examples[each]))[:_MOST_PIECES]] for each in turn
+            [examples[each][n] for n in rng.permutation(len(examples[each]))[:_MOST_PIECES]]
+            for each in turn.tolist()
         ]
         owner = np.repeat(turn, [*map(len, taken)])
         for batch in layout.batches([*itertools.chain(*taken)]):

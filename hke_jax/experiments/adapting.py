@@ -3,6 +3,7 @@
 import itertools
 import time
 from collections.abc import Collection, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from hke_jax.data.labels import Labelled, load_labelled
 from hke_jax.experiments import tables
 from hke_jax.experiments.many_concepts_data import data_file, generated_collection, load_collection
 from hke_jax.experiments.minutes import scored_curve, screen_rounds
+from hke_jax.experiments.simulation import Simulation
 from hke_jax.experiments.trials import scratch_simulation, scratch_study, task_simulation
 from hke_jax.storage.records import EVERYONE
 
@@ -81,18 +83,20 @@ def _from_given_labels(trial: Trial, data: Path | None) -> dict[str, Any]:
         }
 
 
+def _simulation(trial: Trial, config: Config, data: Path | None) -> AbstractContextManager[Simulation]:
+    if trial.collection == _GENERATED:
+        return scratch_simulation(config, _generated(trial.seed), trial.seed)
+    if trial.part == "large":
+        return scratch_simulation(config, load_labelled(data_file(data, _LARGE)), trial.seed)
+    return task_simulation(load_collection(trial.collection, trial.seed, data), config, trial.seed)
+
+
 def _run(trial: Trial, data: Path | None) -> dict[str, Any]:
     if trial.part == "given":
         return _from_given_labels(trial, data)
     marks = _QUICK_MARKS if trial.collection == _GENERATED else _MARKS
     config = Config(minutes=marks[-1], adapt=trial.adapts)
-    if trial.collection == _GENERATED:
-        opened = scratch_simulation(config, _generated(trial.seed), trial.seed)
-    elif trial.part == "large":
-        opened = scratch_simulation(config, load_labelled(data_file(data, _LARGE)), trial.seed)
-    else:
-        opened = task_simulation(load_collection(trial.collection, trial.seed, data), config, trial.seed)
-    with opened as simulation:
+    with _simulation(trial, config, data) as simulation:
         study, truth = simulation.study, simulation.participant.tree
         curve = scored_curve(study, truth, screen_rounds(simulation), config.minutes)
         accuracy = {

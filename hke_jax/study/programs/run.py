@@ -17,6 +17,7 @@ from hke_jax.participants.program import Program
 from hke_jax.participants.shown import KINDS, Showing
 from hke_jax.screens.kind import seconds_of
 from hke_jax.screens.screen import Screen
+from hke_jax.storage.records import EVERYONE
 from hke_jax.study.programs.proposals import Proposals
 from hke_jax.study.programs.rounds import HOPELESS, Round, present_name
 from hke_jax.study.programs.sorting import Sorting
@@ -177,6 +178,7 @@ class ProgramRun:
 
     def _chosen(self, size: int) -> list[Screen]:
         """Those that an earlier run left open, and then new ones by the common model."""
+        self.study.adapter.before_asking(EVERYONE)
         while True:
             order = self.study.scheduler.order(self.name, Topic(self._kinds), size)
             waiting = self.study.scheduler.waiting(order)
