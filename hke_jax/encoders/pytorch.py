@@ -91,6 +91,10 @@ def _text_model(files: ModelFiles, prompt: str, first_tokens: int) -> Model:
     if first_tokens:
         model.max_seq_length = min(first_tokens, model.max_seq_length)
 
+    # SigLIP reads its last position, and so was trained with every text padded in full.
+    is_padded = files.settings("config.json").get("model_type", "").startswith("siglip")
+    options = {"processing_kwargs": {"text": {"padding": "max_length"}}} if is_padded else {}
+
     def length(text: str) -> int:
         return len(model.tokenizer.encode(prompt + text))
 
@@ -106,7 +110,7 @@ def _text_model(files: ModelFiles, prompt: str, first_tokens: int) -> Model:
     def encode(texts: Sequence[str]) -> Features:
         by_text = [*map(pieces, texts)]
         flat = [piece for each in by_text for piece in each]
-        vectors = model.encode(flat, prompt=prompt, show_progress_bar=False)
+        vectors = model.encode(flat, prompt=prompt, show_progress_bar=False, **options)
         return joined(vectors, [[*map(length, each)] for each in by_text])
 
     return Model(encode)

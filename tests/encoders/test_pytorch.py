@@ -64,13 +64,23 @@ def test_a_vit_saved_with_a_classifier_gives_its_class_token_and_no_random_poole
     np.testing.assert_allclose(found, tokens[:, 0].detach(), atol=1e-5)
 
 
-def test_siglip_gives_its_picture_tower(tmp_path, library):
-    towers = {"vision_config": SIZES | {"image_size": 16, "patch_size": 8}, "text_config": SIZES}
+def test_siglip_gives_its_tower_for_the_kind_of_item(tmp_path, library):
+    towers = {
+        "vision_config": SIZES | {"image_size": 16, "patch_size": 8},
+        "text_config": SIZES | {"vocab_size": 8},
+    }
     network = library.SiglipModel(library.SiglipConfig(**towers))
     processor = library.SiglipImageProcessorPil(size={"height": 16, "width": 16})
     expected = network.vision_model(**processor([*map(Image.fromarray, PICTURES)], return_tensors="pt"))
-    found = features(tmp_path, PICTURES, backbone=saved(tmp_path / "model", network, processor))
+    words = tokenizer(library, tmp_path)
+    model = saved(tmp_path / "model", network, library.SiglipProcessor(processor, words))
+    found = features(tmp_path / "pictures", PICTURES, backbone=model)
     np.testing.assert_allclose(found, expected.pooler_output.detach(), atol=1e-5)
+    expected = network.text_model(
+        **words(TEXTS, padding="max_length", return_tensors="pt")
+    ).pooler_output.detach()
+    found = features(tmp_path / "texts", TEXTS, text_backbone=model)
+    np.testing.assert_allclose(found, expected / expected.norm(dim=1, keepdim=True), atol=1e-5)
 
 
 def test_whisper_gives_the_mean_of_its_middle_layer_over_what_is_heard(tmp_path, library):
