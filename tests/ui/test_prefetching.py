@@ -253,3 +253,16 @@ def test_short_sorts_stand_in_until_texts_are_encoded(start, monkeypatch):
         reply = {"question": question["id"], "answer": ["some"] * len(question["items"]), "seconds": 1}
         question = service.call("reply", {"person": "ann", **reply})["question"]
     assert set(shown) == set(range(14)) and len(shown) == 14
+
+
+def test_questions_go_on_when_a_sort_has_labelled_every_item_and_no_model_knows(start):
+    chooser = Chooser()
+    service = start(SIZE, chooser.strategy, kind="screens")
+    eventually(lambda: service.call("news", {"person": "ann"})["model_ready"])
+    chooser.may_learn.clear()
+    try:
+        sorts = [Screen("sort", items) for items in np.arange(SIZE).reshape(-1, 40)]
+        service.study.tell_screens(sorts, [["some"] * 40] * len(sorts), "ann")
+        assert service.call("screen", {"person": "ann"})["question"]["kind"] == "triplet"
+    finally:
+        chooser.may_learn.set()

@@ -194,6 +194,8 @@ class Prefetcher:
         is_labelled = np.isin(np.arange(len(order.askable)), labelled)
         rest = order._replace(size=2 - len(ready), askable=order.askable & ~is_labelled)
         ready += [(each, None) for each in self._stand_ins(rest, seen)]
+        if not ready and "triplet" in order.topic.kinds:  # The last sorts have labelled nearly every item.
+            ready = [(each, None) for each in self._stand_ins(order, seen)]
         self._promised.pop(person, None)
         for each, model in ready[1:]:
             self._promised[person] = _Promise(order.topic, model, [each])
