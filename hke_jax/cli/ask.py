@@ -16,7 +16,7 @@ from hke_jax.errors import InputError
 ENDS_BY_CTRL_C = True
 _LOOPBACK = "127.0.0.1"
 # These may differ from one sitting to the next.
-_CHANGEABLE = ("items", "budget", "question", "participant")
+_CHANGEABLE = ("items", "budget", "question", "participant", "adapt")
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -80,6 +80,8 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
     start_jax()
     study, known = open_or_start(values, Path(values.workdir).expanduser(), _CHANGEABLE)
     with study:
+        if "adapt" in overrides(values):
+            study.change_settings(adapt=overrides(values)["adapt"])
         state_known(study, known)
         address = read_address(study.workdir) if public is None else settled_address(study.workdir, public)
         is_shared = values.host != _LOOPBACK or bool(address and address.public)

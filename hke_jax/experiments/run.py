@@ -96,6 +96,10 @@ def _run(workdir: Path, config: Config, seed: int, known: ReadKnown | None) -> s
                 f"The study estimates its label accuracy at {status.accuracy:.1f}, and that ten more minutes"
                 f" would add {metrics['estimated_gain']:.1f}."
             )
+        if adaptation := study.model(EVERYONE).adaptation:
+            lines.append(
+                f"The encoder was trained on what was said of {np.sum(~adaptation.is_fresh):,} items."
+            )
         write_results(study, metrics)
         top = outline(study.tree(), simulation.participant)
     return "\n".join([top, "", *lines, f"Results are in {workdir}"])

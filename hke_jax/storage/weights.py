@@ -13,10 +13,16 @@ from hke_jax import devices
 _logger = logging.getLogger("hke_jax")
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """Orbax warns at every save that it has no OCDBT files to merge."""
+    return "Skipping merge of OCDBT" not in str(record.msg)
+
+
 def _checkpointer() -> Any:
     """The first host works alone, since the others have folders of their own."""
     import orbax.checkpoint as ocp
 
+    logging.getLogger("absl").addFilter(_is_news)
     alone = ocp.options.MultiprocessingOptions(active_processes={0}, barrier_sync_key_prefix="hke")
     # With OCDBT, orbax takes the path for a pattern, and loses the arrays if it has brackets.
     handler = ocp.PyTreeCheckpointHandler(use_ocdbt=False, multiprocessing_options=alone)

@@ -1,3 +1,4 @@
+import contextlib
 import threading
 
 import numpy as np
@@ -14,7 +15,7 @@ from hke_jax.experiments.simulation import open_simulation
 from hke_jax.storage.records import EVERYONE
 from hke_jax.study.curation.teaching import teaching
 from hke_jax.study.learning import adapter
-from hke_jax.study.learning.background import Background
+from hke_jax.ui.service import Service
 from tests import tiny_models
 from tests.adapting.samples import NAMES, NEAREST_CENTRE, crossed, labelled_study, share_right
 from tests.scripted import scripted, tree_of
@@ -122,21 +123,30 @@ class TestATrainedEncoder:
         with Study.open(tmp_path, strategy=NEAREST_CENTRE) as study:
             assert study.labels() == before and study.adapt() and study.labels() != before
 
-    def test_from_the_background_waits_for_the_next_answer(self, tmp_path, monkeypatch):
-        study, go = Study.create(tmp_path, FEATURES, strategy=NEAREST_CENTRE), threading.Event()
-        step, background = training._step, Background(study)
-        monkeypatch.setattr(training, "_step", lambda *arguments: go.wait() and step(*arguments))
+    def test_is_made_beside_the_page_and_waits_for_the_next_answer(self, tmp_path, monkeypatch):
+        study, step = Study.create(tmp_path, FEATURES, strategy=NEAREST_CENTRE), training._step
+        started, go = threading.Event(), threading.Event()
+
+        def held_up(*arguments):
+            started.set()
+            go.wait(60)
+            return step(*arguments)
+
+        def answered(state):
+            reply = {"person": "a", "question": state["question"]["id"], "answer": [], "seconds": 1.0}
+            return page.call("reply", reply)
+
+        monkeypatch.setattr(training, "_step", held_up)
         tell_labels(study, np.arange(adapter.LEAST_ITEMS))
-        background.adapt_if_due(EVERYONE, background.publish(EVERYONE, study.learner.advance(EVERYONE)))
-        tell_labels(study, np.array([450]))
-        assert len(study.ask(2)) == 2
-        labels = study.labels()
-        go.set()
-        eventually(lambda: study.learner.tried(EVERYONE))
-        assert study.labels() == labels and not is_adapted(study)
-        tell_labels(study, np.array([451]))
-        assert is_adapted(study) and not study.adapter.is_due(EVERYONE, study.learner.advance(EVERYONE))
-        background.close()
+        with contextlib.closing(Service(study, "check")) as page:
+            state = page.call("screen", {"person": "a"})
+            eventually(started.is_set)
+            state, labels = answered(state), study.labels()
+            go.set()
+            eventually(lambda: study.learner.tried(EVERYONE))
+            assert study.labels() == labels and not is_adapted(study)
+            answered(state)
+            assert is_adapted(study) and not study.adapter.is_due(EVERYONE, study.model(EVERYONE))
 
     def test_in_a_run_that_is_killed_while_training_is_the_unbroken_runs(self, tmp_path, monkeypatch):
         monkeypatch.setattr("hke_jax.study.study.make_strategy", lambda config, encoder: NEAREST_CENTRE)

@@ -35,7 +35,14 @@ def run(name, folder, parameters, after=()):
 
 def test_every_notebook_is_run_here_and_installs_alike():
     notebooks = {path.stem: nbformat.read(path, 4) for path in COLABS.glob("*.ipynb")}
-    assert set(notebooks) == {"quick_start", "your_pictures", "pure_functions", "study_in_one_scan", "papers"}
+    assert set(notebooks) == {
+        "quick_start",
+        "your_pictures",
+        "pure_functions",
+        "study_in_one_scan",
+        "papers",
+        "train_further",
+    }
     assert len({notebook.cells[1].source.removesuffix(" anywidget") for notebook in notebooks.values()}) == 1
 
 
@@ -67,6 +74,13 @@ def test_a_study_in_one_scan_learns_and_so_does_its_encoder(tmp_path):
         ("def loss", "assert unseen_accuracy(untrained) < 50 and unseen_accuracy(trained) > 70"),
     ]
     assert "seed 2: " in run("study_in_one_scan", tmp_path, "", checks)
+
+
+def test_an_exported_model_gains_from_further_training(tmp_path):
+    check = "assert accuracy(model) < 70 and accuracy(trained) > 85"
+    assert "Trained further" in run(
+        "train_further", tmp_path, "CONFIG = {'strategy': 'random', 'steps': 2}", [("with_params", check)]
+    )
 
 
 def test_papers(tmp_path):

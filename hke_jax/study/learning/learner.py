@@ -177,8 +177,7 @@ class Learner:
             self._weights.save(name, adaptation.version, adaptation.arrays())
         note = [learned.model.position, learned.digest, learned.steps, learned.tried, version]
         self._checkpoints.save(name, note, learned.model.state)
-        if is_new:
-            self._weights.keep_only(name, version)
+        self._weights.keep_only(name, version)
 
     def _with_offer(self, participant: str, learned: _Learned) -> _Learned:
         """An offer lapses if the items have changed since, or some of its evidence no longer counts."""
