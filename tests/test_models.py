@@ -85,8 +85,7 @@ def test_new_answers_are_foretold_and_gains_fall_as_doubts_do(states):
 
 
 def test_sorts_alone_find_the_leaves_and_an_item_that_has_its_label_gains_no_more(states):
-    # One reading against very sure features may be a slip, so each item is read three times.
-    screens = ScreenBatch.sorts(np.arange(36).reshape(6, 6) % 12)
+    screens = ScreenBatch.sorts(np.arange(12).reshape(2, 6))
     labels, state = hke.simulate_answers(KEY, screens, TRUTH.node_of_item, TRUTH.parent), states[0]
     step, gains = quick_jit(concept_model.step), quick_jit(concept_model.expected_gains)
     for key in jax.random.split(KEY, 4):

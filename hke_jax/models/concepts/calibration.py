@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float
+from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 from hke_jax.models.strategy import Evidence
@@ -12,10 +13,10 @@ from hke_jax.models.strategy import Evidence
 LEAST_FORECASTS = 40
 # A forecast's weight falls by e with this many later ones, since the model keeps changing.
 _MEMORY = 300
-# The precisions of the prior, by which the model's own probabilities are true.
-_PRECISION = np.diag([25.0, 4.0])
+# Labels refit the model itself. After this many, its forecasts' errors say ever less of today's.
+_REFITTING = 30
 # A forecast that an item will surely move says little about those that are thought to be right.
-_LEAST_LIKELY = 0.75
+_LEAST_LIKELY = 0.9
 _SUREST = 1e-4
 
 
@@ -24,9 +25,8 @@ def _odds(probability: Float[np.ndarray, "..."]) -> Float[np.ndarray, "..."]:
 
 
 class Calibration(NamedTuple):
-    """Platt scaling: a logistic regression of whether an item stayed on the forecast's log odds."""
+    """A logistic regression of whether an item stayed, with the forecast's log odds as its offset."""
 
-    slope: float
     shift: float
     forecasts: int
 
@@ -40,19 +40,13 @@ class Calibration(NamedTuple):
         stayed = np.r_[~screens.marked[judged], (labelled.group == labelled.first_offer)[offered]]
         newest_first = np.argsort(-time, kind="stable")
         rows = newest_first[forecast[newest_first] < _LEAST_LIKELY]
-        inputs, weights = (
-            np.c_[_odds(1 - forecast[rows]), np.ones(len(rows))],
-            np.exp(-np.arange(len(rows)) / _MEMORY),
-        )
-        fitted = start = np.array([1.0, 0.0])
-        for _ in range(20):
-            p = expit(inputs @ fitted)
-            gradient = inputs.T @ (weights * (stayed[rows] - p)) - _PRECISION @ (fitted - start)
-            fitted = (
-                fitted
-                + np.linalg.solve((inputs.T * weights * p * (1 - p)) @ inputs + _PRECISION, gradient) / 2
-            )
-        return cls(max(fitted[0], 0), fitted[1], len(rows))
+        odds, weights = _odds(1 - forecast[rows]), np.exp(-np.arange(len(rows)) / _MEMORY)
+        precision = 1 + (np.isfinite(labelled.forecast).sum() / _REFITTING) ** 2
+
+        def gradient(shift: float) -> float:
+            return weights @ (stayed[rows] - expit(odds + shift)) - precision * shift
+
+        return cls(brentq(gradient, -2 * _MEMORY, 2 * _MEMORY), len(rows))
 
     def __call__(self, probability: Float[np.ndarray, "..."]) -> Float[np.ndarray, "..."]:
-        return expit(self.slope * _odds(probability) + self.shift)
+        return expit(_odds(probability) + self.shift)

@@ -14,12 +14,14 @@ from hke_jax.core.geometry import matmul
 from hke_jax.models.concepts import structure
 from hke_jax.models.concepts.inference import leaf_depths
 from hke_jax.models.concepts.messages import TripletNote, pattern_shares
-from hke_jax.models.concepts.state import Params, State
+from hke_jax.models.concepts.state import NOVEL, Params, State
 from hke_jax.screens.kinds.triplet import ALIKE, FIRST, PATTERNS, SECOND, answer_table
 
 _TRIED_LEAVES = 5
 # An answer about an item teaches about this many like it, as far as they are in doubt.
 _REACH = 4.0
+# A label that shows a concept with no leaf sets right about this many items, and more in a crowded place.
+_DISCOVERED = 4.0
 # A merge or a split takes several answers, so one earns only this share of the items at stake.
 _MERGE_WORTH, _SPLIT_WORTH = 0.7, 0.2
 
@@ -45,13 +47,15 @@ def minority(state: State) -> Float[Array, " items"]:
     return jnp.where(is_larger[beliefs.home], 1 - second, second) * (1 - beliefs.confirmed)
 
 
+def _passed_on(state: State, values: Float[Array, " items"]) -> Float[Array, " items"]:
+    """Each item that no answer has placed shares its value among its neighbours."""
+    shares = state.items.links * (values * (1 - state.beliefs.confirmed))[:, None]
+    return jnp.zeros(len(values)).at[state.items.neighbours].add(shares)
+
+
 def _leverage(state: State) -> Float[Array, " items"]:
     """How many items an answer about each one sets right: itself, and the doubtful whose neighbour it is."""
-    items, beliefs = state.items, state.beliefs
-    doubt = (1 - beliefs.certainty) * (1 - beliefs.confirmed)
-    return 1 + _REACH * (1 - beliefs.confirmed) * jnp.zeros(len(doubt)).at[items.neighbours].add(
-        items.links * doubt[:, None]
-    )
+    return 1 + _REACH * (1 - state.beliefs.confirmed) * _passed_on(state, 1 - state.beliefs.certainty)
 
 
 def _merge_stake(state: State, first: ByItem, second: ByItem) -> Float[Array, " *items"]:
@@ -95,9 +99,10 @@ def label_gains(state: State, item: ByItem) -> tuple[Array, Array]:
     )
     of_merges = jnp.sum(jax.nn.sigmoid(leaves.merge_odds) * settles, axis=1)
     of_split = minority(state)[item] ** 2 * (jax.nn.sigmoid(leaves.split_odds) * _split_stake(state))[home]
-    return (1 - sure) * _leverage(state)[item], sure * jnp.where(
-        leaves.name[home] == 0, of_merges[home], of_split
-    )
+    novel = jnp.sum(beliefs.probabilities[item] * (beliefs.leaves[item] == slots[NOVEL]), axis=-1)
+    of_novelty = _DISCOVERED * novel * _passed_on(state, _passed_on(state, 1.0 * state.is_placed))[item]
+    shared = jnp.where(leaves.name[home] == 0, sure * of_merges[home], sure * of_split + of_novelty)
+    return (1 - sure) * _leverage(state)[item], shared
 
 
 def _tried(state: State, shown: Int[Array, "triplets 3"]) -> tuple[Array, Array, TripletNote]:

@@ -23,7 +23,7 @@ SAME_LEAF = 127
 
 # A check is this much likelier to be about an example's leaf than about that of another item that is kept.
 _DEFINING = 30.0
-# The share of slips that go to any label at all, and not to one that the features make plausible.
+# The share of slips that go to any label in use, and not to one that the features make plausible.
 _WILD = 0.2
 # However sure the features are, they are wrong about this often.
 _FEATURES_ERR = 0.05
@@ -130,6 +130,7 @@ class LabelNote(NamedTuple):
 def from_labels(
     labels: Labels,
     allowed: Bool[Array, "names slots"],
+    is_in_use: Bool[Array, " names"],
     lapse: Float[Array, " labels"],
     overlook: Float[Array, ""],
     prior: ByLeaf,
@@ -137,7 +138,8 @@ def from_labels(
 ) -> tuple[ByLeaf, LabelNote]:
     """A label is right, or an offer that was overlooked, or a slip. Slips go mostly to plausible labels."""
     fits, lapse = allowed[labels.name][:, None], lapse[:, None, None]
-    plausible = jnp.sum(prior * fits, axis=2, keepdims=True) + _WILD / prior.shape[2]
+    wild = _WILD / prior.shape[2] * is_in_use[labels.name, None, None]
+    plausible = jnp.sum(prior * fits, axis=2, keepdims=True) + wild + 1e-12
     by_slip = jnp.minimum(plausible / (1 + _FEATURES_ERR - prior), 1)
     unread = overlook * labels.stood[:, None, None]
     likelihood = jnp.where(fits, 1 - lapse + lapse * plausible, unread + lapse * by_slip)

@@ -22,6 +22,11 @@ def allowed_leaves(state: State, said: Observations, above: Ancestry) -> Bool[Ar
     return holds | (may_take & ((said.names.together == 0) | ~holds.any(axis=1))[:, None])
 
 
+def in_use(state: State, above: Ancestry) -> Bool[Array, " names"]:
+    """Whether a name has a leaf of several items. Nobody makes up a new name by a slip of the hand."""
+    return jnp.any(_holds(state, above) & (state.sizes > 1), axis=1)
+
+
 def _with_label(state: State, said: Observations, rows: Bool[Array, " labels"]) -> Bool[Array, " revised"]:
     item = said.labels.items[:, 0]
     return (
@@ -36,7 +41,12 @@ def strays(state: State, said: Observations, above: Ancestry) -> tuple[Array, Ar
     labels, home = said.labels, state.beliefs.home[said.labels.items[:, 0]]
     has_leaf, is_concept = _holds(state, above).any(axis=1)[labels.name], said.names.together > 0
     is_at_odds = ~(has_leaf & is_concept[labels.name]) & ~above[state.leaves.name[home], labels.name]
-    is_misnamed = is_concept[state.leaves.name[home]] & (state.beliefs.certainty[labels.items[:, 0]] < 0.8)
+    # A name with no leaf needs one unless all its labels are slips.
+    item = labels.items[:, 0]
+    all_slips = (
+        jnp.ones(len(above)).at[labels.name].mul(jnp.where(item < 0, 1, state.beliefs.certainty[item]))
+    )
+    is_misnamed = is_concept[state.leaves.name[home]] & (all_slips[labels.name] < 0.8)
     needs_leaf = (
         is_at_odds & (state.sizes[home] > 1) & (is_misnamed | (labels.is_exception & is_concept[labels.name]))
     )

@@ -186,15 +186,15 @@ def refitted(
     scores: Scores,
     surprise: Float[Array, "rows slots"],
     is_first: Bool[Array, " rows"],
-    is_labelled: Bool[Array, " rows"],
+    is_told: Bool[Array, " rows"],
 ) -> Weights:
     """One Fisher scoring step on the likelihood of the first answers about some items.
 
     Their prior was made before those answers, so it is an honest forecast. `surprise` is the posterior less
-    the prior. A check does not say how far off the right leaf was, so it moves only the weight of size.
+    the prior. Only where the answer `is_told` the right leaf does it move more than the weight of size.
     """
     gradients = jnp.stack([jnp.sum(surprise * score, axis=1) for score in scores], axis=1) * is_first[:, None]
-    gradients *= is_labelled[:, None] | (jnp.arange(len(scores)) == 3)
+    gradients *= is_told[:, None] | (jnp.arange(len(scores)) == 3)
     floor = first_weights(0).precision
     precision = floor + jnp.exp(-is_first.sum() / _MEMORY) * (weights.precision - floor)
     precision += matmul(gradients.T, gradients)

@@ -96,12 +96,12 @@ def propagated(
     is_labelled = said.is_labelled(count)
 
     def factors(state: State) -> list[_Factors]:
-        allowed = names.allowed_leaves(state, said, above)
+        of_names = names.allowed_leaves(state, said, above), names.in_use(state, above)
         sends: tuple[Callable[..., Any], ...] = (
             lambda rows, *beliefs: messages.from_checks(rows, lapses[rows.person], *beliefs),
             lambda rows, _, cavity: messages.from_triplets(depths, rows, cavity),
             lambda rows, *beliefs: messages.from_labels(
-                rows, allowed, rates.lapses[rows.person], rates.overlook, *beliefs
+                rows, *of_names, rates.lapses[rows.person], rates.overlook, *beliefs
             ),
         )
         kinds: Any = zip(sends, (checks, likelihoods, labels), (checks, triplets, labels), strict=True)
@@ -122,7 +122,9 @@ def propagated(
         is_first = (
             (is_judged & ~beliefs.is_judged)[revised] & of_judgements.any(axis=1) & state.items.has_features
         )
-        weights = refitted(state.weights, scores, posterior - jnp.exp(log_prior), is_first, is_labelled)
+        # A label in a leaf with no name says more of that leaf than of how far the features can be trusted.
+        is_told = is_labelled & (state.leaves.name[beliefs.home[revised]] > 0)
+        weights = refitted(state.weights, scores, posterior - jnp.exp(log_prior), is_first, is_told)
         state = state._replace(weights=weights, beliefs=beliefs._replace(is_judged=is_judged))
         state = _placed(state, revised, log_prior, of_judgements + of_triplets, posterior)
         return names.named(state, said, above), posterior, of_judgements, of_triplets, sent

@@ -15,8 +15,9 @@ from hke_jax.screens.kinds.triplet import ALIKE, FIRST, FREE, PATTERNS, SECOND, 
 
 PARTNERS = 8
 # The prior log odds that two groups are one concept are twice the log density of the links between them, plus
-# an offset. It is fitted on a grid, under a normal prior of this mean and standard deviation.
-_OFFSETS, _USUAL_OFFSET, _OFFSET_SPREAD = np.linspace(-4, 8, 25, dtype=np.float32), 1.5, 1.5
+# an offset. It is fitted on a grid, under a normal prior: its means for two leaves and for a leaf's halves,
+# and its standard deviation.
+_OFFSETS, _USUAL_OFFSETS, _OFFSET_SPREAD = np.linspace(-4, 8, 25, dtype=np.float32), (1.5, -0.5), 1.5
 # A leaf with no name is likelier to be part of one that has, by these log odds.
 _TO_NAMED = 2.0
 # Even groups with no link between them may be one concept.
@@ -181,11 +182,11 @@ def _by_half(values: Array, half: Int[Array, " items"], slots: int) -> Float[Arr
     return jax.ops.segment_sum(values, half, 2 * slots).reshape(-1, 2)
 
 
-def _offset(odds: Float[Array, " pairs"], ratios: Float[Array, " pairs"]) -> Float[Array, ""]:
+def _offset(odds: Float[Array, " pairs"], ratios: Float[Array, " pairs"], usual: float) -> Float[Array, ""]:
     """How coarse this person's concepts are: the posterior mean, by what answers say of pairs of groups."""
     logits = odds[:, None] + _OFFSETS
     fit = jnp.sum(jax.nn.softplus(logits + ratios[:, None]) - jax.nn.softplus(logits), axis=0)
-    return jnp.sum(jax.nn.softmax(fit - ((_OFFSETS - _USUAL_OFFSET) / _OFFSET_SPREAD) ** 2 / 2) * _OFFSETS)
+    return jnp.sum(jax.nn.softmax(fit - ((_OFFSETS - usual) / _OFFSET_SPREAD) ** 2 / 2) * _OFFSETS)
 
 
 def _founders(state: State, said: Observations, heard: Heard, needs_leaf: Bool[Array, " revised"]) -> Array:
@@ -220,9 +221,7 @@ def weighed(
         _feature_odds(state, half),
     )
     nearest = likeliest(of_pairs)
-    offset = _offset(
-        jnp.append(pick(of_pairs, nearest), of_halves), jnp.append(pick(for_merges, nearest), -for_splits)
-    )
+    offset = _offset(pick(of_pairs, nearest), pick(for_merges, nearest), _USUAL_OFFSETS[0])
 
     as_siblings = jnp.log(_SIBLING_ODDS * _sibling_shares(depths[::4], state.sizes > 0) + 1e-9)
     to_named = _TO_NAMED * ((together[:, None] > 0) != (together > 0))
@@ -237,6 +236,7 @@ def weighed(
     in_both = _by_half(bears_name * jnp.abs(jnp.tanh(beliefs.lean[item] / 2)), half[item], state.slots).min(
         axis=1
     )
-    whole = (of_halves + offset).clip(0, _MOST_FOR_WHOLE) + together * in_both.clip(max=1)
+    whole = (of_halves + _offset(of_halves, -for_splits, _USUAL_OFFSETS[1])).clip(0, _MOST_FOR_WHOLE)
+    whole += together * in_both.clip(max=1)
     split_odds = jnp.where(of_halves < -NEVER, for_splits - whole, NEVER)
     return Leaves(name, partners, merge_odds, split_odds, _founders(state, said, heard, needs_leaf))

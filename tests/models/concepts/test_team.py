@@ -92,5 +92,6 @@ def test_one_answer_of_a_person_outweighs_many_of_a_program(study):
 def test_a_person_parts_what_a_program_has_joined(study):
     answer(study, {"program": VirtualParticipant(list(range(1, 8)), CLASSES.clip(1))}, 15, "model")
     assert together(study, members(0), members(1))
-    answer(study, {"ann": EXACT}, 10)
+    # Over six seeds it takes 6 to 12 rounds.
+    answer(study, {"ann": EXACT}, 16)
     assert label_accuracy(study.tree(), CLASSES) > 95

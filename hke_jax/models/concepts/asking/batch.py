@@ -19,7 +19,7 @@ Best = tuple[float, Callable[[], Screen]]
 _LEFT_OF_ITEM, _LEFT_OF_LEAVES = 0.02, 0.3
 # A wrong example wastes about this many items' reading.
 _WASTED = 10
-# Below this mean certainty, a refused item seldom goes to the right leaf, so naming starts sooner.
+# Below this mean confidence, a refused item seldom goes to the right leaf, so naming starts sooner.
 _GOOD_FEATURES = 0.75
 
 
@@ -70,7 +70,7 @@ class Batch:
         self.usable = self.sure.table[:, 0] >= 0
         spent = reading[np.r_[screens.items[screens.items >= 0], labelled.item]].sum()
         to_type = request.clock.typing * np.sum(~labelling.has_label & (readout.sizes > 0))
-        patience = to_type * min(readout.certainty.mean() / _GOOD_FEATURES, 1) ** 3
+        patience = to_type * min(labelling.confidence.mean() / _GOOD_FEATURES, 1) ** 3
         self.urgency = min(spent / (patience + 1e-9), 1) ** 2 * ("sort" in request.kinds)
 
     def exemplars(self, wasted: float) -> Exemplars:

@@ -4,7 +4,7 @@ import numpy as np
 
 from hke_jax.models.concepts.asking.batch import Batch
 from hke_jax.models.concepts.asking.checks import CheckCandidates
-from hke_jax.models.concepts.asking.sorts import SortCandidates
+from hke_jax.models.concepts.asking.sorts import SortCandidates, by_heading
 from hke_jax.models.concepts.asking.triplets import TripletCandidates
 from hke_jax.models.concepts.labelling import Labelling
 from hke_jax.models.strategy import Request
@@ -26,4 +26,4 @@ def screens(rng: np.random.Generator, labelling: Labelling, request: Request) ->
         if rate <= 0:
             break
         chosen.append(take())
-    return chosen
+    return by_heading(chosen)

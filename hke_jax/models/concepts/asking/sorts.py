@@ -1,8 +1,13 @@
 """Candidate sorts: the items whose labels gain most, each with the offers that are worth reading."""
 
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
+
 import numpy as np
 from jaxtyping import Float, Int
 
+from hke_jax.hierarchy.labels import Label
 from hke_jax.models.concepts.asking.batch import Batch, Best
 from hke_jax.models.concepts.labelling import Labelling
 from hke_jax.screens.clock import Clock
@@ -11,8 +16,8 @@ from hke_jax.screens.screen import Screen
 _CANDIDATES = 2048
 # A sort ends with this many items, or once it is expected to take this many seconds.
 _MOST_ITEMS, _MOST_SECONDS = 24, 40.0
-# What naming a leaf is worth, as a share of its items once that is urgent.
-_NAMING_WORTH = 0.35
+# Beside the doubts that it lets sorts settle, a leaf's name is worth this share of its items.
+_NAMING_WORTH = 0.03
 # The share of the gain about a leaf that is left once one of its items is on a sort.
 _LEFT_OF_LEAF = 0.1
 # Unlikely labels are likelier than the model thinks, so an offer needs only this share of paying for itself.
@@ -38,15 +43,13 @@ def offered(labelling: Labelling, items: Int[np.ndarray, " rows"], clock: Clock)
 
 
 def _naming_gains(batch: Batch) -> Float[np.ndarray, " items"]:
-    """A leaf is best named by a typical item."""
-    readout, is_unnamed = batch.readout, ~batch.labelling.has_label
-    worth = _NAMING_WORTH * batch.urgency
-    typical = np.sum(batch.points * readout.doubts.centres[readout.home], axis=1) * readout.certainty
-    return (
-        worth
-        * (is_unnamed * np.bincount(readout.home, readout.certainty, len(is_unnamed)))[readout.home]
-        * typical
-    )
+    """A doubt between two leaves needs both their names, so each earns half. A typical item names best."""
+    readout, home, slots = batch.readout, batch.readout.home, batch.readout.state.slots
+    doubts = readout.probabilities * (readout.leaves != home[:, None]) / 2
+    at_stake = np.bincount(home, doubts.sum(axis=1) + _NAMING_WORTH * readout.certainty, slots)
+    at_stake += np.bincount(readout.leaves.ravel(), doubts.ravel(), slots)
+    typical = np.sum(batch.points * readout.doubts.centres[home], axis=1) * readout.certainty
+    return batch.urgency * (at_stake * ~batch.labelling.has_label)[home] * typical
 
 
 class SortCandidates:
@@ -66,6 +69,8 @@ class SortCandidates:
         self._own, self._shared = own[items] * ((found + 0.2) / 1.2) ** _EASE, shared[items]
         self._home, self._points = readout.home[items], batch.points[items]
         self._is_named = labelling.has_label[self._home]
+        # A heading is read once in a batch, since its items are brought together.
+        self._unread = np.append(np.full(len(labelling.labels), clock.label), 0)
 
     def best(self) -> Best:
         batch, heading, home, chosen = self._batch, self._offers[:, 0], self._home, list[int]()
@@ -74,8 +79,7 @@ class SortCandidates:
             batch.unlike[self._items],
             batch.of_leaves.diagonal().copy(),
         )
-        # A heading is read once on a screen.
-        unread = np.append(np.full(len(batch.labelling.labels), batch.request.clock.label), 0)
+        unread = self._unread.copy()
         gain = seconds = 0.0
         while len(chosen) < _MOST_ITEMS and seconds < _MOST_SECONDS and left.any():
             own, shared = (
@@ -95,6 +99,7 @@ class SortCandidates:
             left[best], unread[heading[best]], of_leaf[home[best]] = 0, 0, _LEFT_OF_LEAF * of_leaf[home[best]]
 
         def take() -> Screen:
+            self._unread = unread
             batch.spend(self._items[chosen])
             batch.of_item[self._items[chosen]] = 0
             named_now = home[chosen][~self._is_named[chosen]]
@@ -106,6 +111,21 @@ class SortCandidates:
             return Screen("sort", self._items[chosen], offers=offers)
 
         return gain / max(seconds, 1e-9), take
+
+
+def by_heading(screens: Sequence[Screen]) -> list[Screen]:
+    """With the items of the sorts dealt anew, so that those under one heading share a screen."""
+    under = defaultdict[tuple[Label, ...], list[tuple[int, tuple[Label, ...]]]](list)
+    for screen in screens:
+        for item, offers in zip(screen.items, screen.offers, strict=True) if screen.kind == "sort" else ():
+            under[offers[:1]].append((item, offers))
+    rows = itertools.chain(*under.values())
+
+    def dealt(size: int) -> Screen:
+        items, offers = zip(*itertools.islice(rows, size), strict=True)
+        return Screen("sort", items, offers=offers)
+
+    return [dealt(len(each.items)) if each.kind == "sort" else each for each in screens]
 
 
 def gain_in(seconds: float, labelling: Labelling, clock: Clock) -> float:
