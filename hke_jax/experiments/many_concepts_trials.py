@@ -125,9 +125,9 @@ METHODS = {
 
 
 def run_simulated(trial: ManyConceptsTrial, task: Task) -> dict[str, Any]:
-    """`curve` has the scores at each mark."""
+    """`curve` has the scores at each mark. The features stay as they are given, as the rival's do."""
     method = METHODS[trial.method]
-    return method.run(task, Config(minutes=trial.minutes, **method.settings), trial.seed)
+    return method.run(task, Config(minutes=trial.minutes, adapt=False, **method.settings), trial.seed)
 
 
 def run_model_labelled(trial: ManyConceptsTrial, data: Path | None) -> dict[str, Any]:
