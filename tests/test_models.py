@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import hke_jax as hke
 from hke_jax import ScreenBatch, concept_model, smooth_model
 from hke_jax.models import compiling, neighbours
-from hke_jax.models.concepts import inference, inputs
+from hke_jax.models.concepts import inputs
 from tests.core.conftest import quick_compilation  # noqa: F401
 from tests.core.precision import narrow_arithmetic
 
@@ -100,11 +100,7 @@ def study(key, features):
         return concept_model.step(key, state, screens, odd)[0], read(state, screens)
 
     state, readings = jax.lax.scan(one_round, concept_model.init(key, features, 24), KEYS)
-    return (
-        readings,
-        concept_model.memberships(state),
-        inference.predict_leaves(state, state.centres, state.items),
-    )
+    return readings, concept_model.memberships(state)
 
 
 def chain(key, features, screens, odd):

@@ -142,7 +142,7 @@ def _directions(points: Points) -> Points:
 def _padded_graph(points: Points, near: Neighbours) -> Items:
     size, width = fine_bucket(len(points), 256), fine_bucket(points.shape[1], 64, steps=16)
     columns = padded(padded(points, size).T, width).T, padded(near[:, : linked_neighbours(len(points))], size)
-    return _items_of(*columns, np.arange(size) < len(points), columns[0])
+    return _items_of(*columns, np.arange(size) < len(points))
 
 
 def prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:

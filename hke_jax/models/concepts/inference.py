@@ -5,7 +5,7 @@ Every function has fixed shapes, and the caller applies `jit`. docs/model.md has
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Int, PRNGKeyArray
 
 from hke_jax.core.lapses import RATES
 from hke_jax.models.concepts import structure
@@ -13,11 +13,10 @@ from hke_jax.models.concepts.changes import restructured
 from hke_jax.models.concepts.messages import SAME_LEAF
 from hke_jax.models.concepts.names import named
 from hke_jax.models.concepts.observations import Observations
-from hke_jax.models.concepts.prior import Prior, first_weights
+from hke_jax.models.concepts.prior import first_weights
 from hke_jax.models.concepts.propagation import propagated
 from hke_jax.models.concepts.state import (
     NEVER,
-    NOVEL,
     SHORTLIST,
     Beliefs,
     Info,
@@ -106,11 +105,3 @@ def update(key: PRNGKeyArray, state: State, said: Observations, params: Params) 
     keys = jax.random.split(key)
     state, info, found = _update_leaves(keys[0], state, said, params)
     return state._replace(trees=_update_tree(keys[1], state.trees, found, params.tree)), info
-
-
-def predict_leaves(
-    state: State, names: Float[Array, "names dim"], new: Items
-) -> tuple[Float[Array, "new shortlist"], Int[Array, "new shortlist"]]:
-    """The probabilities of unseen items' likeliest leaves, and those leaves, if they are in any."""
-    log_prior, _ = Prior.of(state, names, state.beliefs.is_judged, new)(state)
-    return jax.lax.top_k(jax.nn.softmax(log_prior[:, :NOVEL]), SHORTLIST)

@@ -32,7 +32,7 @@ def items_of(features: Float[Array, "items features"]) -> Items:
 
     neighbours = jax.lax.map(nearest, numbers, batch_size=_ROWS_AT_ONCE)
     points *= jnp.any(features != features[0])
-    return Items.of(points, neighbours, jnp.ones(len(points), bool), points)
+    return Items.of(points, neighbours, jnp.ones(len(points), bool))
 
 
 def first_leaves(key: PRNGKeyArray, items: Items, count: int) -> Int[Array, " items"]:

@@ -114,7 +114,7 @@ class Prior(NamedTuple):
 
     Attributes:
         points, names: the study's items and the names, whitened, as the points of `rows` are.
-        own: each row's number in the study, or -1. An item is left out of its own leaf.
+        own: each row's number in the study. An item is left out of its own leaf.
     """
 
     points: Float[Array, "items dim"]
@@ -125,18 +125,11 @@ class Prior(NamedTuple):
 
     @classmethod
     def of(
-        cls, state: State, names: Array, is_shown: Bool[Array, " items"], rows: Int[Array, " rows"] | Items
+        cls, state: State, names: Array, is_shown: Bool[Array, " items"], own: Int[Array, " rows"]
     ) -> Self:
-        """`rows` are numbers of the study's items, or unseen items."""
         matrix = whitening(state)
         points, names = (normalize(matmul(each, matrix)) for each in (state.items.points, names))
-        if isinstance(rows, Items):
-            some, own = (
-                rows._replace(points=normalize(matmul(rows.points, matrix))),
-                jnp.full(len(rows.points), -1),
-            )
-        else:
-            some, own = Items._make(each[rows] for each in state.items._replace(points=points)), rows
+        some = Items._make(each[own] for each in state.items._replace(points=points))
         regression = _Regression.of(state, is_shown, some, own) if state.slots <= _MOST_REGRESSED else None
         return cls(points, names, some, own, regression)
 
@@ -145,7 +138,7 @@ class Prior(NamedTuple):
         rows, own, home, masses, sizes = self.rows, self.own, state.beliefs.home, state.masses, state.sizes
         slots, is_placed, has_features = (
             jnp.arange(state.slots),
-            (own >= 0) & state.is_placed[own],
+            state.is_placed[own],
             state.items.has_features,
         )
         is_own = is_placed[:, None] & (home[own, None] == slots)

@@ -56,9 +56,10 @@ class Items(NamedTuple):
     present: Bool[Array, " items"]
 
     @classmethod
-    def of(cls, points: Array, neighbours: Array, present: Array, among: Array) -> Self:
-        """The neighbours are rows of `among`."""
-        total = jax.lax.scan(lambda total, column: (total + among[column], None), 0 * points, neighbours.T)[0]
+    def of(cls, points: Array, neighbours: Array, present: Array) -> Self:
+        total = jax.lax.scan(lambda total, column: (total + points[column], None), 0 * points, neighbours.T)[
+            0
+        ]
         return cls(
             points, normalize(points + total / neighbours.shape[1]) * present[:, None], neighbours, present
         )
