@@ -174,7 +174,7 @@ class TextNetwork(_Transformer):
 
 class PictureNetwork(_Transformer):
     def __init__(self, spec: BackboneSpec) -> None:
-        super().__init__(*dinov2.load(spec.model), on_cpu=(2, 1e-4), elsewhere=1e-5)
+        super().__init__(*dinov2.load(spec.model), on_cpu=(1, 2e-4), elsewhere=1e-5)
         self._pixels, self.at_once = backbones.backbone_of(spec).prepare, dinov2.batch_size()
 
     def pieces(self, items: Items, item: int) -> Pieces:

@@ -17,7 +17,7 @@ from jaxtyping import Float, UInt8
 from PIL import Image, UnidentifiedImageError
 
 from hke_jax.data import arrays, datasets, pictures, tables, text_files
-from hke_jax.data.columns import named_titles
+from hke_jax.data.columns import NoColumnError, named_titles
 from hke_jax.data.files import (
     MAX_ITEMS,
     Files,
@@ -179,6 +179,14 @@ def load_items(source: Any, columns: str = "") -> Items:
     return (
         dataclasses.replace(items, names=_named(names, items.names)) if names and not items.files else items
     )
+
+
+def load_new_items(source: Any, columns: str) -> Items:
+    """A table is read by a study's own `columns` if it has them, and else by the usual titles."""
+    try:
+        return load_items(source, columns)
+    except NoColumnError:
+        return load_items(source)
 
 
 def named_items(names: Sequence[str]) -> Items:

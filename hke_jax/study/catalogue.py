@@ -16,11 +16,10 @@ from jaxtyping import Bool, Float, Int
 from hke_jax.config import Config
 from hke_jax.data import clips
 from hke_jax.data.cache import Cache, user_cache_folder
-from hke_jax.data.columns import NoColumnError
 from hke_jax.data.features import features_of
 from hke_jax.data.files import Files, ItemKind, files_at
 from hke_jax.data.inputs import Inputs
-from hke_jax.data.items import Items, UnreadableItemError, load_items
+from hke_jax.data.items import Items, UnreadableItemError, load_items, load_new_items
 from hke_jax.data.tones import Tones
 from hke_jax.data.writing import replacing
 from hke_jax.encoders import backbones
@@ -191,11 +190,7 @@ class Catalogue:
         return places
 
     def load_new(self, source: Any) -> Items:
-        """A table is read by the study's own columns if it has them, and else by the usual titles."""
-        try:
-            return load_items(source, self.config.columns)
-        except NoColumnError:
-            return load_items(source)
+        return load_new_items(source, self.config.columns)
 
     def encode(self, new_items: Any, pixels: bool = False) -> tuple[Items, Inputs]:
         """Unseen items, without any that cannot be read, and inputs made as the study's own are."""

@@ -14,9 +14,8 @@ from hke_jax.adapting import classifier
 from hke_jax.adapting.adaptation import encoded, pieces_of
 from hke_jax.adapting.classifier import Classifier
 from hke_jax.adapting.networks import HEAD, Features, Network, network_of
-from hke_jax.data.columns import NoColumnError
 from hke_jax.data.inputs import Inputs
-from hke_jax.data.items import Items, load_items
+from hke_jax.data.items import Items, load_new_items
 from hke_jax.data.tones import Scale, Tones
 from hke_jax.encoders import backbones
 from hke_jax.encoders.pretrained import Params
@@ -104,19 +103,15 @@ class ExportedModel:
     def classifier(self) -> Classifier:
         return Classifier(self.params["classifier"], np.array(self.description.nodes))
 
-    def load_items(self, source: Any) -> Items:
-        """A table is read by the study's own columns if it has them, and else by the usual titles."""
-        try:
-            items = load_items(source, self.description.columns)
-        except NoColumnError:
-            items = load_items(source)
+    def _loaded(self, source: Any) -> Items:
+        items = load_new_items(source, self.description.columns)
         if not len(items):
             raise InputError("There is no readable item among the new ones; check them.")
         return items.on_scales(Tones({key: Scale(*each) for key, each in self.description.scales.items()}))
 
     def _for_network(self, source: Any) -> Items:
         """The items, with the features that a head takes."""
-        items, (kind, pixels) = self.load_items(source), (self.description.kind, self.description.pixels)
+        items, (kind, pixels) = self._loaded(source), (self.description.kind, self.description.pixels)
         is_encoded = self.spec or pixels
         if is_encoded and items.kind != kind and not (self.network is HEAD and items.kind == "abstract"):
             raise InputError(f"The new items are of the kind '{items.kind}'; give {kind} items.")
