@@ -11,6 +11,7 @@ from hke_jax.cli.known import read_known_flags
 from hke_jax.cli.settings import check_unchanged, chosen_config, given_code, given_functions, overrides
 from hke_jax.config import AUTO, BACKBONES, ENCODING, Config
 from hke_jax.errors import InputError
+from hke_jax.user_code import names_code
 
 if TYPE_CHECKING:
     from hke_jax.data.known import Known
@@ -21,6 +22,7 @@ def open_study(
     values: flags.FlagValues, workdir: str | Path, items: str | None = None, may_reencode: bool = False
 ) -> "Study":
     """A study with a strategy or a backbone of its own works only if the flags name that again."""
+    from hke_jax.encoders.own_function import own_function
     from hke_jax.study.study import Study
 
     given = given_code(values)
@@ -47,6 +49,8 @@ def open_study(
                 f" {given!r}; give that one, or choose another --workdir."
             )
         study.strategy()
+        if (spec := study.catalogue.spec) and names_code(spec.model):
+            own_function(spec, study.catalogue.trusted)
     except InputError:
         study.close()
         raise

@@ -86,6 +86,9 @@ def test_hke_ask_changes_the_backbone_and_a_command_that_reads_does_not(monkeypa
     with pytest.raises(SystemExit):
         main(["export", "--workdir=study", "--config.text_backbone=mine:words"])
     assert "has text_backbone='mine:lengths'" in capsys.readouterr().err
+    with pytest.raises(SystemExit):
+        main(["ask", "--workdir=study"])
+    assert "never makes code run" in capsys.readouterr().err
     main(["ask", "--workdir=study", "--config.text_backbone=mine:words"])
     assert features(Study.open("study", backbone="mine:words")).shape == (4, 3)
 
