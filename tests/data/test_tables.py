@@ -6,6 +6,7 @@ from hke_jax import InputError, Study
 from hke_jax.data.items import Items, load_items, named_items
 from hke_jax.data.known import read_labels
 from hke_jax.data.labels import load_labelled
+from tests.tiny_models import write_bert
 
 PICTURES = named_items(sorted(f"{number}.png" for number in range(12)))
 CLASSES = [f"c{name.removesuffix('.png')}" for name in PICTURES.names]
@@ -91,7 +92,8 @@ def test_a_longer_column_beside_the_texts_is_named(write, caplog):
 
 
 def test_a_study_keeps_its_columns_for_later_rows_and_new_tables(write, tmp_path):
-    Study.create(tmp_path / "study", write(TICKETS), {"columns": "text=body,name=ticket"}).close()
+    config = {"columns": "text=body,name=ticket", "text_backbone": write_bert(tmp_path)}
+    Study.create(tmp_path / "study", write(TICKETS), config).close()
     write(TICKETS + "t4,Hi,late,money\n")
     with Study.open(tmp_path / "study") as study:
         assert study.catalogue.items.texts == ["lost card", "no refund", "new pin", "late"]
