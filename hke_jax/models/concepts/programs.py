@@ -22,14 +22,16 @@ _LEAST_RIGHT, _MOST_RIGHT = 0.6, 0.95
 _RIVAL_RIGHT = 0.3
 # The regression has this many bumps over the ranks of each score. The prior counts for `_RIDGE` answers.
 _BUMPS, _RIDGE = 6, 10.0
-# The prior log odds that a label hides one other: the nearest one, or one that the program never gave.
-_HIDES_ODDS = -3.5
+# Each label also has a rate of its own, for which the regression counts as this many answers.
+_OWN_RIDGE = 4.0
+# The prior log odds that a label hides the nearest one, and that it hides one that the program never gave.
+_HIDES_NEAREST, _HIDES_NEW = -3.0, -3.5
 # What an item that keeps its label takes from those odds, if the other would have all of its items or some.
 _AGAINST_ALL, _AGAINST_SOME = 3.0, 0.7
 # The share of a label's slips that go one way, and the most that one correction adds to the log odds.
 _SAME_SLIP, _MOST_FOR = 0.25, 3.0
-# The share of labels that are wrong as a whole, and what is left of that after each item that was judged.
-_WRONG_LABELS, _LEFT_BY_ITEM = 0.05, 0.3
+# The probability that the most crowded label is wrong as a whole, and what a judged item leaves of it.
+_WRONG_LABEL, _LEFT_BY_ITEM = 0.06, 0.3
 
 
 class Review(NamedTuple):
@@ -97,14 +99,16 @@ def _revised(points: Points, said: Groups, judged: Groups, count: int) -> Review
     prior = np.c_[_LEAST_RIGHT + (_MOST_RIGHT - _LEAST_RIGHT) * ranks[:, 0], _RIVAL_RIGHT * (margin < 0)]
     surprise = (logit(prior[:, 0]) - np.log(_SAME_SLIP)).clip(0, _MOST_FOR)
 
-    for group, rows in members.items():
+    crowding = _ranks(np.sort(centres[list(members)] @ centres.T)[:, -2])
+    for (group, rows), crowded in zip(members.items(), crowding, strict=True):
         given, nearness = judged[rows], centres @ centres[group]
         others, kept = np.setdiff1d(given, [group, NO_GROUP]), np.sum(given == group)
         rank = np.sum(nearness > nearness[others, None], axis=1).clip(1)
-        against = np.where(sizes[others] > 0, 2 * np.log(rank) + _AGAINST_ALL * kept, _AGAINST_SOME * kept)
-        hides = expit(_HIDES_ODDS - against + (given == others[:, None]) @ surprise[rows])
+        of_known = _HIDES_NEAREST - 2 * np.log(rank) - _AGAINST_ALL * kept
+        odds = np.where(sizes[others] > 0, of_known, _HIDES_NEW - _AGAINST_SOME * kept)
+        hides = expit(odds + (given == others[:, None]) @ surprise[rows])
         doubt = np.max(np.minimum(hides, 1 - hides) / 2, initial=0)
-        untested = _WRONG_LABELS * _LEFT_BY_ITEM ** np.sum(given >= 0)
+        untested = _WRONG_LABEL * crowded * _LEFT_BY_ITEM ** np.sum(given >= 0)
         at_stake[rows] = max(doubt, untested) * len(rows) * _ranks(own[rows])
         if len(hidden := others[hides > 0.5]):
             meant[rows] = _shared_out(points[rows], given, np.append(hidden, group) if kept else hidden)
@@ -112,7 +116,10 @@ def _revised(points: Points, said: Groups, judged: Groups, count: int) -> Review
     # A label that the program never gave may be the person's own word for the same thing, and so no slip.
     is_known = (judged >= 0) & ((sizes[judged] > 0) | (judged == meant))
     residuals = np.c_[judged == meant, (judged == rival) & (rival != meant)] - prior
-    chances = (prior + _regressed(ranks, residuals, is_known)).clip(0.02, 0.98)
+    fitted = _regressed(ranks, residuals, is_known)
+    rest = np.bincount(said, (residuals - fitted)[:, 0] * is_known)
+    fitted[:, 0] += (rest / (np.bincount(said, is_known) + _OWN_RIDGE))[said]
+    chances = (prior + fitted).clip(0.02, 0.98)
     return Review(np.where(chances[:, 1] > chances[:, 0], rival, meant), chances.max(axis=1), at_stake)
 
 
