@@ -83,7 +83,7 @@ def _task(trial: PairingTrial, data: Path | None) -> tuple[Task, Sequence[str]]:
 def run_pairing(trial: PairingTrial, data: Path | None) -> dict[str, Any]:
     """Label accuracy by the person's minutes. At 0 it is that of the study after the program alone."""
     task, labels = _task(trial, data)
-    with task_simulation(task, Config(minutes=trial.minutes), trial.seed) as simulation:
+    with task_simulation(task, Config(minutes=trial.minutes, adapt=False), trial.seed) as simulation:
         study = simulation.study
         if trial.program != "none":
             ask_program(
