@@ -4,10 +4,10 @@ import argparse
 import sys
 import time
 
-from benchmarks import encoding, fitting, kernels, large, scale, screens, startup, waiting
+from benchmarks import encoding, fitting, kernels, scale, screens, startup
 from benchmarks.cases import CASES
 
-PARTS = [*CASES, "fitting", "encoding", *scale.SIZES, *screens.SIZES, *large.SIZES, *waiting.PARTS, "startup"]
+PARTS = [*CASES, "fitting", "encoding", *scale.SIZES, *screens.SIZES, "startup"]
 
 
 def main() -> None:
@@ -19,7 +19,7 @@ def main() -> None:
     parser.add_argument(
         "--processor_time",
         action="store_true",
-        help="for a busy CPU, in most parts; pin the command to one core",
+        help="for the kernels and the encoding on a busy CPU; pin the command to one core",
     )
     flags = parser.parse_args()
     parts, agree = flags.parts or PARTS, True
@@ -39,10 +39,6 @@ def main() -> None:
         print(scale.run(scale.SIZES[name]), end="\n\n", flush=True)
     for name in (name for name in screens.SIZES if name in parts):
         print(screens.run(screens.SIZES[name], flags.data), end="\n\n", flush=True)
-    for name in (name for name in large.SIZES if name in parts):
-        print(large.run(large.SIZES[name], clock), end="\n\n", flush=True)
-    for name in (name for name in waiting.PARTS if name in parts):
-        print(waiting.PARTS[name](flags.data, clock), end="\n\n", flush=True)
     if "startup" in parts:
         print(startup.run())
     if not agree:

@@ -76,7 +76,7 @@ class _Tested(NamedTuple):
 
 def _folds(classes: Classes, is_fresh: Bool[np.ndarray, " items"]) -> list[Bool[np.ndarray, " items"]]:
     """The items to hold out in turn. A class's first item is never among them."""
-    rank = ranks(classes)
+    rank = _ranks(classes)
     fold = np.where((rank > 0) & is_fresh, (rank + classes) % _FOLDS, -1)
     count = min(-(-_FOLDS * _ENOUGH_HELD_OUT // max(is_fresh.sum(), 1)), _FOLDS)
     return [fold == number for number in range(count)]
@@ -112,7 +112,7 @@ def _tested(
     return _Tested(log_likelihood(scale), sharpness, scale, np.concatenate(cosines, axis=1))
 
 
-def ranks(classes: Classes) -> Int[np.ndarray, " items"]:
+def _ranks(classes: Classes) -> Int[np.ndarray, " items"]:
     """Each item's place among those of its class."""
     order = np.argsort(classes, kind="stable")
     return (np.arange(len(order)) - np.searchsorted(classes[order], classes[order]))[np.argsort(order)]
@@ -158,7 +158,7 @@ class Classifier(NamedTuple):
         rng, (nodes, classes) = np.random.default_rng(0), np.unique(homes, return_inverse=True)
         # Of too many items it takes all of the small classes, and the same number of each other.
         rows = rng.permutation(len(classes))
-        rows = rows[np.argsort(ranks(classes[rows]), kind="stable")[: max(_MOST_ITEMS, len(nodes))]]
+        rows = rows[np.argsort(_ranks(classes[rows]), kind="stable")[: max(_MOST_ITEMS, len(nodes))]]
         classes, confidence = classes[rows], np.nan_to_num(confidence[rows], nan=1)
         geometry = Geometry.fit(features[rows], classes)
         points, shuffled = (

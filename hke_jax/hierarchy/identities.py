@@ -34,12 +34,9 @@ def identified(
 
 def _likest_first(tree: Tree, earlier: Tree, counted: Bool[np.ndarray, " items"]) -> list[list[int]]:
     items = np.flatnonzero(counted[: len(earlier.node_of_item)])
-    # Items that are together in both trees count as one, with a weight.
-    pairs = tree.node_of_item[items] * len(earlier.parent) + earlier.node_of_item[items]
-    _, firsts, counts = np.unique(pairs, return_index=True, return_counts=True)
-    new, old = membership(tree, items[firsts]), membership(earlier, items[firsts])
-    shared = (new.multiply(counts) @ old.T).tocoo()
-    overlap = shared.data / ((new @ counts)[shared.row] + (old @ counts)[shared.col] - shared.data)
+    new, old = membership(tree, items), membership(earlier, items)
+    shared = (new @ old.T).tocoo()
+    overlap = shared.data / (new.sum(axis=1)[shared.row] + old.sum(axis=1)[shared.col] - shared.data)
     order = np.lexsort([shared.col, shared.row, -overlap])
     return np.c_[shared.row, shared.col][order[overlap[order] >= 1 / 2]].tolist()
 

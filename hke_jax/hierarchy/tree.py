@@ -9,9 +9,6 @@ import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
 from numpy.typing import ArrayLike
 
-# Among more pairs of nodes than this, most are repeats.
-_MANY_PAIRS = 20_000
-
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Tree:
@@ -115,12 +112,6 @@ class Tree:
     def common_node(self, first: ArrayLike, second: ArrayLike) -> Int[np.ndarray, "..."]:
         """The lowest common ancestor of nodes."""
         a, b = np.broadcast_arrays(first, second)
-        if a.size <= _MANY_PAIRS:
-            return self._climbed(a, b)
-        pairs, pair_of = np.unique(a.astype(int) * len(self.parent) + b, return_inverse=True)
-        return self._climbed(*np.divmod(pairs, len(self.parent)))[pair_of].reshape(a.shape)
-
-    def _climbed(self, a: Int[np.ndarray, "..."], b: Int[np.ndarray, "..."]) -> Int[np.ndarray, "..."]:
         while np.any(a != b):
             # The later of two nodes cannot be the other's ancestor.
             a, b = np.where(a > b, self.parent[a], a), np.where(b > a, self.parent[b], b)

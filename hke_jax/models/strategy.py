@@ -172,10 +172,6 @@ class Strategy(NamedTuple):
             alone; otherwise they come as implied rows of `evidence.answers`. They hold either way.
         adapts: whether the study may train the features. Then `evidence.items` may be prepared anew from
             others of the same shape, and `update` is called with the state so far.
-        redrawn: `(state, like) -> state`, for a strategy that can learn on a working set. Item `i` has given
-            way to one that resembles the former item `like[i]`, or has stayed if that is `i`.
-        afresh: `(state) -> state`: a blank one that keeps to the kind of model which the answers have
-            decided on, or None while that is open. It spares each person's reliability the choice.
         version: raise it when a state's meaning changes, so that no earlier checkpoint is restored.
     """
 
@@ -195,8 +191,6 @@ class Strategy(NamedTuple):
     reads_stated: bool = False
     version: int = 1
     adapts: bool = False
-    redrawn: Callable[[State, Int[np.ndarray, " items"]], State] | None = None
-    afresh: Callable[[State], State | None] = lambda state: None
 
 
 def by_position(

@@ -39,7 +39,7 @@ class Curve(NamedTuple):
 def learning_curve(study: Study, curated: CuratedTree) -> Curve | None:
     """None for too few answers. The stored forecasts would not do: questions get harder as a model learns."""
     model, seed, rng = curated.model, study.seed, np.random.default_rng(study.seed)
-    told = model.transcript.renumbered(model.item_of_row)
+    told = model.transcript.renumbered(np.flatnonzero(model.known))
     is_test = rng.permutation(told.size) < min(_HELD_OUT_SHARE * told.size, _MOST_TESTS)
     training, tests = told.where(~is_test), told.where(is_test).triplets(from_checks=True)
     if told.size < LEAST_ANSWERS or not tests.size:

@@ -1,7 +1,6 @@
 """The numbered items of a study, and the arrays that came with them."""
 
 import io
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -11,11 +10,9 @@ import numpy as np
 from hke_jax.data.files import ItemKind
 from hke_jax.data.item_tables import ItemTable
 from hke_jax.data.tones import Scale, Tones
-from hke_jax.errors import InputError
 from hke_jax.storage.database import Database
 
 _PART_BYTES = 16 << 20  # SQLite refuses a value of a gigabyte.
-_MOST_PARTS_IN_MEMORY = 8
 
 
 class ItemSource(NamedTuple):
@@ -74,22 +71,8 @@ def has_array(database: Database, name: str) -> bool:
 
 
 def read_array(database: Database, name: str) -> np.ndarray | None:
-    """A large one is mapped from a temporary file, so that the system can drop what is not in use."""
-    [(count,)] = database.query("SELECT count(*) FROM arrays WHERE name = ?", [name])
-    query = "SELECT data FROM arrays WHERE name = ? AND part = ?"
-    parts = (np.load(io.BytesIO(database.query(query, [name, part])[0][0])) for part in range(count))
-    if count <= _MOST_PARTS_IN_MEMORY:
-        return np.concatenate(list(parts)) if count else None
-    try:
-        with tempfile.TemporaryFile() as file:
-            for part in parts:
-                file.write(np.ascontiguousarray(part).data)
-            file.flush()
-            return np.asarray(np.memmap(file, part.dtype, "c")).reshape(-1, *part.shape[1:])
-    except OSError as error:
-        raise InputError(
-            f"Cannot put the {name} in {tempfile.gettempdir()} ({error.strerror}); make room, or set TMPDIR."
-        ) from error
+    parts = database.query("SELECT data FROM arrays WHERE name = ? ORDER BY part", [name])
+    return np.concatenate([np.load(io.BytesIO(data)) for (data,) in parts]) if parts else None
 
 
 def write_array(database: Database, name: str, array: np.ndarray) -> None:

@@ -137,7 +137,6 @@ class Study:
             checkpoints,
             self._recipe,
             lambda: self.catalogue.spec,
-            self.config.working_set,
         )
         self.adapter = Adapter(
             self.seed, self.learner, self.curation, lambda: self.catalogue, lambda: self.config
@@ -409,9 +408,6 @@ class Study:
         wanted = set(least if participants is None else map(self._name, participants)) - {EVERYONE}
 
         def personal_model(name: str) -> tuple[Model, Transcript]:
-            told = self.log.transcript(name)
-            if model := self._reliability.own_like(self.model(EVERYONE), name, told):
-                return model, told
             model = self.model(name)
             return model, self.log.transcript(name, model.position)
 

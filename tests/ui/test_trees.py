@@ -36,7 +36,7 @@ def test_an_edit_means_the_tree_that_was_seen(start):
 
 
 def test_a_tree_on_show_outlasts_any_number_of_newer_ones(start, monkeypatch):
-    monkeypatch.setattr("hke_jax.ui.tree.views._MOST_VERSIONS", 2)
+    monkeypatch.setattr("hke_jax.ui.tree.views._VERSIONS_KEPT", 2)
     service = start(strategy=in_stages(*(tree_of(12, range(size)) for size in range(2, 7))))
     seen = latest(service)["tree"]
     for _ in range(4):

@@ -151,7 +151,7 @@ class CuratedTree:
         if self.tree.suggested.any():
             return self.confirmed.classifier
         model, tree = self.model, self.tree
-        items = np.flatnonzero(model.has_row & self.placed)
+        items = np.flatnonzero(model.known & self.placed)
         if (vectors := model.inputs.vectors()) is None or not np.ptp(vectors, axis=0).any() or not len(items):
             raise InputError(
                 "The items' features are absent or all equal, so new items cannot be placed; give others."

@@ -171,7 +171,7 @@ class StatedGroups:
         items = np.array(items, int)
         for column in (self.home, self.said, self.placed_by, self.hint, self.shown):
             column[items] = 0
-        for item in items.tolist():
+        for item in np.intersect1d(items, [*self._votes, *self.refused]).tolist():
             self._votes.pop(item, None)
             self.refused.pop(item, None)
 
@@ -221,8 +221,7 @@ class StatedGroups:
         group, members = self.groups.heir(described["id"]), np.array(described.get("items", ()), int)
         if is_new := group not in self.groups:
             self.groups.add(described, self.now)
-        is_held = not (is_new or is_subject) and np.any(self.home == group)
-        if is_held or not len(members):
+        if not len(members):
             return
         inside = self.inside(group)
         rests_here = np.isin(self.home, inside) | np.isin(self.hint, inside)

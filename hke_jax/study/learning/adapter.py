@@ -83,12 +83,7 @@ class Adapter:
             self._learner.take_offer(participant)
 
     def adapt(self, participant: str) -> bool:
-        if (model := self._learner.advance(participant)).working:
-            raise InputError(
-                "A study that learns on a working set does not adapt; make one with `working_set` at half of"
-                " the items or more."
-            )
-        if not model.can_adapt:
+        if not (model := self._learner.advance(participant)).can_adapt:
             raise InputError(
                 "Only the default strategy adapts, and only items that have features or pixels; give those."
             )

@@ -8,18 +8,19 @@ from collections.abc import Iterator
 from hke_jax.bars import progress_bar
 from hke_jax.models.progress import listening
 
-# Work on fewer answers than this is seldom long.
+# Work on fewer answers than this shows nothing.
 _MANY_ANSWERS = 200
 _TICK_SECONDS = 1
 
 
 @contextlib.contextmanager
-def preparing(answers: int = 0) -> Iterator[None]:
+def preparing(answers: int) -> Iterator[None]:
     """A clock, since compilation tells nothing of its progress."""
-    done, delay = threading.Event(), 2 if answers < _MANY_ANSWERS else 0
-    with progress_bar(
-        bar_format="Preparing the model [{elapsed}]", delay=delay, leave=False, miniters=0
-    ) as bar:
+    if answers < _MANY_ANSWERS:
+        yield
+        return
+    done = threading.Event()
+    with progress_bar(bar_format="Preparing the model [{elapsed}]", leave=False, miniters=0) as bar:
 
         def tick() -> None:
             while not done.wait(_TICK_SECONDS):

@@ -10,7 +10,6 @@ from jaxtyping import Float
 from hke_jax.data.stated import Stated
 from hke_jax.errors import InputError
 from hke_jax.storage.log import Log, Position
-from hke_jax.storage.records import EVERYONE
 from hke_jax.storage.statements import Statement
 from hke_jax.study.curation.curation import Curation
 from hke_jax.study.learning.model import Model
@@ -39,9 +38,6 @@ class EvidenceFeed:
 
     def answer_count(self, participant: str) -> int:
         return self._log.answer_count(participant)
-
-    def items_on_forced(self) -> int:
-        return int(np.count_nonzero(np.bincount(self._log.transcript(EVERYONE).forced.triplets.ravel())))
 
     def due(self, participant: str, learned: Position) -> Position:
         """Every answer, and the statements that came before an ordinary one.

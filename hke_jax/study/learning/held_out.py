@@ -50,7 +50,7 @@ def _needed_axes(model: Model, rng: np.random.Generator) -> int:
 
     The model's own probabilities are the judge, since they are far steadier than a few held-out answers.
     """
-    asked = model.item_of_row[np.unique(model.evidence.answers.triplets)]
+    asked = np.flatnonzero(model.known)[np.unique(model.evidence.answers.triplets)]
     questions = draw_triplets(rng, asked, _DRAWN_QUESTIONS)
     points = model.embeddings[questions]
     odd = np.cumsum((points[:, [1, 0, 0]] - points[:, [2, 2, 1]]) ** 2, axis=2).argmin(axis=1)

@@ -13,7 +13,6 @@ import numpy as np
 from hke_jax.adapting.adaptation import Adaptation
 from hke_jax.data.inputs import Inputs
 from hke_jax.encoders.spec import BackboneSpec
-from hke_jax.models.padding import bucket
 from hke_jax.models.registry import identity_of
 from hke_jax.models.strategy import Strategy
 from hke_jax.screens.clock import Clock
@@ -23,7 +22,6 @@ from hke_jax.storage.weights import SavedWeights
 from hke_jax.study.learning import bars
 from hke_jax.study.learning.evidence_feed import EvidenceFeed
 from hke_jax.study.learning.model import Model
-from hke_jax.study.learning.working_set import NOTHING_SAVED, Collection
 
 # Raise it when a checkpoint's note changes.
 _NOTE_VERSION = 2
@@ -69,15 +67,8 @@ def _evidence_digest(model: Model) -> str:
             *evidence.labelled,
             evidence.programs,
             *(stated if model.strategy.reads_stated else ()),
-            *([model.working.members, model.working.spoken] if model.working else ()),
         ]
     )
-
-
-def _sees_alike(one: Model, other: Model) -> bool:
-    """Whether they have the same encoder, and any working set and its proxies are the same."""
-    first, second = (each.working and each.working.proxies for each in (one, other))
-    return one.evidence.items is other.evidence.items and first is second
 
 
 class Learner:
@@ -93,7 +84,6 @@ class Learner:
         inputs: gives each item's row, the rows' inputs and the clock; all rows, if it is told to wait.
         identity: tells the study and its settings from any that left checkpoints in the folder.
         backbone: gives the items' own, of which a checkpoint may hold trained parts.
-        working_set: the least size of one.
     """
 
     def __init__(
@@ -105,12 +95,10 @@ class Learner:
         folder: Path,
         identity: Callable[[], str],
         backbone: Callable[[], BackboneSpec | None],
-        working_set: int,
     ) -> None:
         self._strategy, self._seed, self._inputs, self._feed = strategy, seed, inputs, feed
         self._folder, self._identity, self._backbone = folder, identity, backbone
-        self._weights, self._working_set = SavedWeights(folder), working_set
-        self._source: tuple[Inputs | None, int] = None, 0
+        self._weights = SavedWeights(folder)
         self._offers: dict[str, Attempt] = {}
         self._lock = threading.RLock()
         self._start: tuple[_Learned, Checkpoints] | None = None
@@ -169,7 +157,7 @@ class Learner:
         with self._lock:
             for participant in self._unsaved:
                 kept, ahead = self._kept[participant], self._ahead[participant]
-                if _sees_alike(ahead.model, kept.model):
+                if ahead.model.adaptation is kept.model.adaptation:
                     name = _digest([*self._lineages[participant], "ahead"])
                     self._checkpoints.save(name, self._origin(kept, ahead.digest), ahead.model.state)
             self._unsaved.clear()
@@ -188,8 +176,7 @@ class Learner:
         if adaptation and is_new:
             self._weights.save(name, adaptation.version, adaptation.arrays())
         note = [learned.model.position, learned.digest, learned.steps, learned.tried, version]
-        working = learned.model.working
-        self._checkpoints.save(name, note, (learned.model.state, working and working.saved()))
+        self._checkpoints.save(name, note, learned.model.state)
         self._weights.keep_only(name, version)
 
     def _with_offer(self, participant: str, learned: _Learned) -> _Learned:
@@ -219,19 +206,21 @@ class Learner:
 
     def _restored(self, participant: str, wait: bool) -> _Learned:
         row_of_item, inputs, clock = self._inputs(wait)
-        size = self._size(inputs)
-        if self._source[0] is not inputs or self._source[1] != size:
-            strategy, items = self._strategy(), np.flatnonzero(row_of_item >= 0)
+        if self._start is None or self._blank.model.frozen is not inputs:
+            strategy = self._strategy()
             with bars.preparing(self._feed.answer_count(participant)):
-                recipe = _digest([_NOTE_VERSION, self._identity(), identity_of(strategy), items, *inputs])
-                if size < inputs.size and strategy.redrawn and inputs.features is not None:
-                    cache = Checkpoints(self._folder, recipe := _digest([recipe, size]))
-                    collection = Collection(items, inputs.features, clock.reading[items], cache)
-                    blank = Model.blank_on_sample(strategy, self._seed, collection, size, clock)
-                else:
-                    blank = Model.blank(strategy, self._seed, inputs, row_of_item, clock)
+                blank = Model.blank(strategy, self._seed, inputs, row_of_item, clock)
             parts = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(blank.state)]
-            recipe, self._source = _digest([recipe, parts]), (inputs, size)
+            recipe = _digest(
+                [
+                    _NOTE_VERSION,
+                    self._identity(),
+                    identity_of(strategy),
+                    parts,
+                    np.flatnonzero(blank.known),
+                    *inputs,
+                ]
+            )
             self._start = _Learned(blank, _evidence_digest(blank), 0), Checkpoints(self._folder, recipe)
             self._kept, self._ahead, self._offers, self._unsaved = {}, {}, {}, set()
         lineage = self._feed.lineage(participant)
@@ -243,18 +232,11 @@ class Learner:
             self._kept[participant] = self._checkpointed(participant) or self._blank
         return self._kept[participant]
 
-    def _size(self, inputs: Inputs) -> int:
-        """How many items to learn on. A forced triplet says little, so there is room for all of them."""
-        if inputs.size <= 2 * self._working_set:
-            return inputs.size
-        size = bucket(2 * self._feed.items_on_forced(), self._working_set)
-        return size if inputs.size > 2 * size else inputs.size
-
     def _checkpointed(self, participant: str) -> _Learned | None:
         name, model = _digest(self._lineages[participant]), self._blank.model
-        if not (found := self._checkpoints.restore(name, (model.state, model.working and NOTHING_SAVED))):
+        if not (found := self._checkpoints.restore(name, model.state)):
             return None
-        (position, digest, steps, tried, version), (state, saved) = found
+        (position, digest, steps, tried, version), state = found
         position = Position(*position)
         # The database may have been put back to an earlier copy, and have gone on differently.
         if np.any(np.greater(position, self._feed.latest(participant))):
@@ -263,9 +245,6 @@ class Learner:
             if not (arrays := self._weights.restore(name, version)):
                 return None
             model = model.adapted(Adaptation.from_arrays(arrays, self._backbone()), self._seed)
-        if model.working:
-            with bars.preparing():
-                model = model.on(model.working.restored(saved, name), self._seed)
         model = self._feed.given(model, participant, position)
         if _evidence_digest(model) != digest:
             return None
@@ -279,7 +258,7 @@ class Learner:
         model = self._feed.given(kept.model, participant, position)
         digest = _evidence_digest(model)
         if same := next((each for each in (kept, ahead) if each and each.digest == digest), None):
-            if not _sees_alike(same.model, model):
+            if same.model.adaptation is not model.adaptation:
                 model = self._feed.given(same.model, participant, position)
             learned = same._replace(model=dataclasses.replace(model, state=same.model.state))
         else:
@@ -301,29 +280,11 @@ class Learner:
             )
             if found and found[0] == self._origin(self._kept[participant], due.digest):
                 return due._replace(model=dataclasses.replace(due.model, state=found[1]))
-        is_stale = bool(due.model.working and due.model.working.is_stale)
-        due = self._redrawn(participant, self._with_offer(participant, due), kept, is_stale)
-        answers = due.model.transcript.size
+        due, answers = self._with_offer(participant, due), due.model.transcript.size
         with bars.learning(answers, answers - kept.model.transcript.size, is_first=not kept.steps):
             model = due.model.updated(self._seed, kept.steps)
-        if model.working and (is_stale or model.working.lacks_proxies):
-            name, is_moved = _digest(self._lineages[participant]), model.evidence.stated.is_moved
-            model = model.on(model.working.taught(model.tree_of_rows, is_moved, name), self._seed)
         self._unsaved.add(participant)
         return due._replace(model=model)
-
-    def _redrawn(self, participant: str, due: _Learned, kept: _Learned, is_stale: bool) -> _Learned:
-        """With the working set that its evidence calls for. A model that has learned nothing draws none."""
-        model, explores = due.model, is_stale and kept.model.has_evidence
-        if not (model.working and model.strategy.redrawn and (explores or model.working.lacks_spoken)):
-            return due
-        rng = np.random.default_rng([self._seed, kept.steps])
-        working, like = model.working.redrawn(rng, kept.model.tree_of_rows, explores)
-        state = model.strategy.redrawn(model.state, like)
-        with bars.preparing():
-            model = dataclasses.replace(model.on(working, self._seed), state=state)
-        model = self._feed.given(model, participant, model.position)
-        return due._replace(model=model, digest=_evidence_digest(model))
 
     @staticmethod
     def _origin(kept: _Learned, digest: str) -> list[object]:

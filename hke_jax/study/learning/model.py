@@ -35,7 +35,6 @@ from hke_jax.screens.transcript import Transcript
 from hke_jax.storage.log import Position
 from hke_jax.study.curation.implied import implied_triplets
 from hke_jax.study.curation.record import Record
-from hke_jax.study.learning.working_set import Collection, WorkingSet, spoken_of
 
 
 @functools.partial(jax.jit, static_argnums=1)
@@ -52,12 +51,6 @@ def _keys(seed: int) -> PRNGKeyArray:
     return jax.random.split(jax.random.split(jax.random.key(seed))[0], 3)
 
 
-def _rows_of(working: WorkingSet, size: int) -> tuple[Inputs, Int[np.ndarray, " items"]]:
-    row_of_item = np.full(size, -1)
-    row_of_item[working.items] = np.arange(len(working.items))
-    return Inputs(len(working.items), working.collection.features[working.members]), row_of_item
-
-
 @dataclasses.dataclass(frozen=True, eq=False)
 class Model:
     """Immutable, so a thread may read it while another learns.
@@ -67,9 +60,6 @@ class Model:
     answers up to `position`, which is how far the study's record went then. Those after `learned_answer` are
     an audit's, and are not yet in `evidence`. `frozen` are the inputs as the study encodes them, and `inputs`
     the same after any `adaptation`.
-
-    With a `working` set, the strategy and those inputs have only its members, and the other known items
-    follow their proxies.
     """
 
     strategy: Strategy
@@ -81,7 +71,6 @@ class Model:
     position: Position = Position()  # noqa: RUF009
     learned_answer: int = 0
     adaptation: Adaptation | None = None
-    working: WorkingSet | None = None
 
     @classmethod
     def blank(
@@ -95,42 +84,14 @@ class Model:
         """Before any answer."""
         prepare_key, init_key, _ = _keys(seed)
         items = strategy.prepare(prepare_key, inputs)
-        clock = clock._replace(reading=clock.reading[np.argsort(row_of_item)[-inputs.size :]])
+        clock = clock._replace(reading=clock.reading[row_of_item >= 0])
         evidence = Evidence(items, Answers.of([]), stated=Stated.none(inputs.size), clock=clock)
         return cls(strategy, strategy.init(init_key, items), evidence, inputs, row_of_item, Transcript.of())
-
-    @classmethod
-    def blank_on_sample(
-        cls, strategy: Strategy, seed: int, collection: Collection, size: int, clock: Clock
-    ) -> Self:
-        """With a working set of this size. `clock` is that of all the items."""
-        working = WorkingSet.first(collection, size, seed, lambda: model.tree_of_rows)
-        inputs, row_of_item = _rows_of(working, len(clock.reading))
-        model = dataclasses.replace(cls.blank(strategy, seed, inputs, row_of_item, clock), working=working)
-        return model
-
-    def on(self, working: WorkingSet, seed: int) -> Self:
-        """With other members, and the same state. It must then be given its evidence again."""
-        if self.working and np.array_equal(working.members, self.working.members):
-            return dataclasses.replace(self, working=working)
-        inputs, row_of_item = _rows_of(working, len(self.row_of_item))
-        evidence = self.evidence._replace(
-            items=self.strategy.prepare(_keys(seed)[0], inputs),
-            clock=self.evidence.clock._replace(reading=working.collection.reading[working.members]),
-        )
-        return dataclasses.replace(
-            self, evidence=evidence, frozen=inputs, row_of_item=row_of_item, working=working
-        )
 
     def forgetting(self, seed: int) -> Self:
         """Blank again, without preparing the items a second time."""
         state = self.strategy.init(_keys(seed)[1], self.evidence.items)
         return dataclasses.replace(self.given(Transcript.of()), state=state)
-
-    def afresh(self) -> Self | None:
-        """Blank but for the kind of model, if its answers have decided that."""
-        state = self.strategy.afresh(self.state)
-        return None if state is None else dataclasses.replace(self.given(Transcript.of()), state=state)
 
     def given(
         self, transcript: Transcript, record: Record | None = None, left_out: Sequence[int] | np.ndarray = ()
@@ -153,15 +114,12 @@ class Model:
         evidence = self.evidence._replace(
             answers=answers,
             screens=told.screens,
-            stated=stated.take(self.item_of_row),
+            stated=stated.take(self.known),
             programs=told.programs,
             labelled=labelled,
             crowd=None,
         )
-        working = self.working and dataclasses.replace(
-            self.working, spoken=self.working.collection.rows_of(spoken_of(transcript, groups))
-        )
-        return dataclasses.replace(self, evidence=evidence, transcript=told, working=working)
+        return dataclasses.replace(self, evidence=evidence, transcript=told)
 
     def updated(self, seed: int, step: int = 0) -> Self:
         """Having learned its evidence, in the update of this number."""
@@ -176,8 +134,7 @@ class Model:
 
     @property
     def can_adapt(self) -> bool:
-        has_inputs = self.frozen.features is not None or self.frozen.images is not None
-        return self.strategy.adapts and has_inputs and self.working is None
+        return self.strategy.adapts and not (self.frozen.features is None and self.frozen.images is None)
 
     @property
     def inputs(self) -> Inputs:
@@ -204,73 +161,39 @@ class Model:
 
     @property
     def has_evidence(self) -> bool:
-        evidence, spoken = self.evidence, len(self.working.spoken) if self.working else 0
-        return bool(evidence.answers.size + evidence.screens.size + evidence.labelled.size + spoken) or (
-            self.strategy.reads_stated and not evidence.stated.is_empty
-        )
+        return bool(
+            self.evidence.answers.size or self.evidence.screens.size or len(self.evidence.labelled.item)
+        ) or (self.strategy.reads_stated and not self.evidence.stated.is_empty)
 
     @functools.cached_property
     def known(self) -> Bool[np.ndarray, " items"]:
-        """True for the items that have inputs, and so a place."""
-        if self.working is None:
-            return self.has_row
-        return np.bincount(self.working.collection.items, minlength=len(self.row_of_item)) > 0
-
-    @functools.cached_property
-    def has_row(self) -> Bool[np.ndarray, " items"]:
-        """True for the items that the strategy sees."""
         return self.row_of_item >= 0
-
-    @functools.cached_property
-    def item_of_row(self) -> Int[np.ndarray, " rows"]:
-        return self.working.items if self.working else np.flatnonzero(self.has_row)
-
-    @functools.cached_property
-    def tree_of_rows(self) -> Tree:
-        return self.strategy.tree(self.state, self.evidence)
 
     @functools.cached_property
     def tree(self) -> Tree:
         """With any suggested nodes."""
-        tree = self.tree_of_rows
-        nodes, confidence = tree.node_of_item, tree.confidence
-        if self.working:
-            nodes, confidence = self.working.proxies.placed(tree, self.working.members)
-        return dataclasses.replace(
-            tree, node_of_item=self._by_item(nodes, 0), confidence=self._by_item(confidence, 0)
-        )
+        by_row = self.strategy.tree(self.state, self.evidence)
+        node_of_item = np.where(self.known, by_row.node_of_item[self.row_of_item], 0)
+        confidence = np.where(self.known, by_row.confidence[self.row_of_item], 0)
+        return dataclasses.replace(by_row, node_of_item=node_of_item, confidence=confidence)
 
     @functools.cached_property
     def embeddings(self) -> Float[np.ndarray, "items dim"]:
         by_row = np.asarray(self.strategy.embed(self.state, self.evidence, None))
-        if self.working:
-            by_row = self.working.proxies.embedded(by_row, self.working.members)
-        return self._by_item(by_row, np.nan)
-
-    def _by_item(self, of_known: np.ndarray, otherwise: float) -> np.ndarray:
-        shape = len(self.known), *of_known.shape[1:]
-        found = np.full(shape, otherwise, np.result_type(of_known, otherwise))
-        found[self.known] = of_known[: self.known.sum()]
-        return found
+        return np.where(self.known[:, None], by_row[self.row_of_item], np.nan)
 
     @functools.cached_property
     def points(self) -> Float[np.ndarray, "items dim"]:
         """Where to measure likeness inside a leaf, which answers may have drawn together in the embedding."""
-        features = self.working.collection.features if self.working else self.inputs.features
-        if features is None:
-            return np.nan_to_num(self.embeddings)
-        return features if self.known.all() else features[np.where(self.known, self.known.cumsum(), 0) - 1]
+        features = self.inputs.features
+        return np.nan_to_num(self.embeddings) if features is None else features[self.row_of_item]
 
     def points_of(self, new: Inputs) -> Float[np.ndarray, "new dim"]:
         return np.asarray(self.embed(new)) if new.features is None else new.features
 
     @functools.cached_property
     def status(self) -> Status:
-        status = self.strategy.status(self.state, self.evidence)
-        if self.working is None or np.isnan(status.accuracy):
-            return status
-        # The strategy's estimates are of the working set, which has had all the answers.
-        return status.having(accuracy=100 * float(self.tree.confidence[self.known].mean()), gain=np.nan)
+        return self.strategy.status(self.state, self.evidence)
 
     def among(self, others: Transcript, common: Callable[[], State]) -> Self:
         """This person's model, whose predictions may draw on other people's answers."""
@@ -303,11 +226,8 @@ class Model:
         if not usable.any():
             return probabilities
         if predict is not None:
-            shown = questions[usable]
-            if self.working and (is_outside := ~self.has_row[shown]).any():
-                collection, proxies = self.working.collection, self.working.proxies
-                shown[is_outside] = collection.items[proxies.nearest(collection.rows_of(shown[is_outside]))]
-            probabilities[usable] = predict(self.state, self.evidence, self.row_of_item[shown], anchored)
+            rows = self.row_of_item[questions[usable]]
+            probabilities[usable] = predict(self.state, self.evidence, rows, anchored)
         else:
             points = self.embeddings[padded(questions, bucket(len(questions))).T]
             probabilities[usable] = np.asarray(_choice_probabilities(points, anchored))[: len(usable)][usable]
@@ -316,20 +236,15 @@ class Model:
     def forecasts(self, screens: Sequence[Screen]) -> list[Float[np.ndarray, " shown"]]:
         """For each item of these screens of known items, the probability that it is found out of place."""
         found: list[Any] = [None] * len(screens)
-        seen = [at for at, each in enumerate(screens) if self.sees(each)]
-        if self.strategy.forecast and seen:
-            rows = [screens[at].renumbered(self.row_of_item) for at in seen]
-            for at, each in zip(seen, self.strategy.forecast(self.state, self.evidence, rows), strict=True):
-                found[at] = each
+        if self.strategy.forecast and screens:
+            rows = [each.renumbered(self.row_of_item) for each in screens]
+            found = list(self.strategy.forecast(self.state, self.evidence, rows))
         found = triplet_forecasts(self.predict, screens, found)
         return [
             np.asarray(KINDS[screen.kind].forecast(screen, self.tree) if each is None else each, float)
             for screen, each in zip(screens, found, strict=True)
         ]
 
-    def sees(self, screen: Screen) -> bool:
-        return bool(self.has_row[list(screen.items)].all())
-
     def rows(self, questions: Triplets) -> Triplets:
-        """The questions about items that the strategy sees, in its numbers."""
-        return self.row_of_item[questions[self.has_row[questions].all(axis=1)]]
+        """The questions about known items, in the numbers that the strategy sees."""
+        return self.row_of_item[questions[self.known[questions].all(axis=1)]]

@@ -55,7 +55,7 @@ def _triplet_fits(model: Model, answers: Answers, people: int) -> Fits:
 
 def _judged(model: Model, told: Transcript, groups: Groups, only_moved: bool = False) -> Judgements:
     """Checks and sorts, by the model's tree."""
-    learned = model.transcript.renumbered(model.item_of_row)
+    learned = model.transcript.renumbered(np.flatnonzero(model.known))
     told, learned, tree = told.relabelled(groups.today), learned.relabelled(groups.today), _confirmed(model)
     sorts = Judgements.of_sorts(tree, told, learned, only_moved)
     return Judgements.joined(Judgements.of_checks(tree, told.screens), sorts)
@@ -81,7 +81,6 @@ class Reliability:
         """`groups` are the common tree's, which know a label through renames."""
         self._seed, self._prior_lapse, self._groups = seed, prior_lapse, groups
         self._held_out = weakref.WeakKeyDictionary[Model, _HeldOut]()
-        self._own: dict[str, Model] = {}
 
     def by_common(self, common: Model, told: Transcript, excluded: list[str]) -> dict[str, float]:
         """`told` holds everyone's answers as far as the common model went, also those that it left out."""
@@ -101,21 +100,6 @@ class Reliability:
         [fits] = self._cross_validated(model, told).contrast_fits
         return by_own if fits.max() - fits[-1] >= _CLEAR_ORDER else by_common
 
-    def own_like(self, common: Model, name: str, told: Transcript) -> Model | None:
-        """A model of one person's forced answers, of the kind that everyone's have decided on, if any."""
-        if told.forced.size < told.size or (blank := common.afresh()) is None:
-            return None
-        model, last = blank.given(told), self._own.get(name)
-        if not model.has_evidence:
-            return None
-        if not (
-            last
-            and last.frozen is model.frozen
-            and all(map(np.array_equal, last.evidence.answers, model.evidence.answers))
-        ):
-            self._own[name] = model.updated(self._seed)
-        return self._own[name]
-
     def _from_fits(self, fits: Fits) -> list[float]:
         return (1 - personal_lapses(fits, self._prior_lapse)[1]).tolist()
 
@@ -132,7 +116,7 @@ class Reliability:
     def _cross_validated(self, model: Model, told: Transcript) -> _HeldOut:
         if model not in self._held_out:
             fold = np.random.default_rng(self._seed).permutation(told.size) % _FOLDS
-            blank, people = model.afresh() or model.forgetting(self._seed), len(told.names)
+            blank, people = model.forgetting(self._seed), len(told.names)
             fits, contrast_fits = np.zeros((2, people, len(RATES)))
             for number in range(_FOLDS):
                 if (rest := blank.given(told.where(fold != number))).has_evidence:

@@ -18,7 +18,6 @@ from hke_jax.study.catalogue import Catalogue
 from hke_jax.study.curation.audit import Audits
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.curation.curation import Curation
-from hke_jax.study.learning import bars
 from hke_jax.study.learning.learner import Learner
 from hke_jax.study.learning.model import Model
 from hke_jax.study.scheduler import pace
@@ -72,10 +71,9 @@ class Scheduler:
             key = jax.random.fold_in(
                 jax.random.split(jax.random.key(self._seed))[1], self._log.screen_count()
             )
-            with bars.preparing():
-                new = self.choose(
-                    key, order._replace(size=missing), owner, model, people if order.together else [owner]
-                )
+            new = self.choose(
+                key, order._replace(size=missing), owner, model, people if order.together else [owner]
+            )
             questions += self._ledger.show(order.person, new)
         self._handed_out.update(each.id for each in questions)
         self._curation.store_identities()

@@ -12,8 +12,7 @@ from hke_jax.study.study import Study
 from hke_jax.ui.protocol import Json
 from hke_jax.ui.tree.view import View
 
-# A view takes about 200 bytes an item, so a large collection keeps fewer.
-_LEAST_VERSIONS, _MOST_VERSIONS, _MOST_ITEMS = 4, 64, 4_000_000
+_VERSIONS_KEPT = 64
 
 
 class Views:
@@ -54,8 +53,7 @@ class Views:
         with self._lock:
             self._shown[key := (view.owner, view.version)] = view
             self._shown.move_to_end(key)
-            room = _MOST_ITEMS // len(view.tree.node_of_item)
-            if len(self._shown) > min(max(room, _LEAST_VERSIONS), _MOST_VERSIONS):
+            if len(self._shown) > _VERSIONS_KEPT:
                 self._shown.popitem(last=False)
         return view.outline
 
