@@ -131,7 +131,7 @@ def run_simulated(trial: ManyConceptsTrial, task: Task) -> dict[str, Any]:
 
 
 def run_model_labelled(trial: ManyConceptsTrial, data: Path | None) -> dict[str, Any]:
-    """The scores before and after the recorded checks, forced triplets or names."""
+    """The scores before and after the recorded checks, forced triplets or names. Names train the encoder."""
     items: Any
     screens: list[Screen]
     answers: list[Any]
@@ -148,4 +148,6 @@ def run_model_labelled(trial: ManyConceptsTrial, data: Path | None) -> dict[str,
     with scratch_study(items, "default", trial.seed) as study:
         before = _point(study, truth, 0)
         study.tell_screens(screens, answers, source="imported")
+        if trial.collection == "stackexchange_1500":
+            study.adapt()
         return {"curve": [before, _point(study, truth, trial.minutes)]}

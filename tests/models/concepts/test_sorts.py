@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from hke_jax import Screen, Study, VirtualParticipant, label_accuracy
+from hke_jax.models.concepts.asking.sorts import by_heading
 from tests.models.concepts.test_screens import CLASSES, CONCEPTS, EXACT, features, members
 
 KINDS = ("triplet", "check", "sort")
@@ -130,3 +131,14 @@ def test_a_taxonomy_s_names_are_offered_before_any_item_has_them(study):
     study.set_labels({}, taxonomy=[("a",), ("b",), ("c",)])
     [screen] = study.ask_screens(1, kinds=["sort"])
     assert {*screen.offers[0]} == {("a",), ("b",), ("c",)}
+
+
+def test_a_batch_s_items_under_one_heading_share_a_sort():
+    offers = [[("cat",), ("dog",)], [("dog",)], [("dog",), ("cat",)], [("cat",)], []]
+    check = Screen("check", [7, 8], 1)
+    first, between, last = by_heading(
+        [Screen("sort", [0, 1], offers=offers[:2]), check, Screen("sort", [2, 3, 4], offers=offers[2:])]
+    )
+    assert between == check
+    assert first == Screen("sort", [0, 3], offers=[offers[0], offers[3]])
+    assert last == Screen("sort", [1, 2, 4], offers=[offers[1], offers[2], offers[4]])
