@@ -1,6 +1,6 @@
 """The project as a user gets it: in a clean environment, away from this checkout."""
 
-import json
+import importlib.metadata
 import subprocess
 import sys
 import urllib.request
@@ -65,8 +65,9 @@ def test_a_notebook_installs_from_a_git_url_and_leaves_an_old_jax_pillow_and_bli
     kept = {"jax": "0.7.2", "jaxlib": "0.7.2", "pillow": "11.3.0"}
 
     def versions():
-        packages = json.loads(run(programs / "pip", "list", "--format=json"))
-        return {each["name"]: each["version"] for each in packages if each["name"] in kept}
+        importlib.metadata.MetadataPathFinder().invalidate_caches()
+        found = importlib.metadata.distributions(path=[str(packages)])
+        return {each.name.lower(): each.version for each in found if each.name.lower() in kept}
 
     run(
         programs / "pip",
