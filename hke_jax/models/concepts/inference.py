@@ -10,7 +10,7 @@ from jaxtyping import Array, Int, PRNGKeyArray
 from hke_jax.core.lapses import RATES
 from hke_jax.models.concepts import structure
 from hke_jax.models.concepts.changes import restructured
-from hke_jax.models.concepts.messages import SAME_LEAF
+from hke_jax.models.concepts.messages import SAME_LEAF, Depths
 from hke_jax.models.concepts.names import named
 from hke_jax.models.concepts.observations import Observations
 from hke_jax.models.concepts.prior import first_weights
@@ -67,6 +67,12 @@ def leaf_depths(state: State, a: Int[Array, "..."], b: Int[Array, "..."]) -> Int
     )
 
 
+def depth_table(state: State, source: Int[Array, " slots"]) -> Depths:
+    """`leaf_depths` of all pairs. A new leaf is its source's sibling until the tree is sampled again."""
+    same = jnp.where(jnp.eye(state.slots, dtype=bool), SAME_LEAF, SAME_LEAF - 1).astype(jnp.int8)
+    return jnp.where(source[:, None] == source, same, trees.all_depths(state.trees, source, SAME_LEAF - 2))
+
+
 def _update_leaves(
     key: PRNGKeyArray, state: State, said: Observations, params: Params
 ) -> tuple[State, Info, tuple[Array, ...]]:
@@ -76,9 +82,7 @@ def _update_leaves(
         ancestry(said.names.parent),
         jax.random.split(key),
     )
-    # A new leaf is its source's sibling until the tree is sampled again.
-    are_siblings = (source[:, None] == source) & ~jnp.eye(state.slots, dtype=bool)
-    depths = leaf_depths(state, source[:, None], source) - are_siblings
+    depths = depth_table(state, source)
     # A leaf that was founded for a label takes it at once, or its founder would go back.
     name = jnp.where(state.sizes == 1, named(state, said, above).leaves.name, state.leaves.name)
     state = state._replace(leaves=state.leaves._replace(name=name))

@@ -8,8 +8,17 @@ import numpy as np
 
 from hke_jax.models.concepts.trees.factors import factors_of, nearest_leaves
 from hke_jax.models.concepts.trees.flags import paths_of, redraw_flags
-from hke_jax.models.concepts.trees.layout import Dendrogram
-from hke_jax.models.concepts.trees.posterior import TreeParams, init, pair_depths, place_beside, step, widened
+from hke_jax.models.concepts.trees.layout import Dendrogram, from_sizes
+from hke_jax.models.concepts.trees.posterior import (
+    TreeParams,
+    Trees,
+    all_depths,
+    init,
+    pair_depths,
+    place_beside,
+    step,
+    widened,
+)
 from hke_jax.models.concepts.trees.prior import link_cost, prior_of
 from hke_jax.models.concepts.trees.regraft import regraft
 
@@ -170,6 +179,19 @@ def test_pair_depths_count_the_concepts_that_hold_both_leaves():
         member = np.array([only([*concept]) for concept in concepts], int)
         expected = np.where(np.eye(SLOTS), 2 * SLOTS, np.maximum(member.T @ member - 1, 0))
         np.testing.assert_array_equal(depths, expected)
+
+
+def test_both_ways_to_depths_reach_across_a_tree_whose_slots_are_no_power_of_two():
+    """In a comb of concepts, each leaf leaves the others one level further down."""
+    leaves = np.arange(24)
+    size = np.r_[np.c_[24 - leaves, np.ones(24, int)].ravel()[:-1], 0]
+    comb = jax.jit(from_sizes)(size, size > 0, np.minimum(2 * leaves + 1, 46))
+    trees = Trees(jax.tree.map(lambda values: np.asarray(values)[None], comb), *[None] * 4)
+    expected, apart = np.minimum(leaves[:, None], leaves), ~np.eye(24, dtype=bool)
+    np.testing.assert_array_equal(jit_depths(trees, leaves[:, None], leaves)[0][apart], expected[apart])
+    np.testing.assert_array_equal(
+        jax.jit(all_depths)(trees, leaves, 20)[0][apart], expected[apart].clip(max=20)
+    )
 
 
 def test_new_and_reborn_leaves_start_beside_their_hosts():

@@ -1,9 +1,7 @@
 """One tree of the leaves, from the sampled ones."""
 
-from collections.abc import Callable
-
 import numpy as np
-from jaxtyping import Float, Int, Num
+from jaxtyping import Bool, Float, Int, Num
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
@@ -22,6 +20,7 @@ _FAINT_NODE_SHARE = 0.7
 
 # As in SciPy, row i joins two nodes into node `leaves + i`.
 Merges = Int[np.ndarray, "merges 2"]
+Nodes = Int[np.ndarray, " nodes"]
 
 
 def _linked(
@@ -31,9 +30,9 @@ def _linked(
     total, squares = np.zeros((2, len(used), len(used)), np.float32)
     for sizes in samples.common_sizes(used):
         total += sizes
-        squares += sizes**2
-    mean = total / samples.count
-    spread = np.sqrt(np.maximum(squares / samples.count - mean**2, 0))
+        squares += np.square(sizes, out=sizes)
+    mean, mean_square = ((each + each.T) / samples.count for each in (total, squares))
+    spread = np.sqrt(np.maximum(mean_square - mean**2, 0))
     # The features decide only as far as the samples disagree.
     distances = mean - (_COSINE_WEIGHT * spread + 1e-2) * (centres @ centres.T)
     return linkage(squareform(distances - distances.min(), checks=False), "average")[:, :2].astype(int)
@@ -66,35 +65,43 @@ def _ranges(merges: Merges) -> tuple[Int[np.ndarray, " nodes"], Int[np.ndarray, 
     return np.array(start), np.array(size)
 
 
-def _node_test(
+def _kept_nodes(
     samples: TreeSamples,
     merges: Merges,
     order: Int[np.ndarray, " used"],
     centres: Float[np.ndarray, "leaves dim"],
-) -> Callable[[int, int, int], bool]:
-    """Tells whether a node of the binary tree is kept, given its sibling and the concept above it."""
+) -> Bool[np.ndarray, " nodes"]:
+    """Which nodes of the binary tree are concepts. Each depends on the concept above: it goes by levels."""
     start, size = _ranges(merges)
     totals = np.cumsum(np.pad(np.c_[centres, samples.agreement()][order], ((1, 0), (0, 0))), axis=0)
     means = (totals[start + size] - totals[start]) / size[:, None]
     mean_centres, agreement = means[:, :-1], means[:, -1]
     strata = np.tile(np.arange(_TRIPLES_PER_NODE) + 0.5, (3, 1)) / _TRIPLES_PER_NODE
-    fractions = np.random.default_rng(0).permuted(strata, axis=1).T
+    fractions = np.random.default_rng(0).permuted(strata, axis=1)[..., None]
 
-    def stands(node: int, sibling: int, concept: int) -> bool:
-        first, second = merges[node - len(order)]
-        counts = size[first], size[second], size[concept] - size[node]
-        places = start[[first, second, concept]] + (fractions * counts).astype(int)
-        places[:, 2] += size[node] * (places[:, 2] >= start[node])
-        patterns = samples.patterns(order[places])
-        paired, tied = np.sum(patterns == 2), np.sum(patterns == TIE)
+    def stands(node: Nodes, sibling: Nodes, concept: Nodes) -> Bool[np.ndarray, " nodes"]:
+        first, second = merges[node - len(order)].T
+        counts = np.stack([size[first], size[second], size[concept] - size[node]])
+        places = start[np.stack([first, second, concept])][:, None] + (fractions * counts[:, None]).astype(
+            int
+        )
+        places[2] += size[node] * (places[2] >= start[node])
+        patterns = samples.patterns(order[places].reshape(3, -1).T).reshape(-1, len(node))
+        paired, tied = np.sum(patterns == 2, axis=0), np.sum(patterns == TIE, axis=0)
 
-        within = mean_centres[first] @ mean_centres[second]
-        faint = abs(within - mean_centres[node] @ mean_centres[sibling]) < _LEAST_CONTRAST * abs(within)
+        within, beside = np.vecdot(mean_centres[[first, node]], mean_centres[[second, sibling]])
+        faint = abs(within - beside) < _LEAST_CONTRAST * abs(within)
         # Dissolving a node loses what it groups, so it takes samples that agree on what is there instead.
-        least = _FAINT_NODE_SHARE if faint else agreement[node] ** 3 / 2 - 0.1
-        return bool(paired >= least * (paired + tied))
+        least = np.where(faint, _FAINT_NODE_SHARE, agreement[node] ** 3 / 2 - 0.1)
+        return paired >= least * (paired + tied)
 
-    return stands
+    is_kept = np.ones(len(start), bool)
+    node = concept = np.array([len(start) - 1])
+    while (is_inner := (children := merges[node - len(order)]) >= len(order)).any():
+        above = np.where(is_kept[node], node, concept)
+        node, concept = children[is_inner], above[is_inner.nonzero()[0]]
+        is_kept[node] = stands(node, children[:, ::-1][is_inner], concept)
+    return is_kept
 
 
 def leaf_tree(
@@ -118,16 +125,15 @@ def leaf_tree(
     )
     start, size = _ranges(merges)
     order = used[np.argsort(start[: len(used)])]
-    stands = _node_test(samples, merges, order, centres)
+    is_kept = _kept_nodes(samples, merges, order, centres)
 
     root = len(start) - 1
     parent, source, pending = [-1], [root], [(root, 0)]
     while pending:
         node, concept = pending.pop()
-        children = merges[node - len(used)].tolist()
-        for child, sibling in (children, children[::-1]):
+        for child in merges[node - len(used)].tolist():
             lowest = concept
-            if child < len(used) or stands(child, sibling, source[concept]):
+            if is_kept[child]:
                 lowest = len(parent)
                 parent.append(concept)
                 source.append(child)

@@ -13,7 +13,13 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from hke_jax.core.shapes import check_shapes
 from hke_jax.models.concepts.trees.factors import factors_of, is_informative, nearest_leaves
-from hke_jax.models.concepts.trees.layout import Dendrogram, concept_depths, reseated, running_sums
+from hke_jax.models.concepts.trees.layout import (
+    Dendrogram,
+    concept_depths,
+    reseated,
+    running_sums,
+    subtree_ends,
+)
 from hke_jax.models.concepts.trees.prior import feature_tree, feature_trust
 from hke_jax.models.concepts.trees.sweep import sweep
 
@@ -146,13 +152,33 @@ def pair_depths(
         def doubled(minima: Array, span: Array) -> tuple[Array, Array]:
             return jnp.minimum(minima, jnp.roll(minima, -span)), minima
 
-        spans = 2 ** jnp.arange(count.bit_length() - 1)
+        spans = 2 ** jnp.arange((count - 1).bit_length())
         table = jax.lax.scan(doubled, concept_depths(tree)[tree.parent] - 1, spans)[1].ravel()
         first, second = tree.node_of_leaf[a], tree.node_of_leaf[b]
         low, high = jnp.minimum(first, second) + 1, jnp.maximum(first, second) + 1
         level = 31 - jax.lax.clz(jnp.maximum(high - low, 1).astype(jnp.int32))
         least = jnp.minimum(table[level * count + low], table[level * count + high - (1 << level)])
         return jnp.where(a == b, count, jnp.where(low > 0, least, 0))
+
+    return jax.lax.map(depths, trees.samples)
+
+
+def all_depths(trees: Trees, leaves: Int[Array, " some"], most: int) -> Int[Array, "samples some some"]:
+    """`pair_depths` of all pairs of these leaves, up to `most`, as bytes. The diagonal has no meaning.
+
+    A node's row is its parent's, but for the leaves under it, so no entry needs a look-up of its own.
+    """
+
+    def depths(tree: Dendrogram) -> Array:
+        seats, ends = tree.node_of_leaf[leaves], subtree_ends(tree.size)
+        depth = (concept_depths(tree) - 1).clip(max=most).astype(jnp.int8)
+
+        def fill(node: Array, rows: Array) -> Array:
+            row = jnp.where((seats >= node) & (seats < ends[node]), depth[node], rows[tree.parent[node]])
+            return jax.lax.dynamic_update_index_in_dim(rows, row, node, 0)
+
+        rows = jax.lax.fori_loop(1, ends[0], fill, jnp.zeros((len(ends), len(leaves)), jnp.int8))
+        return rows[seats.clip(0)]
 
     return jax.lax.map(depths, trees.samples)
 

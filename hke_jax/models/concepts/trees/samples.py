@@ -1,5 +1,6 @@
 """The sampled trees on the host, for queries whose shapes change from call to call."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -58,14 +59,20 @@ class TreeSamples:
         return TIE - 3 * (a > b) - 2 * (b > c) - (c > a)
 
     def common_sizes(self, slots: Int[np.ndarray, " slots"]) -> Iterator[Float[np.ndarray, "slots slots"]]:
-        """For each sample, the log size of the lowest concept that holds two of these slots."""
-        below_diagonal = np.tri(len(slots), dtype=bool)
+        """For each sample, the log size of the lowest concept that holds two of these slots.
+
+        A pair stands in the row of the one that comes later in the sample, and is 0 in the other's.
+        """
+        rows = np.arange(len(slots), dtype=np.int16)[:, None]
         for place, minima, size in zip(self.place[:, slots], self._minima[:, 0], self.size, strict=True):
             ordered = np.sort(place)
             joins = np.log(np.maximum(size[np.minimum.reduceat(minima, ordered)], 1), dtype=np.float32)
-            sizes = np.maximum.accumulate(np.where(below_diagonal, 0, np.roll(joins, 1)), axis=1)
-            rank = np.searchsorted(ordered, place)
-            yield (sizes + sizes.T)[rank].take(rank, axis=1)
+            rank = np.searchsorted(ordered, place).astype(np.int16)
+            sizes = (rows > rank) * np.roll(joins, 1)[:, None]
+            # `maximum.accumulate` is not vectorised, and takes several times as long.
+            for before, row in itertools.pairwise(sizes):
+                np.maximum(before, row, out=row)
+            yield sizes[rank]
 
     def support(
         self,
