@@ -2,6 +2,7 @@
 
 from . import concept_model as concept_model
 from . import smooth_model as smooth_model
+from .bars import report_progress as report_progress
 from .config import Config as Config
 from .config import load_config as load_config
 from .core.badge import select_badge as select_badge
@@ -35,7 +36,6 @@ from .hierarchy.measures import hierarchy_purity as hierarchy_purity
 from .hierarchy.measures import node_accuracy as node_accuracy
 from .hierarchy.measures import node_f1 as node_f1
 from .hierarchy.tree import Tree as Tree
-from .models.progress import report_progress as report_progress
 from .models.registry import make_strategy as make_strategy
 from .models.strategy import Placement as Placement
 from .models.strategy import Status as Status

@@ -96,7 +96,7 @@ def _chunks(url: str, path: Path) -> Iterator[bytes]:
     try:
         with (
             urllib.request.urlopen(url, timeout=60) as response,
-            progress_bar(total=response.length, desc=path.name, unit="B", unit_scale=True, delay=2) as bar,
+            progress_bar(total=response.length, desc=path.name, unit="B", unit_scale=True) as bar,
         ):
             while chunk := response.read(1 << 16):
                 bar.update(len(chunk))

@@ -79,7 +79,7 @@ def _tfds(name: str) -> Dataset:
         raise InputError(f"'{name}' has more than {MAX_TFDS_ITEMS:,} images; save a sample of it as an .npz.")
     is_small = all(side and side <= _MAX_SIDE for side in features["image"].shape[:2])
     images, labels = [], []
-    for example in progress_bar(examples, f"Reading {name}", unit="item", delay=2):
+    for example in progress_bar(examples, f"Reading {name}", unit="item"):
         images.append(example["image"] if is_small else _shrunk(example["image"]))
         labels.append(example.get("label"))
     is_labelled = "label" in features and isinstance(features["label"], tfds.features.ClassLabel)

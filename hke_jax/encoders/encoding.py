@@ -102,7 +102,7 @@ class Encoding:
     def _run(self) -> None:
         try:
             with progress_bar(
-                desc="Encoding", total=self._total, initial=self.progress()[0], unit="item", delay=2
+                desc="Encoding the items", total=self._total, initial=self.progress()[0], unit="item"
             ) as bar:
                 for batch in self._batches():
                     if self._stopping.is_set():

@@ -95,7 +95,7 @@ def reproduce(workdir: Path, data: Path | None, only: Collection[str], seeds: in
         for name, method, _, trial, run in plan
         if name in names and method in methods and (quick or name not in absent)
     ]
-    for trial, run in progress_bar(wanted, unit="trial", disable=not wanted):
+    for trial, run in progress_bar(wanted, unit="trial"):
         run_once(workdir, trial, run)
     results: dict[tuple[str, str], list[Result]] = {}
     for name, _, row, trial, _ in plan:

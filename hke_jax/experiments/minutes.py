@@ -106,7 +106,7 @@ def scored_curve(
 ) -> list[dict[str, float]]:
     """The scores at each mark. The study keeps them under `key`, since a resumed run has no earlier trees."""
     curve = study.database.setting(key, [])
-    with progress_bar(total=minutes, unit="minute", bar_format=_MINUTES_BAR, leave=None) as bar:
+    with progress_bar(total=minutes, unit="minute", bar_format=_MINUTES_BAR) as bar:
         for moment in moments:
             bar.update(min(moment.minutes, minutes) - bar.n)
             if moment.mark is not None and not (curve and moment.mark <= curve[-1]["minutes"]):

@@ -76,10 +76,6 @@ class Log:
         """The people whose answers this participant's model leaves out; only the common one has any."""
         return self.people.excluded(None if at is None else at.people) if participant == EVERYONE else []
 
-    def answer_count(self, participant: str) -> int:
-        """The size of the `transcript`, without the cost of making one."""
-        return int(self._standing(self._read(), participant, None).sum())
-
     def last_answer(self, participant: str) -> int:
         """The participant's last row of any state, or 0."""
         read = self._read()

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from hke_jax.bars import under_way
 from hke_jax.errors import InputError
 from hke_jax.storage.records import EVERYONE
 from hke_jax.study.learning.background import Background
@@ -53,7 +54,7 @@ class Service:
         editing, visits = Editing(study, views), Visits(study, views)
         finding, roster = Finding(study, views, visits), Roster(study)
         self._calls = by_name(
-            *(self.about, Comparing(study, background).compare),
+            *(self.about, self.work, Comparing(study, background).compare),
             *(answering.screen, answering.reply, answering.take_back, answering.news),
             *(answering.put_back, answering.label_details, answering.rename_label),
             *(answering.name_examples, answering.leave_out_item, answering.take_back_edits),
@@ -93,6 +94,10 @@ class Service:
             "needs_name": self._needs_name,
             "people": [name for name in people.people(study) if name not in programs],
         }
+
+    def work(self) -> Json:
+        """What has been under way for some seconds."""
+        return {"steps": [each._asdict() for each in under_way()]}
 
     def media(self, item: int, size: str) -> File:
         return open_media(self.study.catalogue, item, size)

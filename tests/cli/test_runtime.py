@@ -1,6 +1,5 @@
 """How a command sets JAX up."""
 
-import io
 import os
 import subprocess
 import sys
@@ -9,7 +8,6 @@ from pathlib import Path
 import jax
 import pytest
 
-from hke_jax.bars import progress_bar
 from hke_jax.cli import compiled, main, runtime
 
 BESIDE_A_SERVER = """
@@ -70,12 +68,3 @@ def test_the_compilations_that_were_used_longest_ago_make_room(tmp_path, monkeyp
         os.utime(tmp_path / name, (used, written))
     compiled._trim(tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {"read lately", "new"}
-
-
-@pytest.mark.parametrize("is_terminal", [False, True])
-def test_a_bar_is_redrawn_in_a_terminal_and_not_in_a_log(monkeypatch, is_terminal):
-    monkeypatch.setattr("sys.stderr", log := io.StringIO())
-    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
-    log.isatty = lambda: is_terminal
-    assert len(list(progress_bar(range(50), mininterval=0, miniters=1))) == 50
-    assert log.getvalue().count("\r") >= 50 if is_terminal else not log.getvalue()

@@ -1,18 +1,14 @@
 """When a study learns, and what it restores."""
 
 import contextlib
-import functools
-import io
 import itertools
 import shutil
 import threading
 
 import numpy as np
 import pytest
-from tqdm import tqdm
 
-from hke_jax import Study
-from hke_jax.models.progress import report_progress
+from hke_jax import Study, bars, report_progress
 from hke_jax.ui.service import Service
 from tests.scripted import scripted, tree_of
 from tests.waiting import eventually
@@ -109,21 +105,21 @@ def test_a_checkpoint_of_answers_that_the_study_no_longer_has_is_passed_over(tmp
 
 
 def test_a_long_update_shows_its_progress_and_loses_nothing_to_ctrl_c(tmp_path, monkeypatch):
-    bars, stops = io.StringIO(), [KeyboardInterrupt]
+    steps, stops = [], [KeyboardInterrupt]
 
     def update(key, state, evidence):
         report_progress(150, 300)
+        steps.extend(bars.under_way())
         if stops:
             raise stops.pop()
         return state + evidence.answers.size
 
-    shown = functools.partial(tqdm, file=bars, mininterval=0, disable=False)
-    monkeypatch.setattr("hke_jax.study.learning.bars.progress_bar", shown)
+    monkeypatch.setattr(bars, "_UNSEEN_SECONDS", 0)
     strategy = HALVES._replace(update=update)
     with pytest.raises(KeyboardInterrupt), Study.create(tmp_path, 12, strategy=strategy) as study:
         study.tell([[0, 1, 2]] * 300, [2] * 300)
         study.tree()
-    assert "Preparing the model" in bars.getvalue() and "150/300" in bars.getvalue()
+    assert ("Learning", 150, 300) in steps
     assert Study.open(tmp_path, strategy=strategy).model("").state.item() == 300
 
 

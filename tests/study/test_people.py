@@ -50,7 +50,7 @@ def test_a_record_counts_every_kind_and_neither_breaks_nor_what_was_undone(study
     study.tell([0, 1, 2], 0, "program", source="model")
     ann, bob, program = people.records(study).values()
     assert ann == (4, (1 + 1 + 120 + 28 + 5) / 60, 3, (1, 1), (0, 1), ["person"])
-    assert [study.log.answer_count(name) for name in ("ann", "nobody", "")] == [4, 0, 6]
+    assert [study.log.transcript(name).size for name in ("ann", "nobody", "")] == [4, 0, 6]
     assert (bob.consistency, bob.agreement) == ((0, 0), (0, 1))
     assert np.isnan([program.minutes, program.seconds_each]).all() and program.sources == ["model"]
 

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
+from hke_jax.bars import report_progress
 from hke_jax.core.lapses import RATES
 from hke_jax.models.compiling import compiled
 from hke_jax.models.concepts import changes, gains, inference
@@ -16,7 +17,6 @@ from hke_jax.models.concepts.trees.posterior import widened
 from hke_jax.models.features import MOST_LEAVES, Prepared
 from hke_jax.models.forecasts import shared_rows
 from hke_jax.models.padding import fine_bucket, in_chunks, padded
-from hke_jax.models.progress import report_progress
 from hke_jax.models.strategy import Evidence
 from hke_jax.screens.answers import Answers
 from hke_jax.screens.kinds.triplet import ANCHORED, FORCED

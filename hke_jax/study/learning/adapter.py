@@ -13,7 +13,6 @@ from hke_jax.config import Config
 from hke_jax.data.inputs import Inputs
 from hke_jax.data.items import Items
 from hke_jax.errors import InputError
-from hke_jax.models.progress import report_progress
 from hke_jax.models.strategy import Evidence
 from hke_jax.study.catalogue import Catalogue
 from hke_jax.study.curation.curation import Curation
@@ -99,11 +98,10 @@ class Adapter:
         if len(rows) < _LEAST_EXAMPLES:
             return attempt
         features = catalogue.text_features(names) if names else None
-        with self._training, progress_bar(desc="Adapting", total=100, unit="%", delay=2, leave=False) as bar:
+        with self._training, progress_bar(desc="Adapting", total=100, unit="%") as bar:
 
             def report(done: float) -> None:
                 bar.update(int(100 * done) - bar.n)
-                report_progress(bar.n, 100)
 
             of_names = Items("text", names, features=features, texts=names)
             adaptation, verdict = self._trainer_of(model)(rows, of_names, lessons, self._seed, report)

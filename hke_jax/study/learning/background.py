@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import Executor, ThreadPoolExecutor
 
+from hke_jax.bars import checking
 from hke_jax.errors import InputError
-from hke_jax.models.progress import listening
 from hke_jax.study.learning.model import Model
 from hke_jax.study.study import Study
 
@@ -86,7 +86,7 @@ class Background:
                 self._waiting.add(key)
                 thread.submit(self._run, thread, key, job, time.monotonic() + delay)
 
-    def _stop_if_closed(self, learned: int, answers: int) -> None:
+    def _stop_if_closed(self) -> None:
         if self._closed:
             raise _UnwantedError
 
@@ -95,7 +95,7 @@ class Background:
         with self._lock:
             self._waiting.remove(key)
         try:
-            with listening(self._stop_if_closed):
+            with checking(self._stop_if_closed):
                 job()
             self._troubles[thread] = None
         except Exception as error:  # Whatever fails, people can go on with random questions.

@@ -36,9 +36,6 @@ class EvidenceFeed:
     def lineage(self, participant: str) -> list[object]:
         return self._log.names().lineage(participant)
 
-    def answer_count(self, participant: str) -> int:
-        return self._log.answer_count(participant)
-
     def due(self, participant: str, learned: Position) -> Position:
         """Every answer, and the statements that came before an ordinary one.
 

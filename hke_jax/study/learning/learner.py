@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from hke_jax.adapting.adaptation import Adaptation
+from hke_jax.bars import progress_bar
 from hke_jax.data.inputs import Inputs
 from hke_jax.encoders.spec import BackboneSpec
 from hke_jax.models.registry import identity_of
@@ -19,7 +20,6 @@ from hke_jax.screens.clock import Clock
 from hke_jax.storage.checkpoints import Checkpoints
 from hke_jax.storage.log import Position
 from hke_jax.storage.weights import SavedWeights
-from hke_jax.study.learning import bars
 from hke_jax.study.learning.evidence_feed import EvidenceFeed
 from hke_jax.study.learning.model import Model
 
@@ -208,7 +208,7 @@ class Learner:
         row_of_item, inputs, clock = self._inputs(wait)
         if self._start is None or self._blank.model.frozen is not inputs:
             strategy = self._strategy()
-            with bars.preparing(self._feed.answer_count(participant)):
+            with progress_bar(desc="Preparing the model"):
                 blank = Model.blank(strategy, self._seed, inputs, row_of_item, clock)
             parts = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(blank.state)]
             recipe = _digest(
@@ -280,8 +280,8 @@ class Learner:
             )
             if found and found[0] == self._origin(self._kept[participant], due.digest):
                 return due._replace(model=dataclasses.replace(due.model, state=found[1]))
-        due, answers = self._with_offer(participant, due), due.model.transcript.size
-        with bars.learning(answers, answers - kept.model.transcript.size, is_first=not kept.steps):
+        due = self._with_offer(participant, due)
+        with progress_bar(desc="Learning", unit="answer"):
             model = due.model.updated(self._seed, kept.steps)
         self._unsaved.add(participant)
         return due._replace(model=model)

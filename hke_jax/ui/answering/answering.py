@@ -159,7 +159,6 @@ class Answering:
             "group": heading_of(view, checked_indices(examples, len(catalogue), "item")),
             "model_ready": self._ahead.is_ready(person, topic),
             "progress": (view and view.progress_at_hand) or self._progress.get(self._ahead.owner(person)),
-            "encoded": catalogue.encoding_progress(),
             "trouble": self._background.trouble,
             **(self._auditing.news(focus.owner) if focus.audit else {}),
         }

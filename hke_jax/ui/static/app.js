@@ -8,6 +8,7 @@ import { peopleView } from "./people.js";
 import { guestLabel, personButton } from "./person.js";
 import { screensView } from "./screens/view.js";
 import { treeView } from "./tree/view.js";
+import { workStatus } from "./work.js";
 
 const POLL_MS = 600;
 // A view is `{ element, poll(), keydown?(event), close?() }`, and is made anew each time it is opened.
@@ -39,7 +40,9 @@ export async function mount(host, link, { keys, person, onperson }) {
   const tabs = names.map((name) => h("button.tab", { onclick: () => open(name) }, name));
   const who = about.guest ? guestLabel(app) : personButton(app, person, onperson, () => open("Questions"));
   app.follow = who.follow;
-  const bar = h("header.bar", {}, h("strong", {}, about.title), h("nav", {}, tabs), who.element);
+  const work = workStatus(link);
+  const title = h("div.title", {}, h("strong", {}, about.title), work.element);
+  const bar = h("header.bar", {}, title, h("nav", {}, tabs), who.element);
   fill(root, bar, server.banner, main);
 
   function open(name, ...options) {
@@ -73,15 +76,18 @@ export async function mount(host, link, { keys, person, onperson }) {
     view?.close?.();
   }
 
-  async function keepPolling() {
+  async function keepPolling(poll) {
     while (isRunning) {
       await sleep(POLL_MS);
       // A widget that nobody is using leaves the kernel idle.
-      const isWatched = isPage ? !document.hidden : root.matches(":focus-within, :hover");
-      if (isWatched) await attempt(() => view?.poll());
-      // Questions hear of a rename with their news.
-      if (isWatched && shown !== "Questions") await attempt(who.catchUp);
+      if (isPage ? !document.hidden : root.matches(":focus-within, :hover")) await poll();
     }
+  }
+
+  async function pollView() {
+    await attempt(() => view?.poll());
+    // Questions hear of a rename with their news.
+    if (shown !== "Questions") await attempt(who.catchUp);
   }
 
   async function reportResent(reply) {
@@ -98,7 +104,8 @@ export async function mount(host, link, { keys, person, onperson }) {
   who.start().then(() => {
     open(...((isPage && tab.get("view")) || ["Questions"]));
     if (isPage && app.person) root.focus({ preventScroll: true });
-    keepPolling();
+    keepPolling(pollView);
+    if (!about.guest) keepPolling(work.poll);
   });
   return app;
 }

@@ -59,5 +59,4 @@ class TreeCalls:
             "trouble": self._background.trouble,
             "proposals": len(Proposals(self._study.database)),
             "people": people.people(self._study),
-            "encoded": self._study.catalogue.encoding_progress(),
         }

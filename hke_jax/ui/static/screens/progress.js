@@ -61,11 +61,7 @@ function adviceOn(app, progress, hasScreen) {
   ];
 }
 
-function remarkOn({ trouble, model_ready, encoded: [done, total] }, focus) {
+function remarkOn({ trouble, model_ready }, focus) {
   if (trouble) return ["warning", `The model cannot learn, so questions are random. ${trouble}`];
-  const reading = done < total ? `Reading the items: ${number(done)} of ${number(total)}. ` : "";
-  return [
-    "",
-    model_ready || focus.audit ? reading : `${reading}Questions are random until the model has started.`,
-  ];
+  return ["", model_ready || focus.audit ? "" : "Questions are random until the model has started."];
 }

@@ -49,7 +49,4 @@ export function treeHeading(app, store, history) {
 
 const summaryOf = ({ labelled, items }) => `${number(labelled)} of ${plural(items, "item")} labelled`;
 
-function remarkOn({ trouble, learning, encoded: [done, total] }) {
-  if (done < total) return trouble ?? `Reading the items: ${number(done)} of ${number(total)}`;
-  return trouble ?? (learning ? "Learning from the latest answers…" : "");
-}
+const remarkOn = ({ trouble, learning }) => trouble ?? (learning ? "Newer labels are on the way…" : "");

@@ -21,7 +21,7 @@ export function treeStore(app, owner, onchange) {
   const store = {
     owner,
     tree: null,
-    /** What the server last said: `version`, `progress`, `learning`, `trouble`, `proposals`, `people` and `encoded`. */
+    /** What the server last said: `version`, `progress`, `learning`, `trouble`, `proposals` and `people`. */
     news: null,
     /** By identity; null until the first have come. */
     suggestions: null,
