@@ -11,7 +11,8 @@ from hke_jax.core.lapses import RATES
 from hke_jax.models.compiling import compiled
 from hke_jax.models.concepts import changes, gains, inference
 from hke_jax.models.concepts.observations import People
-from hke_jax.models.concepts.observing import REVISED, observed
+from hke_jax.models.concepts.observing import observed
+from hke_jax.models.concepts.revising import MANY, steps_for_all
 from hke_jax.models.concepts.state import NEVER, Items, Leaves, Params, State
 from hke_jax.models.concepts.trees.posterior import widened
 from hke_jax.models.features import MOST_LEAVES, Prepared
@@ -24,6 +25,8 @@ from hke_jax.screens.marking import AnyArray
 
 MOST_FORCED = 16_384
 _LEAST_STAGE, _ANSWERS_A_STEP, _MOST_STEPS = 100, 64, 12
+# Among `MANY` items an answer changes less, so a stage and a step take this many times as many.
+_STRIDE = 16
 # The sampler moves this many subtrees for each new triplet.
 _MOVES_A_TRIPLET = 12.0
 
@@ -56,7 +59,8 @@ class Concepts(NamedTuple):
 
 
 def _slots(leaves: int) -> int:
-    return min(fine_bucket(int(leaves + min(leaves // 4, 64 + leaves // 16) + 24), 64), MOST_LEAVES)
+    wanted = int(leaves + min(leaves // 4, 64 + leaves // 16) + 24)
+    return min(fine_bucket(wanted, 64, steps=2 if wanted < 1024 else 4), MOST_LEAVES)
 
 
 def _grown(state: State, leaves: int) -> State:
@@ -120,7 +124,7 @@ def first_concepts(key: PRNGKeyArray, items: Prepared, params: Params) -> Concep
         _init(key, items.graph, items.groups, _slots(items.groups.max() + 1) - 1, params),
         Answers.of([]),
     )
-    state, steps = jax.device_get(state._replace(items=_NO_ITEMS)), max(2, -(-len(items.groups) // REVISED))
+    state, steps = jax.device_get(state._replace(items=_NO_ITEMS)), max(2, steps_for_all(items.inputs.size))
     concepts = Concepts(state, none.triplets, np.zeros(0), np.zeros(3, int), np.zeros(1, int))
     return _stepped(key, concepts, Evidence(items, none), none, params, steps, steps)
 
@@ -144,8 +148,9 @@ def learn(
     screens, labelled = evidence.screens, evidence.labelled
     totals = np.array([answers.size, screens.size, labelled.size])
     known = np.minimum([shared_rows(concepts.learned, answers), *concepts.counts[:2]], totals)
+    stride = _STRIDE if evidence.items.inputs.size >= MANY else 1
     while True:
-        ends = np.minimum(known + np.maximum(_LEAST_STAGE, known // 5), totals)
+        ends = np.minimum(known + np.maximum(stride * _LEAST_STAGE, known // 5), totals)
         new, forecasts = answers.take(slice(known[0], ends[0])), concepts.forecasts[: known[0]]
         if new.size:
             forecasts = np.r_[forecasts, forecast(concepts.state(evidence.items), new.triplets, new.anchored)]
@@ -160,11 +165,12 @@ def learn(
             if work
             else params.tree.moves
         )
-        least = int(min(1 + work // _ANSWERS_A_STEP, 2)) if work else 2
+        least = int(min(1 + work // (stride * _ANSWERS_A_STEP), 2)) if work else 2
+        most = least + (stride == 1) if work else _MOST_STEPS
         stage = params._replace(tree=params.tree._replace(moves=float(moves)))
         key = jax.random.fold_in(key, int(ends.sum()))
         forced = answers.take(slice(max(ends[0] - MOST_FORCED, 0), ends[0]))
-        concepts = _stepped(key, concepts, part, forced, stage, least, least + 1 if work else _MOST_STEPS)
+        concepts = _stepped(key, concepts, part, forced, stage, least, most)
         concepts = concepts._replace(
             learned=answers.triplets[: ends[0]],
             forecasts=forecasts,

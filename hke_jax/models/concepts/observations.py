@@ -97,7 +97,10 @@ NAMED_TOGETHER = 6.0
 
 
 class Observations(NamedTuple):
-    """`revised` are the items whose leaves a step infers anew. They include all on checks and triplets."""
+    """`revised` are the items whose leaves a step infers anew. They include all on checks and triplets.
+
+    Where they are not all the items, `revised_labels` has their rows of `labels`.
+    """
 
     checks: Checks
     triplets: Triplets
@@ -105,6 +108,7 @@ class Observations(NamedTuple):
     names: Names
     people: People
     revised: Int[AnyArray, " revised"]
+    revised_labels: Labels | None = None
 
     @classmethod
     def of(cls, state: State, screens: ScreenBatch, answers: Shaped[ArrayLike, "*screens positions"]) -> Self:

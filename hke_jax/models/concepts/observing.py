@@ -19,6 +19,7 @@ from hke_jax.models.concepts.observations import (
     Triplets,
 )
 from hke_jax.models.concepts.programs import reviewed
+from hke_jax.models.concepts.revising import MANY, revised
 from hke_jax.models.concepts.state import State
 from hke_jax.models.features import Prepared
 from hke_jax.models.padding import bucket, padded
@@ -32,8 +33,6 @@ _KNOWN_LAPSES = (1e-5, 0.02, 0.5)
 _CERTAIN, _SEEN, _HINTED = range(3)
 FIRST_PERSON = len(_KNOWN_LAPSES)
 _UNDIVIDED = 30.0
-# A step revises all items up to this many; beyond that, those with answers and a share of the others in turn.
-REVISED = 16_384
 _DRAWS_A_LEAF = 2
 
 
@@ -51,8 +50,8 @@ def _labels(evidence: Evidence) -> Labels:
     stated, given = evidence.stated, evidence.labelled.take(evidence.labelled.group > 0)
     checks = evidence.screens.take(evidence.screens.examples > 0)
     if evidence.programs:
-        revised = reviewed(evidence).group[given.item]
-        given = given._replace(group=np.where(revised >= 0, revised, given.group))
+        amended = reviewed(evidence).group[given.item]
+        given = given._replace(group=np.where(amended >= 0, amended, given.group))
     by_people, count = given.take(~np.isin(given.participant, evidence.programs)), len(stated.id)
     keys = by_people.item * count + by_people.group
     rows = []
@@ -130,16 +129,6 @@ def _giving_way(kinds: Sequence[Any], is_program: Bool[np.ndarray, " people"], s
     ]
 
 
-def _revised(kinds: Sequence[Any], size: int, turn: int) -> Int[np.ndarray, " revised"]:
-    shown = np.unique(np.concatenate([each.items.ravel() for each in kinds[:2]]))
-    count = bucket(len(shown) + REVISED // 2, REVISED)
-    if size <= count:
-        return np.arange(size)
-    waiting = np.roll(np.arange(size), -turn * (REVISED if len(shown) < 2 else REVISED // 4))
-    ranked = np.r_[shown[shown >= 0], kinds[2].items[-(REVISED // 4) :, 0], waiting]
-    return np.sort(ranked[np.sort(np.unique(ranked, return_index=True)[1])[:count]])
-
-
 def observed(
     evidence: Evidence, forced: Answers, state: State, turn: int
 ) -> tuple[Observations, Int[np.ndarray, " names"]]:
@@ -169,12 +158,18 @@ def observed(
         kinds = _giving_way(kinds, is_program, size)
     room = (128, 512, 512) if size <= 256 else (512, 2048, 4096)
     checks, triplets, labels = map(_with_room, room, kinds)
+    rows, heard = revised(*kinds, state, items.inputs.size, turn), None
+    if len(rows) < size:
+        is_heard = np.isin(kinds[2].items[:, 0], rows)
+        heard = _with_room(room[2], Labels._make(each[is_heard] for each in kinds[2]))
+        labels = _with_room(MANY, kinds[2])
     said = Observations(
         checks,
         triplets,
         labels,
         _names(stated, groups, items, state.slots),
         People(outlier, padded(np.array(_KNOWN_LAPSES), len(answered))),
-        _revised(kinds, size, turn),
+        rows,
+        heard,
     )
     return said, groups

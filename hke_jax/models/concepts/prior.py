@@ -23,7 +23,8 @@ _FAINT = 0.05
 _SHRINKAGE = 2.0
 # The regression's kernel is exp(_SHARPNESS * (cosine - 1)). It rests on at most this many items.
 _SHARPNESS, _RIDGE, _MOST_SOURCES = 2.5, 0.1, 1024
-# With more slots than this, so few items would say too little of each leaf, at too great a cost.
+# With more slots than this, so few items would say too little of each leaf, at too great a cost. A step that
+# revises only some of the items is to be quick, and allows half as many.
 _MOST_REGRESSED = 768
 
 Scores = tuple[Float[Array, "#rows slots"], ...]
@@ -71,10 +72,8 @@ class _Regression(NamedTuple):
     @classmethod
     def of(cls, state: State, is_shown: Bool[Array, " items"], rows: Items, own: Int[Array, " rows"]) -> Self:
         """Where there are too many, it takes the newest, and those whose answers said most."""
-        beliefs, count = (
-            state.beliefs,
-            min(len(is_shown), _MOST_SOURCES * (1 + (len(is_shown) > 4 * _MOST_SOURCES))),
-        )
+        beliefs, size = state.beliefs, len(is_shown)
+        count = min(size, _MOST_SOURCES * (1 + (len(own) == size > 4 * _MOST_SOURCES)))
         rank, sources = jax.lax.top_k(
             is_shown * jnp.where(beliefs.is_judged, 1 + beliefs.support.clip(0), 100), count
         )
@@ -130,7 +129,8 @@ class Prior(NamedTuple):
         matrix = whitening(state)
         points, names = (normalize(matmul(each, matrix)) for each in (state.items.points, names))
         some = Items._make(each[own] for each in state.items._replace(points=points))
-        regression = _Regression.of(state, is_shown, some, own) if state.slots <= _MOST_REGRESSED else None
+        most = _MOST_REGRESSED if len(own) == len(points) else _MOST_REGRESSED // 2
+        regression = _Regression.of(state, is_shown, some, own) if state.slots <= most else None
         return cls(points, names, some, own, regression)
 
     def __call__(self, state: State) -> tuple[Float[Array, "rows slots"], Scores]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int
 
 from hke_jax.models.concepts import messages, names, slips
 from hke_jax.models.concepts.messages import Depths
@@ -41,22 +41,25 @@ class _Factors(NamedTuple):
         chunk = min(_POSITIONS_AT_ONCE // self.places.shape[1], rows)
         used = jnp.max((self.places >= 0).any(axis=1) * jnp.arange(1, rows + 1))
 
-        def send(number: Array, carry: tuple[Array, Any]) -> tuple[Array, Any]:
-            total, sent = carry
-            columns, places, weight, old = jax.tree.map(
-                lambda each: jax.lax.dynamic_slice_in_dim(each, number * chunk, chunk), (*self[1:], sent[0])
+        def part(arrays: Any, number: ArrayLike) -> Any:
+            return jax.tree.map(
+                lambda each: jax.lax.dynamic_slice_in_dim(each, number * chunk, chunk), arrays
             )
+
+        def send(number: Array, carry: tuple[Array, Any, Array]) -> tuple[Array, Any, Array]:
+            (total, sent, old), (columns, places, weight) = carry, part(self[1:], number)
             cavity = jax.nn.softmax(log_prior[places] + others[places] + total[places] - old)
             new, note = self.send(columns, jnp.exp(log_prior[places]), cavity)
             new = jnp.where(places[..., None] >= 0, weight[..., None] * new, 0)
             sent = jax.tree.map(
-                lambda each, part: jax.lax.dynamic_update_slice_in_dim(each, part, number * chunk, 0),
+                lambda each, rows: jax.lax.dynamic_update_slice_in_dim(each, rows, number * chunk, 0),
                 sent,
                 (new, note),
             )
-            return total.at[places].add(new - old), sent
+            # The next chunk is read here, after the writing, or XLA would copy all the messages each time.
+            return total.at[places].add(new - old), sent, part(sent[0], number + 1)
 
-        return jax.lax.fori_loop(0, (used + chunk - 1) // chunk, send, (total, sent))
+        return jax.lax.fori_loop(0, (used + chunk - 1) // chunk, send, (total, sent, part(sent[0], 0)))[:2]
 
 
 def _placed(
@@ -79,8 +82,9 @@ def propagated(
     state: State, said: Observations, depths: Depths, above: names.Ancestry, params: Params
 ) -> tuple[State, Heard]:
     """With new beliefs, weights and rates of slips. The leaves and the tree are held as they are."""
+    sending = said._replace(labels=said.revised_labels or said.labels)
     (checks, triplets, labels), revised, rates, count = (
-        said[:3],
+        sending[:3],
         said.revised,
         state.slips,
         len(state.is_placed),
@@ -89,6 +93,7 @@ def propagated(
         said.shown(count),
         jnp.full(count + 1, -1).at[revised].set(jnp.arange(len(revised))),
     )
+    is_judged &= state.beliefs.is_judged | (place[:-1] >= 0)
     prior = Prior.of(state, said.names.points, is_shown, revised)
     lapses = rates.lapses.clip(jnp.where(said.people.known_lapse > 0, 0, params.least_lapse))
     likelihoods = messages.pattern_likelihoods(triplets, lapses[triplets.person], rates.by_appearance)
@@ -142,7 +147,9 @@ def propagated(
     extremes = jax.vmap(messages.pattern_likelihoods, (None, 0, 0))(
         triplets, jnp.array([0.0, 0, 1]), jnp.array([0.0, 1, 0])
     )
-    rates = slips.estimated(rates, said, of_checks, jnp.sum(extremes * expected, axis=2), of_labels, params)
+    rates = slips.estimated(
+        rates, sending, of_checks, jnp.sum(extremes * expected, axis=2), of_labels, params
+    )
     lifts = (
         likelihoods / jnp.sum(likelihoods * expected, axis=1, keepdims=True) * (triplets.items[:, :1] >= 0)
     )
