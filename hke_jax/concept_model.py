@@ -29,7 +29,7 @@ from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray, Shaped
 from hke_jax.core.geometry import widened
 from hke_jax.core.shapes import check_shapes
 from hke_jax.models.concepts import gains, inputs
-from hke_jax.models.concepts.inference import first_state, update
+from hke_jax.models.concepts.inference import first_state, first_step, update
 from hke_jax.models.concepts.observations import Observations
 from hke_jax.models.concepts.state import NOVEL, SHORTLIST, Info, Params, State
 from hke_jax.models.concepts.trees.posterior import TreeParams
@@ -48,6 +48,7 @@ __all__ = [
     "State",
     "TreeParams",
     "expected_gains",
+    "first_step",
     "init",
     "memberships",
     "predict",
@@ -66,7 +67,7 @@ def init(
     params: Params = _DEFAULTS,
     leaves: Int[ArrayLike, " items"] | None = None,
 ) -> State:
-    """The first leaves. A step, even with no answers, then weighs the doubts that `expected_gains` reads.
+    """The first leaves. `first_step`, or any step, then weighs the doubts that `expected_gains` reads.
 
     Args:
         key: the source of randomness.

@@ -1,24 +1,26 @@
 """`jax.jit` for models whose many small loops take far longer to compile than to run."""
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any
 
 import jax
 
-_PLAIN_EMITTERS: dict[str, Any] = {"xla_cpu_use_fusion_emitters": False}
-_FEWER_PASSES: dict[str, Any] = {
-    "xla_backend_optimization_level": 1,
-    "xla_llvm_disable_expensive_passes": True,
-}
+# How far LLVM optimises. Each level compiles in a half or a third of the next one's time.
+LEAST, SOME, FULL = range(3)
 
 
 @functools.cache
-def _options(optimised: bool) -> dict[str, Any]:
+def _options(effort: int) -> dict[str, Any]:
     """XLA's options come and go between its releases, and one that it does not know is an error."""
-    options = _PLAIN_EMITTERS if optimised else _PLAIN_EMITTERS | _FEWER_PASSES
     if jax.default_backend() != "cpu":
         return {}
+    # By default XLA cuts the code into 32 parts, however few cores there are to compile them.
+    parts = min(os.cpu_count() or 1, 32)
+    options = {"xla_cpu_use_fusion_emitters": False, "xla_cpu_parallel_codegen_split_count": parts}
+    if effort < FULL:
+        options |= {"xla_backend_optimization_level": effort, "xla_llvm_disable_expensive_passes": True}
     try:
         jax.jit(lambda: 0).lower().compile(options)
     except jax.errors.JaxRuntimeError:
@@ -26,10 +28,11 @@ def _options(optimised: bool) -> dict[str, Any]:
     return options
 
 
-def compiled(function: Callable[..., Any], optimised: bool = False, **settings: Any) -> Callable[..., Any]:
+@functools.cache
+def compiled(function: Callable[..., Any], effort: int = SOME, **settings: Any) -> Callable[..., Any]:
     """It halves the compilation on a CPU. The backend is first asked for at the first call, not on import.
 
-    `optimised` keeps the passes that pay only in a function that runs for long.
+    `LEAST` suits a function that runs seldom or briefly, and `FULL` one that runs for long.
     """
-    jitted = functools.cache(lambda: jax.jit(function, compiler_options=_options(optimised), **settings))
+    jitted = functools.cache(lambda: jax.jit(function, compiler_options=_options(effort), **settings))
     return lambda *arguments: jitted()(*arguments)

@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
 from hke_jax.bars import report_progress
 from hke_jax.core.lapses import RATES
-from hke_jax.models.compiling import compiled
+from hke_jax.models.compiling import LEAST, compiled
 from hke_jax.models.concepts import changes, gains, inference
 from hke_jax.models.concepts.observations import People
 from hke_jax.models.concepts.observing import observed
@@ -32,8 +32,8 @@ _MOVES_A_TRIPLET = 12.0
 
 _NO_ITEMS = Items._make(np.zeros(0) for _ in Items._fields)
 
-_init = compiled(inference.first_state, static_argnames="capacity")
-_update = compiled(inference.update)
+_init = compiled(inference.first_state, LEAST, static_argnames="capacity")
+_first_step = compiled(inference.first_step, LEAST)
 _predict = compiled(gains.triplet_answers)
 
 
@@ -108,7 +108,7 @@ def _stepped(
         state = _grown(concepts.state(evidence.items), len(np.unique(concepts.model.beliefs.home)))
         said, groups = observed(evidence, forced, state, concepts.counts[2])
         state = _carried_over(state, concepts.group_ids, evidence.stated.id[groups], said.people)
-        state, _ = _update(jax.random.fold_in(key, step), state, said, params)
+        state, _ = inference.update(jax.random.fold_in(key, step), state, said, params, compiled)
         state = jax.device_get(state._replace(items=_NO_ITEMS))
         concepts = concepts._replace(
             model=state, counts=np.add(concepts.counts, [0, 0, 1]), group_ids=evidence.stated.id[groups]
@@ -124,9 +124,12 @@ def first_concepts(key: PRNGKeyArray, items: Prepared, params: Params) -> Concep
         _init(key, items.graph, items.groups, _slots(items.groups.max() + 1) - 1, params),
         Answers.of([]),
     )
-    state, steps = jax.device_get(state._replace(items=_NO_ITEMS)), max(2, steps_for_all(items.inputs.size))
-    concepts = Concepts(state, none.triplets, np.zeros(0), np.zeros(3, int), np.zeros(1, int))
-    return _stepped(key, concepts, Evidence(items, none), none, params, steps, steps)
+    steps, root = max(2, steps_for_all(items.inputs.size)), np.zeros(1, int)
+    for step in range(steps):
+        said, _ = observed(Evidence(items, none), none, state, step)
+        state = _first_step(jax.random.fold_in(key, step + 1), state, said.revised)
+    state = _carried_over(jax.device_get(state._replace(items=_NO_ITEMS)), root, root, said.people)
+    return Concepts(state, none.triplets, np.zeros(0), np.array([0, 0, steps]), root)
 
 
 def forecast(

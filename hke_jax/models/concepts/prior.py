@@ -70,13 +70,17 @@ class _Regression(NamedTuple):
     place: Int[Array, " rows"]
 
     @classmethod
-    def of(cls, state: State, is_shown: Bool[Array, " items"], rows: Items, own: Int[Array, " rows"]) -> Self:
+    def of(
+        cls, state: State, is_shown: Bool[Array, " items"] | None, rows: Items, own: Int[Array, " rows"]
+    ) -> Self:
         """Where there are too many, it takes the newest, and those whose answers said most."""
-        beliefs, size = state.beliefs, len(is_shown)
-        count = min(size, _MOST_SOURCES * (1 + (len(own) == size > 4 * _MOST_SOURCES)))
-        rank, sources = jax.lax.top_k(
-            is_shown * jnp.where(beliefs.is_judged, 1 + beliefs.support.clip(0), 100), count
-        )
+        beliefs, size = state.beliefs, len(state.is_placed)
+        if is_shown is None:
+            count, rank, sources = 0, jnp.zeros(0), jnp.zeros(0, int)
+        else:
+            count = min(size, _MOST_SOURCES * (1 + (len(own) == size > 4 * _MOST_SOURCES)))
+            worth = is_shown * jnp.where(beliefs.is_judged, 1 + beliefs.support.clip(0), 100)
+            rank, sources = jax.lax.top_k(worth, count)
         points = jnp.concatenate([state.items.smoothed[sources], state.centres])
         is_used = jnp.append(rank > 0, state.sizes > 1) & state.items.has_features
         # A leaf's centre stands in for its items, until answers have placed some.
@@ -87,7 +91,7 @@ class _Regression(NamedTuple):
 
         inverse = _solved(is_used[:, None] * kernel(points) + jnp.diag(ridge), jnp.eye(len(ridge)))
         sources = jnp.where(rank > 0, sources, -1)
-        place = jnp.full(len(is_shown) + 1, -1).at[sources].set(jnp.where(rank > 0, jnp.arange(count), -1))
+        place = jnp.full(size + 1, -1).at[sources].set(jnp.where(rank > 0, jnp.arange(count), -1))
         return cls(sources, inverse, kernel(rows.smoothed), place[own])
 
     def __call__(self, state: State) -> Float[Array, "rows slots"]:
@@ -124,8 +128,9 @@ class Prior(NamedTuple):
 
     @classmethod
     def of(
-        cls, state: State, names: Array, is_shown: Bool[Array, " items"], own: Int[Array, " rows"]
+        cls, state: State, names: Array, is_shown: Bool[Array, " items"] | None, own: Int[Array, " rows"]
     ) -> Self:
+        """`is_shown` is None before any answer."""
         matrix = whitening(state)
         points, names = (normalize(matmul(each, matrix)) for each in (state.items.points, names))
         some = Items._make(each[own] for each in state.items._replace(points=points))

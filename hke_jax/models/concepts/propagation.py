@@ -78,6 +78,28 @@ def _placed(
     return state._replace(beliefs=beliefs._replace(**changed))
 
 
+def _shortlisted(state: State, revised: Int[Array, " revised"], posterior: ByLeaf) -> State:
+    (probabilities, leaves), beliefs = jax.lax.top_k(posterior, SHORTLIST), state.beliefs
+    beliefs = beliefs._replace(
+        leaves=beliefs.leaves.at[revised].set(leaves),
+        probabilities=beliefs.probabilities.at[revised].set(probabilities),
+    )
+    return state._replace(beliefs=beliefs)
+
+
+def placed_by_features(state: State, revised: Int[Array, " revised"]) -> State:
+    """`propagated` before any answer, when the posterior is the prior."""
+    no_names, silence = jnp.zeros_like(state.items.points[:1]), jnp.zeros((len(revised), state.slots))
+    prior = Prior.of(state, no_names, None, revised)
+
+    def turn(_: Array, carry: tuple[State, ByLeaf]) -> tuple[State, ByLeaf]:
+        posterior = jnp.exp(log_prior := prior(carry[0])[0])
+        return _placed(carry[0], revised, log_prior, silence, posterior), posterior
+
+    state, posterior = jax.lax.fori_loop(0, _TURNS, turn, (state, silence))
+    return _shortlisted(state, revised, posterior)
+
+
 def propagated(
     state: State, said: Observations, depths: Depths, above: names.Ancestry, params: Params
 ) -> tuple[State, Heard]:
@@ -153,10 +175,5 @@ def propagated(
     lifts = (
         likelihoods / jnp.sum(likelihoods * expected, axis=1, keepdims=True) * (triplets.items[:, :1] >= 0)
     )
-    (probabilities, leaves), beliefs = jax.lax.top_k(posterior, SHORTLIST), state.beliefs
-    beliefs = beliefs._replace(
-        leaves=beliefs.leaves.at[revised].set(leaves),
-        probabilities=beliefs.probabilities.at[revised].set(probabilities),
-    )
     heard = Heard(posterior, of_judgements, of_checks, of_triplets, patterns, lifts, lapses[checks.person])
-    return state._replace(beliefs=beliefs, slips=rates), heard
+    return _shortlisted(state, revised, posterior)._replace(slips=rates), heard

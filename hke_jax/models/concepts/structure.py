@@ -1,6 +1,6 @@
 """The odds of changes to the leaves: merges, splits, and new leaves for items that fit none."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -159,9 +159,13 @@ def _sibling_shares(depths: Depths, alive: Bool[Array, " slots"]) -> Float[Array
     return jnp.minimum(shares, shares.T)
 
 
-def _feature_odds(state: State, half: Int[Array, " items"]) -> tuple[Array, Array]:
+def _halves(state: State) -> Int[Array, " items"]:
+    return 2 * state.beliefs.origin + (state.beliefs.lean > 0)
+
+
+def _feature_odds(state: State) -> tuple[Array, Array]:
     """The prior log odds of one concept, less the offset: of each two leaves, and each leaf's halves."""
-    items, home, sizes = state.items, state.beliefs.home, state.sizes
+    items, home, sizes, half = state.items, state.beliefs.home, state.sizes, _halves(state)
 
     def log_odds(links: Array, pairs: Array) -> Array:
         return 2 * jnp.log((links + _FEWEST_LINKS) / (pairs / usual_size(sizes) + 1))
@@ -197,29 +201,47 @@ def _founders(state: State, said: Observations, heard: Heard, needs_leaf: Bool[A
     return jnp.full(state.slots, -1).at[origin].max(jnp.where(is_best, said.revised, -1))
 
 
-def weighed(
-    key: PRNGKeyArray,
-    state: State,
-    said: Observations,
-    heard: Heard,
-    depths: Depths,
-    above: Ancestry,
-    params: Params,
-) -> Leaves:
+class Told(NamedTuple):
+    """What the answers say of changes to the leaves.
+
+    Attributes:
+        for_merges, for_splits: their log-likelihood ratios.
+        together: the log odds that each leaf's name is one concept.
+        in_both: from 0 to 1, how far that name was given in both of its halves, and so holds them together.
+        founder: as in `Leaves`.
+    """
+
+    for_merges: Float[Array, "slots slots"]
+    for_splits: Float[Array, " slots"]
+    together: Float[Array, " slots"]
+    in_both: Float[Array, " slots"]
+    founder: Int[Array, " slots"]
+
+    @classmethod
+    def nothing(cls, slots: int) -> Self:
+        none = jnp.zeros(slots)
+        return cls(jnp.zeros((slots, slots)), none, none, none, jnp.full(slots, -1))
+
+    @classmethod
+    def of(cls, state: State, said: Observations, heard: Heard, above: Ancestry, params: Params) -> Self:
+        beliefs, name, (is_mute, needs_leaf) = state.beliefs, state.leaves.name, strays(state, said, above)
+        item, is_inside = said.labels.items[:, 0], above[name][:, name]
+        bears_name = (item >= 0) & (name[beliefs.origin[item]] == said.labels.name)
+        leans = bears_name * jnp.abs(jnp.tanh(beliefs.lean[item] / 2))
+        for_merges = _for_merges(state, said, heard, ~is_mute, params.lone_odds)
+        return cls(
+            jnp.where(is_inside | is_inside.T, for_merges, NEVER),
+            _for_splits(state, said, heard, params.lone_odds),
+            said.names.together[name],
+            _by_half(leans, _halves(state)[item], state.slots).min(axis=1).clip(max=1),
+            _founders(state, said, heard, needs_leaf),
+        )
+
+
+def weighed(key: PRNGKeyArray, state: State, told: Told, depths: Depths) -> Leaves:
     """With new odds of each merge and split: the features' prior, times the answers' likelihood ratio."""
-    beliefs, name, (is_mute, needs_leaf) = state.beliefs, state.leaves.name, strays(state, said, above)
-    half, together, is_inside = (
-        2 * beliefs.origin + (beliefs.lean > 0),
-        said.names.together[name],
-        above[name][:, name],
-    )
-    for_merges = jnp.where(
-        is_inside | is_inside.T, _for_merges(state, said, heard, ~is_mute, params.lone_odds), NEVER
-    )
-    for_splits, (of_pairs, of_halves) = (
-        _for_splits(state, said, heard, params.lone_odds),
-        _feature_odds(state, half),
-    )
+    (for_merges, for_splits, together, in_both, founder), name = told, state.leaves.name
+    of_pairs, of_halves = _feature_odds(state)
     nearest = likeliest(of_pairs)
     offset = _offset(pick(of_pairs, nearest), pick(for_merges, nearest), _USUAL_OFFSETS[0])
 
@@ -230,13 +252,7 @@ def weighed(
     merge_odds = jnp.where(of_pairs > NEVER, prior + for_merges, NEVER)
     merge_odds, partners = jax.lax.top_k(merge_odds + 1e-3 * jax.random.uniform(key, name.shape), PARTNERS)
 
-    # A name that was given in both halves holds them together.
-    item = said.labels.items[:, 0]
-    bears_name = (item >= 0) & (name[beliefs.origin[item]] == said.labels.name)
-    in_both = _by_half(bears_name * jnp.abs(jnp.tanh(beliefs.lean[item] / 2)), half[item], state.slots).min(
-        axis=1
-    )
     whole = (of_halves + _offset(of_halves, -for_splits, _USUAL_OFFSETS[1])).clip(0, _MOST_FOR_WHOLE)
-    whole += together * in_both.clip(max=1)
+    whole += together * in_both
     split_odds = jnp.where(of_halves < -NEVER, for_splits - whole, NEVER)
-    return Leaves(name, partners, merge_odds, split_odds, _founders(state, said, heard, needs_leaf))
+    return Leaves(name, partners, merge_odds, split_odds, founder)

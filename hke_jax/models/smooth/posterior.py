@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from hke_jax.models.compiling import compiled
+from hke_jax.models.compiling import FULL, compiled
 from hke_jax.models.padding import bucket, padded
 from hke_jax.models.smooth import langevin, sampling
 from hke_jax.models.smooth.sampling import Problem
@@ -113,7 +113,7 @@ def _problem(
     )
 
 
-_advance, _geometry_of = compiled(sampling.advance, optimised=True), compiled(geometry_of)
+_advance, _geometry_of = compiled(sampling.advance, FULL), compiled(geometry_of)
 # With so many rows, XLA's slower compilation pays for itself.
 _MANY_ROWS, _advance_many = 1 << 17, jax.jit(sampling.advance)
 
@@ -211,7 +211,7 @@ def sample_posterior(
     return _latest([run.sample(rng, *start(), 0, length) for length in counts], count)
 
 
-@functools.partial(compiled, optimised=True)
+@functools.partial(compiled, FULL)
 def _sampled_probabilities(
     samples: Geometry, triplets: Int[Array, "3 rows"], anchored: Bool[Array, " rows"], base: Array | None
 ) -> Float[Array, "samples 3 rows"]:

@@ -25,7 +25,8 @@ from hke_jax.models.concepts.trees.sweep import sweep
 
 SAMPLES = 16
 _CHAINS = 4
-_MOST_MOVES = 512
+# The most moves for each sample, and the least in the first step after `init`, which is the burn-in.
+_MOST_MOVES, _FIRST_MOVES = 512, 192
 # A new leaf attracts as many moves as one with this many new answers.
 _BIRTH_NEWS = 3
 
@@ -115,6 +116,7 @@ def step(
     tests = jnp.zeros_like(trees.tests).at[triples].add(informative[:, None].astype(int))
     news = alive * (jnp.abs(tests - trees.tests) + _BIRTH_NEWS * ~known + trees.news / 3)
 
+    moves = jnp.maximum(params.moves, _FIRST_MOVES * ~trees.log_odds.any())
     pool = 24 * len(alive) + 8192
     uniforms = jax.random.uniform(key, (pool + SAMPLES * (_MOST_MOVES + 1) * 3,), minval=1e-7)
     gumbel, uniforms = -jnp.log(-jnp.log(uniforms[:pool])), uniforms[pool:].reshape(SAMPLES, -1, 3)
@@ -124,7 +126,7 @@ def step(
 
     def run(chain: tuple[Dendrogram, Array, Array, Array]) -> tuple[Dendrogram, Array]:
         def draw(state: tuple[Dendrogram, Array], inputs: tuple[Array, Array]) -> tuple[Any, Any]:
-            state = sweep(inputs[0], gumbel, *state, inputs[1], factors, params.reach, params.moves)
+            state = sweep(inputs[0], gumbel, *state, inputs[1], factors, params.reach, moves)
             return state, state
 
         return jax.lax.scan(draw, (reseated(chain[0], hosts, alive), chain[1]), chain[2:])[1]
