@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, UInt8
 
+from hke_jax.data import mapped
 from hke_jax.data.tones import Scale
 from hke_jax.errors import InputError
 
@@ -27,7 +28,7 @@ def read_arrays(path: Path, *names: str, lone: str = "") -> dict[str, np.ndarray
         loaded = np.load(path, mmap_mode="r")
         if isinstance(loaded, np.ndarray):
             check_size(path, loaded.nbytes)
-            return {lone: np.array(loaded)}
+            return {lone: np.array(loaded) if loaded.nbytes < mapped.LEAST_BYTES else np.asarray(loaded)}
         with loaded:
             check_size(path, sum(member.file_size for member in loaded.zip.infolist()))
             found = {key.lower(): loaded[key] for key in loaded if key.lower() in names}

@@ -214,7 +214,7 @@ def is_text(name: str) -> bool:
     return name.encode(errors="replace").decode() == name
 
 
-def digest(content: bytes) -> str:
+def digest(content: bytes | memoryview) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
 
 

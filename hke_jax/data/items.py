@@ -16,6 +16,7 @@ import numpy as np
 from jaxtyping import Float, UInt8
 from PIL import Image, UnidentifiedImageError
 
+from hke_jax.bars import progress_bar
 from hke_jax.data import arrays, datasets, pictures, tables, text_files
 from hke_jax.data.columns import NoColumnError, named_titles
 from hke_jax.data.files import (
@@ -137,7 +138,8 @@ class Items:
             return [digest(text.encode()) for text in self.texts]
         array = self.features if self.images is None else self.images
         if array is not None:
-            return [digest(str(row.shape).encode() + row.tobytes()) for row in array]
+            shape = str(array.shape[1:]).encode()
+            return [digest(shape + row.tobytes()) for row in array]
         return [""] * len(self)
 
 
@@ -164,6 +166,11 @@ def load_items(source: Any, columns: str = "") -> Items:
     named_titles(columns)  # Refuses a misspelling, which a study would otherwise keep.
     if isinstance(source, Items):
         return source
+    with progress_bar(desc="Reading the items"):
+        return _from_anything(source, columns)
+
+
+def _from_anything(source: Any, columns: str) -> Items:
     if isinstance(source, numbers.Integral):
         return Items("abstract", _numbered(int(source)))
     if datasets.is_dataset(source):
@@ -387,7 +394,7 @@ def file_items(files: Files, kind: ItemKind, names: Sequence[str]) -> Items:
     """
     decode = sum(files.entry(name).size for name in names) <= _DECODED_AT_ONCE
     readable, damaged = [], []
-    for name in names:
+    for name in progress_bar(names, "Checking the files", unit="file"):
         try:
             files.digest(name)
             with files.open(name) as file:

@@ -1,9 +1,11 @@
 """Running a backbone over many items: in the background, through the caches, and resumably."""
 
 import atexit
+import functools
 import io
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 from jaxtyping import Bool, Int
@@ -12,15 +14,47 @@ from hke_jax import devices
 from hke_jax.bars import progress_bar
 from hke_jax.data.cache import Cache
 from hke_jax.data.items import Items, UnreadableItemError
+from hke_jax.data.mapped import mapped, read_mapped
 from hke_jax.encoders.backbones import Backbone
 
 FIRST_SUBSET = 32
+_CHUNK = 8192
 
 Encoded = tuple[Int[np.ndarray, " rows"], np.ndarray]
 
 
+class _Results:
+    """One row for each distinct item, in an array that takes up memory only as it fills."""
+
+    def __init__(self, digests: Sequence[str]) -> None:
+        self.row_of: dict[str, int] = {}
+        self._row_of_item = np.array(
+            [self.row_of.setdefault(each, len(self.row_of)) for each in digests], int
+        )
+        self._is_done, self._array = np.zeros(len(self.row_of), bool), np.zeros(0)
+
+    def add(self, digests: Iterable[str], arrays: np.ndarray) -> None:
+        if not len(self._array):
+            self._array = np.empty((len(self.row_of), *arrays.shape[1:]), arrays.dtype)
+        rows = [self.row_of[each] for each in digests]
+        self._array[rows], self._is_done[rows] = arrays, True
+
+    def count(self) -> int:
+        return int(np.count_nonzero(self._is_done))
+
+    def has_item(self) -> Bool[np.ndarray, " items"]:
+        return self._is_done[self._row_of_item]
+
+    def parts(self, items: Int[np.ndarray, " rows"]) -> Iterator[np.ndarray]:
+        for start in range(0, len(items), _CHUNK):
+            yield self._array[self._row_of_item[items[start : start + _CHUNK]]]
+
+
 class Encoding:
-    """Starts at once on the `wanted` items that no cache holds. Identical items are encoded once."""
+    """Starts at once on the `wanted` items that no cache holds. Identical items are encoded once.
+
+    Large results are mapped from a file whose path begins with `stem`. If it has all, no cache is read.
+    """
 
     def __init__(
         self,
@@ -30,25 +64,33 @@ class Encoding:
         wanted: Bool[np.ndarray, " items"],
         caches: Sequence[Cache],
         on_unreadable: Callable[[int, UnreadableItemError], None],
+        stem: Path | None = None,
     ) -> None:
         self._backbone, self._items, self._digests = backbone, items, digests
-        self._caches, self._on_unreadable = caches, on_unreadable
-        # In random order, so that an early subset stands for the whole.
-        order = np.random.default_rng(0).permutation(np.flatnonzero(wanted)).tolist()
-        self._results = self._cached()
-        # Hosts encode each batch together, whatever their own caches hold.
-        missing = devices.on_any_host(np.array([digest not in self._results for digest in digests], bool))
-        self._queue = list({digests[item]: item for item in order if missing[item]}.values())
-        self._total, self._left = len(order), len(self._queue)
+        self._caches, self._on_unreadable, self._stem = caches, on_unreadable, stem
+        self._total, self._left = int(wanted.sum()), 0
         self._error: Exception | None = None
         self._changed = threading.Condition()
         self._stopping = threading.Event()
-        self._running = bool(self._queue)
-        self._publish()
         self._thread = threading.Thread(target=self._run, name="hke-encoding", daemon=True)
+        whole = read_mapped(stem, self._recipe(digests)) if stem else None
+        # Hosts encode each batch together, whatever their own caches hold.
+        if not devices.on_any_host(np.array([whole is None])).any():
+            assert whole is not None
+            self._encoded, self._published, self._running = (np.arange(len(whole)), whole), len(whole), False
+            return
+        self._results = self._cached()
+        missing = devices.on_any_host(~self._results.has_item())
+        # In random order, so that an early subset stands for the whole.
+        order = np.random.default_rng(0).permutation(np.flatnonzero(wanted))
+        self._queue = list({digests[item]: item for item in order[missing[order]].tolist()}.values())
+        self._left, self._running = len(self._queue), bool(self._queue)
+        self._publish()
         if self._running:
             atexit.register(self.close)  # The interpreter aborts if it exits while a thread is inside XLA.
             self._thread.start()
+        else:
+            del self._results
 
     def result(self, wait: bool = True) -> Encoded:
         """The numbers of the items encoded, ascending, and their arrays.
@@ -71,21 +113,30 @@ class Encoding:
         if self._thread.is_alive():
             self._thread.join()
 
-    def _cached(self) -> dict[str, np.ndarray]:
+    def _cached(self) -> _Results:
         """What a farther cache has is copied to the nearer ones."""
-        found: dict[str, bytes] = {}
-        for position, cache in enumerate(self._caches):
-            more = cache.get(self._backbone.recipe, set(self._digests) - found.keys())
-            for nearer in self._caches[:position]:
-                nearer.put(self._backbone.recipe, more)
-            found |= more
-        return _loaded(found)
+        results, recipe = _Results(self._digests), self._backbone.recipe
+        distinct = list(results.row_of)
+        for start in progress_bar(range(0, len(distinct), _CHUNK), "Reading the cache", unit="part"):
+            lacking = set(distinct[start : start + _CHUNK])
+            for position, cache in enumerate(self._caches):
+                if found := cache.get(recipe, lacking):
+                    for nearer in self._caches[:position]:
+                        nearer.put(recipe, found)
+                    results.add(found, _loaded(list(found.values())))
+                    lacking -= found.keys()
+        return results
+
+    def _recipe(self, digests: Sequence[str]) -> str:
+        return " ".join([self._backbone.recipe, *digests])
 
     def _publish(self) -> None:
-        rows = [item for item, digest in enumerate(self._digests) if digest in self._results]
-        encoded = np.array(rows, int), np.array([self._results[self._digests[item]] for item in rows])
+        items = np.flatnonzero(self._results.has_item())
+        recipe = self._recipe([self._digests[item] for item in items.tolist()])
+        parts = functools.partial(self._results.parts, items)
+        array = mapped(self._stem, recipe, len(items), parts) if len(items) else np.zeros(0)
         with self._changed:
-            self._encoded, self._published = encoded, len(self._results)
+            self._encoded, self._published = (items, array), self._results.count()
             self._changed.notify_all()
 
     def _batches(self) -> Iterator[list[int]]:
@@ -111,14 +162,14 @@ class Encoding:
                     self._left -= len(batch)
                     bar.update(len(batch))
                     due = FIRST_SUBSET if self._published < FIRST_SUBSET else 2 * self._published
-                    if self._left and len(self._results) >= due:
+                    if self._left and self._results.count() >= due:
                         self._publish()
-            if self._queue:
-                self._publish()
+            self._publish()
         except Exception as error:  # Raised again in whichever thread asks for the result.
             self._error = error
         finally:
             atexit.unregister(self.close)
+            del self._results
             with self._changed:
                 self._running = False
                 self._changed.notify_all()
@@ -131,22 +182,23 @@ class Encoding:
             except UnreadableItemError as error:
                 self._on_unreadable(item, error)
         if prepared:
-            results = dict(zip(prepared, self._backbone.encode(list(prepared.values())), strict=True))
+            arrays = np.asarray(self._backbone.encode(list(prepared.values())))
+            saved = dict(zip(prepared, _saved(arrays), strict=True))
             for cache in self._caches:
-                cache.put(self._backbone.recipe, {digest: _saved(row) for digest, row in results.items()})
-            self._results |= results
+                cache.put(self._backbone.recipe, saved)
+            self._results.add(prepared, arrays)
 
 
-def _loaded(saved: dict[str, bytes]) -> dict[str, np.ndarray]:
+def _loaded(saved: Sequence[bytes]) -> np.ndarray:
     """One recipe's arrays all have one header, and parsing it is the slow part of `np.load`."""
-    if not saved:
-        return {}
-    like = np.load(io.BytesIO(next(iter(saved.values()))))
-    rows = np.frombuffer(b"".join(data[-like.nbytes :] for data in saved.values()), like.dtype)
-    return dict(zip(saved, rows.reshape(-1, *like.shape), strict=True))
+    like = np.load(io.BytesIO(saved[0]))
+    return np.frombuffer(b"".join(data[-like.nbytes :] for data in saved), like.dtype).reshape(
+        -1, *like.shape
+    )
 
 
-def _saved(array: np.ndarray) -> bytes:
-    buffer = io.BytesIO()
-    np.save(buffer, array)
-    return buffer.getvalue()
+def _saved(arrays: np.ndarray) -> list[bytes]:
+    """Each row in the .npy format."""
+    np.save(buffer := io.BytesIO(), np.ascontiguousarray(arrays[0]))
+    header = buffer.getvalue()[: -arrays[0].nbytes]
+    return [header + row.tobytes() for row in arrays]

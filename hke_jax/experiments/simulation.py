@@ -76,7 +76,7 @@ def contents_of(labelled: Labelled, truth: Tree) -> dict[str, str]:
     items, _, features = labelled
     return {
         "items": digest(repr([*zip(items.names, items.digests(), strict=True)]).encode()),
-        "features": "" if features is None else digest(features.tobytes()),
+        "features": "" if features is None else digest(np.ascontiguousarray(features).data),
         "classes or concepts": digest(repr([truth.parent.tolist(), truth.node_of_item.tolist()]).encode()),
     }
 

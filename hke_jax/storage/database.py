@@ -5,10 +5,12 @@ import json
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from hke_jax.bars import progress_bar
 from hke_jax.data import drafts
 from hke_jax.errors import InputError
 from hke_jax.storage.migrations.formats import FORMAT, migrate
@@ -16,6 +18,7 @@ from hke_jax.storage.shared_folders import Lease, is_shared
 
 FILE_NAME = "study.sqlite"
 _PAGE_ROWS = 50_000
+_PAGES_AT_ONCE = 4096
 # The first with RETURNING.
 _LEAST_SQLITE = (3, 35)
 
@@ -76,7 +79,9 @@ def check_whole(connection: sqlite3.Connection, path: Path) -> None:
         [(page_size,)] = connection.execute("PRAGMA page_size")
         if (missing := pages * page_size - path.stat().st_size) > 0:
             raise sqlite3.DatabaseError(f"it is damaged: its last {missing:,} bytes are missing")
-        if connection.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
+        with progress_bar(desc="Checking the study"):
+            verdict = connection.execute("PRAGMA quick_check(1)").fetchall()
+        if verdict != [("ok",)]:
             raise sqlite3.DatabaseError("it is damaged: its tables fail SQLite's check")
 
 
@@ -220,6 +225,18 @@ class Database:
         """The file as of its last commit."""
         with self._in_use():
             return self._connection.serialize()
+
+    def back_up(self, target: sqlite3.Connection) -> None:
+        """Copies the file in steps. Other threads may write between them, and what they write is copied."""
+        with progress_bar(desc="Copying the study", unit="page") as bar, self._lock:
+
+            def between_steps(status: int, left: int, total: int) -> None:
+                bar.n, bar.total = total - left, total
+                self._lock.release()
+                time.sleep(0.001)  # Or this thread would take the lock again at once.
+                self._lock.acquire()
+
+            self._connection.backup(target, pages=_PAGES_AT_ONCE, progress=between_steps)
 
     def changes(self) -> int | None:
         """The rows written through this connection so far; None once it is closed."""

@@ -24,15 +24,21 @@ def write_snapshot(database: Database, folder: Path) -> None:
         if path.exists():
             _check_earlier(path, database)
         with draft.open("wb") as file:
-            file.write(database.as_bytes())
-            file.flush()
+            try:
+                with contextlib.closing(
+                    sqlite3.connect(_address(draft.resolve(), "nolock"), uri=True)
+                ) as copy:
+                    copy.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;")
+                    database.back_up(copy)
+            except sqlite3.Error as error:
+                raise OSError(error) from error
             os.fsync(file.fileno())  # Or a crash could leave an empty file in the last snapshot's place.
 
 
-def _address(path: PurePath) -> str:
-    """For reading without locks. `as_uri` makes a network path's server the host, which SQLite rejects."""
+def _address(path: PurePath, option: str = "immutable") -> str:
+    """For use without locks. `as_uri` makes a network path's server the host, which SQLite rejects."""
     quoted = urllib.parse.quote(os.fsencode(path.as_posix()), safe="/:")
-    return f"file:///{quoted.removeprefix('/')}?immutable=1"
+    return f"file:///{quoted.removeprefix('/')}?{option}=1"
 
 
 def _check_earlier(path: Path, database: Database) -> None:

@@ -13,6 +13,7 @@ from typing import Any, Self
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from hke_jax.bars import progress_bar
 from hke_jax.config import Config
 from hke_jax.data import clips
 from hke_jax.data.cache import Cache, user_cache_folder
@@ -45,7 +46,7 @@ class Catalogue:
     def __init__(
         self,
         items: Items,
-        digests: list[str],
+        digests: Sequence[str],
         present: Bool[np.ndarray, " items"],
         config: Config,
         workdir: Path,
@@ -55,13 +56,15 @@ class Catalogue:
         self.present = present
         # The number of the first item that joined after the study was made.
         self.first_newcomer = len(items)
-        self._digests = [items.tones.shown_digest(digest) for digest in digests]
+        self._digests = list(map(items.tones.shown_digest, digests)) if items.tones.depths else digests
         self.config, self._workdir = config, workdir
         # None where the items have features of their own, or get none.
         self.spec = spec_of(items, config)
         # The user's function that encodes the items, once the caller has named it.
         self.trusted: str | None = None
         self._cache = Cache(workdir / "cache")
+        # Where the arrays of these items are mapped from; None for unseen items, which pass.
+        self._arrays: Path | None = workdir / "cache"
         side = config.image_size
         self._image_shape = (side, side, 3) if items.images is None else items.images.shape[1:]
         self._lock = threading.Lock()
@@ -80,13 +83,14 @@ class Catalogue:
         items = load_items(items, config.columns)
         if len(items) < 3:
             raise InputError(f"A question needs 3 items, and there are only {len(items)}; give more.")
-        features = items.features if features is None else features_of(items, features)
-        records = rescan.records_of(items)
+        with progress_bar(desc="Checking the items"):
+            features = items.features if features is None else features_of(items, features)
+            records = rescan.records_of(items)
         with database.transaction():
             stored.write_source(
                 database, stored.ItemSource(items.kind, items.place, whole=items.origin is not None)
             )
-            stored.write_items(database, dict(enumerate(records)))
+            stored.write_items(database, range(len(items)), records)
             stored.write_tones(database, items.tones)
             if items.table is not None and items.origin is None:
                 stored.write_table(database, items.table)
@@ -104,7 +108,7 @@ class Catalogue:
         if place is None and kind not in ("text", "abstract") and (table := stored.read_table(database)):
             files = table.files()
         catalogue = cls._numbered(database, kind, records, files, tones, config, workdir)
-        catalogue.first_newcomer = rescan.first_newcomer(database) or len(records)
+        catalogue.first_newcomer = rescan.first_newcomer(database) or len(catalogue)
         return catalogue
 
     @classmethod
@@ -112,23 +116,23 @@ class Catalogue:
         cls,
         database: Database,
         kind: ItemKind,
-        records: Sequence[stored.ItemRecord],
+        records: stored.ItemRecords,
         files: Files | None,
         tones: Tones,
         config: Config,
         workdir: Path,
     ) -> Self:
+        size, cache = len(records.names), workdir / "cache"
         numbered = Items(
             kind,
-            [record.name for record in records],
-            images=stored.read_array(database, "images"),
-            features=stored.read_array(database, "features"),
-            texts=[record.text or "" for record in records] if kind == "text" else None,
+            records.names,
+            images=stored.mapped_array(database, "images", size, cache),
+            features=stored.mapped_array(database, "features", size, cache),
+            texts=[text or "" for text in records.texts] if kind == "text" else None,
             files=files,
             tones=tones,
         )
-        present = np.array([record.present for record in records])
-        return cls(numbered, [record.digest for record in records], present, config, workdir)
+        return cls(numbered, records.digests, np.array(records.present, bool), config, workdir)
 
     def trusting(self, functions: Collection[str | None]) -> Self:
         self.trusted = self.spec.model if self.spec and self.spec.model in functions else None
@@ -201,11 +205,8 @@ class Catalogue:
             )
         items = self._like_own(self.load_new(new_items), fields)
         unseen = Catalogue(items, items.digests(), np.ones(len(items), bool), self.config, self._workdir)
-        unseen._image_shape, unseen._backbones, unseen.trusted = (
-            self._image_shape,
-            self._backbones,
-            self.trusted,
-        )
+        unseen._image_shape, unseen._backbones = self._image_shape, self._backbones
+        unseen.trusted, unseen._arrays = self.trusted, None
         try:
             parts = {field: unseen._part(field) for field in fields}
         finally:
@@ -314,7 +315,8 @@ class Catalogue:
         caches = [self._cache, Cache(user_cache_folder())] if is_shared else [self._cache]
         end = None if most is None else np.flatnonzero(self.present)[:most].max(initial=-1) + 1
         wanted = (self.present & self._is_reachable())[:end]
-        return Encoding(self._backbones[field], self.items, self._digests[:end], wanted, caches, self._lose)
+        digests, stem = self._digests[:end], self._arrays and self._arrays / field
+        return Encoding(self._backbones[field], self.items, digests, wanted, caches, self._lose, stem)
 
     def _backbone(self, field: str) -> backbones.Backbone:
         if field == "images":
@@ -363,7 +365,7 @@ def _join(count: int, parts: dict[str, Encoded]) -> tuple[Rows, Inputs]:
     """The items that every part has."""
     rows = np.arange(count)
     for own_rows, _ in parts.values():
-        rows = np.intersect1d(rows, own_rows, assume_unique=True)
+        rows = rows[np.isin(rows, own_rows)]
     arrays = {
         field: array if len(own_rows) == len(rows) else array[np.searchsorted(own_rows, rows)]
         for field, (own_rows, array) in parts.items()

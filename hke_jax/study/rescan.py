@@ -11,6 +11,7 @@ from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import Any
 
+from hke_jax.bars import progress_bar
 from hke_jax.data.files import Files, files_at, report_left_out
 from hke_jax.data.items import Items, file_items, load_items
 from hke_jax.data.pictures import measure_tones
@@ -20,6 +21,7 @@ from hke_jax.errors import InputError
 from hke_jax.storage.database import Database
 from hke_jax.storage.items import (
     ItemRecord,
+    ItemRecords,
     ItemSource,
     read_items,
     read_source,
@@ -41,40 +43,42 @@ _LIKENESSES: tuple[Callable[[ItemRecord], Hashable], ...] = (
 _REPLACED = re.compile(r" \(replaced(?: \d+)?\)$")
 
 
-def records_of(items: Items) -> list[ItemRecord]:
-    stamps = [items.files.entry(name).stamp if items.files else "" for name in items.names]
+def records_of(items: Items) -> ItemRecords:
+    stamps = [items.files.entry(name).stamp for name in items.names] if items.files else [""] * len(items)
     texts: Sequence[str | None] = items.texts or [None] * len(items)
-    return [ItemRecord(*row) for row in zip(items.names, items.digests(), stamps, texts, strict=True)]
+    return ItemRecords(items.names, items.digests(), stamps, texts, [True] * len(items))
 
 
 def refresh(
     database: Database, given: Any, has_features: bool, columns: str = ""
-) -> tuple[ItemSource, list[ItemRecord], Tones]:
+) -> tuple[ItemSource, ItemRecords, Tones]:
     """The items as their source has them now, or the one `given` in its stead. Changes are stored."""
-    source, known = read_source(database), read_items(database)
+    source, stored = read_source(database), read_items(database)
     stored_tones = read_tones(database)
     tones = stored_tones or Tones()
     if source.place is None:
-        digests = {record.digest for record in known}
-        if given is not None and not digests <= set(load_items(given, columns).digests()):
+        if given is not None and not set(stored.digests) <= set(load_items(given, columns).digests()):
             raise InputError("This study holds other items than those given; leave them out, or start anew.")
-        return source, known, tones
+        return source, stored, tones
     if given is not None and source.kind != "text" and is_table(given):
         given = load_items(given, columns)  # It lists the files.
     place = _place_of(given) or source.place
     is_moved = place != source.place
     try:
-        found, found_tones = _scan(source._replace(place=place), known, stored_tones is not None, columns)
-        current, new = _reconcile(known, found)
+        with progress_bar(desc="Looking for changed items"):
+            found, found_tones = _scan(source._replace(place=place), stored, bool(stored_tones), columns)
+        if found == stored and stored_tones and not is_moved:
+            return source, stored, tones
+        current, new = _reconcile(known := stored.rows(), found.rows())
         # Elsewhere, names alone prove nothing: many folders have a 1.jpg.
-        has_names = not is_moved and not {each.name for each in known}.isdisjoint(each.name for each in found)
+        has_names = not is_moved and not set(stored.names).isdisjoint(found.names)
         if not (has_names or any(record.present for record in current)):
             raise InputError(f"{place} holds none of this study's items; give --items where they are now.")
     except InputError as error:
         if is_moved:
             raise
         logging.getLogger("hke_jax").warning("The items stay as they were last seen. %s", error)
-        return source, known, tones
+        return source, stored, tones
     if has_features:
         report_left_out([record.name for record in new], "as new and without features")
         new = []
@@ -92,7 +96,7 @@ def refresh(
             # A study that cannot be written can still be read, but a new item would have no lasting number.
             report_left_out([record.name for record in new], "as new to a study that cannot be written")
             new = []
-    return source, current + new, tones
+    return source, ItemRecords.of(current + new), tones
 
 
 def first_newcomer(database: Database) -> int | None:
@@ -135,7 +139,7 @@ class Watch:
 
 def _store(database: Database, source: ItemSource, records: dict[int, ItemRecord], known: int) -> None:
     with database.transaction():
-        write_items(database, records)
+        write_items(database, list(records), ItemRecords.of(records.values()))
         write_source(database, source)
         if known in records and first_newcomer(database) is None:
             database.store_setting(_FIRST_NEWCOMER, known)
@@ -147,25 +151,23 @@ def _place_of(given: Any) -> Path | None:
     return Path(given).expanduser().resolve() if isinstance(given, str | os.PathLike) else None
 
 
-def _scan(
-    source: ItemSource, known: Sequence[ItemRecord], has_tones: bool, columns: str
-) -> tuple[list[ItemRecord], Tones]:
+def _scan(source: ItemSource, known: ItemRecords, has_tones: bool, columns: str) -> tuple[ItemRecords, Tones]:
     """What the source holds now, and the tones not yet measured. Known files are not read again."""
     assert source.place is not None
     if source.kind == "text":
         items = load_items(source.place, columns)
-        return records_of(items) if items.kind == "text" else [], Tones()
+        return records_of(items) if items.kind == "text" else ItemRecords.of([]), Tones()
     files = files_at(source.place)
     if source.whole:
         _, names, _ = files.scan(source.kind)
     else:
-        listed = dict.fromkeys(_REPLACED.sub("", record.name) for record in known)
+        listed = dict.fromkeys(_REPLACED.sub("", name) for name in known.names)
         names = [name for name in listed if files.entry(name).size]
-    last_seen = {(record.name, record.stamp): record for record in known if record.present}
+    last_seen = {(record.name, record.stamp): record for record in known.rows() if record.present}
     records = {name: last_seen.get((name, files.entry(name).stamp)) for name in names}
     changed = file_items(files, source.kind, [name for name in names if records[name] is None])
     tones = changed.tones if has_tones else measure_tones(files, names)
-    return [*filter(None, records.values()), *records_of(changed)], tones
+    return ItemRecords.of([*filter(None, records.values()), *records_of(changed).rows()]), tones
 
 
 def _reconcile(

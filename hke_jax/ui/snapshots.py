@@ -7,6 +7,7 @@ import logging
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from hke_jax.errors import InputError
 from hke_jax.study.study import Study
 
 _SECONDS = 10.0
+# A large study takes long to copy.
+_SHARE_OF_TIME = 0.25
 _DRIVE = Path("/content/drive")
 
 
@@ -72,10 +75,12 @@ class Snapshots:
             self._saved = changes
 
     def _run(self) -> None:
-        is_last = False
+        is_last, seconds = False, 0.0
         while not is_last:
-            is_last = self._closing.wait(_SECONDS)
+            is_last = self._closing.wait(max(_SECONDS, seconds / _SHARE_OF_TIME))
+            started = time.monotonic()
             try:
                 self._save()
             except InputError as error:
                 logging.getLogger("hke_jax").warning("The snapshot is out of date. %s", error)
+            seconds = time.monotonic() - started

@@ -1,5 +1,6 @@
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import PureWindowsPath
 
 import pytest
@@ -59,6 +60,20 @@ def test_a_wrong_place_is_refused_by_name(study, tmp_path):
     ]:
         with pytest.raises(InputError, match=cause):
             study.snapshot(tmp_path / folder)
+
+
+def test_an_answer_need_not_wait_for_a_snapshot_and_is_in_it(study, tmp_path, monkeypatch):
+    answers = [[3, 4, 5]]
+
+    def pause(seconds):
+        with ThreadPoolExecutor() as other_thread:
+            while answers:
+                other_thread.submit(study.tell, answers.pop(), 2).result(timeout=30)
+
+    monkeypatch.setattr("hke_jax.storage.database._PAGES_AT_ONCE", 1)
+    monkeypatch.setattr("hke_jax.storage.database.time.sleep", pause)
+    study.copy_to(tmp_path / "drive")
+    assert told(tmp_path / "drive") == [[0, 1, 2], [3, 4, 5]]
 
 
 def test_the_widget_keeps_its_snapshot_up_to_date(study, tmp_path, monkeypatch):

@@ -35,7 +35,7 @@ ROUTES = {
 }
 SHARED = dict.fromkeys(["screen", "take_back", "put_back", "news"], ANSWERERS)
 SHARED |= {"about": SIGNED, "join": {"open", "withdrawn open"}, "reply": ANSWERERS | FORMER}
-OWNER_ONLY = """work 
+OWNER_ONLY = """work
     name_examples leave_out_item take_back_edits label_details compare
     tree tree_news typical suggestions visit items item_numbers
     name move_items move_node new_group split merge leave_out_items bring_back_items
