@@ -4,10 +4,10 @@ import argparse
 import sys
 import time
 
-from benchmarks import encoding, fitting, kernels, scale, screens, startup
+from benchmarks import encoding, fitting, kernels, scale, screens, startup, statements
 from benchmarks.cases import CASES
 
-PARTS = [*CASES, "fitting", "encoding", *scale.SIZES, *screens.SIZES, "startup"]
+PARTS = [*CASES, "fitting", "encoding", *scale.SIZES, *screens.SIZES, "startup", "statements"]
 
 
 def main() -> None:
@@ -39,6 +39,8 @@ def main() -> None:
         print(scale.run(scale.SIZES[name]), end="\n\n", flush=True)
     for name in (name for name in screens.SIZES if name in parts):
         print(screens.run(screens.SIZES[name], flags.data), end="\n\n", flush=True)
+    if "statements" in parts:
+        print(statements.run(clock), end="\n\n", flush=True)
     if "startup" in parts:
         print(startup.run())
     if not agree:

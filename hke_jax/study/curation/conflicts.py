@@ -69,7 +69,7 @@ def conflicts(curated: CuratedTree, log: Log) -> list[Conflict]:
     reaffirmed = {each.detail["statement"]: each for each in curated.statements if each.action == "reaffirm"}
     latest = {each.detail["group"]: each for each in statements if each.action == "name"}
     certain_own, likely_own = (_within_parts(curated, each) for each in (certain, likely))
-    found, words = [], {each.id: each.words for each in history(curated.record.statements)}
+    found, words = [], {each.id: each.words for each in history(curated.record.statements.rows)}
     for statement in statements:
         if statement.action == "name" and latest[statement.detail["group"]] is not statement:
             continue

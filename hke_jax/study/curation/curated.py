@@ -14,7 +14,7 @@ from hke_jax.errors import InputError
 from hke_jax.hierarchy.labels import node_labels
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.models.strategy import Placement
-from hke_jax.storage.statements import FIRST_DERIVED_ID, Statement, standing
+from hke_jax.storage.statements import FIRST_DERIVED_ID, Statement
 from hke_jax.study.curation.inferring import TYPICAL
 from hke_jax.study.curation.judgements import last_checks
 from hke_jax.study.curation.record import Record
@@ -49,10 +49,10 @@ class CuratedTree:
     def model(self) -> Model:
         return self.learn()
 
-    @functools.cached_property
-    def statements(self) -> list[Statement]:
+    @property
+    def statements(self) -> Sequence[Statement]:
         """Those that stand."""
-        return standing(self.record.statements)
+        return self.record.statements.standing
 
     @functools.cached_property
     def placed(self) -> Mask:

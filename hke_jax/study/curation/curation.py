@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import threading
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from jaxtyping import Bool
@@ -13,12 +13,14 @@ from hke_jax.hierarchy.identities import identified
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.storage.database import Database
 from hke_jax.storage.log import Log, Position
-from hke_jax.storage.statements import FIRST_DERIVED_ID, ShownTree, Statement, Statements, standing
+from hke_jax.storage.statements import FIRST_DERIVED_ID, ShownTree, Statement, Statements
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.curation.laying import over_model, over_shown
+from hke_jax.study.curation.playing import Player
 from hke_jax.study.curation.record import Record
 from hke_jax.study.curation.shown_trees import ShownTrees
 from hke_jax.study.curation.stated_groups import Mask, Said, StatedGroups
+from hke_jax.study.curation.tree_statements import SortedStatements, TreeStatements, numbered
 from hke_jax.study.learning.model import Model
 
 
@@ -44,6 +46,7 @@ class Curation:
     ) -> None:
         self.statements, self.shown, self.lock = Statements(database), shown, threading.RLock()
         self._log, self._present, self._reliability, self._strategy = log, present, reliability, strategy
+        self._player, self._sorted = Player(), SortedStatements()
         self._latest: dict[str, tuple[object, CuratedTree]] = {}
         self._shown_for = weakref.WeakKeyDictionary[Model, dict[str, Tree]]()
 
@@ -78,36 +81,42 @@ class Curation:
         is_behind = is_behind or self._must_be_learned(participant, learned.statement)
         return self._made(participant, stamp, model, lay, is_current=bool(kept) or not is_behind)
 
-    def rows(self, participant: str, last: int | None = None) -> list[Statement]:
-        """The statements about this tree up to row `last`, with those taken back and their withdrawals."""
-        rows = [each for each in self.statements.all() if each.participant == participant]
-        left = {each.id for each in rows if each.action == "leave_out"}
-        own = (each for each in rows if left.isdisjoint([each.id, each.detail.get("statement")]))
-        return [each for each in own if last is None or each.id <= last]
+    def of_tree(self, participant: str) -> TreeStatements:
+        return self._read().of(participant)
 
-    def standing(self, participant: str) -> list[Statement]:
-        return standing(self.rows(participant))
+    def standing(self, participant: str) -> Sequence[Statement]:
+        return self.of_tree(participant).standing
+
+    def stands(self, statement: Statement) -> bool:
+        read = self._read()
+        return any(
+            numbered(each.standing, statement.id) for each in (read.of(statement.participant), read.leaving)
+        )
 
     def record(self, participant: str, at: Position | None = None) -> Record:
-        rows = self.rows(participant, at and at.statement)
-        return Record(self.size(), self._log.counted(participant, at), rows, self._log.headings())
+        rows, told = self.of_tree(participant).until(at and at.statement), self._log.counted(participant, at)
+        return Record(self.size(), told, rows, self._log.headings(), self._player)
 
     def stated(self, participant: str) -> StatedGroups:
         return self.record(participant).played()
 
     def left_out(self, size: int | None = None, last: int | None = None) -> Mask:
-        items = [each.detail["item"] for each in self.statements.standing(last) if each.action == "leave_out"]
+        rows = self._read().leaving.until(last).standing
+        items = [each.detail["item"] for each in rows if each.action == "leave_out"]
         return np.isin(np.arange(size or self.size()), items)
 
     def last_id(self, participant: str) -> int:
         """The greatest identity that was ever given out in this tree."""
-        stated = (group["id"] for each in self.rows(participant) for group in each.detail.get("groups", ()))
         shown = self.shown.last(participant)
-        return max(shown.last_id if shown else 0, 0, *(each for each in stated if each < FIRST_DERIVED_ID))
+        return max(shown.last_id if shown else 0, self.of_tree(participant).last_id)
 
     def store_identities(self) -> None:
         """For writes to call. It takes no lock but the database's."""
         self.shown.store()
+
+    def _read(self) -> SortedStatements:
+        self._sorted = read = self._sorted.updated(self.statements.all())
+        return read
 
     def _kept(self, participant: str, now: Position) -> ShownTree | None:
         """The tree that the study was opened with, until anything happens that a model must learn."""
@@ -123,11 +132,9 @@ class Curation:
 
     def _must_be_learned(self, participant: str, after: int) -> bool:
         """Whether known labels came after this statement, or anything up to it was taken back since."""
-        later = (each for each in self.rows(participant) if each.id > after)
-        return any(
-            each.action == "labels"
-            or (each.action in ("withdraw", "release") and each.detail["statement"] <= after)
-            for each in later
+        rows = self.of_tree(participant)
+        return rows.last_labels > after or any(
+            each.detail["statement"] <= after < each.id for each in rows.undoing
         )
 
     def _made(

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,12 @@ from hke_jax.storage.statements import FIRST_DERIVED_ID, Action, Statement
 from hke_jax.study.arguments import checked_index, checked_indices
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.curation.curation import Curation
-from hke_jax.study.curation.groups import ROOT, Groups, spelling
-from hke_jax.study.curation.history import dependents
+from hke_jax.study.curation.groups import ROOT, Groups, spelt
+from hke_jax.study.curation.history import FOUNDING, dependents
 from hke_jax.study.curation.implied import ROWS_EACH
 from hke_jax.study.curation.paths import Described, Paths
 from hke_jax.study.curation.stated_groups import Members, Said, StatedGroups
+from hke_jax.study.curation.tree_statements import numbered
 
 _SPLIT_ROUNDS = 5
 
@@ -64,7 +66,9 @@ class Editor:
         group["title"] = group["title"] if was is None else was
         with self._writing(seen, [group]) as now:
             named = now.groups.get(group["id"])
-            is_offered = seen.is_offered_node[node] and not np.isin(now.home, now.inside(group["id"])).any()
+            is_offered = (
+                seen.is_offered_node[node] and not np.isin(now.home, now.groups.inside(group["id"])).any()
+            )
             if text == (named.name if named else "") and not is_offered:
                 return None
             self._refuse_twin(now.groups, group["above"], text, group["id"])
@@ -184,7 +188,7 @@ class Editor:
         """Of a group that has no items, with any below it."""
         group = seen.described(node := _node(seen, node))
         with self._writing(seen, [group]) as now:
-            if not node or len(seen.members(node)) or np.isin(now.home, now.inside(group["id"])).any():
+            if not node or len(seen.members(node)) or np.isin(now.home, now.groups.inside(group["id"])).any():
                 raise InputError("Only an empty group can be deleted; move its items, or merge it, first.")
             if group["id"] not in now.groups:
                 return None
@@ -244,14 +248,15 @@ class Editor:
         with self._curation.lock, self._database.transaction():
             wanted = {self._statement(number).id for number in numbers}
             wanted.update(self.dependents(wanted))
-            for each in self._curation.statements.standing():
-                if each.id in wanted:
+            for each in map(self._statement, sorted(wanted)):
+                if self._curation.stands(each):
                     self._state("withdraw", each.participant, statement=each.id)
 
     def dependents(self, numbers: Iterable[int]) -> list[int]:
         """The statements that would be taken back with these."""
-        wanted = {each.id: each.participant for each in map(self._statement, numbers)}
-        trees = map(self._curation.standing, set(wanted.values()))
+        wanted = {each.id: each for each in map(self._statement, numbers)}
+        founded_in = {each.participant for each in wanted.values() if each.action in FOUNDING}
+        trees = map(self._curation.standing, founded_in)
         return [number for statements in trees for number in dependents(statements, wanted)]
 
     def release(self, number: int, items: Iterable[int]) -> int:
@@ -270,17 +275,21 @@ class Editor:
         statement = self._statement(number)
         return self._state("reaffirm", statement.participant, statement=statement.id)
 
-    def _statement(self, number: object) -> Statement:
-        for each in self._curation.statements.all():
-            if not isinstance(number, bool) and each.id == number and each.action != "withdraw":
-                return each
+    def _statement(self, number: Any) -> Statement:
+        is_number = isinstance(number, Real) and not isinstance(number, bool)
+        if (
+            is_number
+            and (found := numbered(self._curation.statements.all(), number))
+            and found.action != "withdraw"
+        ):
+            return found
         raise InputError(f"There is no statement {number!r}; `statements()` lists them.")
 
     @contextlib.contextmanager
     def _writing(self, seen: CuratedTree, groups: Sequence[Described]) -> Iterator[StatedGroups]:
         """All as it stands inside the write. Another process may have given a node's identity to a group."""
         with self._curation.lock, self._database.transaction():
-            rows = self._curation.rows(seen.participant)[len(seen.record.statements) :]
+            rows = self._curation.of_tree(seen.participant).rows[len(seen.record.statements.rows) :]
             taken = {group["id"]: group for each in reversed(rows) for group in each.detail.get("groups", ())}
             last_id = self._curation.last_id(seen.participant)
             for group in groups:
@@ -298,12 +307,10 @@ class Editor:
             if number in now.groups.retired or (name != title and (title or action in ("name", "merge"))):
                 heir = now.groups.get(now.groups.heir(number))
                 raise changed(title, heir.name if heir else "")
-        before, number = _depth(now), self._state(action, seen.participant, groups=groups, **detail)
-        # Playing the record again is slow, and at worst an edit puts one longest label inside another.
-        if (
-            2 * before + len(groups) > MAX_DEPTH
-            and (after := _depth(self._curation.stated(seen.participant))) > before
-        ):
+        before, number = now.groups.depth(), self._state(action, seen.participant, groups=groups, **detail)
+        # At worst an edit puts one longest label inside another.
+        may_be_deep = 2 * before + len(groups) > MAX_DEPTH
+        if may_be_deep and (after := self._curation.stated(seen.participant).groups.depth()) > before:
             check_depth(after)
         return number
 
@@ -339,9 +346,9 @@ class Editor:
 
     def _refuse_twin(self, groups: Groups, above: Sequence[int], name: str, own: int | None = None) -> None:
         parent = next((each for each in map(groups.heir, above) if each in groups), ROOT)
-        spelt = tuple(map(spelling, (*groups.label(parent), name)))
+        wanted = spelt((*groups.label(parent), name))
         for label, twin in () if self._allows_twins or not name or own == ROOT else groups.labels().items():
-            if twin != own and tuple(map(spelling, label)) == spelt:
+            if twin != own and spelt(label) == wanted:
                 raise TwinError(twin, label)
 
     def _state(self, action: Action, participant: str, **detail: Any) -> int:
@@ -353,10 +360,6 @@ def changed(was: str, now: str) -> InputError:
     before, after = (f"“{name}”" if name else "an unnamed group" for name in (was, now))
     change = f"What you saw as {before} is now {after}" if was != now else "That group has changed"
     return InputError(f"{change}; look at it again first.")
-
-
-def _depth(stated: StatedGroups) -> int:
-    return max(map(len, stated.groups.labels()), default=0)
 
 
 def _node(seen: CuratedTree, node: object) -> int:

@@ -7,6 +7,9 @@ from typing import NamedTuple
 from hke_jax.storage.statements import Statement, standing
 from hke_jax.study.curation.groups import ROOT
 
+# Only these have dependents.
+FOUNDING = ("new_group", "split", "merge")
+
 
 class Entry(NamedTuple):
     """One statement. `id` is what takes it back, and `stands` is false once that was done."""

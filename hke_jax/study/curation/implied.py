@@ -18,7 +18,7 @@ def implied_triplets(stated: StatedGroups) -> Triplets:
         placed = np.flatnonzero((tree.node_of_item == node) & is_given)
         if not (len(placed) or group.is_fixed or group.is_merged):
             continue
-        is_inside = np.isin(stated.shown, stated.inside(tree.id[node]))
+        is_inside = np.isin(stated.shown, stated.groups.inside(tree.id[node]))
         inside = np.flatnonzero(is_inside & is_said)
         # Whoever picked the group out in a tree saw it apart from all else.
         outside = np.flatnonzero(~is_inside & (is_said | bool(group.size)))
@@ -35,7 +35,7 @@ def implied_triplets(stated: StatedGroups) -> Triplets:
         if group.is_merged:
             rows.append(_drawn(rng, rng.permutation(inside)[:ROWS_EACH], inside, outside))
         if group.is_fixed and (parent := tree.parent[node]):
-            is_near = np.isin(stated.shown, stated.inside(tree.id[parent]))
+            is_near = np.isin(stated.shown, stated.groups.inside(tree.id[parent]))
             near, far = np.flatnonzero(is_near & is_said & ~is_inside), np.flatnonzero(~is_near)
             rows.append(_drawn(rng, rng.permutation(inside)[:ROWS_EACH], near, far))
     triplets = np.concatenate(rows)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import weakref
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -10,7 +11,7 @@ from jaxtyping import Float
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.models.padding import padded
 from hke_jax.storage.log import Position
-from hke_jax.storage.statements import ShownTree, standing
+from hke_jax.storage.statements import ShownTree
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.curation.groups import ROOT
 from hke_jax.study.curation.inferring import Homes, inferred_homes
@@ -45,7 +46,8 @@ def over_model(
         else:  # Formats 1 and 2 kept only the items that each edit spoke of.
             stated.keep(np.where(stated.shown == ROOT, inferred_homes(stated, model, usable), stated.shown))
 
-    stated = record.played(learned, infer, weights)
+    basis = weakref.ref(model), upgraded and weakref.ref(upgraded.tree), np.flatnonzero(left_out).tolist()
+    stated = record.inferred(learned, infer, basis, weights)
     tree = _laid(stated, model.tree, usable, left_out, model.strategy.reads_stated)
     weighed = weights() if weights.cache_info().currsize else {}
     return CuratedTree(participant, tree, record, stated, model.known, left_out, weighed, lambda: model)
@@ -57,10 +59,13 @@ def over_shown(
     """It is the very tree that was shown, but for what later statements name."""
     position, tree = Position(*shown.position), shown.tree
     known = ~np.isin(np.arange(record.size), shown.unknown)
-    stated = record.played(
-        position, lambda stated: stated.keep(_groups_in(tree, stated)), lambda: shown.reliability
+    stated = record.inferred(
+        position,
+        lambda stated: stated.keep(_groups_in(tree, stated)),
+        weakref.ref(tree),
+        lambda: shown.reliability,
     )
-    is_edited = any(each.id > position.statement for each in standing(record.statements))
+    is_edited = any(each.id > position.statement for each in record.statements.standing[-1:])
     if is_edited or np.any(left_out & (tree.confidence != 0)):
         tree = _laid(stated, tree, known & ~left_out, left_out, reads_labels=True)
     stated.forget(np.flatnonzero(left_out))

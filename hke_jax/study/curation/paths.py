@@ -3,7 +3,7 @@
 from typing import Any
 
 from hke_jax.hierarchy.labels import Label, check_depth
-from hke_jax.study.curation.groups import ROOT, Groups, spelling
+from hke_jax.study.curation.groups import ROOT, Groups
 
 Described = dict[str, Any]
 
@@ -12,9 +12,7 @@ class Paths:
     """The groups on the way to some labels, with new identities for those that are missing."""
 
     def __init__(self, groups: Groups, last_id: int, is_exact: bool = True) -> None:
-        self._groups, self._last_id, self.is_new = groups, last_id, False
-        self._spelt = tuple if is_exact else lambda label: tuple(map(spelling, label))
-        self._known = {self._spelt(label): group for label, group in reversed([*groups.labels().items()])}
+        self._groups, self._last_id, self._is_exact, self.is_new = groups, last_id, is_exact, False
         self._described: dict[Label, Described] = {}
 
     def group_of(self, path: Label) -> int:
@@ -22,7 +20,7 @@ class Paths:
         check_depth(len(path))
         for depth in range(1 + bool(self._groups[ROOT].name), len(path) + 1):
             if (part := path[:depth]) not in self._described:
-                if (number := self._known.get(self._spelt(part))) is None:
+                if (number := self._groups.at(part, self._is_exact)) is None:
                     number = self._last_id = self._last_id + 1
                     self.is_new = True
                 self._described[part] = {"id": number, "above": [above], "below": [], "name": part[-1]}

@@ -1,30 +1,23 @@
-"""Statements, sorts and checks in the order in which they were made, and playing them through."""
+"""Statements, sorts and checks in the order in which they were made."""
 
+import bisect
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+import operator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
-from jaxtyping import Int
 
 from hke_jax.hierarchy.labels import Label
 from hke_jax.screens.transcript import Transcript
 from hke_jax.storage.log import Position
 from hke_jax.storage.statements import Statement, standing
-from hke_jax.study.curation.groups import ROOT
-from hke_jax.study.curation.stated_groups import Check, Members, Said, StatedGroups
+from hke_jax.study.curation.playing import Event, HeadedCheck, Infer, Inference, Player, Sort, Weigh
+from hke_jax.study.curation.stated_groups import Check, StatedGroups
+from hke_jax.study.curation.tree_statements import TreeStatements, number_of, numbered
 
-_RELABELLING = ("name", "move_node", "merge")
-
-
-class _Sort(NamedTuple):
-    """Each row has an item, its label, its first offer, and whether the label was offered."""
-
-    person: str
-    is_program: bool
-    rows: list[tuple[int, Label | None, Label | None, bool]]
+_when = operator.attrgetter("after_answer")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -32,96 +25,57 @@ class Record:
     """All that was said of one tree.
 
     Attributes:
-        statements: also those that were taken back, and the rows that did so.
         headings: by answer, the label that the page showed over a check; empty if it showed none.
-        meant: by answer, the group that each label stood for then. `played` fills it.
+        player: shared among records, it plays only what is new in each.
     """
 
     size: int
     told: Transcript
-    statements: Sequence[Statement] = ()
+    statements: TreeStatements = dataclasses.field(default_factory=TreeStatements)
     headings: Mapping[int, Label] = dataclasses.field(default_factory=dict)
-    meant: dict[int, dict[Label | None, int | None]] = dataclasses.field(default_factory=dict)
+    player: Player = dataclasses.field(default_factory=Player)
 
-    def played(
-        self,
-        learned: Position | None = None,
-        infer: Callable[[StatedGroups], None] = lambda stated: None,
-        reliability: Callable[[], Mapping[str, float]] = dict,
-    ) -> StatedGroups:
-        """`infer` places the other items once all that was `learned` is in. The rest moves what it names."""
-        # A label means the group that it meant when it was given, whatever is taken back later.
-        for edit, row in self._taken_back():
-            between = (each for each in self._sorts if edit.after_answer < each <= row.after_answer)
-            if "groups" in edit.detail and any(each not in self.meant for each in between):
-                self._play(StatedGroups(self.size), self._events(Position(row.after_answer, row.id - 1)))
-        stated, events = StatedGroups(self.size, reliability), self._events()
-        first_unlearned = next(
-            (turn for turn, event in enumerate(events) if learned and _is_after(event, learned)), len(events)
-        )
-        self._play(stated, events[:first_unlearned])
-        infer(stated)
-        self._play(stated, events[first_unlearned:])
-        if learned:
-            stated.follow_loose_checks()
+    def played(self) -> StatedGroups:
+        return self.player.played(self.size, self._events())
+
+    def inferred(self, learned: Position, infer: Infer, basis: object, reliability: Weigh) -> StatedGroups:
+        """`infer` places the other items once all that was `learned` is in. The rest moves what it names.
+
+        It may not be called again for an equal `basis`, which is kept, and so should refer to nothing large.
+        """
+        events, statements = self._events(), self.statements.standing
+        later = statements[bisect.bisect(statements, learned.statement, key=number_of) :]
+        statement = next((each for each in later if each.action != "reaffirm"), None)
+        after = itertools.islice(events, bisect.bisect(events, learned.answer, key=_when), None)
+        answer = next((each for each in after if not isinstance(each, Statement)), None)
+        unlearned = min((events.index(each) for each in (statement, answer) if each), default=len(events))
+        events.insert(unlearned, Inference(basis))
+        stated = self.player.played(self.size, events, infer, reliability)
+        stated.follow_loose_checks()
         return stated
 
-    def groups_meant(
-        self, stated: StatedGroups, ids: Members, labels: np.ndarray, column: str
-    ) -> Int[np.ndarray, " rows"]:
-        """For a column of the transcript's `labels`, where each one's group is now among `ids`; or -1."""
-        place: dict[int | None, int] = {group: row for row, group in enumerate(ids.tolist())}
-        place |= {gone: place.get(stated.groups.heir(gone), -1) or -1 for gone in stated.groups.retired}
-        rows = labels[["answer", column]].tolist()
-        return np.array([place.get(self.meant[answer].get(label), -1) for answer, label in rows], int)
+    def _events(self) -> list[Event]:
+        statements, sorts = self.statements.standing, self._sorts_as_meant()
+        first = min(map(_when, [*statements[:1], *sorts[:1]]), default=np.inf)
+        return sorted([*sorts, *self._checks(first), *statements], key=_when)
 
-    def _taken_back(self) -> Iterator[tuple[Statement, Statement]]:
-        by_id = {each.id: each for each in self.statements}
-        rows = (each for each in self.statements if each.action == "withdraw")
-        return ((by_id[row.detail["statement"]], row) for row in rows if row.detail["statement"] in by_id)
+    def _sorts_as_meant(self) -> list[Sort]:
+        """A label means the group that it meant when it was given, whatever is taken back later."""
+        sorts, rows, meant = self._sorts(), self.statements.rows, 0
+        for edit, row in self._taken_back if sorts else ():
+            start, end = (bisect.bisect(sorts, each.after_answer, key=_when) for each in (edit, row))
+            if "groups" in edit.detail and end > max(start, meant):
+                events = sorted([*sorts[:end], *standing(rows, row.id - 1)], key=_when)
+                earlier, meant = self.player.meanings(self.size, row.id, events), end
+                sorts[:end] = [each._replace(earlier=earlier[each.after_answer]) for each in sorts[:end]]
+        return sorts
 
-    def _events(self, until: Position | None = None) -> list["_Event"]:
-        statements = standing(self.statements, None if until is None else until.statement)
-        first = min([each.after_answer for each in statements[:1]] + list(self._sorts)[:1], default=np.inf)
-        events: list[_Event] = [(each.after_answer, each) for each in statements]
-        answers: list[_Event] = [*self._sorts.items(), *self._checks(first)]
-        events[:0] = [each for each in answers if until is None or each[0] <= until.answer]
-        return sorted(events, key=lambda event: event[0])
-
-    def _play(self, stated: StatedGroups, events: Sequence["_Event"]) -> None:
-        for answer, event in events:
-            if isinstance(event, Statement):
-                if event.action in _RELABELLING:
-                    stated.groups.remember_labels()
-                stated.apply(event)
-            elif isinstance(event, _Sort):
-                stated.sort(event.person, self._labels(stated, answer, event))
-            else:
-                heading = None if self._rests_on_a_merge_undone(answer, event) else self.headings.get(answer)
-                named = stated.groups.find(heading, was_offered=True) if heading else None
-                stated.check(event, named, has_heading=heading == () or named is not None)
-
-    def _labels(self, stated: StatedGroups, answer: int, sort: _Sort) -> list[tuple[int, int, int]]:
-        groups, earlier = stated.groups, self.meant.get(answer, {})
-        meant: dict[Label | None, int | None] = {}
-        for _, label, _, was_offered in sort.rows:
-            if label and label not in meant:
-                group = before = groups.heir(earlier.get(label) or ROOT)
-                if not (group and group in groups and groups[group].name):
-                    found = groups.find(label, was_offered)
-                    group = groups.found(label, stated.now, before) if found is None else found
-                meant[label] = group
-                groups[group].is_used = True
-        offers = {offer for _, _, offer, _ in sort.rows if offer and offer not in meant}
-        self.meant[answer] = meant = meant | {each: groups.find(each, was_offered=True) for each in offers}
-
-        def kind(is_left: bool) -> int:
-            return Said.BY_PROGRAM if sort.is_program else Said.LEFT if is_left else Said.PICKED
-
+    @functools.cached_property
+    def _taken_back(self) -> list[tuple[Statement, Statement]]:
+        """Each edit, and the row that withdrew it."""
+        rows = (each for each in self.statements.undoing if each.action == "withdraw")
         return [
-            (item, given, kind(label == offer))
-            for item, label, offer, _ in sort.rows
-            if (given := meant.get(label)) is not None
+            (edit, row) for row in rows if (edit := numbered(self.statements.rows, row.detail["statement"]))
         ]
 
     def _rests_on_a_merge_undone(self, answer: int, check: Check) -> bool:
@@ -139,22 +93,28 @@ class Record:
                 row.after_answer,
                 {*itertools.chain(*(each.get("items", ()) for each in groups))},
             )
-            for edit, row in self._taken_back()
+            for edit, row in self._taken_back
             if edit.action == "merge" and (groups := edit.detail["groups"])
         ]
 
-    @functools.cached_property
-    def _sorts(self) -> dict[int, _Sort]:
-        told, sorts = self.told, {}
+    def _sorts(self) -> list[Sort]:
+        told = self.told
         table = told.labels[told.labels["item"] < self.size]
         rows = table[["item", "label", "first_offer", "was_offered"]].tolist()
         answers, starts = np.unique(table["answer"], return_index=True)
         people, by_program = told.participant[told.rows_of(answers)], told.by_program[told.rows_of(answers)]
-        for turn, (start, end) in enumerate(itertools.pairwise([*starts, len(rows)])):
-            sorts[int(answers[turn])] = _Sort(told.names[people[turn]], by_program[turn], rows[start:end])
-        return sorts
+        columns = (
+            answers.tolist(),
+            people.tolist(),
+            by_program.tolist(),
+            itertools.pairwise([*starts, len(rows)]),
+        )
+        return [
+            Sort(answer, told.names[person], is_program, rows[start:end], {})
+            for answer, person, is_program, (start, end) in zip(*columns, strict=True)
+        ]
 
-    def _checks(self, after: float) -> Iterator[tuple[int, Check]]:
+    def _checks(self, after: float) -> Iterator[HeadedCheck]:
         """People's checks, and their triplets that were all alike."""
         told, screens = self.told, self.told.screens
         is_check = (screens.examples > 0) | ~screens.marked.any(axis=1)
@@ -165,14 +125,6 @@ class Record:
             marked = list(itertools.compress(items, marks))
             kept = [item for item in items if item >= 0 and item not in marked]
             if shown := [item for item in items[: examples or 3] if item not in marked]:
-                yield answer, Check(told.names[person], shown, kept, marked)
-
-
-_Event = tuple[int, Statement | _Sort | Check]
-
-
-def _is_after(event: _Event, learned: Position) -> bool:
-    answer, what = event
-    if isinstance(what, Statement):
-        return what.id > learned.statement and what.action != "reaffirm"
-    return answer > learned.answer
+                check = Check(told.names[person], shown, kept, marked)
+                heading = None if self._rests_on_a_merge_undone(answer, check) else self.headings.get(answer)
+                yield HeadedCheck(answer, check, heading)

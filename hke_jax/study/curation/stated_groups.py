@@ -1,19 +1,22 @@
 """What people have said adds up to: groups, and the last word on each item. No model has a vote here."""
 
 import collections
+import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Int
 
 from hke_jax.data.stated import NO_GROUP, Stated
+from hke_jax.hierarchy.labels import Label
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.storage.statements import Statement
 from hke_jax.study.curation.groups import ROOT, Group, Groups
 
 Members = Int[np.ndarray, " members"]
 Mask = Bool[np.ndarray, " items"]
+Meanings = Mapping[Label | None, int | None]
 
 
 class Said:
@@ -58,18 +61,30 @@ class StatedGroups:
         shown: each item's deepest group in the tree. Only here are inferred members found.
         overruled: true for the items that are shown elsewhere than was inferred.
         left: for each item that was moved, a few of those that it was taken from.
+        meant: by sort, the group that each of its labels stood for then.
         now, inferred_at: the number of steps so far, and at `adopt`.
+        weights: what `reliability` gave, or None if no people had to be weighed.
     """
 
     def __init__(self, size: int, reliability: Callable[[], Mapping[str, float]] = dict) -> None:
         self.groups, self.now, self.inferred_at = Groups(), 0, 0
-        self.home, self.said, self.said_at, self.placed_by, self.hint, self.shown = np.zeros((6, size), int)
-        self.by_program, self.overruled = np.zeros(size, int), np.zeros(size, bool)
-        self.refused: dict[int, set[int]] = {}
+        self.home, self.said_at, self.placed_by, self.hint, self.shown = np.zeros((5, size), np.int32)
+        self.by_program, self.said = np.zeros(size, np.int32), np.zeros(size, np.int8)
+        self.overruled = np.zeros(size, bool)
+        self.refused: dict[int, frozenset[int]] = {}
         self.left: dict[int, list[int]] = {}
-        self._votes = collections.defaultdict[int, dict[str, tuple[int, int]]](dict)
+        self.meant: dict[int, Meanings] = {}
+        self.weights: Mapping[str, float] | None = None
+        self._votes: dict[int, Mapping[str, tuple[int, int]]] = {}
         self._reliability = reliability
         self._loose_checks: list[tuple[int, Check]] = []
+
+    def copy(self, reliability: Callable[[], Mapping[str, float]] = dict) -> Self:
+        """To go on from. What its tables hold is replaced and never changed, so it can be shared."""
+        twin, parts = copy.copy(self), vars(self).items()
+        tables = {name: each.copy() for name, each in parts if isinstance(each, np.ndarray | dict | list)}
+        vars(twin).update(tables, _reliability=reliability)
+        return twin
 
     def apply(self, statement: Statement) -> None:
         action, detail, groups = statement.action, statement.detail, self.groups
@@ -79,7 +94,8 @@ class StatedGroups:
         )
         for described in detail.get("groups", ()):
             self._describe(described, action in ("name", "merge"), merged)
-            groups[groups.heir(described["id"])].is_used |= action != "name"
+            if action != "name":
+                groups.use(groups.heir(described["id"]))
         group = groups.heir(detail.get("group", ROOT))
         if action == "name":
             self._name(group, detail["name"])
@@ -98,7 +114,7 @@ class StatedGroups:
             for other in map(groups.heir, detail["others"]):
                 self._merge(group, other)
         elif action == "delete" and group == detail["group"]:
-            for each in self.inside(group):
+            for each in groups.inside(group):
                 groups.retired[each] = groups[each].parent
                 self._dissolve(each, groups[each].parent)
         elif action == "release":
@@ -139,9 +155,10 @@ class StatedGroups:
         """
         self.shown, self.inferred_at = self.home.copy(), self.now
         self.overruled[:] = False
-        is_open = (self.said == Said.BY_PROGRAM) & np.isin(self.home, self.by_program[self.corrected()])
-        is_open &= ~self._are_within(self.home, inferred)
-        self.shown[is_open] = inferred[is_open]
+        given = np.flatnonzero(self.said == Said.BY_PROGRAM)
+        given = given[np.isin(self.home[given], self.by_program[self.corrected()])]
+        given = given[~self._are_within(self.home[given], inferred[given])]
+        self.shown[given] = inferred[given]
         self._show(np.arange(len(inferred)), inferred)
         self.overruled |= ~self._are_within(inferred, self.shown)
         self.follow_loose_checks()
@@ -171,7 +188,7 @@ class StatedGroups:
         items = np.array(items, int)
         for column in (self.home, self.said, self.placed_by, self.hint, self.shown):
             column[items] = 0
-        for item in np.intersect1d(items, [*self._votes, *self.refused]).tolist():
+        for item in items.tolist():
             self._votes.pop(item, None)
             self.refused.pop(item, None)
 
@@ -179,10 +196,6 @@ class StatedGroups:
         """True for the items whose label by a program is not that by a person, nor a part of it."""
         by_both = (self.by_program != ROOT) & (self.said > Said.BY_PROGRAM)
         return by_both & ~self._are_within(self.by_program, self.home)
-
-    def inside(self, group: int) -> list[int]:
-        """The group and those below it."""
-        return [each for each in self.groups if self.groups.is_within(each, group)]
 
     def tree(self, groups_of_items: Int[np.ndarray, " items"]) -> Tree:
         """The groups as nodes, with their identities."""
@@ -201,6 +214,7 @@ class StatedGroups:
     def for_strategy(self) -> Stated:
         tree = self.tree(self.home)
         groups, home, is_inner, said = self.listed(tree), tree.node_of_item, self.are_inner(tree), self.said
+        is_seen = (said == Said.SEEN) | (said == Said.ACCEPTED)
         return Stated(
             tree.id,
             tree.parent,
@@ -208,10 +222,17 @@ class StatedGroups:
             is_inner,
             ~is_inner & [group.is_merged for group in groups],
             np.where(said >= Said.KNOWN, home, NO_GROUP),
-            np.where(np.isin(said, [Said.SEEN, Said.ACCEPTED]) & (home > 0), home, NO_GROUP),
+            np.where(is_seen & (home > 0), home, NO_GROUP),
             said > Said.KNOWN,
             np.where((said == Said.NOTHING) & (self.hint != ROOT), nodes_of(tree.id, self.hint), NO_GROUP),
         )
+
+    def groups_meant(self, ids: Members, labels: np.ndarray, column: str) -> Int[np.ndarray, " rows"]:
+        """For a column of a transcript's `labels`, where each one's group is now among `ids`; or -1."""
+        place: dict[int | None, int] = {group: row for row, group in enumerate(ids.tolist())}
+        place |= {gone: place.get(self.groups.heir(gone), -1) or -1 for gone in self.groups.retired}
+        rows = labels[["answer", column]].tolist()
+        return np.array([place.get(self.meant[answer].get(label), -1) for answer, label in rows], int)
 
     def _describe(self, described: dict[str, Any], is_subject: bool, merged: Sequence[int] = ()) -> None:
         """A group rests on the items that were `seen`. Its other `items` are only shown in it.
@@ -223,12 +244,16 @@ class StatedGroups:
             self.groups.add(described, self.now)
         if not len(members):
             return
-        inside = self.inside(group)
-        rests_here = np.isin(self.home, inside) | np.isin(self.hint, inside)
-        if not (is_new or is_subject) and rests_here.any():
+        inside = self.groups.inside(group)
+
+        def rests_here(items: Members | slice) -> Bool[np.ndarray, " members"]:
+            return np.isin(self.home[items], inside) | np.isin(self.hint[items], inside)
+
+        # Nearly always one of its members does, which saves a look at every item.
+        if not (is_new or is_subject) and (rests_here(members).any() or rests_here(slice(None)).any()):
             return
         if "seen" not in described:  # Nobody vouched for any: a split's proposal, or a name of an old format.
-            loose = members[(self.said[members] <= Said.ACCEPTED) & ~rests_here[members]]
+            loose = members[(self.said[members] <= Said.ACCEPTED) & ~rests_here(members)]
             shown = np.where(np.isin(self.shown[loose], inside), self.shown[loose], group)
             self.forget(loose)
             self.hint[loose], self.shown[loose] = group, shown
@@ -248,25 +273,30 @@ class StatedGroups:
     def _show(self, items: Members, groups: Members) -> None:
         """A label only grows finer, and one that was given does so only where a person later named a part."""
         said = self.said[items]
-        picked_out = [(each.since if each.size else 0) for each in self.groups.values()]
-        is_later = np.array(picked_out)[nodes_of(np.array([*self.groups]), groups)] > self.said_at[items]
-        may_move = np.isin(said, _OPEN) | (is_later & (said <= Said.KNOWN))
+        may_move = np.isin(said, _OPEN)
+        given = np.flatnonzero(~may_move & (said <= Said.KNOWN))
+        parts = map(self.groups.__getitem__, groups[given].tolist())
+        may_move[given] = [each.since if each.size else 0 for each in parts] > self.said_at[items[given]]
         may_move &= self._are_within(groups, self.home[items])
         self.shown[items[may_move]] = groups[may_move]
         for item in self.refused:
             self._lift(item)
 
     def _are_within(self, groups: Members, others: Members) -> Bool[np.ndarray, " members"]:
-        tree = self.tree(others)
-        return tree.common_node(nodes_of(tree.id, groups), tree.node_of_item) == tree.node_of_item
+        found = (groups == others) | (others == ROOT)
+        doubted = np.flatnonzero(~found & (groups != ROOT))
+        pairs, pair_of = np.unique(groups[doubted].astype(int) << 32 | others[doubted], return_inverse=True)
+        is_within = [self.groups.is_within(*divmod(pair, 1 << 32)) for pair in pairs.tolist()]
+        found[doubted] = np.array(is_within, bool)[pair_of]
+        return found
 
     def _vote(self, item: int, person: str, group: int, said: int) -> None:
         if said == Said.BY_PROGRAM:
-            is_refused = not self.refused.get(item, set()).isdisjoint(self.groups.lineage(group))
+            is_refused = not self.refused.get(item, frozenset()).isdisjoint(self.groups.lineage(group))
             if self.said[item] <= Said.BY_PROGRAM and not is_refused:
                 self._settle(item, group, said)
             return
-        votes = self._votes[item]
+        votes = self._votes[item] = dict(self._votes.get(item, {}))
         earlier_group, earlier = votes.pop(person, (group, said))
         if said == Said.ACCEPTED and self.groups.is_within(self.home[item], group):
             group = self.home[item]  # That says nothing against a finer label.
@@ -281,8 +311,9 @@ class StatedGroups:
     def _weighed(self, votes: dict[str, tuple[int, int]]) -> tuple[int, int]:
         """Each person's last word counts by their reliability, and the latest breaks a tie."""
         sides = collections.defaultdict[tuple[int, bool], list[tuple[float, int]]](list)
+        self.weights = self._reliability()
         for person, (group, said) in reversed(votes.items()):
-            weight = self._reliability().get(person, 1) * (_WEIGHT_OF_ASSENT if 0 < said < Said.PICKED else 1)
+            weight = self.weights.get(person, 1) * (_WEIGHT_OF_ASSENT if 0 < said < Said.PICKED else 1)
             sides[group, said == Said.MARKED].append((weight, said))
         group, _ = side = max(sides, key=lambda side: sum(weight for weight, _ in sides[side]))
         return group, max(said for _, said in sides[side])
@@ -294,10 +325,10 @@ class StatedGroups:
         if said < Said.KNOWN:
             self.placed_by[item] = 0
         if item in self.refused:
-            self.refused[item].difference_update(self.groups.lineage(group))
+            self.refused[item] = self.refused[item].difference(self.groups.lineage(group))
 
     def _refuse(self, item: int, group: int) -> None:
-        self.refused.setdefault(item, set()).add(group)
+        self.refused[item] = self.refused.get(item, frozenset()) | {group}
         self._lift(item)
 
     def _lift(self, item: int) -> None:
@@ -308,8 +339,7 @@ class StatedGroups:
 
     def _name(self, group: int, name: str) -> None:
         each = self.groups[group]
-        each.since = each.since if each.name else self.now
-        self.groups.rename(group, name)
+        self.groups.change(group, name=name, since=each.since if each.name else self.now)
         if not name and not each.is_used:
             self._dissolve(group, each.parent)
 
@@ -323,13 +353,17 @@ class StatedGroups:
     def _merge(self, group: int, other: int) -> None:
         if not self.groups.is_within(group, other):
             kept, gone = self.groups[group], self.groups[other]
-            kept.name, kept.size, kept.is_merged = kept.name or gone.name, kept.size + gone.size, True
-            kept.is_inner |= gone.is_inner
+            name, size, is_inner = (
+                kept.name or gone.name,
+                kept.size + gone.size,
+                kept.is_inner or gone.is_inner,
+            )
+            self.groups.change(group, name=name, size=size, is_inner=is_inner, is_merged=True)
             self.groups.retired[other] = group
             self._dissolve(other, group)
             for item, refused in self.refused.items():
-                self.refused[item] = {group if each == other else each for each in refused}
-                self.refused[item].difference_update(self.groups.lineage(self.home[item]))
+                renamed = frozenset(group if each == other else each for each in refused)
+                self.refused[item] = renamed.difference(self.groups.lineage(self.home[item]))
                 self._lift(item)
 
     def _dissolve(self, group: int, heir: int) -> None:
@@ -337,16 +371,21 @@ class StatedGroups:
         for column in (self.home, self.hint, self.shown, self.by_program):
             column[column == group] = heir
         self.said[(self.home == ROOT) & (self.said < Said.KNOWN)] = Said.NOTHING
-        for votes in self._votes.values():
+        for item, votes in self._votes.items():
             for voter, (each, said) in votes.items():
                 if each == group:
-                    votes[voter] = ROOT if said == Said.MARKED else heir, said
+                    self._votes[item] = {
+                        **self._votes[item],
+                        voter: (ROOT if said == Said.MARKED else heir, said),
+                    }
 
 
 def nodes_of(ids: Int[np.ndarray, " nodes"], wanted: Members) -> Members:
     """Where each of the `wanted` identities stands among `ids`."""
     order = np.argsort(ids)
-    return order[np.searchsorted(ids[order], wanted)]
+    nodes, others = np.full(len(wanted), order[0]), np.flatnonzero(wanted)  # Most are the root's.
+    nodes[others] = order[np.searchsorted(ids[order], wanted[others])]
+    return nodes
 
 
 def _majority(groups: Int[np.ndarray, " items"], examples: list[int]) -> int:

@@ -1,5 +1,6 @@
 """What a model is to learn from a study's record, and when."""
 
+import bisect
 import dataclasses
 import logging
 from collections.abc import Callable, Sequence
@@ -23,14 +24,14 @@ class EvidenceFeed:
         self._name_features: dict[str, Float[np.ndarray, " features"]] = {}
 
     def latest(self, participant: str) -> Position:
-        last = max((each.id for each in self._statements(participant)), default=0)
+        last = max((each.id for each in self._statements(participant)[-1:]), default=0)
         return Position(self._log.last_answer(participant), last, self._log.people.last())
 
     def for_asking(self, participant: str, learned: Position) -> Position:
         """All there is, unless an audit was the last thing done, whose labels are to stay as they are."""
         latest = self.latest(participant)
         is_audited = self._log.last_ordinary(participant) < latest.answer
-        is_edited = any(each.after_answer >= latest.answer for each in self._statements(participant))
+        is_edited = any(each.after_answer >= latest.answer for each in self._statements(participant)[-1:])
         return self.due(participant, learned) if is_audited and not is_edited else latest
 
     def lineage(self, participant: str) -> list[object]:
@@ -42,11 +43,11 @@ class EvidenceFeed:
         So an edit of the tree changes at once only what it names. Known labels are given to be learned from,
         and a statement that was learned and then taken back must be unlearned, so these do not wait.
         """
-        answer, last = self._log.last_ordinary(participant), learned.statement
-        for each in self._statements(participant):
-            is_followed = each.after_answer < answer
-            is_unlearned = each.action in ("withdraw", "release") and each.detail["statement"] <= last
-            if is_followed or is_unlearned or each.action == "labels":
+        answer, rows = self._log.last_ordinary(participant), self._curation.of_tree(participant)
+        followed = bisect.bisect_left(rows.learnable, answer, key=lambda each: each.after_answer)
+        last = max(learned.statement, rows.last_labels, rows.learnable[followed - 1].id if followed else 0)
+        for each in rows.undoing:
+            if each.detail["statement"] <= last:
                 last = max(last, each.id)
         return Position(self._log.last_answer(participant), last, self._log.people.last())
 
@@ -85,18 +86,8 @@ class EvidenceFeed:
             learned_answer=last,
         )
 
-    def _statements(self, participant: str) -> list[Statement]:
-        """Those that bear on what a model learns, with the rows that take any of them back."""
-        relevant: dict[int, Statement] = {}
-        for each in self._curation.statements.all():
-            is_relevant = (
-                each.detail["statement"] in relevant
-                if each.action == "withdraw"
-                else each.action not in ("leave_out", "reaffirm")
-            )
-            if is_relevant and each.participant == participant:
-                relevant[each.id] = each
-        return list(relevant.values())
+    def _statements(self, participant: str) -> Sequence[Statement]:
+        return self._curation.of_tree(participant).learnable
 
     def _with_name_features(self, model: Model) -> Stated:
         stated = model.evidence.stated

@@ -100,15 +100,13 @@ class Model:
 
         `record` has the statements that go with these answers.
         """
-        record = dataclasses.replace(record or Record(len(self.known), transcript), told=transcript, meant={})
+        record = dataclasses.replace(record or Record(len(self.known), transcript), told=transcript)
         groups, told = record.played(), transcript.renumbered(self.row_of_item)
         groups.forget(left_out)
         answers, labels, stated = told.triplets(from_checks=True), told.labels, groups.for_strategy()
         if not self.strategy.reads_stated and not stated.is_empty:
             answers = Answers.joined([answers, Answers.of(self.rows(implied_triplets(groups)), implied=True)])
-        given, offered = (
-            record.groups_meant(groups, stated.id, labels, each) for each in ("label", "first_offer")
-        )
+        given, offered = (groups.groups_meant(stated.id, labels, each) for each in ("label", "first_offer"))
         people = told.participant[told.rows_of(labels["answer"])].astype(int)
         labelled = Labelled(labels["item"], given, offered, people, labels["forecast"], labels["answer"])
         evidence = self.evidence._replace(
