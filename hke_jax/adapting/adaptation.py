@@ -13,7 +13,6 @@ from hke_jax.adapting import batches
 from hke_jax.adapting.held_out import Verdict
 from hke_jax.adapting.lessons import Lessons
 from hke_jax.adapting.networks import HEAD, Features, Network, Pieces, network_of
-from hke_jax.adapting.training import train
 from hke_jax.data.files import digest
 from hke_jax.data.items import Items
 from hke_jax.encoders.pretrained import Params
@@ -131,6 +130,8 @@ class Trainer:
         is_fresh = ~np.isin(np.arange(len(self._items)), rows)
         is_fresh[rows[held_out]] = is_fresh.sum() < _LEAST_FRESH
         late = held_out[~is_fresh[rows[held_out]]]
+        from hke_jax.adapting.training import train  # It loads Optax.
+
         first = network.trainable(seed, self._items)
         trained, verdict = train(
             network, first, examples, lessons, held_out, late, rng, lambda done: report(0.1 + 0.6 * done)

@@ -1,7 +1,9 @@
 """`jax.jit` for models whose many small loops take far longer to compile than to run."""
 
+import contextlib
 import functools
 import os
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +11,8 @@ import jax
 
 # How far LLVM optimises. Each level compiles in a half or a third of the next one's time.
 LEAST, SOME, FULL = range(3)
+
+_REHEARSAL = "hke-rehearsal"
 
 
 @functools.cache
@@ -35,4 +39,26 @@ def compiled(function: Callable[..., Any], effort: int = SOME, **settings: Any) 
     `LEAST` suits a function that runs seldom or briefly, and `FULL` one that runs for long.
     """
     jitted = functools.cache(lambda: jax.jit(function, compiler_options=_options(effort), **settings))
-    return lambda *arguments: jitted()(*arguments)
+
+    def call(*arguments: Any) -> Any:
+        if threading.current_thread().name == _REHEARSAL and not threading.main_thread().is_alive():
+            raise SystemExit
+        return jitted()(*arguments)
+
+    return call
+
+
+def rehearse(job: Callable[[], object], delay: float = 0.0) -> None:
+    """Runs `job` on a thread after `delay` seconds, so that what it calls is compiled before it is needed.
+
+    When the program ends, the job stops at its next call of a `compiled` function. A daemon thread would not
+    even wait for that, but it can crash a process that exits while XLA compiles.
+    """
+
+    def run() -> None:
+        threading.main_thread().join(delay)
+        with contextlib.suppress(Exception):  # Whoever needs the result will meet the same error.
+            job()
+
+    with contextlib.suppress(RuntimeError):  # Python may start no thread at its exit.
+        threading.Thread(target=run, name=_REHEARSAL, daemon=False).start()

@@ -2,15 +2,16 @@
 
 from typing import NamedTuple, Self
 
-import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int, PRNGKeyArray
 from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
 
 from hke_jax.data.inputs import Inputs
 from hke_jax.data.stated import Stated
 from hke_jax.hierarchy.builders import average_linkage_tree
 from hke_jax.hierarchy.tree import Tree
+from hke_jax.models.compiling import LEAST, compiled
 from hke_jax.models.concepts.grouping import first_groups
 from hke_jax.models.concepts.state import LIFT, Items, linked_neighbours
 from hke_jax.models.neighbours import Neighbours, Points, nearest_others
@@ -28,19 +29,23 @@ _GROUPS = 24
 # A direction with this share of the variance inside groups keeps half of its variance.
 _NUISANCE_SHARE = 0.05
 
-_items_of = jax.jit(Items.of)
+_items_of = compiled(Items.of, LEAST)
 
 
 def _softness(sample: Points) -> float:
     return float(np.sqrt(np.sum(np.var(sample, axis=0, dtype=float)))) / 2
 
 
+def _squared_distances(points: Points) -> Float[np.ndarray, "items items"]:
+    """By a product, which is ten times as fast as `pdist`."""
+    products = (exact := points.astype(float)) @ exact.T
+    return (products.diagonal()[:, None] + products.diagonal() - 2 * products).clip(0)
+
+
 def _smoothed(points: Points) -> Points:
     """A sample's points, averaged over their neighbours and pulled back towards the unit sphere."""
-    from sklearn.metrics.pairwise import euclidean_distances
-
     count = min(_NEIGHBOURS, max(len(points) // 30, 1))
-    near = np.argpartition(euclidean_distances(points, squared=True), count, axis=1)[:, : count + 1]
+    near = np.argpartition(_squared_distances(points), count, axis=1)[:, : count + 1]
     once = points[near].mean(axis=1)
     twice = once + once[near].mean(axis=1)
     squares = np.sum(twice**2, axis=1, keepdims=True)
@@ -57,17 +62,18 @@ class Scaling(NamedTuple):
 
     @classmethod
     def fit(cls, sample: Points) -> Self:
-        from sklearn.utils.extmath import randomized_svd
+        mean, axes = sample.mean(axis=0), None
+        if sample.shape[1] > _MOST_FEATURES:
+            from sklearn.utils.extmath import randomized_svd
 
-        mean = sample.mean(axis=0)
-        wide = sample.shape[1] > _MOST_FEATURES
-        axes = randomized_svd(sample - mean, _MOST_FEATURES // 4, random_state=0)[2].T if wide else None
+            axes = randomized_svd(sample - mean, _MOST_FEATURES // 4, random_state=0)[2].T
         return cls(mean, _softness(sample), axes)
 
     def without_nuisance(self, sample: Points) -> Self:
         """Damps the directions in which look-alikes differ most, such as colour or pose."""
         points = self(sample)
-        groups = fcluster(linkage(_smoothed(points), "ward"), _GROUPS, "maxclust")
+        distances = np.sqrt(squareform(_squared_distances(_smoothed(points)), checks=False))
+        groups = fcluster(linkage(distances, "ward"), _GROUPS, "maxclust")
         centres = np.stack([points[groups == group].mean(axis=0) for group in np.unique(groups)])
         residuals = points - centres[groups - 1]
         variances, directions = np.linalg.eigh((residuals.T @ residuals).astype(float))

@@ -2,25 +2,22 @@
 
 import contextlib
 import inspect
+import pkgutil
 
 import flax.linen as nn
 
 from hke_jax.config import Config, ConfigLike, load_config
 from hke_jax.errors import InputError
-from hke_jax.models.default.strategy import few_answers_strategy
-from hke_jax.models.metric.decorrelated import decorrelated_strategy
-from hke_jax.models.metric.paper import paper_strategy
-from hke_jax.models.metric.random import random_strategy
-from hke_jax.models.points.strategy import points_strategy
 from hke_jax.models.strategy import Strategy
 from hke_jax.user_code import load_code, names_code
 
+# Each is imported when it is needed: a stored tree is read without any.
 _FACTORIES = {
-    "default": few_answers_strategy,
-    "paper": paper_strategy,
-    "decorrelated": decorrelated_strategy,
-    "points": points_strategy,
-    "random": random_strategy,
+    "default": "default.strategy:few_answers_strategy",
+    "paper": "metric.paper:paper_strategy",
+    "decorrelated": "metric.decorrelated:decorrelated_strategy",
+    "points": "points.strategy:points_strategy",
+    "random": "metric.random:random_strategy",
 }
 NAMES = tuple(_FACTORIES)
 
@@ -40,7 +37,7 @@ def make_strategy(config: ConfigLike = "default", encoder: nn.Module | None = No
             f"The setting 'strategy' must be one of {', '.join(NAMES)}, or your own as"
             f" my_module:my_function, not {config.strategy!r}."
         )
-    return _FACTORIES[config.strategy](config, encoder)
+    return pkgutil.resolve_name(f"hke_jax.models.{_FACTORIES[config.strategy]}")(config, encoder)
 
 
 def identity_of(strategy: Strategy) -> list[object]:

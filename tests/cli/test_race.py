@@ -9,7 +9,6 @@ from PIL import Image
 import hke_jax
 from hke_jax import Screen, Study
 from hke_jax.cli.main import main
-from hke_jax.models import registry
 from hke_jax.screens.kind import key_of
 from hke_jax.storage.ledger import Ledger
 from tests.own_code import forget, refusal, user_folder, write_example
@@ -127,7 +126,9 @@ def test_the_manuals_idea_is_short_and_public_and_races_the_default(monkeypatch)
     assert len(code.splitlines()) < 40 and "from hke_jax" not in code
     assert set(re.findall(r"hke_jax\.(\w+)", code)) <= set(hke_jax.__all__)
     tree = hke_jax.Tree.of([-1, 0, 0, 0, 0], 1 + CLASSES, confidence=np.linspace(1, 0.5, 24))
-    monkeypatch.setitem(registry._FACTORIES, "default", lambda config, encoder: scripted(lambda _: tree))
+    monkeypatch.setattr(
+        "hke_jax.models.default.strategy.few_answers_strategy", lambda *_: scripted(lambda _: tree)
+    )
     main([*RACE, "--config.strategy=doubt:checks", "--seeds=1", "--minutes=1"])
     default, own = sorted(Path("race/studies").iterdir())
     with Study.open(default) as first, Study.open(own) as second:

@@ -1,5 +1,6 @@
 """The host's side of the model of concepts: room for more leaves, and learning many answers in stages."""
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -8,10 +9,11 @@ from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
 from hke_jax.bars import report_progress
 from hke_jax.core.lapses import RATES
-from hke_jax.models.compiling import LEAST, compiled
+from hke_jax.models.compiling import LEAST, compiled, rehearse
 from hke_jax.models.concepts import changes, gains, inference
 from hke_jax.models.concepts.observations import People
 from hke_jax.models.concepts.observing import observed
+from hke_jax.models.concepts.readout import Readout, read
 from hke_jax.models.concepts.revising import MANY, steps_for_all
 from hke_jax.models.concepts.state import NEVER, Items, Leaves, Params, State
 from hke_jax.models.concepts.trees.posterior import widened
@@ -29,12 +31,15 @@ _LEAST_STAGE, _ANSWERS_A_STEP, _MOST_STEPS = 100, 64, 12
 _STRIDE = 16
 # The sampler moves this many subtrees for each new triplet.
 _MOVES_A_TRIPLET = 12.0
+# A program that only asks, or answers by itself, has moved on within this time.
+_IDLE_SECONDS = 1.0
 
 _NO_ITEMS = Items._make(np.zeros(0) for _ in Items._fields)
 
 _init = compiled(inference.first_state, LEAST, static_argnames="capacity")
 _first_step = compiled(inference.first_step, LEAST)
-_predict = compiled(gains.triplet_answers)
+# The shapes for which this process has taken a first step, and a full one.
+_started, _full_steps = set[tuple[int, ...]](), set[tuple[int, ...]]()
 
 
 class Concepts(NamedTuple):
@@ -56,6 +61,16 @@ class Concepts(NamedTuple):
 
     def state(self, items: Prepared) -> State:
         return self.model._replace(items=items.graph)
+
+    def readout(self, items: Prepared, params: Params) -> Readout:
+        return Readout(self.state(items), items.inputs.size, params)
+
+    def shape(self, items: Prepared) -> tuple[int, ...]:
+        return *items.graph.points.shape, self.model.slots
+
+
+def _on_host(state: State) -> State:
+    return jax.device_get(state._replace(items=_NO_ITEMS))
 
 
 def _slots(leaves: int) -> int:
@@ -105,11 +120,12 @@ def _stepped(
 ) -> Concepts:
     """After `least` steps, it goes on while leaves are about to merge, split or be founded."""
     for step in range(1, most + 1):
+        _full_steps.add(concepts.shape(evidence.items))
         state = _grown(concepts.state(evidence.items), len(np.unique(concepts.model.beliefs.home)))
         said, groups = observed(evidence, forced, state, concepts.counts[2])
         state = _carried_over(state, concepts.group_ids, evidence.stated.id[groups], said.people)
         state, _ = inference.update(jax.random.fold_in(key, step), state, said, params, compiled)
-        state = jax.device_get(state._replace(items=_NO_ITEMS))
+        state = _on_host(state)
         concepts = concepts._replace(
             model=state, counts=np.add(concepts.counts, [0, 0, 1]), group_ids=evidence.stated.id[groups]
         )
@@ -118,27 +134,48 @@ def _stepped(
     return concepts
 
 
-def first_concepts(key: PRNGKeyArray, items: Prepared, params: Params) -> Concepts:
-    """From the features alone."""
-    state, none = (
-        _init(key, items.graph, items.groups, _slots(items.groups.max() + 1) - 1, params),
-        Answers.of([]),
-    )
-    steps, root = max(2, steps_for_all(items.inputs.size)), np.zeros(1, int)
-    for step in range(steps):
-        said, _ = observed(Evidence(items, none), none, state, step)
-        state = _first_step(jax.random.fold_in(key, step + 1), state, said.revised)
-    state = _carried_over(jax.device_get(state._replace(items=_NO_ITEMS)), root, root, said.people)
-    return Concepts(state, none.triplets, np.zeros(0), np.array([0, 0, steps]), root)
-
-
 def forecast(
     state: State, rows: Int[np.ndarray, "rows 3"], anchored: Bool[np.ndarray, " rows"]
 ) -> Float[np.ndarray, " rows"]:
     """The probability of each forced answer, given as `a, b, odd` or `anchor, near, far`."""
-    return in_chunks(
-        lambda *chunk: _predict(state, *chunk)[:, 2], 256, rows, np.where(anchored, ANCHORED, FORCED)
+    kinds = np.where(anchored, ANCHORED, FORCED)
+    return in_chunks(lambda *chunk: read(gains.triplet_answers, state, *chunk)[:, 2], 256, rows, kinds)
+
+
+def _rehearse_choosing(readout: Readout) -> None:
+    none = np.zeros((0, 3), int)
+    _ = readout.doubts, readout.triplet_gains(none, FORCED), forecast(readout.state, none, np.zeros(0, bool))
+
+
+def first_concepts(key: PRNGKeyArray, items: Prepared, params: Params) -> Concepts:
+    """From the features alone. What will read the result compiles meanwhile."""
+    none, root = Answers.of([]), np.zeros(1, int)
+    evidence, slots = Evidence(items, none), _slots(items.groups.max() + 1)
+    state = _on_host(_init(key, items.graph, items.groups, slots - 1, params))
+    state = _carried_over(
+        state, root, root, observed(evidence, none, state._replace(items=items.graph), 0)[0].people
     )
+    concepts = Concepts(state, none.triplets, np.zeros(0), np.zeros(3, int), root)
+    if concepts.shape(items) not in _started:
+        _started.add(concepts.shape(items))
+        rehearse(functools.partial(_rehearse_choosing, concepts.readout(items, params)))
+    for step in range(max(2, steps_for_all(items.inputs.size))):
+        said, _ = observed(evidence, none, state := concepts.state(items), step)
+        state = _on_host(_first_step(jax.random.fold_in(key, step + 1), state, said.revised))
+        concepts = concepts._replace(model=state, counts=np.array([0, 0, step + 1]))
+    return concepts
+
+
+def rehearse_step(key: PRNGKeyArray, concepts: Concepts, evidence: Evidence, params: Params) -> None:
+    """Compiles the step while a person answers, unless the answers come at once."""
+
+    def step() -> None:
+        if concepts.shape(evidence.items) not in _full_steps:
+            stepped = _stepped(key, concepts, evidence, Answers.of([]), params, 1, 1)
+            _rehearse_choosing(stepped.readout(evidence.items, params))
+
+    if concepts.shape(evidence.items) not in _full_steps:
+        rehearse(step, _IDLE_SECONDS)
 
 
 def learn(

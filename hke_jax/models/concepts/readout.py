@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,14 +12,16 @@ from jaxtyping import Float, Int
 from scipy.special import expit
 
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.models.compiling import compiled
+from hke_jax.models.compiling import LEAST, SOME, compiled
 from hke_jax.models.concepts import gains
 from hke_jax.models.concepts.state import Params, State
 from hke_jax.models.concepts.trees.consensus import leaf_tree
-from hke_jax.models.padding import padded
+from hke_jax.models.padding import in_chunks, padded
 
 _SETTLED_SUPPORT, _SETTLED_DOUBT, _MOST_LAPSE = 0.9, 0.005, 0.25
 _LEAST_SUGGESTED = 3
+# The gains of this many are found at once.
+MOST_TRIPLETS = 2048
 _CHECKED_LEAVES, _CHECKED_PARTNERS = 4, 3
 
 
@@ -57,7 +60,9 @@ def _doubts_of(state: State, params: Params) -> tuple[jax.Array, ...]:
     )
 
 
-_doubts = compiled(_doubts_of)
+def read(function: Callable[..., Any], state: State, *arguments: Any) -> Any:
+    """The state before any answer is read only a few times, while a person waits for the compiler."""
+    return jax.device_get(compiled(function, SOME if state.trees.has_stepped else LEAST)(state, *arguments))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -68,9 +73,14 @@ class Readout:
     size: int
     params: Params
 
+    def triplet_gains(self, rows: Int[np.ndarray, "rows 3"], kind: int) -> gains.TripletGains:
+        return in_chunks(
+            lambda chunk: read(gains.triplet_gains, self.state, chunk, kind, self.params), MOST_TRIPLETS, rows
+        )
+
     @functools.cached_property
     def doubts(self) -> Doubts:
-        leaves, by_check, by_label, minority, *rest = jax.device_get(_doubts(self.state, self.params))
+        leaves, by_check, by_label, minority, *rest = read(_doubts_of, self.state, self.params)
         return Doubts(
             leaves[: self.size],
             by_check[:, : self.size],

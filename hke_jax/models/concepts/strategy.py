@@ -39,7 +39,7 @@ _TEN_MINUTES = 600.0
 def concepts_strategy(params: Params, dimension: int) -> Strategy:
     @Remembered
     def readout(state: Concepts, evidence: Evidence) -> Readout:
-        return Readout(state.state(evidence.items), evidence.items.inputs.size, params)
+        return state.readout(evidence.items, params)
 
     @Remembered
     def labelling(state: Concepts, evidence: Evidence) -> Labelling:
@@ -58,7 +58,9 @@ def concepts_strategy(params: Params, dimension: int) -> Strategy:
     def propose_screens(
         key: PRNGKeyArray, state: Concepts, evidence: Evidence, request: Request
     ) -> list[Screen]:
-        return choosing.screens(host_rng(key), labelling(state, evidence), request)
+        screens = choosing.screens(host_rng(key), labelling(state, evidence), request)
+        learning.rehearse_step(key, state, evidence, params)
+        return screens
 
     def propose(key: PRNGKeyArray, state: Concepts, evidence: Evidence, request: Request) -> Triplets:
         return np.array([each.items for each in propose_screens(key, state, evidence, request)], int).reshape(

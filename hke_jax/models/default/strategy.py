@@ -6,7 +6,6 @@ from hke_jax.config import Config
 from hke_jax.models.concepts.state import Params
 from hke_jax.models.concepts.strategy import concepts_strategy
 from hke_jax.models.concepts.trees.posterior import TreeParams
-from hke_jax.models.default.own_encoder import with_encoder
 from hke_jax.models.default.personal import personalised
 from hke_jax.models.default.selection import either_model
 from hke_jax.models.smooth.posterior import SmoothParams
@@ -26,4 +25,8 @@ def few_answers_strategy(config: Config, module: nn.Module | None) -> Strategy:
     concepts = concepts_strategy(_concepts_params(config), config.dimension)
     smooth = smooth_strategy(smooth_params, config.dimension)
     strategy = personalised(either_model(concepts, smooth), smooth_params)
-    return strategy if module is None else with_encoder(strategy, config, module)
+    if module is None:
+        return strategy
+    from hke_jax.models.default.own_encoder import with_encoder  # It loads Optax.
+
+    return with_encoder(strategy, config, module)

@@ -1,12 +1,11 @@
 """Candidate triplets: about items, about merges and splits, and about the tree above the leaves."""
 
-import jax
 import numpy as np
 
-from hke_jax.models.compiling import compiled
-from hke_jax.models.concepts import gains
+from hke_jax.models.compiling import LEAST, compiled
 from hke_jax.models.concepts.asking.batch import Batch, Best
 from hke_jax.models.concepts.asking.exemplars import KEPT, Exemplars, best_by_group
+from hke_jax.models.concepts.readout import MOST_TRIPLETS
 from hke_jax.models.concepts.trees.questions import tree_questions, triple_information
 from hke_jax.models.padding import padded
 from hke_jax.models.sampling import draw_candidates
@@ -14,12 +13,11 @@ from hke_jax.screens.answers import Triplets
 from hke_jax.screens.kinds.triplet import ALIKE, FIRST, SECOND, TripletKind, answer_table
 from hke_jax.screens.screen import Screen
 
-_CANDIDATES = 2048
 _ITEMS, _MERGES, _SPLITS, _TREE_QUESTIONS = 240, 140, 120, 64
 # A nat about the tree is worth this share of a leaf's items. Someone who sorts wants the labels first.
 _TREE_WORTH, _TREE_BESIDE_SORTS = 0.03, 0.008
 
-_gains = compiled(gains.triplet_gains)
+_answer_table = compiled(answer_table, LEAST)
 
 
 def _about_items(batch: Batch) -> list[Triplets]:
@@ -71,9 +69,9 @@ class TripletCandidates:
     def __init__(self, batch: Batch, kind: TripletKind) -> None:
         self._batch, self._kind, rng, request, readout = batch, kind, batch.rng, batch.request, batch.readout
         state, params, number = readout.state, readout.params, self._kind.number
-        table = np.asarray(answer_table(number, max(float(state.lapse), params.least_lapse)))[:ALIKE]
+        table = np.asarray(_answer_table(number, max(float(state.lapse), params.least_lapse)))[:ALIKE]
         if request.pool is not None:
-            rows = draw_candidates(rng, request, request.askable, _CANDIDATES)
+            rows = draw_candidates(rng, request, request.askable, MOST_TRIPLETS)
             information = triple_information(state.trees, readout.home[rows], table)
         else:
             count, pending = (
@@ -87,10 +85,9 @@ class TripletCandidates:
             if request.anchored:
                 rows = np.where(rng.random((len(rows), 1)) < 0.4, rows[:, [1, 0, 2]], rows)
             rows = np.r_[batch.exemplars(3).draw(rng, leaves)[..., 0], rows[(rows >= 0).all(axis=1)]]
-            kept = np.flatnonzero(request.allows(rows))[:_CANDIDATES]
+            kept = np.flatnonzero(request.allows(rows))[:MOST_TRIPLETS]
             rows, information = rows[kept], padded(information, len(rows))[kept]
-        found = jax.device_get(_gains(state, padded(rows, _CANDIDATES), number, params))
-        self._own, self._shared = (each[: len(rows)].copy() for each in found)
+        self._own, self._shared = map(np.asarray, readout.triplet_gains(rows, number))
         self._own *= ~(batch.labelling.is_labelled[rows] & ("sort" in request.kinds))
         self._rows, self._homes, self._seconds = (
             rows,

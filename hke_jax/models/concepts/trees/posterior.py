@@ -62,6 +62,10 @@ class Trees(NamedTuple):
     news: Float[Array, " leaves"]
     feature_trust: Float[Array, ""]
 
+    @property
+    def has_stepped(self) -> Bool[Array, ""]:
+        return self.log_odds.any()
+
 
 def init(
     key: PRNGKeyArray, centres: Float[Array, "leaves dim"], alive: Bool[Array, " leaves"], params: TreeParams
@@ -116,7 +120,7 @@ def step(
     tests = jnp.zeros_like(trees.tests).at[triples].add(informative[:, None].astype(int))
     news = alive * (jnp.abs(tests - trees.tests) + _BIRTH_NEWS * ~known + trees.news / 3)
 
-    moves = jnp.maximum(params.moves, _FIRST_MOVES * ~trees.log_odds.any())
+    moves = jnp.maximum(params.moves, _FIRST_MOVES * ~trees.has_stepped)
     pool = 24 * len(alive) + 8192
     uniforms = jax.random.uniform(key, (pool + SAMPLES * (_MOST_MOVES + 1) * 3,), minval=1e-7)
     gumbel, uniforms = -jnp.log(-jnp.log(uniforms[:pool])), uniforms[pool:].reshape(SAMPLES, -1, 3)
