@@ -215,12 +215,17 @@ class Study:
         return cls(Path(workdir).expanduser().absolute(), items, encoder, strategy, None, trusted, config)
 
     def close(self) -> None:
-        """Checkpoints what was learned, so that the study opens faster. Answers are safe without it."""
-        self.catalogue.close()
-        with self._asking:
-            self.learner.close()
-            self.curation.shown.close()
-            self.database.close()
+        """Checkpoints the model and its tree, so that the study opens faster. Answers are safe without it.
+
+        It first learns the last answers, if that takes no more than a round.
+        """
+        try:
+            # Whatever fails here is met again by the next read.
+            with self._asking, contextlib.suppress(Exception):
+                if self.learner.is_within_reach(EVERYONE) and self.log.last_answer(EVERYONE):
+                    self.curation.current(EVERYONE, lambda: self.learner.current(EVERYONE, wait=False))
+        finally:
+            self._release()
 
     def snapshot(self, folder: str | os.PathLike[str]) -> None:
         """Copies all that cannot be computed again to `folder`, which is then a study's folder too.
@@ -239,8 +244,11 @@ class Study:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, failure: object, *details: object) -> None:
+        if failure:
+            self._release()
+        else:
+            self.close()
 
     @property
     def item_names(self) -> list[str]:
@@ -717,6 +725,13 @@ class Study:
             return {}
         rates = personal_lapses(fits, self.config.lapse)[1].tolist()
         return {name: 1 - rate for name, rate in zip(model.transcript.names, rates, strict=False)}
+
+    def _release(self) -> None:
+        self.catalogue.close()
+        with self._asking:
+            self.learner.close()
+            self.curation.shown.close()
+            self.database.close()
 
     def _way_of_learning(self) -> str:
         strategy = self._strategy or self.config.strategy

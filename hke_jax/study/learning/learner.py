@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import threading
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -25,6 +26,8 @@ from hke_jax.study.learning.model import Model
 
 # Raise it when a checkpoint's note changes.
 _NOTE_VERSION = 2
+# An ordinary round learns at most this many answers, about this many items, in this many seconds.
+_ROUND_ANSWERS, _ROUND_ITEMS, _ROUND_SECONDS = 256, 20_000, 8
 
 
 class _Learned(NamedTuple):
@@ -105,6 +108,7 @@ class Learner:
         self._kept: dict[str, _Learned] = {}
         self._ahead: dict[str, _Learned] = {}
         self._unsaved: set[str] = set()
+        self._has_been_quick = False
         # Checkpoints go by these, so that a model follows a rename, and starts anew after a merge.
         self._lineages: dict[str, list[object]] = {}
 
@@ -117,6 +121,21 @@ class Learner:
     def is_current(self, participant: str, model: Model) -> bool:
         """Whether a read would learn nothing more. It takes no lock."""
         return self._feed.due(participant, model.position) == model.position
+
+    def is_within_reach(self, participant: str) -> bool:
+        """Whether a read would take no more than an ordinary round, with nothing to prepare or compile."""
+        with self._lock:
+            if participant not in self._kept or self._lineages[participant] != self._feed.lineage(
+                participant
+            ):
+                return False
+            kept, (_, inputs, _) = self._kept[participant].model, self._inputs(False)
+            if inputs is not kept.frozen or inputs.size > _ROUND_ITEMS:
+                return False
+            due = self._feed.due(participant, kept.position)
+            is_small = due.answer - kept.position.answer <= _ROUND_ANSWERS and participant not in self._offers
+            is_quick = self._has_been_quick and not self._feed.must_forget(participant, kept.position, due)
+            return due == kept.position or (is_small and is_quick)
 
     def kept(self, participant: str, wait: bool = True) -> Model:
         """As it was last advanced or checkpointed, or else blank. It learns nothing."""
@@ -280,9 +299,10 @@ class Learner:
             )
             if found and found[0] == self._origin(self._kept[participant], due.digest):
                 return due._replace(model=dataclasses.replace(due.model, state=found[1]))
-        due = self._with_offer(participant, due)
+        due, began = self._with_offer(participant, due), time.monotonic()
         with progress_bar(desc="Learning", unit="answer"):
             model = due.model.updated(self._seed, kept.steps)
+        self._has_been_quick |= time.monotonic() - began <= _ROUND_SECONDS
         self._unsaved.add(participant)
         return due._replace(model=model)
 
