@@ -4,10 +4,10 @@ import argparse
 import sys
 import time
 
-from benchmarks import encoding, fitting, kernels, scale, screens, startup, statements
+from benchmarks import encoding, fitting, kernels, scale, screens, startup, statements, waiting
 from benchmarks.cases import CASES
 
-PARTS = [*CASES, "fitting", "encoding", *scale.SIZES, *screens.SIZES, "startup", "statements"]
+PARTS = [*CASES, "fitting", "encoding", *scale.SIZES, *screens.SIZES, *waiting.SIZES, "startup", "statements"]
 
 
 def main() -> None:
@@ -41,6 +41,8 @@ def main() -> None:
         print(screens.run(screens.SIZES[name], flags.data), end="\n\n", flush=True)
     if "statements" in parts:
         print(statements.run(clock), end="\n\n", flush=True)
+    for name in (name for name in waiting.SIZES if name in parts):
+        print(waiting.run(*waiting.SIZES[name], flags.data, clock), end="\n\n", flush=True)
     if "startup" in parts:
         print(startup.run())
     if not agree:
