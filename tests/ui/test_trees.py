@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from hke_jax import InputError, Screen, Study
-from hke_jax.errors import NotYetError
 from hke_jax.report.provenance import Provenance
 from hke_jax.ui.service import Service
 from tests.scripted import in_stages, scripted, tree_of
@@ -65,29 +64,6 @@ def test_a_version_outlasts_a_restart_unless_the_tree_has_changed(start):
     restarted = Service(Study.open(service.study.workdir, strategy=strategy))
     with pytest.raises(InputError, match="has changed"):
         edit(restarted, seen, "name", node=1, name="low")
-
-
-def test_a_stored_tree_is_shown_while_its_model_is_restored(start):
-    strategy, gate = in_stages(LOW_FIRST, HIGH_FIRST), threading.Event()
-    held = strategy._replace(init=lambda key, items: np.full(1, float(gate.wait())))
-    gate.set()
-    service = start(strategy=held)
-    service.study.tell([0, 1, 11], 2)
-    seen = latest(service)["tree"]
-    service.close()
-    service.study.close()
-    gate.clear()
-    restarted = start(Study.open(service.study.workdir, strategy=held))
-    try:
-        reply = restarted.call("tree", {"owner": ""})
-        assert reply["learning"] and reply["tree"]["nodes"] == seen["nodes"]
-        with pytest.raises(NotYetError):
-            edit(restarted, reply["tree"], "name", node=1, name="high")
-    finally:
-        gate.set()
-    assert latest(restarted)["tree"]["version"] == reply["tree"]["version"]
-    edit(restarted, reply["tree"], "name", node=1, name="high")
-    assert restarted.study.labels() == [()] * 5 + [("high",)] * 7
 
 
 def test_items_moved_together_teach_nothing_false_and_can_be_taken_back(start):

@@ -60,14 +60,10 @@ class Curation:
 
     def current(self, participant: str, learn: Callable[[], Model]) -> CuratedTree:
         """It calls `learn` only if the labels that were stored no longer hold."""
-        return self.stored(participant, learn) or self.apply(participant, learn())
-
-    def stored(self, participant: str, learn: Callable[[], Model]) -> CuratedTree | None:
-        """The tree that the study was opened with, if it still holds. It needs no model."""
         stamp = self.stamp(participant)
         if (kept := self._kept(participant, stamp[0])) and kept.strategy:
             return self._made(participant, stamp, None, functools.partial(over_shown, kept, learn))
-        return None
+        return self.apply(participant, learn())
 
     def apply(self, participant: str, model: Model) -> CuratedTree:
         now, _ = stamp = self.stamp(participant)

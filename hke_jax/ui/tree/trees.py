@@ -17,7 +17,7 @@ class TreeCalls:
         self._suggester: NameSuggester | None = None
 
     def tree(self, owner: str, version: str = "") -> Json:
-        """The latest tree there is, if a model is ready or a stored one holds. `version` is still on show."""
+        """The latest tree there is; none until the first model is ready. `version` is still on show."""
         view, news = self._latest(owner, version)
         return news | {"tree": view and self._views.show(view)}
 
@@ -54,7 +54,7 @@ class TreeCalls:
         self._views.keep(owner, version)
         self._background.submit("rescan", self._study.rescan)
         is_behind = self._background.is_behind(owner)  # First, or a model might arrive in between.
-        return self._views.latest(owner) or self._views.stored(owner), {
+        return self._views.latest(owner), {
             "learning": is_behind,
             "trouble": self._background.trouble,
             "proposals": len(Proposals(self._study.database)),

@@ -9,7 +9,6 @@ from hke_jax.data.files import digest
 from hke_jax.hierarchy.labels import node_labels
 from hke_jax.study.arguments import checked_index
 from hke_jax.study.curation.conflicts import conflicts, suggested_nodes
-from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.curation.inferring import TYPICAL
 from hke_jax.study.curation.stated_groups import Mask, Members
 from hke_jax.study.learning.model import Model
@@ -32,25 +31,14 @@ class View:
         version: one that covers the statements too.
     """
 
-    def __init__(
-        self, study: Study, owner: str, curated: CuratedTree, model: Model | None, stamp: object
-    ) -> None:
-        """A stored tree has no `model` until that is restored, and then has only an outline."""
-        self._study, self.owner, self._model, self.stamp = study, owner, model, stamp
-        self.curated, self.tree = curated, curated.tree
+    def __init__(self, study: Study, owner: str, model: Model, stamp: object) -> None:
+        self._study, self.owner, self.model, self.stamp = study, owner, model, stamp
+        self.curated = curated = study.curation.apply(owner, model)
+        self.tree = curated.tree
         arrays = self.tree.parent, self.tree.node_of_item, curated.placed
         self.shape = digest(b"".join(array.tobytes() for array in arrays))
         stated = curated.node_names, [each.id for each in curated.statements]
         self.version = digest(repr((self.shape, *stated)).encode())
-
-    @property
-    def has_model(self) -> bool:
-        return self._model is not None
-
-    @property
-    def model(self) -> Model:
-        assert self._model is not None
-        return self._model
 
     def node(self, node: int) -> int:
         return checked_index(node, len(self.tree.parent), "node")
@@ -127,7 +115,7 @@ class View:
             int(placed.sum() + self.unread),
         )
         audit = audit_state(self._study, curated, self._study.audits.under_way(curated, AUDIT_KINDS))
-        return estimates(self._study, self.owner, self._model) | {
+        return estimates(self._study, self.owner, self.model) | {
             "owner": self.owner,
             "groups": int(np.sum(is_group & (tree.totals(placed) > 0))),
             "unnamed": unnamed,
@@ -136,7 +124,7 @@ class View:
             "labelled": int(np.sum(placed & ~self.lacks_label)),
             "checked": checked,
             "audit": audit,
-            "steps": next_steps(self._model, items - checked, len(unnamed), audit),
+            "steps": next_steps(self.model, items - checked, len(unnamed), audit),
         }
 
     @property

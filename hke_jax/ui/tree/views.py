@@ -21,7 +21,6 @@ class Views:
     def __init__(self, study: Study, background: Background) -> None:
         self._study, self._background = study, background
         self._newest: dict[str, View] = {}
-        self._stored: dict[str, View | None] = {}
         self._shown: collections.OrderedDict[tuple[str, str], View] = collections.OrderedDict()
         self._lock = threading.Lock()
 
@@ -39,29 +38,18 @@ class Views:
         model = self._background.latest(owner)
         return self.of(owner, model) if model else None
 
-    def stored(self, owner: str) -> View | None:
-        """The tree that the study was opened with, to look at while its model is restored."""
-        study, view = self._study, self._stored.get(owner)
-        stamp = study.curation.stamp(owner)
-        if view is None or view.stamp != stamp:
-            curated = study.curation.stored(owner, lambda: study.model(owner))
-            view = self._stored[owner] = curated and View(study, owner, curated, None, stamp)
-        return view
-
     def of(self, owner: str, model: Model) -> View:
         stamp = self._study.curation.stamp(owner)
         with self._lock:
             known = [self._newest.get(owner), *self._shown.values()]
         wanted = owner, model, stamp
         view = next((each for each in known if each and (each.owner, each.model, each.stamp) == wanted), None)
-        view = view or View(self._study, owner, self._study.curation.apply(owner, model), model, stamp)
+        view = view or View(self._study, owner, model, stamp)
         if model is self._background.learned.get(owner):
-            self._newest[owner], self._stored[owner] = view, None
+            self._newest[owner] = view
         return view
 
     def show(self, view: View) -> Json:
-        if not view.has_model:
-            return view.outline
         with self._lock:
             self._shown[key := (view.owner, view.version)] = view
             self._shown.move_to_end(key)
