@@ -211,7 +211,7 @@ def sample_posterior(
     return _latest([run.sample(rng, *start(), 0, length) for length in counts], count)
 
 
-@functools.partial(compiled, FULL)
+@functools.partial(compiled, effort=FULL)
 def _sampled_probabilities(
     samples: Geometry, triplets: Int[Array, "3 rows"], anchored: Bool[Array, " rows"], base: Array | None
 ) -> Float[Array, "samples 3 rows"]:
