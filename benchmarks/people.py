@@ -51,7 +51,11 @@ def _seconds(way: Callable[[Path], None], folder: Path, clock: Clock) -> float:
 def run(data: str | None, clock: Clock) -> str:
     if data is None or not (things := Path(data, "things")).is_dir():
         return "The part `people` needs `things` in --data."
-    ways = {"`reliabilities()`": _all_at_once, "`status(person)` for each": _in_turn, "`hke people`": _command}
+    ways = {
+        "`reliabilities()`": _all_at_once,
+        "`status(person)` for each": _in_turn,
+        "`hke people`": _command,
+    }
     with tempfile.TemporaryDirectory() as scratch:
         alone(_import_panel, things, imported := Path(scratch, "imported"))
         copies = (shutil.copytree(imported, Path(scratch, way.__name__)) for way in ways.values())

@@ -22,7 +22,7 @@ def identified(
     A node lives on in the one that shares at least half of their `counted` items, unless it is `retired`.
     """
     ids = tree.id.copy()
-    if earlier is not None:
+    if earlier is not None and np.any(ids < 0):
         taken = {*ids.tolist(), *retired}
         for node, before in _likest_first(tree, earlier, counted):
             if ids[node] < 0 and earlier.id[before] not in taken:
@@ -34,18 +34,21 @@ def identified(
 
 def _likest_first(tree: Tree, earlier: Tree, counted: Bool[np.ndarray, " items"]) -> list[list[int]]:
     items = np.flatnonzero(counted[: len(earlier.node_of_item)])
-    new, old = membership(tree, items), membership(earlier, items)
-    shared = (new @ old.T).tocoo()
-    overlap = shared.data / (new.sum(axis=1)[shared.row] + old.sum(axis=1)[shared.col] - shared.data)
+    homes = tree.node_of_item[items], earlier.node_of_item[items]
+    direct = sparse.csr_array((np.ones(len(items)), homes), (len(tree.parent), len(earlier.parent)))
+    new, old = (lineages(each, np.arange(len(each.parent))) for each in (tree, earlier))
+    shared = (new @ direct @ old.T).tocoo()
+    sizes = (new @ direct.sum(axis=1))[shared.row] + (old @ direct.sum(axis=0))[shared.col]
+    overlap = shared.data / (sizes - shared.data)
     order = np.lexsort([shared.col, shared.row, -overlap])
     return np.c_[shared.row, shared.col][order[overlap[order] >= 1 / 2]].tolist()
 
 
-def membership(tree: Tree, items: np.ndarray) -> sparse.csr_array:
-    """Nodes by items."""
-    rows, columns = [tree.node_of_item[items]], [np.arange(len(items))]
+def lineages(tree: Tree, nodes: np.ndarray) -> sparse.csr_array:
+    """A column for each of these nodes, with ones in the rows of itself and its ancestors."""
+    rows, columns = [nodes], [np.arange(len(nodes))]
     while (goes_on := rows[-1] > 0).any():
         rows.append(tree.parent[rows[-1][goes_on]])
         columns.append(columns[-1][goes_on])
     entries = np.concatenate(rows), np.concatenate(columns)
-    return sparse.csr_array((np.ones(len(entries[0])), entries), (len(tree.parent), len(items)))
+    return sparse.csr_array((np.ones(len(entries[0])), entries), (len(tree.parent), len(nodes)))

@@ -9,6 +9,16 @@ _MOST_STEPS = 50
 # The runs stop once fewer than this share of their labels change.
 _TOLERANCE = 1e-3
 
+_CHUNK = 256
+
+
+def distances_to(
+    point: Float[np.ndarray, " dim"], points: Points, rows: Int[np.ndarray, " rows"]
+) -> Float[np.ndarray, " rows"]:
+    """A few rows at a time, so that `points` is never copied."""
+    offsets = (points[chunk] - point for chunk in np.array_split(rows, len(rows) // _CHUNK + 1))
+    return np.sqrt(np.concatenate([np.einsum("ij,ij->i", each, each) for each in offsets]))
+
 
 def squared_distances(
     first: Points, second: Float[np.ndarray, "others dim"]

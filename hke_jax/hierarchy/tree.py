@@ -10,6 +10,13 @@ from jaxtyping import Bool, Float, Int, Shaped
 from numpy.typing import ArrayLike
 
 
+def by_value(values: Int[np.ndarray, " rows"], least: int = 0) -> list[Int[np.ndarray, " some"]]:
+    """The rows that hold 0, those that hold 1, and so on, for at `least` so many values."""
+    ends = np.cumsum(np.bincount(values, minlength=least))
+    short = values.astype(np.min_scalar_type(len(ends)))  # NumPy sorts short integers by radix.
+    return np.split(np.argsort(short, kind="stable"), ends[:-1])
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Tree:
     """Nodes with any number of children. Node 0 is the root, and a parent comes before its children.
@@ -106,8 +113,15 @@ class Tree:
         return totals
 
     def items_under(self, node: int | np.integer) -> Int[np.ndarray, " members"]:
-        inside = self.common_node(np.arange(len(self.parent)), node) == node
-        return np.flatnonzero(inside[self.node_of_item])
+        inside = [int(node)]
+        for each in inside:
+            inside += self.children[each]
+        return np.sort(np.concatenate([self.items_at[each] for each in inside]))
+
+    @functools.cached_property
+    def items_at(self) -> list[Int[np.ndarray, " members"]]:
+        """For each node, the items whose deepest node it is, ascending."""
+        return by_value(self.node_of_item, len(self.parent))
 
     def common_node(self, first: ArrayLike, second: ArrayLike) -> Int[np.ndarray, "..."]:
         """The lowest common ancestor of nodes."""

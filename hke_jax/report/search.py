@@ -10,6 +10,7 @@ from jaxtyping import Float
 
 from hke_jax.data.items import Items
 from hke_jax.errors import InputError
+from hke_jax.hierarchy.kmeans import distances_to
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.study import Study
 
@@ -34,13 +35,14 @@ def search(study: Study, curated: CuratedTree, query: str, count: int) -> list[M
     else:
         raise InputError(f"{names[item]} is gone or unreadable; put it back, or choose another item.")
     items = np.flatnonzero(candidates)
-    distances = np.linalg.norm(embeddings[items] - point, axis=1)
+    distances = distances_to(point, embeddings, items)
     return [Match(int(items[n]), float(distances[n])) for n in np.argsort(distances, kind="stable")[:count]]
 
 
 def _item_called(query: str, names: list[str]) -> int | None:
-    numbers = {str(number): number for number in range(len(names))}
-    return names.index(query) if query in names else numbers.get(query)
+    if query in names:
+        return names.index(query)
+    return next((number for number in range(len(names)) if str(number) == query), None)
 
 
 def _new_item(items: Items, query: str) -> Items | Path:

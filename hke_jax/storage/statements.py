@@ -82,7 +82,8 @@ class ShownTree(NamedTuple):
     Attributes:
         last_id: the greatest identity that was given out, so that none is used twice.
         position: the last answer, statement and change to people that it knew of.
-        strategy: what learned it. None in a tree of an earlier format, which has only nodes and identities.
+        strategy: what learned it; empty if that had not learned all up to `position`. None in a tree of an
+            earlier format, which has only nodes and identities.
         unknown: the items that it has no place for.
         reliability: by which people's labels were weighed.
     """
@@ -96,7 +97,7 @@ class ShownTree(NamedTuple):
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        stored = json.loads(text)
+        stored = msgspec.json.decode(text)
         arrays = {name: stored.pop(name) for name in _TREE if name in stored}
         arrays |= {
             name: np.array(arrays[name], float) for name in ("support", "confidence") if name in arrays

@@ -203,10 +203,10 @@ def test_many_items_are_left_out_at_once_and_come_back_singly(start):
 def test_typical_and_doubtful_items(start):
     confidence = np.where(np.arange(SIZE) == 2, 0.4, 0.9)
     study = start(TREE, dataclasses.replace(TREE, confidence=confidence))
-    assert set(study.curated().doubtful_first(3)[:2]) == {0, 5}
+    assert set(study.curated().typical_items(3, SIZE)[-2:]) == {0, 5}
     assert sorted(study.curated().typical_items(1, 2) // 6) == [0, 1]
     learn(study)
-    assert study.curated().doubtful_first(3)[0] == 2
+    assert study.curated().typical_items(3, SIZE)[-1] == 2
 
 
 @pytest.mark.parametrize(

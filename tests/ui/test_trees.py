@@ -16,8 +16,9 @@ HIGH_FIRST = tree_of(12, range(5, 12), range(5))
 
 
 def latest(service, name="tree"):
-    arguments = {"owner": ""} if name == "tree" else {}
-    return eventually(lambda: not (reply := service.call(name, arguments))["learning"] and reply)
+    news, arguments = ("tree_news", {"owner": ""}) if name == "tree" else (name, {})
+    eventually(lambda: not service.call(news, arguments)["learning"])
+    return service.call(name, arguments)
 
 
 def edit(service, tree, call, **arguments):
@@ -36,7 +37,7 @@ def test_an_edit_means_the_tree_that_was_seen(start):
 
 
 def test_a_tree_on_show_outlasts_any_number_of_newer_ones(start, monkeypatch):
-    monkeypatch.setattr("hke_jax.ui.tree.views._VERSIONS_KEPT", 2)
+    monkeypatch.setattr("hke_jax.ui.tree.views._MOST_KEPT", 2)
     service = start(strategy=in_stages(*(tree_of(12, range(size)) for size in range(2, 7))))
     seen = latest(service)["tree"]
     for _ in range(4):
@@ -62,6 +63,7 @@ def test_a_version_outlasts_a_restart_unless_the_tree_has_changed(start):
     assert len(edit(restarted, seen, "items", listing={"node": 2})["items"]) == 6
     service.study.tell([0, 1, 11], 2)
     restarted = Service(Study.open(service.study.workdir, strategy=strategy))
+    latest(restarted)
     with pytest.raises(InputError, match="has changed"):
         edit(restarted, seen, "name", node=1, name="low")
 

@@ -6,10 +6,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Bool, Int
 
+from hke_jax.hierarchy.kmeans import distances_to
 from hke_jax.models.padding import padded
 from hke_jax.storage.log import Log
 from hke_jax.storage.statements import Statement
-from hke_jax.study.curation.curated import CuratedTree
+from hke_jax.study.curation.curated import LARGE, CuratedTree
 from hke_jax.study.curation.history import history
 from hke_jax.study.curation.judgements import Judgements
 from hke_jax.study.curation.stated_groups import Mask, Members
@@ -193,7 +194,8 @@ def suggested_nodes(curated: CuratedTree, log: Log, items: list[int]) -> list[in
         if len((own := verdicts.take(verdicts.item == item)).item):
             return int(homes[own.partner[own.answer.argmax()]])
         others = np.flatnonzero(placed & (homes != homes[item]) & (homes > 0))
-        distances = np.linalg.norm(points[others] - points[item], axis=1)
+        others = others[:: len(others) // LARGE + 1]
+        distances = distances_to(points[item], points, others)
         return int(homes[others[distances.argmin()]]) if len(others) else None
 
     return list(map(suggested, items))

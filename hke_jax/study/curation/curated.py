@@ -3,15 +3,15 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 from hke_jax.adapting.classifier import Classifier
 from hke_jax.data.inputs import Inputs
 from hke_jax.errors import InputError
-from hke_jax.hierarchy.labels import node_labels
+from hke_jax.hierarchy.labels import Label, node_labels
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.models.strategy import Placement
 from hke_jax.storage.statements import FIRST_DERIVED_ID, Statement
@@ -21,7 +21,22 @@ from hke_jax.study.curation.record import Record
 from hke_jax.study.curation.stated_groups import Mask, Members, Said, StatedGroups
 from hke_jax.study.learning.model import Model
 
+Value = TypeVar("Value")
+
 _VOTERS = 3
+# With more items than this, it takes seconds to read a new model's tree or embedding.
+LARGE = 16_384
+
+
+def is_large(items: int) -> bool:
+    return items > LARGE
+
+
+class Basis:
+    """What an item's place rests on. Plain numbers, as NumPy is slow with enums."""
+
+    NONE, STATED, OFFERED, CHECKED, MODEL_LABELLED, INFERRED = range(6)
+    WORDS = ("", "stated", "offered", "checked", "model-labelled", "inferred")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -34,6 +49,7 @@ class CuratedTree:
         known: true for the items that the model knew.
         reliability: by which people's labels were weighed, if any differed.
         learn: gives the model, which a tree that was stored does without.
+        is_stand_in: whether it is shown while no model is ready, and so must do without.
     """
 
     participant: str
@@ -44,6 +60,7 @@ class CuratedTree:
     left_out: Mask
     reliability: Mapping[str, float]
     learn: Callable[[], Model]
+    is_stand_in: bool = False
 
     @property
     def model(self) -> Model:
@@ -89,7 +106,11 @@ class CuratedTree:
         return dataclasses.replace(self, tree=self.tree.without(self.tree.suggested))
 
     def basis(self) -> list[str]:
-        """What each item's place rests on; empty for an item that has none. A person overrules a program."""
+        return list(map(Basis.WORDS.__getitem__, self.bases.tolist()))
+
+    @functools.cached_property
+    def bases(self) -> Int[np.ndarray, " items"]:
+        """Each item's `Basis`. A person overrules a program."""
         told, tree, stated = self.record.told, self.confirmed.tree, self.stated
         told = told.where(
             ~np.isin(told.ids, told.marks["answer"][told.marks["items"].max(axis=1) >= len(stated.said)])
@@ -99,52 +120,53 @@ class CuratedTree:
         said = np.where(stated.shown == stated.home, stated.said, Said.NOTHING)
         is_refused = np.isin(np.arange(len(said)), list(stated.refused)) & (said == Said.NOTHING)
         bases = {
-            "": ~self.placed,
-            "stated": said >= Said.PICKED,
-            "offered": self.is_offered_node[self._named_home],
-            "checked": (said >= Said.ACCEPTED) | (belongs & ~(is_refused & stated.overruled)),
-            "model-labelled": (said == Said.BY_PROGRAM) | (belongs_by_program & ~is_judged),
+            Basis.NONE: ~self.placed,
+            Basis.STATED: said >= Said.PICKED,
+            Basis.OFFERED: self.is_offered_node[self._named_home],
+            Basis.CHECKED: (said >= Said.ACCEPTED) | (belongs & ~(is_refused & stated.overruled)),
+            Basis.MODEL_LABELLED: (said == Said.BY_PROGRAM) | (belongs_by_program & ~is_judged),
         }
-        return np.select(list(bases.values()), list(bases), "inferred").tolist()
+        return np.select(list(bases.values()), list(bases), Basis.INFERRED).astype(np.int8)
 
     def labels(self) -> list[tuple[str, ...]]:
-        paths = node_labels(self.tree, self.node_names)
-        return [
-            () if out else paths[node]
-            for node, out in zip(self.tree.node_of_item, self.left_out, strict=True)
-        ]
+        return self.by_label(lambda label: label)
+
+    def by_label(self, value: Callable[[Label], Value]) -> list[Value]:
+        """The value of each item's label, which is found once for each node."""
+        values = list(map(value, [*node_labels(self.tree, self.node_names), ()]))
+        return list(map(values.__getitem__, np.where(self.left_out, -1, self.tree.node_of_item).tolist()))
 
     def members(self, node: int) -> Members:
         items = self.tree.items_under(node)
         return items[self.placed[items]]
 
     def typical_first(self, items: Members) -> Members:
-        """The surest first; among equals, and where the strategy gives no confidence, the most central."""
-        if not len(items):
-            return items
+        """The surest first; among equals, and where the strategy gives no confidence, the most central.
+
+        Confidence alone decides where the embedding is not at hand.
+        """
+        confidence = self.tree.confidence[items]
+        if (
+            not len(items)
+            or self.is_stand_in
+            or (is_large(len(self.known)) and not np.isnan(confidence).all())
+        ):
+            return items[np.argsort(-np.nan_to_num(confidence, nan=1), kind="stable")]
         points: Float[np.ndarray, "members dim"] = np.nan_to_num(self.model.embeddings[items])
         distance = np.linalg.norm(points - points.mean(axis=0), axis=1)
-        confidence = np.nan_to_num(self.tree.confidence[items], nan=1)
-        return items[np.lexsort([distance, -confidence.round(2)])]
+        return items[np.lexsort([distance, -np.nan_to_num(confidence, nan=1).round(2)])]
 
     def typical_items(self, node: int, count: int) -> Members:
         """Drawn from the node's children in turn, so that they show its whole range."""
         items = self.typical_first(self.members(node))
-        nodes = np.arange(len(self.tree.parent))
-        branch = nodes.copy()
-        for below in nodes[node + 1 :]:
-            if self.tree.parent[below] != node:
-                branch[below] = branch[self.tree.parent[below]]
-        branches, turn = branch[self.tree.node_of_item[items]], np.zeros(len(items))
-        for each in np.unique(branches):
-            size = np.sum(branches == each)
-            turn[branches == each] = np.arange(1, size + 1) / np.sqrt(size)
-        return items[np.argsort(turn, kind="stable")[:count]]
-
-    def doubtful_first(self, node: int) -> Members:
-        """All the node's items. Those that a person put in place come last."""
-        items = self.typical_first(self.members(node))[::-1]
-        return items[np.argsort(self.is_stated[items], kind="stable")]
+        if self.tree.is_leaf[node]:
+            return items[:count]
+        is_branch = self.tree.parent == node
+        is_branch[node] = True
+        branches = self.tree.renumbering(~is_branch)[self.tree.node_of_item[items]]
+        sizes, order, turn = np.bincount(branches), np.argsort(branches, kind="stable"), np.zeros(len(items))
+        turn[order] = np.arange(1, len(items) + 1) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        return items[np.argsort(turn / np.sqrt(sizes[branches]), kind="stable")[:count]]
 
     @functools.cached_property
     def classifier(self) -> Classifier:

@@ -84,6 +84,30 @@ class Curation:
     def of_tree(self, participant: str) -> TreeStatements:
         return self._read().of(participant)
 
+    def has_stored(self, participant: str) -> bool:
+        shown = self.shown.at_opening(participant)
+        return bool(
+            shown
+            and shown.position
+            and shown.strategy is not None
+            and len(shown.tree.node_of_item) == self.size()
+        )
+
+    def stored(self, participant: str, learn: Callable[[], Model]) -> CuratedTree:
+        """The labels that the study was opened with, whether or not they still hold, and all said since."""
+        shown, (now, _) = self.shown.at_opening(participant), self.stamp(participant)
+        assert shown is not None
+        size, is_outdated = len(shown.tree.node_of_item), not self._kept(participant, now)
+        with self.lock:
+            record = dataclasses.replace(self.record(participant, now), size=size)
+            curated = over_shown(
+                shown, learn, participant, record, self.left_out(size, now.statement), is_outdated
+            )
+            tree, last_id = self._with_identities(curated, shown.tree)
+            if (last := self.shown.last(participant)) and last.last_id < last_id:
+                self.shown.show(participant, last._replace(last_id=last_id))
+        return dataclasses.replace(curated, tree=tree, is_stand_in=True)
+
     def standing(self, participant: str) -> Sequence[Statement]:
         return self.of_tree(participant).standing
 
@@ -145,32 +169,33 @@ class Curation:
         lay: Callable[[str, Record, Mask], CuratedTree],
         is_current: bool = True,
     ) -> CuratedTree:
-        """Only a tree that `is_current` is shown again when the study is next opened."""
+        """Only a tree that `is_current` still holds when the study is next opened."""
         (now, size), key = stamp, (model, stamp)
         with self.lock:
             if self._latest.get(participant, (None,))[0] != key:
                 record = dataclasses.replace(self.record(participant, now), size=size)
                 curated = lay(participant, record, self.left_out(size, now.statement))
-                self._latest[participant] = (
-                    key,
-                    self._identified(curated, model, (*now,) if is_current else ()),
-                )
+                self._latest[participant] = key, self._identified(curated, model, now, is_current)
             return self._latest[participant][1]
 
     def _identified(
-        self, curated: CuratedTree, model: Model | None, position: tuple[int, ...]
+        self, curated: CuratedTree, model: Model | None, position: Position, is_current: bool
     ) -> CuratedTree:
         # An older model's tree may still be edited, which must not set the newer one's identities back.
-        participant, stated = curated.participant, curated.stated
+        participant = curated.participant
         shown, of_model = self.shown.last(participant), self._shown_for.setdefault(model, {}) if model else {}
-        earlier, last_id = of_model.get(participant, shown and shown.tree), self.last_id(participant)
-        counted = curated.placed & (stated.said != Said.MOVED)
-        tree = of_model[participant] = identified(
-            curated.tree, earlier, last_id, counted, stated.groups.retired
-        )
-        last_id = int(tree.id[tree.id < FIRST_DERIVED_ID].max(initial=last_id))
+        earlier = of_model.get(participant, shown and shown.tree)
+        tree, last_id = self._with_identities(curated, earlier)
+        of_model[participant] = tree
         if shown is None or earlier is shown.tree:
-            unknown = np.flatnonzero(~curated.known).tolist()
-            shown = ShownTree(tree, last_id, position, self._strategy, unknown, curated.reliability)
+            unknown, strategy = np.flatnonzero(~curated.known).tolist(), self._strategy if is_current else ""
+            shown = ShownTree(tree, last_id, (*position,), strategy, unknown, curated.reliability)
         self.shown.show(participant, shown._replace(last_id=last_id))
         return dataclasses.replace(curated, tree=tree)
+
+    def _with_identities(self, curated: CuratedTree, earlier: Tree | None) -> tuple[Tree, int]:
+        """The tree, and the greatest identity that is then given out."""
+        last_id, stated = self.last_id(curated.participant), curated.stated
+        counted = curated.placed & (stated.said != Said.MOVED)
+        tree = identified(curated.tree, earlier, last_id, counted, stated.groups.retired)
+        return tree, int(tree.id[tree.id < FIRST_DERIVED_ID].max(initial=last_id))

@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 from jaxtyping import Int
 
-from hke_jax.hierarchy.tree import Tree
+from hke_jax.hierarchy.tree import Tree, by_value
 from hke_jax.study.curation.name_matching import matched_names
 from hke_jax.study.curation.stated_groups import Mask, Members, Said, StatedGroups, nodes_of
 from hke_jax.study.learning.model import Model
@@ -24,9 +24,7 @@ Homes = Int[np.ndarray, " items"]
 
 def members_by_node(homes: Homes, among: Mask) -> dict[int, Members]:
     items = np.flatnonzero(among)
-    items = items[np.argsort(homes[items], kind="stable")]
-    nodes, starts = np.unique(homes[items], return_index=True)
-    return dict(zip(nodes.tolist(), np.split(items, starts[1:]), strict=False))
+    return {node: items[rows] for node, rows in enumerate(by_value(homes[items])) if len(rows)}
 
 
 def declared_nodes(groups: Tree, learned: Tree) -> dict[int, int]:
@@ -94,8 +92,8 @@ def _claims(
     return {
         node: [
             group
-            for group, inside in collections.Counter(homes[items].tolist()).items()
-            if group and group not in declared and is_enough(group, inside, len(items))
+            for group, inside in collections.Counter(homes[items[homes[items] > 0]].tolist()).items()
+            if group not in declared and is_enough(group, inside, len(items))
         ]
         for node, items in members.items()
     }

@@ -54,9 +54,14 @@ def over_model(
 
 
 def over_shown(
-    shown: ShownTree, learn: Callable[[], Model], participant: str, record: Record, left_out: Mask
+    shown: ShownTree,
+    learn: Callable[[], Model],
+    participant: str,
+    record: Record,
+    left_out: Mask,
+    is_outdated: bool = False,
 ) -> CuratedTree:
-    """It is the very tree that was shown, but for what later statements name."""
+    """It is the very tree that was shown, but for the items that were spoken of since."""
     position, tree = Position(*shown.position), shown.tree
     known = ~np.isin(np.arange(record.size), shown.unknown)
     stated = record.inferred(
@@ -66,7 +71,7 @@ def over_shown(
         lambda: shown.reliability,
     )
     is_edited = any(each.id > position.statement for each in record.statements.standing[-1:])
-    if is_edited or np.any(left_out & (tree.confidence != 0)):
+    if is_outdated or is_edited or np.any(left_out & (tree.confidence != 0)):
         tree = _laid(stated, tree, known & ~left_out, left_out, reads_labels=True)
     stated.forget(np.flatnonzero(left_out))
     model = functools.cache(lambda: learn().for_items(record.size))

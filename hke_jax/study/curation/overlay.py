@@ -59,10 +59,9 @@ def overlaid(stated: StatedGroups, learned: Tree, usable: Mask) -> Tree:
     nodes, parents = _in_order(tops[0])
     number = {node: index for index, node in enumerate(nodes)}
     node_of_item = np.array([number[tops[group]] for group in range(len(listed))])[group_of]
-    pairs, pair_of = np.unique(np.c_[group_of, home][follows], axis=0, return_inverse=True)
-    node_of_item[follows] = np.array([number[node_at[*pair]] for pair in pairs.tolist()], int)[
-        pair_of.ravel()
-    ]
+    for group, items in followers.items():
+        homes, home_of = np.unique(home[items], return_inverse=True)
+        node_of_item[items] = np.array([number[node_at[group, each]] for each in homes.tolist()])[home_of]
     identity, support, suggested = zip(*((n.identity, n.support, n.is_suggested) for n in nodes), strict=True)
     homes = np.where(usable | (stated.said >= Said.LEFT), node_of_item, 0)
     return Tree.of(parents, homes, (learned.support[0], *support[1:]), np.nan, suggested, identity)

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -31,6 +32,8 @@ _PRESENT_SECONDS = 120
 _COMMON_LAG = 100
 # Learning takes every core, so it lets the next screen be sent and drawn first.
 _PAINT_SECONDS = 0.08
+# The items among which a stand-in finds lookalikes, while its person waits.
+_MOST_COMPARED = 20_000
 
 
 class _Audience(NamedTuple):
@@ -155,7 +158,7 @@ class Prefetcher:
         study, person, audience = self._study, order.person, self._audience(order.person, order.topic)
         tally = study.ledger.tally(person, order.topic.kinds)
         if repeats.is_repeat_due(tally, self._most_repeats):
-            model = self._background.learned.get(self.owner(person))
+            model = self._background.labelled.get(self.owner(person))
             tree = model.for_items(len(order.askable)).tree if model else None
             if repeated := repeats.own_repeat(study.ledger, order, tree, self._said(person)):
                 return repeated
@@ -217,7 +220,8 @@ class Prefetcher:
         catalogue = self._study.catalogue
         items, inputs = catalogue.inputs(wait=False)
         if inputs.features is not None and len(items) == catalogue.present.sum():
-            self._features = items, inputs.features
+            step = math.ceil(len(items) / _MOST_COMPARED)
+            self._features = items[::step], np.ascontiguousarray(inputs.features[::step])
         if self._together and not self._usual.is_forced:
             self._open(_Audience(EVERYONE, self._usual), EVERYONE)
         # Reading a blank model may compile, which two threads should not both do.
@@ -241,7 +245,8 @@ class Prefetcher:
         queue, statement = self._queues.get(audience), study.curation.statements.last()
         if queue is None or (queue.model, queue.statement) != (model, statement):
             self._queues[audience] = self._filled(audience, owner, model, statement)
-        study.curation.store_identities()
+        if not self._background.is_large:
+            study.curation.store_identities()
         self._background.adapt_if_due(owner, model)
         if told.size >= self._common_kept_at + _COMMON_LAG:
             self._common_kept_at = told.size

@@ -165,7 +165,7 @@ class Answering:
 
     def _prepare(self, owner: str, model: Model, questions: Sequence[Question]) -> None:
         """What the page will ask for is made in the background."""
-        if model is self._background.learned.get(owner):
+        if model is self._background.learned.get(owner) and not self._background.is_large:
             self._progress[owner] = self._views.of(owner, model).progress
             keep_curve(self._study, owner, self._progress[owner]["curve"])
         catalogue = self._study.catalogue

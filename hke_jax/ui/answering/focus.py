@@ -2,6 +2,7 @@
 
 import collections
 
+from hke_jax.data.files import MAX_ITEMS
 from hke_jax.errors import InputError
 from hke_jax.storage.records import EVERYONE
 from hke_jax.study.scheduler.order import Topic
@@ -46,6 +47,6 @@ class Topics:
             except InputError:  # The answer that comes with this focus must not be refused.
                 return Topic(self._kinds)
             self._branches[focus] = frozenset(view.curated.members(view.node(focus.node)).tolist())
-            if len(self._branches) > _BRANCHES_KEPT:
+            while len(self._branches) > _BRANCHES_KEPT or sum(map(len, self._branches.values())) > MAX_ITEMS:
                 self._branches.popitem(last=False)
         return Topic(self._kinds, self._branches.get(focus))

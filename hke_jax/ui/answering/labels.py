@@ -34,7 +34,7 @@ class Labels:
 
     def all(self) -> list[Label]:
         """Those that were given since the model learned come first, the latest at the top."""
-        told, learned = self._study.log.counted(self._owner).labels, self._view and self._view.model.position
+        told, learned = self._study.log.counted(self._owner).labels, self._view and self._view.learned
         since = dict.fromkeys(told["label"][told["answer"] > learned.answer][::-1] if learned else ())
         return list(dict.fromkeys([*map(self._today, filter(None, since)), *sorted(self._groups.labels())]))
 

@@ -42,7 +42,7 @@ class Comparing:
         stamp, excluded = self._stamp(), self._study.excluded()
         if is_behind := stamp != self._learned_at:  # First, or results might arrive in between.
             self._watched_until = time.monotonic() + _WATCHED_SECONDS
-            self._background.submit("compare", self._step)
+            self._background.submit_labelling("compare", self._step)
         records = self._recorded(stamp)
         ids = Links(self._study.database).outside_ids()
         rows = [
@@ -98,10 +98,10 @@ class Comparing:
     def _step(self) -> None:
         if next(self._steps, False):
             if time.monotonic() < self._watched_until:
-                self._background.submit("compare", self._step)
+                self._background.submit_labelling("compare", self._step)
         elif time.monotonic() >= self._resting_until and self._stamp() != self._learned_at:
             self._steps = self._round()
-            self._background.submit("compare", self._step)
+            self._background.submit_labelling("compare", self._step)
 
     def _round(self) -> Iterator[bool]:
         """While people answer it is never up to date, so it rests for as long as it has worked."""

@@ -44,7 +44,7 @@ class Auditing:
     def _curated(self, owner: str) -> CuratedTree | None:
         """An audit begins only once the model has learned the answers before it, which may change labels."""
         is_learning = self._background.is_behind(owner) and not self._background.trouble
-        if (view := self._views.latest(owner)) is None:
+        if (view := self._views.latest(owner)) is None or view.model is None:
             return None
         curated = view.curated.confirmed
         return None if is_learning and not self._study.audits.latest(curated).audited else curated

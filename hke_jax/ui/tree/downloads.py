@@ -44,7 +44,7 @@ class Downloads:
         self._views.check_owner(owner)
         if name == "answers.csv":
             return _made(name, "text/csv", lambda path: write_answers(self._study, path, owner))
-        model = self._background.learned.get(owner) if self._background.trouble else None
+        model = self._background.labelled.get(owner) if self._background.trouble else None
         model = model or self._study.learner.current(owner, wait=False)
         (write, mimetype), curated = _FILES[name], self._study.curation.apply(owner, model).confirmed
         return _made(name, mimetype, lambda path: write(self._study, curated, path))

@@ -6,10 +6,13 @@ from typing import Literal
 import numpy as np
 from jaxtyping import Float
 
+from hke_jax.bars import progress_bar
 from hke_jax.data.items import Items
 from hke_jax.errors import InputError
+from hke_jax.hierarchy.kmeans import distances_to
 from hke_jax.hierarchy.labels import checked_name
 from hke_jax.study.arguments import checked_index
+from hke_jax.study.curation.curated import Basis
 from hke_jax.study.curation.stated_groups import Members
 from hke_jax.study.study import Study
 from hke_jax.ui.media import describe
@@ -19,7 +22,7 @@ from hke_jax.ui.tree.views import Views
 from hke_jax.ui.tree.visits import Visits
 
 _PAGE, _LONGEST_PAGE = 96, 5000
-_NEAREST, _CHUNK = 200, 512
+_NEAREST = 200
 
 
 class Listing(Record, frozen=True):
@@ -68,10 +71,7 @@ class Finding:
             items = items[(view.is_doubtful if listing.only == "doubtful" else view.fits_nothing)[items]]
         if listing.like is not None or listing.by_meaning:
             items, point = items[curated.model.known[items]], self._point(view, listing)
-            chunks = np.array_split(items, len(items) // _CHUNK + 1)
-            distances = np.concatenate(
-                [np.linalg.norm(curated.model.points[c] - point, axis=1) for c in chunks]
-            )
+            distances = distances_to(point, curated.model.points, items)
             return items[np.lexsort([items != listing.like, distances])[:_NEAREST]]
         items = view.typical_first(self._holding(items, listing.words))
         if listing.first == "typical":
@@ -95,7 +95,9 @@ class Finding:
             return items
         collection = self._study.catalogue.items
         if self._searchable[0] is not collection:
-            folded = [_folded(f"{name}\n{collection.text(n)}") for n, name in enumerate(collection.names)]
+            with progress_bar(desc="Preparing the search"):
+                pairs = zip(collection.names, collection.texts or collection.names, strict=True)
+                folded = [_folded(name if name == text else f"{name}\n{text}") for name, text in pairs]
             self._searchable = collection, folded
         texts, found = self._searchable[1], items.tolist()
         for word in wanted:
@@ -104,12 +106,12 @@ class Finding:
 
     def _described(self, view: View, items: Members) -> list[Json]:
         """A model that cannot yet tell how right it is has no figure for one item either."""
-        is_estimated = np.isfinite(view.model.status.accuracy)
+        is_estimated = view.progress["accuracy"] is not None
         return [
             shown
             | {
                 "node": int(view.homes[item]),
-                "basis": str(view.basis[item]),
+                "basis": Basis.WORDS[view.curated.bases[item]],
                 "confidence": number(view.tree.confidence[item]) if is_estimated else None,
             }
             for item, shown in zip(items, describe(self._study.catalogue, items), strict=True)

@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float
 from scipy import sparse
 
 from hke_jax.data.items import Items
-from hke_jax.hierarchy.identities import membership
+from hke_jax.hierarchy.identities import lineages
 from hke_jax.hierarchy.labels import MAX_NAME_LENGTH
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.study.curation.stated_groups import Mask, Members
@@ -23,7 +23,7 @@ _FUNCTION_WORDS = frozenset(
     some tell than that the their them then there they this to want was we were what what's when where which
     who why will with would you your""".split()  # noqa: SIM905
 )
-_CHARACTERS_READ = 1000
+_MOST_READ, _CHARACTERS_READ = 50_000, 1000
 # A term must be this many times as common in a group as in all the items.
 _LEAST_LIFT = 1.25
 _LEAST_SHARE_OF_WORD, _LEAST_SHARE_OF_FOLDER = 0.25, 0.5
@@ -60,9 +60,9 @@ class _Terms(NamedTuple):
             ends.append(len(columns))
         return cls(list(numbers), sparse.csr_array((places, columns, ends), dtype=float)) if numbers else None
 
-    def ranked(self, tree: Tree, items: Members, least_share: float) -> Iterator[list[_Term]]:
+    def ranked(self, tree: Tree, rows: Members, homes: Members, least_share: float) -> Iterator[list[_Term]]:
         """Each node's best terms. A score is the term's part in the node's KL divergence from the root."""
-        members, places = membership(tree, items), self.places[items]
+        members, places = lineages(tree, homes), self.places[rows]
         counts, totals, sizes = members @ places.sign(), members @ places, members.sum(axis=1)
         counts, totals = counts.sorted_indices(), totals.sorted_indices()
         overall = counts[[0]].toarray()[0] / max(sizes[0], 1)
@@ -77,14 +77,19 @@ class _Terms(NamedTuple):
 
 
 class NameSuggester:
-    """The terms of a study's items, which are read once."""
+    """The terms of a study's items, or of a sample of very many, which are read once."""
 
     def __init__(self, items: Items) -> None:
         self.items = items
+        self._read = np.sort(np.random.default_rng(0).permutation(len(items))[:_MOST_READ])
+        read = self._read.tolist()
         if items.files is not None:
-            self._terms, self._least_share = _Terms.of(map(_folders, items.names)), _LEAST_SHARE_OF_FOLDER
+            self._terms, self._least_share = (
+                _Terms.of(_folders(items.names[item]) for item in read),
+                _LEAST_SHARE_OF_FOLDER,
+            )
         else:
-            texts = list(map(_words, items.texts or items.names))
+            texts = [_words(items.text(item)) for item in read]
             self._terms, self._least_share = _Terms.of(_with_collocations(texts)), _LEAST_SHARE_OF_WORD
 
     def suggest(
@@ -94,7 +99,8 @@ class NameSuggester:
         suggested, taken = [""] * len(tree.parent), {name.casefold() for name in names.values()}
         if self._terms is None:
             return suggested
-        ranked = list(self._terms.ranked(tree, np.flatnonzero(placed), self._least_share))
+        rows = np.flatnonzero(placed[self._read[self._read < len(placed)]])
+        ranked = list(self._terms.ranked(tree, rows, tree.node_of_item[self._read[rows]], self._least_share))
 
         def claim(node: int) -> tuple[bool, float]:
             return bool(is_minor[node]), -ranked[node][0].score * np.sqrt(tree.sizes[node])

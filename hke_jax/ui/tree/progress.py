@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 
+from hke_jax.models.strategy import Status
 from hke_jax.storage.activity import seconds_at_work
 from hke_jax.study.curation.audit import Audit, goal, is_of_labels, longest
 from hke_jax.study.curation.curated import CuratedTree
@@ -20,8 +21,11 @@ _WORTHWHILE_GAIN = 1.0
 _LEAST_MINUTES, _LEAST_GROWTH = 0.25, 0.02
 
 
-def estimates(study: Study, owner: str, model: Model) -> Json:
+def estimates(study: Study, owner: str, model: Model | None) -> Json:
     """The model's own figures, which it may not have yet. `curve` is its accuracy over the minutes spent."""
+    if model is None:
+        curve = study.database.setting(_key(study, owner), [])
+        return {"accuracy": curve[-1][1] if curve else None, "gain": None, "curve": curve}
     accuracy = number(model.status.accuracy)
     if accuracy is None:
         return {"accuracy": None, "gain": None, "curve": []}
@@ -59,17 +63,15 @@ def audit_state(study: Study, curated: CuratedTree, own: Audit | None) -> Json:
     }
 
 
-def next_steps(model: Model, unchecked: int, unnamed: int, audit: Json) -> list[Step]:
+def next_steps(status: Status, unchecked: int, unnamed: int, audit: Json) -> list[Step]:
     """The best one first. After "answer" comes the one for someone who cannot or will not answer more."""
     is_audited = audit["of_labels"] and audit["result"] and audit["result"]["of_labels"]
     if is_audited and audit["done"] >= audit["goal"]:
         return ["download"]
     if is_audited and not audit["result"]["answers_since"]:
         return ["audit"]
-    gain = model.status.gain
-    is_worthwhile = (
-        bool(unchecked) and not model.status.settled if np.isnan(gain) else gain >= _WORTHWHILE_GAIN
-    )
+    gain = status.gain
+    is_worthwhile = bool(unchecked) and not status.settled if np.isnan(gain) else gain >= _WORTHWHILE_GAIN
     later: Step = "audit" if audit["of_labels"] and not unnamed else "name"
     return ["answer", later] if is_worthwhile else [later]
 

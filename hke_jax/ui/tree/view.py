@@ -3,12 +3,15 @@
 import functools
 
 import numpy as np
-from jaxtyping import Bool, Int, Shaped
+from jaxtyping import Bool, Int
 
 from hke_jax.data.files import digest
 from hke_jax.hierarchy.labels import node_labels
+from hke_jax.models.strategy import Status
+from hke_jax.storage.log import Position
 from hke_jax.study.arguments import checked_index
 from hke_jax.study.curation.conflicts import conflicts, suggested_nodes
+from hke_jax.study.curation.curated import Basis, CuratedTree
 from hke_jax.study.curation.inferring import TYPICAL
 from hke_jax.study.curation.stated_groups import Mask, Members
 from hke_jax.study.learning.model import Model
@@ -26,15 +29,18 @@ class View:
     """Immutable, so each of its parts is computed once. Nodes are numbered with the suggested ones.
 
     Attributes:
+        model: None for the labels that were stored, which stand in until there is one.
         stamp: how far the record went, which with the model decide the tree.
         shape: a digest of which items stand where.
         version: one that covers the statements too.
     """
 
-    def __init__(self, study: Study, owner: str, model: Model, stamp: object) -> None:
-        self._study, self.owner, self.model, self.stamp = study, owner, model, stamp
-        self.curated = curated = study.curation.apply(owner, model)
-        self.tree = curated.tree
+    def __init__(
+        self, study: Study, curated: CuratedTree, model: Model | None, stamp: tuple[Position, int]
+    ) -> None:
+        self._study, self.owner, self.model, self.stamp = study, curated.participant, model, stamp
+        self.curated, self.tree = curated, curated.tree
+        self.learned = model.position if model else stamp[0]
         arrays = self.tree.parent, self.tree.node_of_item, curated.placed
         self.shape = digest(b"".join(array.tobytes() for array in arrays))
         stated = curated.node_names, [each.id for each in curated.statements]
@@ -52,11 +58,11 @@ class View:
     def examples(self, node: int) -> Members:
         """Typical items; of a very large node, those of its largest groups."""
         members = self.curated.members(node)
-        homes, sizes = np.unique(self.homes[members], return_counts=True)
-        if len(members) <= _MANY or len(homes) < TYPICAL:
+        sizes = np.bincount(homes := self.homes[members])
+        if len(members) <= _MANY or np.count_nonzero(sizes) < TYPICAL:
             return self.curated.typical_items(node, TYPICAL)
-        largest = homes[np.argsort(-sizes, kind="stable")[:TYPICAL]]
-        return np.array([self.typical_first(members[self.homes[members] == home])[0] for home in largest])
+        largest = np.argsort(-sizes, kind="stable")[:TYPICAL]
+        return np.array([self.typical_first(members[homes == home])[0] for home in largest])
 
     @functools.cached_property
     def homes(self) -> Int[np.ndarray, " items"]:
@@ -65,12 +71,12 @@ class View:
         return real[self.curated.confirmed.tree.node_of_item]
 
     @functools.cached_property
-    def basis(self) -> Shaped[np.ndarray, " items"]:
-        return np.array(self.curated.basis())
+    def is_checked(self) -> Mask:
+        return (self.curated.bases == Basis.STATED) | (self.curated.bases == Basis.CHECKED)
 
     @functools.cached_property
     def is_doubtful(self) -> Mask:
-        return (self.basis == "inferred") & (self.tree.confidence < _SURE)
+        return (self.curated.bases == Basis.INFERRED) & (self.tree.confidence < _SURE)
 
     @functools.cached_property
     def is_tentative(self) -> Bool[np.ndarray, " nodes"]:
@@ -99,8 +105,8 @@ class View:
         """True for items with no name, a guessed one, or only that of a parent that nobody put them in."""
         curated = self.curated.confirmed
         homes = curated.tree.node_of_item
-        is_final = curated.tree.is_leaf[homes] | np.isin(self.basis, ["stated", "checked"])
-        is_named = np.isin(homes, list(curated.node_names)) & (self.basis != "offered")
+        is_final = curated.tree.is_leaf[homes] | self.is_checked
+        is_named = np.isin(homes, list(curated.node_names)) & (self.curated.bases != Basis.OFFERED)
         return curated.placed & ~(is_named & is_final)
 
     @functools.cached_property
@@ -110,10 +116,7 @@ class View:
         is_group = tree.is_leaf & (tree.parent >= 0)
         # An item that is alone fits nothing, and is better moved than named.
         unnamed = tree.id[is_group & (tree.totals(self.lacks_label) > 1)].tolist()
-        checked, items = (
-            int(np.isin(self.basis, ["stated", "checked"]).sum()),
-            int(placed.sum() + self.unread),
-        )
+        checked, items = int(self.is_checked.sum()), int(placed.sum() + self.unread)
         audit = audit_state(self._study, curated, self._study.audits.under_way(curated, AUDIT_KINDS))
         return estimates(self._study, self.owner, self.model) | {
             "owner": self.owner,
@@ -124,7 +127,9 @@ class View:
             "labelled": int(np.sum(placed & ~self.lacks_label)),
             "checked": checked,
             "audit": audit,
-            "steps": next_steps(self.model, items - checked, len(unnamed), audit),
+            "steps": next_steps(
+                self.model.status if self.model else Status(), items - checked, len(unnamed), audit
+            ),
         }
 
     @property
@@ -181,7 +186,11 @@ class View:
 
     def _disputed(self, items: list[int]) -> list[Json]:
         labels, real = node_labels(self.tree, self.curated.node_names), np.flatnonzero(~self.tree.suggested)
-        suggested = suggested_nodes(self.curated.confirmed, self._study.log, items)
+        suggested = (
+            suggested_nodes(self.curated.confirmed, self._study.log, items)
+            if self.model
+            else [None] * len(items)
+        )
         return [
             shown
             | {

@@ -3,6 +3,8 @@
 import collections
 import threading
 
+import numpy as np
+
 from hke_jax.errors import InputError, NotYetError
 from hke_jax.storage.records import EVERYONE
 from hke_jax.study.learning.background import Background
@@ -10,9 +12,11 @@ from hke_jax.study.learning.model import Model
 from hke_jax.study.people import comparison as people
 from hke_jax.study.study import Study
 from hke_jax.ui.protocol import Json
+from hke_jax.ui.tree.progress import keep_curve
 from hke_jax.ui.tree.view import View
 
-_VERSIONS_KEPT = 64
+# Each has a dozen numbers for every item, so fewer are kept of a large collection.
+_LEAST_KEPT, _MOST_KEPT, _ITEMS_KEPT = 4, 64, 2_000_000
 
 
 class Views:
@@ -23,6 +27,7 @@ class Views:
         self._newest: dict[str, View] = {}
         self._shown: collections.OrderedDict[tuple[str, str], View] = collections.OrderedDict()
         self._lock = threading.Lock()
+        background.lay = self._lay
 
     def check_owner(self, owner: str) -> None:
         if owner != EVERYONE and owner not in people.people(self._study):
@@ -33,19 +38,31 @@ class Views:
         return self._newest.get(owner)
 
     def latest(self, owner: str) -> View | None:
-        """Of the latest model that is ready, with every statement; None until there is one."""
-        self.check_owner(owner)
-        model = self._background.latest(owner)
-        return self.of(owner, model) if model else None
+        """With every statement, of the latest model that is labelled, or else of the labels that were stored.
 
-    def of(self, owner: str, model: Model) -> View:
-        stamp = self._study.curation.stamp(owner)
+        In a large collection the latest answers are laid over it in the background.
+        """
+        self.check_owner(owner)
+        model, newest = self._background.latest(owner), self._newest.get(owner)
+        if newest and self._background.is_large and (newest.model or not model):
+            (then, size_then), (now, size) = newest.stamp, self._study.curation.stamp(owner)
+            if (then._replace(answer=now.answer), size_then) == (now, size):
+                return newest
+        return self.of(owner, model) if model or self._study.curation.has_stored(owner) else None
+
+    def of(self, owner: str, model: Model | None) -> View:
+        """Without a model, it is of the labels that were stored."""
+        stamp, curation = self._study.curation.stamp(owner), self._study.curation
         with self._lock:
             known = [self._newest.get(owner), *self._shown.values()]
         wanted = owner, model, stamp
         view = next((each for each in known if each and (each.owner, each.model, each.stamp) == wanted), None)
-        view = view or View(self._study, owner, model, stamp)
-        if model is self._background.learned.get(owner):
+        if view is None:
+            curated = (
+                curation.apply(owner, model) if model else curation.stored(owner, lambda: self._model(owner))
+            )
+            view = View(self._study, curated, model, stamp)
+        if model is self._background.labelled.get(owner):
             self._newest[owner] = view
         return view
 
@@ -53,7 +70,7 @@ class Views:
         with self._lock:
             self._shown[key := (view.owner, view.version)] = view
             self._shown.move_to_end(key)
-            if len(self._shown) > _VERSIONS_KEPT:
+            if len(self._shown) > np.clip(_ITEMS_KEPT // len(view.curated.known), _LEAST_KEPT, _MOST_KEPT):
                 self._shown.popitem(last=False)
         return view.outline
 
@@ -79,11 +96,25 @@ class Views:
         current = self.of(owner, seen.model)
         return current if current.shape == seen.shape else seen, is_as_shown
 
+    def _lay(self, owner: str, model: Model) -> None:
+        view = self.of(owner, model)
+        keep_curve(self._study, owner, view.outline["progress"]["curve"])
+        self._newest[owner] = view
+
+    def _model(self, owner: str) -> Model:
+        if (model := self._background.learned.get(owner)) is None:
+            raise NotYetError("The model is being read again; wait a moment.")
+        return model
+
     def _seen_or_latest(self, owner: str, version: str) -> tuple[View, bool]:
-        if seen := self._shown.get((owner, version)):
+        seen = self._shown.get((owner, version))
+        if seen and seen.model:
             return seen, True
-        # After a restart, the same tree has the same version.
-        if (latest := self.latest(owner)) is None:
+        # After a restart, the same tree has the same version. A model's takes the place of the stored one.
+        latest = self.latest(owner)
+        if seen and not (latest and latest.version == version):
+            return seen, True
+        if latest is None or (latest.model is None and latest.version != version):
             raise NotYetError("The tree is being read again, to see if it has changed; wait a moment.")
         if latest.version == version:
             self.show(latest)
