@@ -67,6 +67,9 @@ class Config:
     text_tokens: int = _setting(0, "Encode only a text's first so many tokens; 0 encodes it whole.", least=0)
     image_size: int = _setting(32, "The side at which picture files are read as pixels.", least=4, most=512)
     adapt: bool = _setting(True, "Train the encoder as the answers grow, on the page and in a run.")
+    working_set: int = _setting(
+        16_384, "In a collection over twice this size, the model learns on so many at a time.", least=64
+    )
     dimension: int = _setting(16, "The embedding's number of coordinates.", least=1, most=4096)
 
     # The experiment.

@@ -96,6 +96,11 @@ def _compiled(network: Network) -> Callable[..., jax.Array]:
     return jax.jit(network.apply)
 
 
+def trains_head(spec: BackboneSpec | None, items: Items) -> bool:
+    network = network_of(spec)
+    return network is HEAD or (jax.default_backend() == "cpu" and network.activations(items) > _MOST_CACHED)
+
+
 class Trainer:
     """Trains encoders for some items, each from the pretrained weights.
 
@@ -104,9 +109,8 @@ class Trainer:
     """
 
     def __init__(self, spec: BackboneSpec | None, items: Items) -> None:
-        network = network_of(spec)
-        self._fits = network.activations(items) <= _MOST_CACHED
-        self._network = network if self._fits or jax.default_backend() != "cpu" else HEAD
+        self._fits = network_of(spec).activations(items) <= _MOST_CACHED
+        self._network = HEAD if trains_head(spec, items) else network_of(spec)
         self._spec, self._items = None if self._network is HEAD else spec, items
         self._cache: dict[int, Pieces] = {}
 

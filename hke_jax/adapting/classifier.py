@@ -4,6 +4,9 @@ Its parameters hold centres of several items each, and no answers. An item is of
 two logistic regressions on its cosines to the nearest centre and prototype. Both take held-out items as
 positive cases. The negative ones are those items with their own class left out, which stand for an unknown
 concept, and with each feature shuffled among them, which stand for nonsense.
+
+Where many unlabelled items are at hand, centres that have learned from those too take the place of the kernel
+regression, unless that foretells the held-out items better.
 """
 
 import functools
@@ -20,6 +23,7 @@ from hke_jax.adapting.networks import Features
 from hke_jax.adapting.prototypes import CENTRE_WEIGHT, SHARPNESS, Classes, Geometry, Regression, totals
 from hke_jax.core.geometry import matmul
 from hke_jax.encoders.pretrained import Params
+from hke_jax.hierarchy.ranks import ranks_within
 from hke_jax.models.neighbours import Points
 from hke_jax.models.padding import in_chunks, padded
 from hke_jax.models.strategy import Placement
@@ -27,9 +31,14 @@ from hke_jax.models.strategy import Placement
 _MOST_ITEMS, _MEMBERS = 8192, 3
 _FOLDS, _ENOUGH_HELD_OUT = 5, 1000
 _SCALES, _USUAL_SCALE = np.geomspace(1, 64, 49), 12
+# Cosines alone differ less than a regression's scores, and need this many times the scale.
+_CENTRES_SCALE = 8
 # The shares of new items that are expected to be of an unknown concept, and to be nonsense.
 _STRANGERS = np.array([0.05, 0.02])
 _RIDGE, _AT_ONCE = 0.1, 512
+
+Fit = Callable[[Points, Classes, int], Regression]
+Mask = Bool[np.ndarray, " items"]
 
 
 def _read(params: Params, features: Array) -> tuple[Array, Array, Array]:
@@ -50,6 +59,14 @@ def log_probabilities(params: Params, features: Array) -> Float[Array, "items 1+
     return jnp.concatenate([outside, passes.sum(axis=1, keepdims=True) + jax.nn.log_softmax(logits)], axis=1)
 
 
+def likeliest(params: Params, features: Array) -> Float[Array, "items 3"]:
+    """The likeliest class's place in `nodes`, its probability, and that of fitting nothing."""
+    _, logits, odds = _read(params, features)
+    gaps, fits = logits - logits.max(axis=1, keepdims=True), jax.nn.log_sigmoid(odds).sum(axis=1)
+    best = 1.0 + logits.argmax(axis=1)
+    return jnp.stack([best, jnp.exp(fits) / jnp.exp(gaps).sum(axis=1), -jnp.expm1(fits)], axis=1)
+
+
 def _parts(params: Params, features: Array) -> Float[Array, "items parts"]:
     kernel, logits, _ = _read(params, features)
     linear = matmul(features - params["mean"], params["axes"])
@@ -66,56 +83,106 @@ def _for_all(function: Callable[[Params, Array], Array], params: Params, feature
 
 
 class _Tested(NamedTuple):
-    """What held-out items showed of one width of the kernel. `cosines` has the positive cases first."""
+    """What held-out items showed of one way to `fit`. `cosines` has the positive cases first."""
 
     log_likelihood: float
-    sharpness: float
+    fit: Fit
     scale: float
     cosines: Float[np.ndarray, "3 held_out 2"]
 
 
-def _folds(classes: Classes, is_fresh: Bool[np.ndarray, " items"]) -> list[Bool[np.ndarray, " items"]]:
+def _folds(classes: Classes, is_fresh: Mask) -> list[Mask]:
     """The items to hold out in turn. A class's first item is never among them."""
-    rank = _ranks(classes)
+    rank = ranks_within(classes)
     fold = np.where((rank > 0) & is_fresh, (rank + classes) % _FOLDS, -1)
     count = min(-(-_FOLDS * _ENOUGH_HELD_OUT // max(is_fresh.sum(), 1)), _FOLDS)
     return [fold == number for number in range(count)]
 
 
-def _tested(
-    points: Points,
-    shuffled: Points,
-    classes: Classes,
-    confidence: np.ndarray,
-    folds: list[np.ndarray],
-    sharpness: float,
-) -> _Tested:
-    rng, sizes, rows, scores, cosines = np.random.default_rng(0), np.bincount(classes), [], [], []
-    for out in folds:
-        fitted = Regression.fit(points[~out], classes[~out], len(sizes), rng, _MEMBERS, sharpness)
-        rows.append(np.flatnonzero(out))
-        scores.append(fitted(points[out]))
-        references = (fitted.centres, np.arange(len(sizes))), (fitted.prototypes, fitted.classes)
-        near = [(points[out] @ each.T, of != classes[out, None]) for each, of in references]
-        strange = [each.max(axis=1, where=is_other, initial=-1) for each, is_other in near]
-        nonsense = [(shuffled[out] @ each.T).max(axis=1) for each, _ in references]
-        cosines.append(np.transpose([[each.max(axis=1) for each, _ in near], strange, nonsense], (0, 2, 1)))
-    held_out, held_scores = np.concatenate(rows), np.concatenate(scores)
-
-    def log_likelihood(scale: float) -> float:
-        own = softmax(scale * held_scores, axis=1)[np.arange(len(held_out)), classes[held_out]]
-        own, right = own.clip(1e-3, 1 - 1e-3), confidence[held_out]
-        prior = -(np.log(scale / _USUAL_SCALE) ** 2)
-        return float(prior + np.sum(right * np.log(own) + (1 - right) * np.log1p(-own)))
-
-    scale = max(_SCALES, key=log_likelihood)
-    return _Tested(log_likelihood(scale), sharpness, scale, np.concatenate(cosines, axis=1))
+def _balanced(classes: Classes, is_given: Mask, rng: np.random.Generator) -> Int[np.ndarray, " rows"]:
+    """Of too many items: all of the small classes, and as many of each other, the given ones first."""
+    rows = rng.permutation(len(classes))
+    rows = rows[np.argsort(~is_given[rows], kind="stable")]
+    return rows[np.argsort(ranks_within(classes[rows]), kind="stable")[: max(_MOST_ITEMS, classes.max() + 1)]]
 
 
-def _ranks(classes: Classes) -> Int[np.ndarray, " items"]:
-    """Each item's place among those of its class."""
-    order = np.argsort(classes, kind="stable")
-    return (np.arange(len(order)) - np.searchsorted(classes[order], classes[order]))[np.argsort(order)]
+class _Examples(NamedTuple):
+    """What a classifier is fitted to. `shuffled` are the points with each feature shuffled among them."""
+
+    nodes: Int[np.ndarray, " classes"]
+    geometry: Geometry
+    points: Points
+    shuffled: Points
+    classes: Classes
+    confidence: Float[np.ndarray, " items"]
+    folds: list[Mask]
+
+    @classmethod
+    def of(
+        cls, features: Features, homes: Classes, confidence: np.ndarray, is_fresh: Mask, is_given: Mask
+    ) -> Self:
+        rng, (nodes, classes) = np.random.default_rng(0), np.unique(homes, return_inverse=True)
+        rows = _balanced(classes, is_given, rng)
+        features, classes = features[rows], classes[rows]
+        geometry, folds = Geometry.fit(features, classes), _folds(classes, is_fresh[rows])
+        points, shuffled = (np.asarray(geometry(each)) for each in (features, rng.permuted(features, axis=0)))
+        return cls(nodes, geometry, points, shuffled, classes, np.nan_to_num(confidence[rows], nan=1), folds)
+
+    def by_kernel(self) -> _Tested:
+        """It is sharpened while that helps."""
+
+        def test(sharpness: float) -> _Tested:
+            rng = np.random.default_rng(0)
+            return self._tested(
+                functools.partial(Regression.fit, rng=rng, members=_MEMBERS, sharpness=sharpness)
+            )
+
+        best = test(SHARPNESS)
+        for sharpness in SHARPNESS * 4.0 ** np.arange(1, 5):
+            if (tested := test(float(sharpness))).log_likelihood <= best.log_likelihood + 1:
+                break
+            best = tested
+        return best
+
+    def by_centres(self, unlabelled: Features) -> _Tested:
+        points = np.asarray(self.geometry(unlabelled))
+        return self._tested(functools.partial(Regression.of_centres, unlabelled=points), _CENTRES_SCALE)
+
+    def params(self, tested: _Tested) -> Params:
+        fitted = tested.fit(self.points, self.classes, len(self.nodes))
+        params = {
+            **self.geometry._asdict(),
+            **{name: getattr(fitted, name) for name in ("prototypes", "centres", "sharpness", "weights")},
+            **_fitting_in(tested, len(self.nodes)),
+            "scale": tested.scale,
+        }
+        return {name: np.asarray(each, np.float32) for name, each in params.items()}
+
+    def _tested(self, fit: Fit, unit: float = 1) -> _Tested:
+        points, classes, count, rows, scores, cosines = self.points, self.classes, len(self.nodes), [], [], []
+        for out in self.folds:
+            fitted = fit(points[~out], classes[~out], count)
+            rows.append(np.flatnonzero(out))
+            scores.append(fitted(points[out]))
+            references = (fitted.centres, np.arange(count)), (fitted.prototypes, fitted.classes)
+            near = [(points[out] @ each.T, of != classes[out, None]) for each, of in references]
+            strange = [each.max(axis=1, where=is_other, initial=-1) for each, is_other in near]
+            nonsense = [(self.shuffled[out] @ each.T).max(axis=1) for each, _ in references]
+            cosines.append(
+                np.transpose([[each.max(axis=1) for each, _ in near], strange, nonsense], (0, 2, 1))
+            )
+        held_out, held_scores = np.concatenate(rows), unit * np.concatenate(scores)
+
+        def log_likelihood(scale: float) -> float:
+            own = softmax(np.float32(scale) * held_scores, axis=1)[
+                np.arange(len(held_out)), classes[held_out]
+            ]
+            own, right = own.clip(1e-3, 1 - 1e-3), self.confidence[held_out]
+            prior = -(np.log(scale / _USUAL_SCALE) ** 2)
+            return float(prior + np.sum(right * np.log(own) + (1 - right) * np.log1p(-own)))
+
+        scale = max(_SCALES, key=log_likelihood)
+        return _Tested(log_likelihood(scale), fit, unit * scale, np.concatenate(cosines, axis=1))
 
 
 def _fitting_in(tested: _Tested, classes: int) -> Params:
@@ -148,41 +215,33 @@ class Classifier(NamedTuple):
         features: Features,
         homes: Int[np.ndarray, " items"],
         confidence: Float[np.ndarray, " items"],
-        embeddings: Float[np.ndarray, "items dim"],
-        is_fresh: Bool[np.ndarray, " items"],
+        is_fresh: Mask,
+        is_given: Mask,
+        unlabelled: Features | None = None,
     ) -> Self:
-        """For items that are in these nodes with this probability.
+        """For items that are in these nodes with this probability. It embeds only `with_embedding`.
 
         Only fresh ones, on which the encoder was not trained, can stand for new items when they are held out.
+        Given ones were placed by people.
         """
-        rng, (nodes, classes) = np.random.default_rng(0), np.unique(homes, return_inverse=True)
-        # Of too many items it takes all of the small classes, and the same number of each other.
-        rows = rng.permutation(len(classes))
-        rows = rows[np.argsort(_ranks(classes[rows]), kind="stable")[: max(_MOST_ITEMS, len(nodes))]]
-        classes, confidence = classes[rows], np.nan_to_num(confidence[rows], nan=1)
-        geometry = Geometry.fit(features[rows], classes)
-        points, shuffled = (
-            np.asarray(geometry(each)) for each in (features[rows], rng.permuted(features[rows], axis=0))
+        examples = _Examples.of(features, homes, confidence, is_fresh, is_given)
+        tested = [examples.by_kernel(), *([] if unlabelled is None else [examples.by_centres(unlabelled)])]
+        return cls(
+            examples.params(max(tested, key=lambda each: each.log_likelihood)), np.r_[0, examples.nodes]
         )
-        test = functools.partial(
-            _tested, points, shuffled, classes, confidence, _folds(classes, is_fresh[rows])
-        )
-        best = test(SHARPNESS)
-        for sharpness in SHARPNESS * 4.0 ** np.arange(1, 5):
-            tested = test(float(sharpness))
-            if tested.log_likelihood <= best.log_likelihood + 1:
-                break
-            best = tested
-        fitted = Regression.fit(points, classes, len(nodes), rng, _MEMBERS, best.sharpness)
-        params = {
-            **geometry._asdict(),
-            **{name: getattr(fitted, name) for name in ("prototypes", "centres", "sharpness", "weights")},
-            **_fitting_in(best, len(nodes)),
-            "scale": best.scale,
-        }
-        params = {name: np.asarray(each, np.float32) for name, each in params.items()}
-        embedding = _embedding(_for_all(_parts, params, features[rows]), classes, embeddings[rows])
-        return cls(params | {"embedding": embedding.astype(np.float32)}, np.r_[0, nodes])
+
+    @classmethod
+    def of_centres(cls, features: Features, homes: Classes, confidence: Float[np.ndarray, " items"]) -> Self:
+        """A rough one, which is quick to fit and to use."""
+        examples = _Examples.of(features, homes, confidence, *np.ones((2, len(homes)), bool))
+        return cls(examples.params(examples.by_centres(features[:0])), np.r_[0, examples.nodes])
+
+    def with_embedding(self, features: Features, homes: Classes, embeddings: Points) -> Self:
+        """By the items that it was fitted to."""
+        classes = np.searchsorted(self.nodes[1:], homes)
+        rows = _balanced(classes, np.ones(len(classes), bool), np.random.default_rng(0))
+        embedding = _embedding(_for_all(_parts, self.params, features[rows]), classes[rows], embeddings[rows])
+        return self._replace(params=self.params | {"embedding": embedding.astype(np.float32)})
 
     def place(self, features: Features) -> Placement:
         """The likeliest node. So an item also fits nothing where each class is less likely than none."""

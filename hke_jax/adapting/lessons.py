@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from hke_jax.hierarchy.ranks import ranks_within
 from hke_jax.screens.answers import Answers
 
 TRIPLETS_AN_ITEM = 4
@@ -39,9 +40,8 @@ class Lessons(NamedTuple):
     def drawn_triplets(self, rng: np.random.Generator) -> Int[np.ndarray, "examples drawn"]:
         """For each example, a few of the triplets that show it, and then -1."""
         order = rng.permutation(3 * self.triplets.size)
-        order = order[np.argsort(self.triplets.triplets.ravel()[order], kind="stable")]
         example = self.triplets.triplets.ravel()[order]
-        rank = np.arange(len(order)) - np.searchsorted(example, example)
+        rank = ranks_within(example)
         drawn, is_kept = np.full((self.size, TRIPLETS_AN_ITEM), -1), rank < TRIPLETS_AN_ITEM
         drawn[example[is_kept], rank[is_kept]] = order[is_kept] // 3
         return drawn

@@ -19,6 +19,7 @@ _SHRINKAGE = 5.0
 # One more coordinate keeps a point's length, which tells classes apart where features are few.
 _LIFT = 0.4
 _MOST_PROTOTYPES, _LLOYD_STEPS = 1536, 2
+_SELF_TRAINING_STEPS, _CHUNK = 3, 4096
 _RIDGE = 0.1
 # The cosine to a class's centre is added to its regression with this weight, which helps small classes.
 CENTRE_WEIGHT = 0.5
@@ -91,10 +92,20 @@ class Regression(NamedTuple):
     ) -> Self:
         centres = unit_rows(totals(points, classes, count))
         blank = cls(*_prototypes(points, classes, members, rng), centres, sharpness, np.zeros(0))
-        kernel, targets = blank.kernel(points).astype(float), np.eye(count)[classes]
+        kernel = blank.kernel(points).astype(float)
         gram = kernel.T @ kernel + _RIDGE * (blank.kernel(blank.prototypes) + 1e-3 * np.eye(kernel.shape[1]))
-        weights = scipy.linalg.cho_solve(scipy.linalg.cho_factor(gram), kernel.T @ targets)
+        weights = scipy.linalg.cho_solve(scipy.linalg.cho_factor(gram), totals(kernel, classes, count).T)
         return blank._replace(weights=weights.astype(np.float32))
+
+    @classmethod
+    def of_centres(cls, points: Points, classes: Classes, count: int, unlabelled: Points) -> Self:
+        """With no kernel. The `unlabelled` points join their nearest centres, as in k-means."""
+        centres = unit_rows(labelled := totals(points, classes, count))
+        for _ in range(_SELF_TRAINING_STEPS * bool(len(unlabelled))):
+            chunks = np.split(unlabelled, range(_CHUNK, len(unlabelled), _CHUNK))
+            nearest = np.concatenate([(chunk @ centres.T).argmax(axis=1) for chunk in chunks])
+            centres = unit_rows(labelled + totals(unlabelled, nearest, count))
+        return cls(0 * centres[:1], np.full(1, -1), centres, SHARPNESS, np.zeros((1, count), np.float32))
 
     def kernel(self, points: Points) -> Float[np.ndarray, "items prototypes"]:
         return np.exp(self.sharpness * (points @ self.prototypes.T - 1))

@@ -1,9 +1,9 @@
 """All that a learner may know of the items."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import Float, Int, UInt8
 
 
 class Inputs(NamedTuple):
@@ -12,6 +12,9 @@ class Inputs(NamedTuple):
     size: int
     features: Float[np.ndarray, "items features"] | None = None
     images: UInt8[np.ndarray, "items height width channels"] | None = None
+
+    def take(self, rows: Int[np.ndarray, " rows"]) -> Self:
+        return type(self)(len(rows), *(None if each is None else each[rows] for each in self[1:]))
 
     def vectors(self) -> Float[np.ndarray, "items features"] | None:
         """The features, or else the flattened pixels."""

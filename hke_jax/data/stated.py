@@ -60,7 +60,7 @@ class Stated(NamedTuple):
             Tree.of(self.parent, []), {group: name for group, name in enumerate(self.names) if name}
         )
 
-    def take(self, items: Bool[np.ndarray, " items"]) -> Self:
+    def take(self, items: Int[np.ndarray, " rows"]) -> Self:
         return self._replace(
             group_of_item=self.group_of_item[items],
             seen_in=self.seen_in[items],

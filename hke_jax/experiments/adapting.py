@@ -102,7 +102,7 @@ def _run(trial: Trial, data: Path | None) -> dict[str, Any]:
         accuracy = {
             f"{each['minutes']:g}": each["label_accuracy"] for each in curve if each["minutes"] in marks
         }
-        return {"accuracy": accuracy, "kept": study.model(EVERYONE).adaptation is not None}
+        return {"accuracy": accuracy, "kept": study.model(EVERYONE).scope.adaptation is not None}
 
 
 def _section(part: str, results: Mapping[Trial, dict[str, Any]]) -> str:

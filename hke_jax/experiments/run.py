@@ -96,7 +96,7 @@ def _run(workdir: Path, config: Config, seed: int, known: ReadKnown | None) -> s
                 f"The study estimates its label accuracy at {status.accuracy:.1f}, and that ten more minutes"
                 f" would add {metrics['estimated_gain']:.1f}."
             )
-        if adaptation := study.model(EVERYONE).adaptation:
+        if adaptation := study.model(EVERYONE).scope.adaptation:
             lines.append(
                 f"The encoder was trained on what was said of {np.sum(~adaptation.is_fresh):,} items."
             )

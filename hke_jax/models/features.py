@@ -1,5 +1,7 @@
 """What the features say before any answer. Nothing here grows with the square of the items."""
 
+import functools
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -93,7 +95,7 @@ class Prepared(NamedTuple):
     Attributes:
         vectors, scaling, points: the features as given, and scaled; None if there are none, or all are equal.
         graph: the model's view of them, padded.
-        groups: each item's first leaf, or -1.
+        groups: gives each item's first leaf, or -1. A model that has started has no need of them.
     """
 
     inputs: Inputs
@@ -101,7 +103,7 @@ class Prepared(NamedTuple):
     scaling: Scaling | None
     points: Points | None
     graph: Items
-    groups: Int[np.ndarray, " padded"]
+    groups: Callable[[], Int[np.ndarray, " padded"]]
 
     def odd_by_appearance(
         self, rows: Int[np.ndarray, "rows 3"], anchored: Bool[np.ndarray, " rows"] | bool
@@ -158,7 +160,7 @@ def prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:
         nothing = np.zeros((size, 1), np.float32)
         graph = _padded_graph(nothing, nothing.astype(int))
         groups = rng.permutation(np.where(np.arange(size) < _MOST_APART, np.arange(size), -1))
-        return Prepared(inputs, None, None, None, graph, padded(groups, len(graph.present)))
+        return Prepared(inputs, None, None, None, graph, lambda: padded(groups, len(graph.present)))
     scaling = Scaling.fit(vectors[sample])
     if len(sample) >= 4 * _GROUPS:
         scaling = scaling.without_nuisance(vectors[sample])
@@ -166,14 +168,12 @@ def prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:
     directions = _directions(points)
     near = nearest_others(directions)
     graph = _padded_graph(directions, near)
-    return Prepared(
-        inputs,
-        vectors,
-        scaling,
-        points,
-        graph,
-        padded(first_groups(directions, near, MOST_LEAVES // 2), len(graph.present)),
-    )
+
+    @functools.cache
+    def first_leaves() -> Int[np.ndarray, " padded"]:
+        return padded(first_groups(_directions(points), near, MOST_LEAVES // 2), len(graph.present))
+
+    return Prepared(inputs, vectors, scaling, points, graph, first_leaves)
 
 
 def unit_rows(points: Points) -> Points:

@@ -1,50 +1,56 @@
 """Each item's nearest neighbours."""
 
+from typing import Any
+
 import numpy as np
 from jaxtyping import Float, Int
 
-NEIGHBOURS = 32
+NEIGHBOURS = 12
 
 Points = Float[np.ndarray, "items features"]
 Neighbours = Int[np.ndarray, "items neighbours"]
 
-# The search is exact among this many items; past that, among those of the nearest cells.
-_MOST_SEARCHED = 6144
-_CELL = 256
+_MOST_EXACT = 6144
 _CHUNK = 512
+# The breadth of the approximate search, and the number of its results that are then ranked exactly.
+_BREADTH, _RANKED = 48, 24
 
 
-def smallest(farness: Float[np.ndarray, "items others"], count: int) -> Neighbours:
+def _smallest(farness: Float[np.ndarray, "items others"], count: int) -> Neighbours:
     """The columns of each row's `count` smallest values, in order, without sorting the whole row."""
     near = np.argpartition(farness, count - 1, axis=1)[:, :count]
     order = np.argsort(np.take_along_axis(farness, near, axis=1), axis=1, kind="stable")
     return np.take_along_axis(near, order, axis=1)
 
 
-def _nearest_among(queries: Points, points: Points, count: int) -> Neighbours:
-    chunks = np.array_split(queries, len(queries) // _CHUNK + 1)
-    return np.concatenate([smallest(-chunk @ points.T, count) for chunk in chunks])
+def _chunks(size: int) -> list[Int[np.ndarray, " rows"]]:
+    return np.array_split(np.arange(size), size // _CHUNK + 1)
 
 
-def nearest(queries: Points, points: Points, count: int) -> Neighbours:
-    """For each unit vector in `queries`, the `count` nearest of `points`, nearest first."""
-    if min(len(queries), len(points)) <= _MOST_SEARCHED:
-        return _nearest_among(queries, points, count)
-    from sklearn.cluster import MiniBatchKMeans
+def _exact(points: Points, count: int) -> Neighbours:
+    return np.concatenate([_smallest(-points[rows] @ points.T, count) for rows in _chunks(len(points))])
 
-    cells = MiniBatchKMeans(len(points) // _CELL, init="random", max_iter=3, batch_size=4096, random_state=0)
-    cell_of_point, cell_of_query = cells.fit_predict(points), cells.predict(queries)
-    found = np.zeros((len(queries), count), int)
-    for cell in np.unique(cell_of_query):
-        nearness = (cells.cluster_centers_ @ cells.cluster_centers_[cell])[cell_of_point]
-        nearness[cell_of_point == cell] = np.inf
-        among, in_cell = np.argpartition(-nearness, _MOST_SEARCHED)[:_MOST_SEARCHED], cell_of_query == cell
-        found[in_cell] = among[_nearest_among(queries[in_cell], points[among], count)]
-    return found
+
+def _approximate(points: Points, count: int) -> Neighbours:
+    """By a navigable graph (HNSW) of the points in eight bits."""
+    from usearch.index import Index
+
+    size, found = len(points), []
+    index = Index(ndim=points.shape[1], dtype="i8", expansion_add=_BREADTH, expansion_search=_BREADTH)
+    index.add(np.arange(size), points, threads=1)  # Several threads would build another graph each time.
+    matches: Any = index.search(points, _RANKED)
+    # Among many copies the search may find too few, and the next items fill the list.
+    others = (np.arange(size)[:, None] + np.arange(_RANKED)) % size
+    keys = np.where(np.arange(_RANKED) < matches.counts[:, None], matches.keys.astype(int), others)
+    for rows in _chunks(size):
+        cosines = (points[keys[rows]] @ points[rows, :, None])[..., 0]
+        found.append(np.take_along_axis(keys[rows], _smallest(-cosines, count), axis=1))
+    return np.concatenate(found)
 
 
 def nearest_others(points: Points) -> Neighbours:
-    near = nearest(points, points, min(NEIGHBOURS + 1, len(points)))
+    """Of unit vectors, nearest first."""
+    near = (_exact if len(points) <= _MOST_EXACT else _approximate)(points, min(NEIGHBOURS + 1, len(points)))
     # Among equal points, an item need not come first in its own list, or be on it at all.
     is_self = near == np.arange(len(points))[:, None]
     return np.take_along_axis(near, np.argsort(is_self, axis=1, kind="stable")[:, :-1], axis=1)

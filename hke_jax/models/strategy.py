@@ -172,6 +172,8 @@ class Strategy(NamedTuple):
             alone; otherwise they come as implied rows of `evidence.answers`. They hold either way.
         adapts: whether the study may train the features. Then `evidence.items` may be prepared anew from
             others of the same shape, and `update` is called with the state so far.
+        redrawn: `(state, like) -> state`, for a strategy that can learn on a working set. Item `i` has given
+            way to one that resembles the former item `like[i]`, or has stayed if that is `i`.
         version: raise it when a state's meaning changes, so that no earlier checkpoint is restored.
     """
 
@@ -191,6 +193,7 @@ class Strategy(NamedTuple):
     reads_stated: bool = False
     version: int = 1
     adapts: bool = False
+    redrawn: Callable[[State, Int[np.ndarray, " items"]], State] | None = None
 
 
 def by_position(

@@ -38,8 +38,8 @@ class Curve(NamedTuple):
 
 def learning_curve(study: Study, curated: CuratedTree) -> Curve | None:
     """None for too few answers. The stored forecasts would not do: questions get harder as a model learns."""
-    model, seed, rng = curated.model, study.seed, np.random.default_rng(study.seed)
-    told = model.transcript.renumbered(np.flatnonzero(model.known))
+    model, rng = curated.model, np.random.default_rng(study.seed)
+    told = model.transcript.renumbered(model.scope.item_of_row)
     is_test = rng.permutation(told.size) < min(_HELD_OUT_SHARE * told.size, _MOST_TESTS)
     training, tests = told.where(~is_test), told.where(is_test).triplets(from_checks=True)
     if told.size < LEAST_ANSWERS or not tests.size:
@@ -47,11 +47,11 @@ def learning_curve(study: Study, curated: CuratedTree) -> Curve | None:
     implied = _answers_of_tree(curated, rng)
 
     learned = np.unique(np.ceil(_STAGES * training.size).astype(int))
-    retrained = model.forgetting(seed)
+    retrained = model.forgetting()
     accuracy, agreement = [], []
     for step, count in enumerate(learned):
         if count:
-            retrained = retrained.given(training.where(np.arange(training.size) < count)).updated(seed, step)
+            retrained = retrained.given(training.where(np.arange(training.size) < count)).updated(step)
         accuracy.append(_accuracy(retrained, tests))
         if implied.size:
             agreement.append(_accuracy(retrained, implied))

@@ -15,7 +15,7 @@ from typing import Any, Self, get_args
 
 import flax.linen as nn
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from hke_jax.config import Config, ConfigLike, load_config
@@ -40,7 +40,6 @@ from hke_jax.screens.answers import (
     is_anchored,
 )
 from hke_jax.screens.checking import checked_answers, checked_kinds, checked_screens
-from hke_jax.screens.clock import Clock
 from hke_jax.screens.kind import KINDS
 from hke_jax.screens.screen import Screen
 from hke_jax.screens.transcript import Source, Transcript
@@ -67,6 +66,7 @@ from hke_jax.study.learning.adapter import Adapter
 from hke_jax.study.learning.evidence_feed import EvidenceFeed
 from hke_jax.study.learning.learner import Learner
 from hke_jax.study.learning.model import Model
+from hke_jax.study.learning.scope import Scope
 from hke_jax.study.people.reliability import Reliability
 from hke_jax.study.reencoding import former_encodings, reencode
 from hke_jax.study.rescan import Watch
@@ -132,11 +132,12 @@ class Study:
         self.learner = Learner(
             self.strategy,
             self.seed,
-            self._inputs,
+            self.scope,
             feed,
             checkpoints,
             self._recipe,
             lambda: self.catalogue.spec,
+            self.config.working_set,
         )
         self.adapter = Adapter(
             self.seed, self.learner, self.curation, lambda: self.catalogue, lambda: self.config
@@ -746,10 +747,10 @@ class Study:
             f"{self.database.setting('identity')} {self.config.replace(question='', strategy=name)} {encoder}"
         )
 
-    def _inputs(self, wait: bool) -> tuple[Int[np.ndarray, " items"], Inputs, Clock]:
+    def scope(self, wait: bool = True) -> Scope:
         catalogue = self.catalogue
         rows, inputs = catalogue.inputs(wait, pixels=self._encoder is not None)
-        return catalogue.row_of_item(rows), inputs, catalogue.clock
+        return Scope(catalogue.row_of_item(rows) >= 0, inputs, catalogue.clock)
 
 
 def _checked_count(count: int) -> int:

@@ -25,7 +25,7 @@ def model_of(study: Study, curated: CuratedTree) -> ExportedModel:
             " strategy with no `place` of its own, such as the default."
         )
     params, nodes = curated.classifier
-    network = network_of(model.adaptation.spec if model.adaptation else spec)
+    network = network_of(model.scope.adaptation.spec if model.scope.adaptation else spec)
     label_of_node = node_labels(curated.tree, curated.node_names)
     is_copied = spec and backbones.flax_family(spec)
     description = Description(
@@ -35,11 +35,11 @@ def model_of(study: Study, curated: CuratedTree) -> ExportedModel:
         labels=[label_of_node[node] if node else () for node in nodes],
         backbone=spec._replace(model="" if is_copied else spec.model)._asdict() if spec else None,
         has_head=network is HEAD,
-        pixels=model.frozen.images.shape[1:]
-        if model.frozen.features is None and model.frozen.images is not None
+        pixels=model.scope.frozen.images.shape[1:]
+        if model.scope.frozen.features is None and model.scope.frozen.images is not None
         else None,
         columns=study.config.columns,
         scales={depth: (float(black), float(white)) for depth, (black, white) in items.tones.scales.items()},
     )
-    encoder = network.params | (model.adaptation.trained if model.adaptation else {})
+    encoder = network.params | (model.scope.adaptation.trained if model.scope.adaptation else {})
     return ExportedModel({"encoder": encoder, "classifier": params}, description, spec, network)

@@ -32,7 +32,7 @@ def tell_labels(study, items, participant=None):
 
 
 def is_adapted(study):
-    return study.model(EVERYONE).adaptation is not None
+    return study.model(EVERYONE).scope.adaptation is not None
 
 
 @pytest.mark.oldest
@@ -104,7 +104,7 @@ class TestATrainedEncoder:
         study = Study.create(tmp_path, FEATURES, strategy=NEAREST_CENTRE)
         tell_labels(study, np.arange(60), "a")
         tell_labels(study, np.arange(60, 70), "b")
-        assert study.adapt() and study.model("b").adaptation is None
+        assert study.adapt() and study.model("b").scope.adaptation is None
         study.exclude("a")
         study.ask(1)
         assert not is_adapted(study) and not list(tmp_path.glob("checkpoints/encoder-*"))

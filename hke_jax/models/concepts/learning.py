@@ -14,7 +14,7 @@ from hke_jax.models.concepts import changes, gains, inference
 from hke_jax.models.concepts.observations import People
 from hke_jax.models.concepts.observing import observed
 from hke_jax.models.concepts.readout import Readout, read
-from hke_jax.models.concepts.revising import MANY, steps_for_all
+from hke_jax.models.concepts.revising import MANY, steps_for_all, unplaced
 from hke_jax.models.concepts.state import NEVER, Items, Leaves, Params, State
 from hke_jax.models.concepts.trees.posterior import widened
 from hke_jax.models.features import MOST_LEAVES, Prepared
@@ -118,8 +118,8 @@ def _stepped(
     least: int,
     most: int,
 ) -> Concepts:
-    """After `least` steps, it goes on while leaves are about to merge, split or be founded."""
-    for step in range(1, most + 1):
+    """From `least` to `most` steps, while leaves are about to change; more while any item is unplaced."""
+    for step in range(1, _MOST_STEPS + 1):
         _full_steps.add(concepts.shape(evidence.items))
         state = _grown(concepts.state(evidence.items), len(np.unique(concepts.model.beliefs.home)))
         said, groups = observed(evidence, forced, state, concepts.counts[2])
@@ -129,7 +129,8 @@ def _stepped(
         concepts = concepts._replace(
             model=state, counts=np.add(concepts.counts, [0, 0, 1]), group_ids=evidence.stated.id[groups]
         )
-        if step >= least and not changes.is_due(state, params):
+        is_over = step >= most or (step >= least and not changes.is_due(state, params))
+        if is_over and not len(unplaced(state, evidence.items.inputs.size)):
             break
     return concepts
 
@@ -150,8 +151,8 @@ def _rehearse_choosing(readout: Readout) -> None:
 def first_concepts(key: PRNGKeyArray, items: Prepared, params: Params) -> Concepts:
     """From the features alone. What will read the result compiles meanwhile."""
     none, root = Answers.of([]), np.zeros(1, int)
-    evidence, slots = Evidence(items, none), _slots(items.groups.max() + 1)
-    state = _on_host(_init(key, items.graph, items.groups, slots - 1, params))
+    evidence, slots = Evidence(items, none), _slots(items.groups().max() + 1)
+    state = _on_host(_init(key, items.graph, items.groups(), slots - 1, params))
     state = _carried_over(
         state, root, root, observed(evidence, none, state._replace(items=items.graph), 0)[0].people
     )

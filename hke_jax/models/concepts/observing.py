@@ -158,7 +158,7 @@ def observed(
         kinds = _giving_way(kinds, is_program, size)
     room = (128, 512, 512) if size <= 256 else (512, 2048, 4096)
     checks, triplets, labels = map(_with_room, room, kinds)
-    rows, heard = revised(*kinds, state, items.inputs.size, turn), None
+    rows, heard = revised(checks, triplets, kinds[2], state, items.inputs.size, turn), None
     if len(rows) < size:
         is_heard = np.isin(kinds[2].items[:, 0], rows)
         heard = _with_room(room[2], Labels._make(each[is_heard] for each in kinds[2]))

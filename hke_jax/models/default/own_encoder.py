@@ -36,4 +36,4 @@ def with_encoder(strategy: Strategy, config: Config, module: nn.Module) -> Strat
             return encoder.embed(variables, encoder.values(evidence.items.inputs))
         return encoder.embed_new(variables, new)
 
-    return strategy._replace(embed=embed)
+    return strategy._replace(embed=embed, redrawn=None)

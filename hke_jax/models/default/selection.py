@@ -13,9 +13,9 @@ from typing import Any, NamedTuple, get_type_hints
 
 import jax
 import numpy as np
-from jaxtyping import Float, PRNGKeyArray
+from jaxtyping import Float, Int, PRNGKeyArray
 
-from hke_jax.models.concepts import learning
+from hke_jax.models.concepts import learning, redrawing
 from hke_jax.models.concepts.embedding import joint_axes
 from hke_jax.models.concepts.learning import Concepts
 from hke_jax.models.default.crispness import lead_over_trees
@@ -188,6 +188,10 @@ def either_model(concepts: Strategy, smooth: Strategy) -> Strategy:
         weights = [share.weight for share in shares]
         return parts[0] if len(parts) == 1 else joint_axes(parts, weights, parts[0].shape[1])
 
+    def redrawn(state: State, like: Int[np.ndarray, " items"]) -> State:
+        crisp = redrawing.redrawn(state.concepts, like) if state.has_started else state.concepts
+        return state._replace(concepts=crisp, smooth=Smooth.none())
+
     return Strategy(
         lambda key, items: State(key, _empty(Concepts), Smooth.none(), 0.0),
         update,
@@ -201,5 +205,6 @@ def either_model(concepts: Strategy, smooth: Strategy) -> Strategy:
         propose_screens=propose_screens,
         reads_stated=concepts.reads_stated,
         adapts=concepts.adapts,
+        redrawn=redrawn,
         version=2,
     )

@@ -20,6 +20,7 @@ from hke_jax.study.curation.judgements import last_checks
 from hke_jax.study.curation.record import Record
 from hke_jax.study.curation.stated_groups import Mask, Members, Said, StatedGroups
 from hke_jax.study.learning.model import Model
+from hke_jax.study.learning.outsiders import unlabelled_sample
 
 Value = TypeVar("Value")
 
@@ -173,14 +174,19 @@ class CuratedTree:
         if self.tree.suggested.any():
             return self.confirmed.classifier
         model, tree = self.model, self.tree
-        items = np.flatnonzero(model.known & self.placed)
-        if (vectors := model.inputs.vectors()) is None or not np.ptp(vectors, axis=0).any() or not len(items):
+        rows = np.flatnonzero(self.placed[model.scope.item_of_row])
+        items = model.scope.item_of_row[rows]
+        vectors = model.scope.inputs_of(items).vectors() if len(items) else None
+        if vectors is None or not np.ptp(vectors, axis=0).any():
             raise InputError(
                 "The items' features are absent or all equal, so new items cannot be placed; give others."
             )
-        rows, homes, confidence = model.row_of_item[items], tree.node_of_item[items], tree.confidence[items]
-        is_fresh = model.adaptation.is_fresh[rows] if model.adaptation else np.ones(len(rows), bool)
-        return Classifier.fit(vectors[rows], homes, confidence, model.embeddings[items], is_fresh)
+        homes, is_given = tree.node_of_item[items], self.stated.said[items] > Said.NOTHING
+        others = unlabelled_sample(model.scope.inputs) if model.scope.has_outsiders else None
+        fitted = Classifier.fit(
+            vectors, homes, tree.confidence[items], model.scope.is_fresh(items), is_given, others
+        )
+        return fitted.with_embedding(vectors, homes, model.embeddings_of_rows[rows])
 
     def embed(self, new: Inputs) -> Float[np.ndarray, "new dim"]:
         """Here and below, `new` comes from `Model.inputs_of`."""

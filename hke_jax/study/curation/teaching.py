@@ -20,7 +20,7 @@ Nodes = Int[np.ndarray, " rows"]
 
 
 class Teaching(NamedTuple):
-    """The examples of `lessons` are these rows of the model, and then these names."""
+    """The examples of `lessons` are these rows of the model's inputs, and then these names."""
 
     rows: Int[np.ndarray, " examples"]
     names: list[str]
@@ -37,7 +37,7 @@ def _refused(checks: ScreenAnswers, said_in: Nodes) -> Nodes:
 
 def teaching(curated: CuratedTree, with_names: bool, rng: np.random.Generator) -> Teaching:
     model, tree, stated = curated.model, curated.tree, curated.stated
-    known, evidence = np.flatnonzero(model.known), model.evidence
+    known, evidence = model.scope.item_of_row, model.evidence
     is_in_use, shown_in = ~curated.left_out[known], tree.node_of_item[known]
     _, belongs = last_checks(Tree.of(tree.parent, shown_in), evidence.screens)
     is_put = stated.said[known] > Said.NOTHING
@@ -74,4 +74,8 @@ def teaching(curated: CuratedTree, with_names: bool, rng: np.random.Generator) -
         weights.astype(np.float32),
         answers._replace(triplets=np.searchsorted(rows, answers.triplets)),
     )
-    return Teaching(rows, [curated.node_names[node].replace("_", " ") for node in named], lessons)
+    return Teaching(
+        model.scope.places(known[rows]),
+        [curated.node_names[node].replace("_", " ") for node in named],
+        lessons,
+    )

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hke_jax.adapting.adaptation import Trainer
+from hke_jax.adapting.adaptation import Trainer, trains_head
 from hke_jax.bars import progress_bar
 from hke_jax.config import Config
 from hke_jax.data.inputs import Inputs
@@ -59,8 +59,10 @@ class Adapter:
             self._config().adapt
             and model.can_adapt
             and encoded == total
-            and model.inputs.size - len(_labelled(evidence)) >= _LEAST_UNLABELLED
+            and model.scope.inputs.size - len(_labelled(evidence)) >= _LEAST_UNLABELLED
             and _spoken_of(evidence) >= max(LEAST_ITEMS, _GROWTH * self._learner.tried(participant))
+            # A head seldom gains, and would hold all of a large collection's features in memory.
+            and not (model.scope.working and trains_head(self._catalogue().spec, self._catalogue().items))
         )
 
     def offer_if_due(self, participant: str, model: Model) -> None:
@@ -109,9 +111,9 @@ class Adapter:
         return attempt._replace(adaptation=adaptation)
 
     def _trainer_of(self, model: Model) -> Trainer:
-        if self._trainer is None or self._trainer[0] is not model.frozen:
+        if self._trainer is None or self._trainer[0] is not model.scope.frozen:
             catalogue = self._catalogue()
-            items = catalogue.items.subset(np.flatnonzero(model.known))
-            items = dataclasses.replace(items, features=model.frozen.vectors())
-            self._trainer = model.frozen, Trainer(catalogue.spec, items)
+            items = catalogue.items.subset(model.scope.known_items)
+            items = dataclasses.replace(items, features=model.scope.frozen.vectors())
+            self._trainer = model.scope.frozen, Trainer(catalogue.spec, items)
         return self._trainer[1]

@@ -81,7 +81,9 @@ class EvidenceFeed:
         return dataclasses.replace(
             model,
             evidence=model.evidence._replace(stated=self._with_name_features(model)),
-            transcript=told.renumbered(model.row_of_item) if last < position.answer else model.transcript,
+            transcript=told.renumbered(model.scope.row_of_item)
+            if last < position.answer
+            else model.transcript,
             position=position,
             learned_answer=last,
         )

@@ -50,7 +50,7 @@ def _needed_axes(model: Model, rng: np.random.Generator) -> int:
 
     The model's own probabilities are the judge, since they are far steadier than a few held-out answers.
     """
-    asked = np.flatnonzero(model.known)[np.unique(model.evidence.answers.triplets)]
+    asked = model.scope.item_of_row[np.unique(model.evidence.answers.triplets)]
     questions = draw_triplets(rng, asked, _DRAWN_QUESTIONS)
     points = model.embeddings[questions]
     odd = np.cumsum((points[:, [1, 0, 0]] - points[:, [2, 2, 1]]) ** 2, axis=2).argmin(axis=1)
@@ -65,11 +65,8 @@ def held_out_trial(study: Study, strategy: Strategy) -> HeldOutScore | None:
     tests = told.where(is_test).triplets(from_checks=True)
     if not tests.size:
         return None
-    rows, inputs = study.catalogue.inputs()
-    blank = Model.blank(
-        strategy, study.seed, inputs, study.catalogue.row_of_item(rows), study.catalogue.clock
-    )
-    model = blank.given(told.where(~is_test)).updated(study.seed)
+    blank = Model.blank(strategy, study.seed, study.scope(), study.config.working_set)
+    model = blank.given(told.where(~is_test)).updated()
 
     scores = []
     for anchored, position in ((False, 2), (True, 1)):

@@ -1,6 +1,5 @@
 """The one worker that learns. It publishes immutable models, which any thread may then read."""
 
-import dataclasses
 import hashlib
 import threading
 import time
@@ -13,19 +12,19 @@ import numpy as np
 
 from hke_jax.adapting.adaptation import Adaptation
 from hke_jax.bars import progress_bar
-from hke_jax.data.inputs import Inputs
 from hke_jax.encoders.spec import BackboneSpec
 from hke_jax.models.registry import identity_of
 from hke_jax.models.strategy import Strategy
-from hke_jax.screens.clock import Clock
 from hke_jax.storage.checkpoints import Checkpoints
 from hke_jax.storage.log import Position
 from hke_jax.storage.weights import SavedWeights
 from hke_jax.study.learning.evidence_feed import EvidenceFeed
 from hke_jax.study.learning.model import Model
+from hke_jax.study.learning.scope import Scope
 
 # Raise it when a checkpoint's note changes.
-_NOTE_VERSION = 2
+_NOTE_VERSION = 3
+_MOST_HASHED = 16_384
 # An ordinary round learns at most this many answers, about this many items, in this many seconds.
 _ROUND_ANSWERS, _ROUND_ITEMS, _ROUND_SECONDS = 256, 20_000, 8
 
@@ -70,6 +69,7 @@ def _evidence_digest(model: Model) -> str:
             *evidence.labelled,
             evidence.programs,
             *(stated if model.strategy.reads_stated else ()),
+            *(model.scope.working or ()),
         ]
     )
 
@@ -84,24 +84,26 @@ class Learner:
     the models that follow, until they must forget something.
 
     Args:
-        inputs: gives each item's row, the rows' inputs and the clock; all rows, if it is told to wait.
+        inputs: gives the items that are encoded; all of them, if it is told to wait.
         identity: tells the study and its settings from any that left checkpoints in the folder.
         backbone: gives the items' own, of which a checkpoint may hold trained parts.
+        working_set: the size of one.
     """
 
     def __init__(
         self,
         strategy: Callable[[], Strategy],
         seed: int,
-        inputs: Callable[[bool], tuple[np.ndarray, Inputs, Clock]],
+        inputs: Callable[[bool], Scope],
         feed: EvidenceFeed,
         folder: Path,
         identity: Callable[[], str],
         backbone: Callable[[], BackboneSpec | None],
+        working_set: int,
     ) -> None:
         self._strategy, self._seed, self._inputs, self._feed = strategy, seed, inputs, feed
         self._folder, self._identity, self._backbone = folder, identity, backbone
-        self._weights = SavedWeights(folder)
+        self._weights, self._working_set = SavedWeights(folder), working_set
         self._offers: dict[str, Attempt] = {}
         self._lock = threading.RLock()
         self._start: tuple[_Learned, Checkpoints] | None = None
@@ -129,8 +131,8 @@ class Learner:
                 participant
             ):
                 return False
-            kept, (_, inputs, _) = self._kept[participant].model, self._inputs(False)
-            if inputs is not kept.frozen or inputs.size > _ROUND_ITEMS:
+            kept, inputs = self._kept[participant].model, self._inputs(False).frozen
+            if inputs is not kept.scope.frozen or inputs.size > _ROUND_ITEMS:
                 return False
             due = self._feed.due(participant, kept.position)
             is_small = due.answer - kept.position.answer <= _ROUND_ANSWERS and participant not in self._offers
@@ -167,7 +169,7 @@ class Learner:
             if participant in self._offers:
                 learned = self._with_offer(participant, kept)
                 if learned.model is not kept.model:
-                    model = learned.model.updated(self._seed, kept.steps)
+                    model = learned.model.updated(kept.steps)
                     learned = learned._replace(model=model, steps=kept.steps + 1)
                 self._keep(participant, learned)
 
@@ -176,15 +178,15 @@ class Learner:
         with self._lock:
             for participant in self._unsaved:
                 kept, ahead = self._kept[participant], self._ahead[participant]
-                if ahead.model.adaptation is kept.model.adaptation:
+                if ahead.model.scope.adaptation is kept.model.scope.adaptation:
                     name = _digest([*self._lineages[participant], "ahead"])
                     self._checkpoints.save(name, self._origin(kept, ahead.digest), ahead.model.state)
             self._unsaved.clear()
 
     def _keep(self, participant: str, learned: _Learned) -> None:
         """An encoder is saved before the model that needs it, and the one before it goes only then."""
-        name, adaptation = _digest(self._lineages[participant]), learned.model.adaptation
-        is_new = adaptation is not self._kept[participant].model.adaptation
+        name, adaptation = _digest(self._lineages[participant]), learned.model.scope.adaptation
+        is_new = adaptation is not self._kept[participant].model.scope.adaptation
         version = adaptation.version if adaptation else None
         self._kept[participant] = learned
         self._ahead.pop(participant, None)
@@ -195,7 +197,7 @@ class Learner:
         if adaptation and is_new:
             self._weights.save(name, adaptation.version, adaptation.arrays())
         note = [learned.model.position, learned.digest, learned.steps, learned.tried, version]
-        self._checkpoints.save(name, note, learned.model.state)
+        self._checkpoints.save(name, note, (learned.model.state, learned.model.scope.working))
         self._weights.keep_only(name, version)
 
     def _with_offer(self, participant: str, learned: _Learned) -> _Learned:
@@ -204,13 +206,13 @@ class Learner:
         if offer is None:
             return learned
         source = offer.model
-        if source.frozen is not model.frozen or self._feed.must_forget(
+        if source.scope.frozen is not model.scope.frozen or self._feed.must_forget(
             participant, source.position, model.position
         ):
             del self._offers[participant]
             return learned
         if offer.adaptation:
-            model = self._feed.given(model.adapted(offer.adaptation, self._seed), participant, model.position)
+            model = self._feed.given(model.seeing(adaptation=offer.adaptation), participant, model.position)
         return learned._replace(model=model, tried=offer.items)
 
     @property
@@ -224,11 +226,10 @@ class Learner:
         return self._start[1]
 
     def _restored(self, participant: str, wait: bool) -> _Learned:
-        row_of_item, inputs, clock = self._inputs(wait)
-        if self._start is None or self._blank.model.frozen is not inputs:
+        inputs = (scope := self._inputs(wait)).frozen
+        if self._start is None or self._blank.model.scope.frozen is not inputs:
             strategy = self._strategy()
-            with progress_bar(desc="Preparing the model"):
-                blank = Model.blank(strategy, self._seed, inputs, row_of_item, clock)
+            blank = Model.blank(strategy, self._seed, scope, self._working_set)
             parts = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(blank.state)]
             recipe = _digest(
                 [
@@ -236,8 +237,9 @@ class Learner:
                     self._identity(),
                     identity_of(strategy),
                     parts,
-                    np.flatnonzero(blank.known),
-                    *inputs,
+                    blank.scope.known_items,
+                    # An item's inputs never change unless all do.
+                    *inputs.take(np.arange(0, inputs.size, 1 + inputs.size // _MOST_HASHED)),
                 ]
             )
             self._start = _Learned(blank, _evidence_digest(blank), 0), Checkpoints(self._folder, recipe)
@@ -253,21 +255,21 @@ class Learner:
 
     def _checkpointed(self, participant: str) -> _Learned | None:
         name, model = _digest(self._lineages[participant]), self._blank.model
-        if not (found := self._checkpoints.restore(name, model.state)):
+        if not (found := self._checkpoints.restore(name, (model.state, model.scope.working))):
             return None
-        (position, digest, steps, tried, version), state = found
-        position = Position(*position)
+        (position, digest, steps, tried, version), (state, working) = found
+        position, adaptation = Position(*position), None
         # The database may have been put back to an earlier copy, and have gone on differently.
         if np.any(np.greater(position, self._feed.latest(participant))):
             return None
         if version:
             if not (arrays := self._weights.restore(name, version)):
                 return None
-            model = model.adapted(Adaptation.from_arrays(arrays, self._backbone()), self._seed)
-        model = self._feed.given(model, participant, position)
-        if _evidence_digest(model) != digest:
-            return None
-        return _Learned(dataclasses.replace(model, state=state), digest, steps, tried)
+            adaptation = Adaptation.from_arrays(arrays, self._backbone())
+        model = self._feed.given(
+            model.seeing(working=working, adaptation=adaptation).in_state(state), participant, position
+        )
+        return _Learned(model, digest, steps, tried) if _evidence_digest(model) == digest else None
 
     def _reach(self, participant: str, position: Position) -> _Learned:
         kept, ahead = self._kept[participant], self._ahead.get(participant)
@@ -277,9 +279,9 @@ class Learner:
         model = self._feed.given(kept.model, participant, position)
         digest = _evidence_digest(model)
         if same := next((each for each in (kept, ahead) if each and each.digest == digest), None):
-            if same.model.adaptation is not model.adaptation:
-                model = self._feed.given(same.model, participant, position)
-            learned = same._replace(model=dataclasses.replace(model, state=same.model.state))
+            learned = same._replace(
+                model=model if same is kept else self._feed.given(same.model, participant, position)
+            )
         else:
             learned = self._updated(participant, _Learned(model, digest, kept.steps + 1, kept.tried))
         self._ahead[participant] = learned
@@ -290,7 +292,8 @@ class Learner:
         kept, position = self._kept[participant], due.model.position
         if not due.model.has_evidence or self._feed.must_forget(participant, kept.model.position, position):
             kept = self._blank
-            due = due._replace(model=self._feed.given(kept.model, participant, position), tried=0)
+            model = self._feed.given(kept.model, participant, position)
+            due = _Learned(model, _evidence_digest(model), due.steps)
         if not due.model.has_evidence:
             return due
         if participant not in self._ahead and participant not in self._offers:
@@ -298,10 +301,10 @@ class Learner:
                 _digest([*self._lineages[participant], "ahead"]), due.model.state
             )
             if found and found[0] == self._origin(self._kept[participant], due.digest):
-                return due._replace(model=dataclasses.replace(due.model, state=found[1]))
+                return due._replace(model=due.model.in_state(found[1]))
         due, began = self._with_offer(participant, due), time.monotonic()
         with progress_bar(desc="Learning", unit="answer"):
-            model = due.model.updated(self._seed, kept.steps)
+            model = due.model.updated(kept.steps)
         self._has_been_quick |= time.monotonic() - began <= _ROUND_SECONDS
         self._unsaved.add(participant)
         return due._replace(model=model)

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import jax
 import numpy as np
-from jaxtyping import Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Bool, Float, PRNGKeyArray
 
-from hke_jax.adapting.adaptation import Adaptation
 from hke_jax.adapting.networks import Features
+from hke_jax.bars import progress_bar
 from hke_jax.core.uncertainty import anchored_probabilities, odd_one_out_probabilities
 from hke_jax.data.inputs import Inputs
 from hke_jax.data.items import Items
@@ -27,7 +27,6 @@ from hke_jax.models.strategy import (
     triplet_forecasts,
 )
 from hke_jax.screens.answers import Answers, Triplets
-from hke_jax.screens.clock import Clock
 from hke_jax.screens.evidence import Labelled
 from hke_jax.screens.kind import KINDS
 from hke_jax.screens.screen import Screen
@@ -35,6 +34,9 @@ from hke_jax.screens.transcript import Transcript
 from hke_jax.storage.log import Position
 from hke_jax.study.curation.implied import implied_triplets
 from hke_jax.study.curation.record import Record
+from hke_jax.study.learning.outsiders import Members, Outsiders
+from hke_jax.study.learning.scope import Scope
+from hke_jax.study.learning.working_set import WorkingSet, spoken_of
 
 
 @functools.partial(jax.jit, static_argnums=1)
@@ -51,111 +53,141 @@ def _keys(seed: int) -> PRNGKeyArray:
     return jax.random.split(jax.random.split(jax.random.key(seed))[0], 3)
 
 
+def _prepared(strategy: Strategy, seed: int, scope: Scope) -> Evidence:
+    """Before any answer."""
+    rows, clock = scope.item_of_row, scope.clock
+    with progress_bar(desc="Preparing the model"):
+        items = strategy.prepare(_keys(seed)[0], scope.inputs_of(rows))
+    clock = clock._replace(reading=clock.reading[rows])
+    return Evidence(items, Answers.of([]), stated=Stated.none(len(rows)), clock=clock)
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Model:
     """Immutable, so a thread may read it while another learns.
 
-    A strategy sees only the items that have inputs. `row_of_item` is -1 for the others, which are not yet
-    encoded or cannot be read: they stand at the root, and their embedding is NaN. `transcript` holds the
-    answers up to `position`, which is how far the study's record went then. Those after `learned_answer` are
-    an audit's, and are not yet in `evidence`. `frozen` are the inputs as the study encodes them, and `inputs`
-    the same after any `adaptation`.
+    Items that it does not know stand at the root, and their embedding is NaN. `transcript` holds the answers
+    up to `position`, which is how far the study's record went then. Those after `learned_answer` are an
+    audit's, and are not yet in `evidence`. Both are in the strategy's rows.
     """
 
     strategy: Strategy
+    seed: int
+    scope: Scope
     state: State
     evidence: Evidence
-    frozen: Inputs
-    row_of_item: Int[np.ndarray, " items"]
-    transcript: Transcript
+    transcript: Transcript = Transcript.of()  # noqa: RUF009
     position: Position = Position()  # noqa: RUF009
     learned_answer: int = 0
-    adaptation: Adaptation | None = None
+    outsiders: Outsiders = dataclasses.field(default_factory=Outsiders)
 
     @classmethod
-    def blank(
-        cls,
-        strategy: Strategy,
-        seed: int,
-        inputs: Inputs,
-        row_of_item: Int[np.ndarray, " items"],
-        clock: Clock,
-    ) -> Self:
-        """Before any answer."""
-        prepare_key, init_key, _ = _keys(seed)
-        items = strategy.prepare(prepare_key, inputs)
-        clock = clock._replace(reading=clock.reading[row_of_item >= 0])
-        evidence = Evidence(items, Answers.of([]), stated=Stated.none(inputs.size), clock=clock)
-        return cls(strategy, strategy.init(init_key, items), evidence, inputs, row_of_item, Transcript.of())
+    def blank(cls, strategy: Strategy, seed: int, scope: Scope, working_set: int = 0) -> Self:
+        """Before any answer. It takes a working set of this size, if that is less than half of the items."""
+        if strategy.redrawn and scope.has_vectors and 0 < 2 * working_set < scope.frozen.size:
+            scope = dataclasses.replace(scope, working=WorkingSet.first(scope.known_items, working_set, seed))
+        evidence = _prepared(strategy, seed, scope)
+        return cls(strategy, seed, scope, strategy.init(_keys(seed)[1], evidence.items), evidence)
 
-    def forgetting(self, seed: int) -> Self:
+    def forgetting(self) -> Self:
         """Blank again, without preparing the items a second time."""
-        state = self.strategy.init(_keys(seed)[1], self.evidence.items)
-        return dataclasses.replace(self.given(Transcript.of()), state=state)
+        return self.given(Transcript.of()).in_state(
+            self.strategy.init(_keys(self.seed)[1], self.evidence.items)
+        )
+
+    def in_state(self, state: State) -> Self:
+        return dataclasses.replace(self, state=state, outsiders=Outsiders())
+
+    def seeing(self, **changes: Any) -> Self:
+        """With these changes to its scope, and the same state. It must then be given its evidence again."""
+        old, scope = self.scope, dataclasses.replace(self.scope, **changes)
+        if scope.adaptation is old.adaptation and np.array_equal(scope.item_of_row, old.item_of_row):
+            return dataclasses.replace(self, scope=scope)
+        evidence = _prepared(self.strategy, self.seed, scope)
+        return dataclasses.replace(self, scope=scope, evidence=evidence, outsiders=Outsiders())
 
     def given(
         self, transcript: Transcript, record: Record | None = None, left_out: Sequence[int] | np.ndarray = ()
     ) -> Self:
-        """With other evidence, in the study's item numbers, and the same state.
+        """With other evidence, in the study's item numbers, which it has not yet learned.
 
         `record` has the statements that go with these answers.
         """
         record = dataclasses.replace(record or Record(len(self.known), transcript), told=transcript)
-        groups, told = record.played(), transcript.renumbered(self.row_of_item)
-        groups.forget(left_out)
-        answers, labels, stated = told.triplets(from_checks=True), told.labels, groups.for_strategy()
+        (groups := record.played()).forget(left_out)
+        model = self._with_members_for(transcript, stated := groups.for_strategy())
+        told = transcript.renumbered(model.scope.row_of_item)
+        answers, labels = told.triplets(from_checks=True), told.labels
         if not self.strategy.reads_stated and not stated.is_empty:
-            answers = Answers.joined([answers, Answers.of(self.rows(implied_triplets(groups)), implied=True)])
+            answers = Answers.joined(
+                [answers, Answers.of(model.rows(implied_triplets(groups)), implied=True)]
+            )
         given, offered = (groups.groups_meant(stated.id, labels, each) for each in ("label", "first_offer"))
         people = told.participant[told.rows_of(labels["answer"])].astype(int)
         labelled = Labelled(labels["item"], given, offered, people, labels["forecast"], labels["answer"])
-        evidence = self.evidence._replace(
+        evidence = model.evidence._replace(
             answers=answers,
             screens=told.screens,
-            stated=stated.take(self.known),
+            stated=stated.take(model.scope.item_of_row),
             programs=told.programs,
             labelled=labelled,
             crowd=None,
         )
-        return dataclasses.replace(self, evidence=evidence, transcript=told)
+        return dataclasses.replace(model, evidence=evidence, transcript=told)
 
-    def updated(self, seed: int, step: int = 0) -> Self:
+    def _with_members_for(self, told: Transcript, stated: Stated) -> Self:
+        """With the working set that this evidence calls for. If that is larger, it starts anew."""
+        scope, old = self.scope, self.scope.working
+        if old is None or self.strategy.redrawn is None:
+            return self
+        spoken, known = spoken_of(told, stated), scope.known_items
+        grown = old.with_room(known, len(np.unique(told.forced.triplets)))
+        new = grown.redrawn(
+            spoken[scope.known[spoken]],
+            known,
+            (lambda: self._members.leaves) if self.has_evidence and grown is old else None,
+            lambda items: self._members.roughly(scope.places(items)),
+        )
+        if grown is not old:
+            return self.blank(self.strategy, self.seed, dataclasses.replace(scope, working=new))
+        if new.members is old.members:
+            return self.seeing(working=new)
+        like = scope.rows_like(new.members, among=np.flatnonzero(new.members == old.members))
+        return self.seeing(working=new).in_state(self.strategy.redrawn(self.state, like))
+
+    def updated(self, step: int = 0) -> Self:
         """Having learned its evidence, in the update of this number."""
-        key = jax.random.fold_in(_keys(seed)[2], step)
-        return dataclasses.replace(self, state=self.strategy.update(key, self.state, self.evidence))
+        key = jax.random.fold_in(_keys(self.seed)[2], step)
+        return self.in_state(self.strategy.update(key, self.state, self.evidence))
 
-    def adapted(self, adaptation: Adaptation, seed: int) -> Self:
-        """With the features of this encoder, which it has not yet learned."""
-        inputs = self.frozen._replace(features=adaptation.features)
-        evidence = self.evidence._replace(items=self.strategy.prepare(_keys(seed)[0], inputs))
-        return dataclasses.replace(self, evidence=evidence, adaptation=adaptation)
+    @property
+    def known(self) -> Bool[np.ndarray, " items"]:
+        return self.scope.known
 
     @property
     def can_adapt(self) -> bool:
-        return self.strategy.adapts and not (self.frozen.features is None and self.frozen.images is None)
-
-    @property
-    def inputs(self) -> Inputs:
-        return self.frozen._replace(features=self.adaptation.features) if self.adaptation else self.frozen
+        return self.strategy.adapts and self.scope.has_vectors
 
     def inputs_of(self, new: Items, frozen: Inputs) -> Inputs:
         """Those of unseen items, after any adaptation."""
-        if self.adaptation is None:
+        if self.scope.adaptation is None:
             return frozen
         new = dataclasses.replace(new, features=frozen.vectors())
-        return frozen._replace(features=self.adaptation.encode(new))
+        return frozen._replace(features=self.scope.adaptation.encode(new))
 
     def text_features(self, texts: Sequence[str], frozen: Features) -> Features:
         """Those of names and queries, after any adaptation."""
-        if self.adaptation is None:
+        if self.scope.adaptation is None:
             return frozen
-        return self.adaptation.encode_names(Items("text", texts, features=frozen, texts=texts))
+        return self.scope.adaptation.encode_names(Items("text", texts, features=frozen, texts=texts))
 
     def for_items(self, size: int) -> Self:
         """For a study that more items have joined since, of which it knows nothing."""
-        if size == len(self.row_of_item):
+        if size == len(self.known):
             return self
-        return dataclasses.replace(self, row_of_item=padded(self.row_of_item + 1, size) - 1)
+        return dataclasses.replace(
+            self, scope=dataclasses.replace(self.scope, known=padded(self.known, size))
+        )
 
     @property
     def has_evidence(self) -> bool:
@@ -164,38 +196,63 @@ class Model:
         ) or (self.strategy.reads_stated and not self.evidence.stated.is_empty)
 
     @functools.cached_property
-    def known(self) -> Bool[np.ndarray, " items"]:
-        return self.row_of_item >= 0
+    def tree_of_rows(self) -> Tree:
+        return self.strategy.tree(self.state, self.evidence)
+
+    @functools.cached_property
+    def embeddings_of_rows(self) -> Float[np.ndarray, "rows dim"]:
+        return np.asarray(self.strategy.embed(self.state, self.evidence, None))
+
+    @functools.cached_property
+    def _members(self) -> Members:
+        scope, items, is_moved = self.scope, self.scope.item_of_row, self.evidence.stated.is_moved
+        is_spoken = np.isin(items, scope.working.spoken if scope.working else items)
+        return Members(
+            scope.inputs, scope.places(items), self.tree_of_rows, scope.is_fresh(items), is_spoken, is_moved
+        )
 
     @functools.cached_property
     def tree(self) -> Tree:
-        """With any suggested nodes."""
-        by_row = self.strategy.tree(self.state, self.evidence)
-        node_of_item = np.where(self.known, by_row.node_of_item[self.row_of_item], 0)
-        confidence = np.where(self.known, by_row.confidence[self.row_of_item], 0)
-        return dataclasses.replace(by_row, node_of_item=node_of_item, confidence=confidence)
+        """With any suggested nodes. Like `embeddings`, it takes a pass over the features of any outsiders."""
+        tree, scope = self.tree_of_rows, self.scope
+        found = (
+            self.outsiders.placed(self._members)
+            if scope.has_outsiders
+            else (tree.node_of_item, tree.confidence)
+        )
+        nodes, confidence = (scope.by_item(each, 0) for each in found)
+        return dataclasses.replace(tree, node_of_item=nodes, confidence=confidence)
 
     @functools.cached_property
     def embeddings(self) -> Float[np.ndarray, "items dim"]:
-        by_row = np.asarray(self.strategy.embed(self.state, self.evidence, None))
-        return np.where(self.known[:, None], by_row[self.row_of_item], np.nan)
+        found, scope = self.embeddings_of_rows, self.scope
+        return scope.by_item(
+            self.outsiders.embedded(self._members, found) if scope.has_outsiders else found, np.nan
+        )
 
     @functools.cached_property
     def points(self) -> Float[np.ndarray, "items dim"]:
         """Where to measure likeness inside a leaf, which answers may have drawn together in the embedding."""
-        features = self.inputs.features
-        return np.nan_to_num(self.embeddings) if features is None else features[self.row_of_item]
+        if (features := self.scope.inputs.features) is None:
+            return np.nan_to_num(self.embeddings)
+        return features if self.known.all() else features[np.where(self.known, self.known.cumsum(), 0) - 1]
 
     def points_of(self, new: Inputs) -> Float[np.ndarray, "new dim"]:
         return np.asarray(self.embed(new)) if new.features is None else new.features
 
     @functools.cached_property
     def status(self) -> Status:
-        return self.strategy.status(self.state, self.evidence)
+        status, scope = self.strategy.status(self.state, self.evidence), self.scope
+        if not scope.has_outsiders:
+            return status
+        # The strategy speaks of the members, which have had all the answers.
+        outside = 100 * float(self.tree_of_rows.confidence[scope.held_out].mean())
+        share = len(scope.item_of_row) / scope.frozen.size
+        return status.having(accuracy=share * status.accuracy + (1 - share) * outside, gain=np.nan)
 
     def among(self, others: Transcript, common: Callable[[], State]) -> Self:
         """This person's model, whose predictions may draw on other people's answers."""
-        crowd = Crowd(others.renumbered(self.row_of_item).triplets(from_checks=True), common)
+        crowd = Crowd(others.renumbered(self.scope.row_of_item).triplets(from_checks=True), common)
         evidence = self.evidence._replace(crowd=crowd if crowd.answers.size else None)
         return dataclasses.replace(self, evidence=evidence)
 
@@ -206,7 +263,7 @@ class Model:
 
     @property
     def places_by_classifier(self) -> bool:
-        return self.strategy.place is None and (self.can_adapt or self.frozen.features is not None)
+        return self.strategy.place is None and (self.can_adapt or self.scope.frozen.features is not None)
 
     def place(self, new: Inputs) -> Placement:
         """Nodes of `tree` for unseen items."""
@@ -224,7 +281,7 @@ class Model:
         if not usable.any():
             return probabilities
         if predict is not None:
-            rows = self.row_of_item[questions[usable]]
+            rows = self.scope.rows_like(questions[usable])
             probabilities[usable] = predict(self.state, self.evidence, rows, anchored)
         else:
             points = self.embeddings[padded(questions, bucket(len(questions))).T]
@@ -234,15 +291,21 @@ class Model:
     def forecasts(self, screens: Sequence[Screen]) -> list[Float[np.ndarray, " shown"]]:
         """For each item of these screens of known items, the probability that it is found out of place."""
         found: list[Any] = [None] * len(screens)
-        if self.strategy.forecast and screens:
-            rows = [each.renumbered(self.row_of_item) for each in screens]
-            found = list(self.strategy.forecast(self.state, self.evidence, rows))
+        seen = [at for at, each in enumerate(screens) if self.sees(each)]
+        if self.strategy.forecast and seen:
+            rows = [screens[at].renumbered(self.scope.row_of_item) for at in seen]
+            for at, each in zip(seen, self.strategy.forecast(self.state, self.evidence, rows), strict=True):
+                found[at] = each
         found = triplet_forecasts(self.predict, screens, found)
         return [
             np.asarray(KINDS[screen.kind].forecast(screen, self.tree) if each is None else each, float)
             for screen, each in zip(screens, found, strict=True)
         ]
 
+    def sees(self, screen: Screen) -> bool:
+        return bool(np.all(self.scope.row_of_item[list(screen.items)] >= 0))
+
     def rows(self, questions: Triplets) -> Triplets:
-        """The questions about known items, in the numbers that the strategy sees."""
-        return self.row_of_item[questions[self.known[questions].all(axis=1)]]
+        """The questions about items that the strategy sees, in its numbers."""
+        rows = self.scope.row_of_item[questions]
+        return rows[np.all(rows >= 0, axis=1)]

@@ -55,7 +55,7 @@ def _triplet_fits(model: Model, answers: Answers, people: int) -> Fits:
 
 def _judged(model: Model, told: Transcript, groups: Groups, only_moved: bool = False) -> Judgements:
     """Checks and sorts, by the model's tree."""
-    learned = model.transcript.renumbered(np.flatnonzero(model.known))
+    learned = model.transcript.renumbered(model.scope.item_of_row)
     told, learned, tree = told.relabelled(groups.today), learned.relabelled(groups.today), _confirmed(model)
     sorts = Judgements.of_sorts(tree, told, learned, only_moved)
     return Judgements.joined(Judgements.of_checks(tree, told.screens), sorts)
@@ -116,11 +116,11 @@ class Reliability:
     def _cross_validated(self, model: Model, told: Transcript) -> _HeldOut:
         if model not in self._held_out:
             fold = np.random.default_rng(self._seed).permutation(told.size) % _FOLDS
-            blank, people = model.forgetting(self._seed), len(told.names)
+            blank, people = model.forgetting(), len(told.names)
             fits, contrast_fits = np.zeros((2, people, len(RATES)))
             for number in range(_FOLDS):
                 if (rest := blank.given(told.where(fold != number))).has_evidence:
-                    trained, tests = rest.updated(self._seed), told.where(fold == number)
+                    trained, tests = rest.updated(), told.where(fold == number)
                     fits += self._unlearned_fits(trained, tests)
                     contrast_fits += self._unlearned_fits(trained, tests, only_moved=True)
             self._held_out[model] = _HeldOut(fits, contrast_fits)

@@ -54,8 +54,10 @@ def proposals(
         newcomers: the items that joined a running study, and that nobody has been asked about.
     """
     order, rng = order._replace(askable=order.askable & model.known), host_rng(jax.random.fold_in(key, 1))
-    kinds, strategy, item_of_row = order.topic.kinds, model.strategy, np.flatnonzero(model.known)
-    has_three, chosen = order.askable.sum() >= 3, list[Screen]()
+    kinds, strategy, item_of_row = order.topic.kinds, model.strategy, model.scope.item_of_row
+    askable = order.askable[item_of_row]
+    askable[model.scope.held_out] = False
+    has_three, chosen = askable.sum() >= 3, list[Screen]()
 
     def request(kinds: tuple[str, ...]) -> Request:
         """For the screens that are still missing, in the numbers that the strategy sees."""
@@ -65,9 +67,13 @@ def proposals(
         return Request(
             order.size - len(chosen),
             kinds,
-            order.askable[model.known],
-            renumbered_keys(keys, model.row_of_item),
-            [each.renumbered(model.row_of_item) for each in (*pending, *chosen) if order.can_show(each)],
+            askable,
+            renumbered_keys(keys, model.scope.row_of_item),
+            [
+                each.renumbered(model.scope.row_of_item)
+                for each in (*pending, *chosen)
+                if order.can_show(each) and model.sees(each)
+            ],
             clock._replace(reading=clock.reading[item_of_row]),
             None if order.pool is None else model.rows(order.pool),
             {name: number for number, name in enumerate(model.transcript.names)}.get(order.person, -1),
@@ -90,12 +96,19 @@ def proposals(
             rows = np.asarray(strategy.propose(key, model.state, model.evidence, wanted), int).reshape(-1, 3)
             yield from kind.screens(item_of_row[fill_request(rng, wanted, rows)])
 
+    def outside() -> Iterator[Screen]:
+        for kind in (
+            TRIPLET_KINDS[name] for name in kinds if name in TRIPLET_KINDS and model.scope.has_outsiders
+        ):
+            wanted = Request(order.size, (kind.name,), order.askable, seen, [], clock, order.pool)
+            yield from kind.screens(fill_request(rng, wanted, np.zeros((0, 3), int)))
+
     def drawn() -> Iterator[Screen]:
         for kind in (KINDS[name] for name in kinds if name not in TRIPLET_KINDS):
             tree = (shown := curated()).tree
             yield from kind.drawn(rng, tree, node_labels(tree, shown.node_names), order.askable)
 
-    candidates = itertools.chain(welcoming(), proposed(), triplets(), drawn())
+    candidates = itertools.chain(welcoming(), proposed(), triplets(), outside(), drawn())
     for screen in itertools.islice(unseen(order, set(seen.tolist()), candidates), order.size):
         chosen.append(screen)  # One by one, since each later source reads what is chosen so far.
     return forecast_questions(model, [KINDS[each.kind].shuffled(each, rng) for each in chosen])

@@ -14,10 +14,10 @@ def clouds(concepts, each, seed=0):
     return normalize(points).astype(np.float32), classes
 
 
-def test_the_search_by_cells_finds_nearly_all_true_neighbours(monkeypatch):
+def test_the_approximate_search_finds_nearly_all_true_neighbours(monkeypatch):
     points, _ = clouds(60, 50)
     exact = neighbours.nearest_others(points)
-    monkeypatch.setattr(neighbours, "_MOST_SEARCHED", 1000)
+    monkeypatch.setattr(neighbours, "_MOST_EXACT", 1000)
     found = neighbours.nearest_others(points)
     assert np.mean(found[:, :5] == exact[:, :5]) > 0.9
 

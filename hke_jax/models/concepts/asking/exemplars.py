@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Float, Int
 
+from hke_jax.hierarchy.ranks import ranks_within
 from hke_jax.screens.marking import MOST_EXAMPLES
 
 KEPT = 16
@@ -20,7 +21,7 @@ def best_by_group(
     # One key sorts by group and then by value, several times faster than two.
     order = order[np.argsort(groups[order] + 1 / (2 + values[order].astype(float)))]
     ranks, table = (
-        np.arange(len(order)) - np.searchsorted(groups[order], groups[order]),
+        ranks_within(groups[order]),
         np.full((size, count), -1),
     )
     kept = ranks < count
