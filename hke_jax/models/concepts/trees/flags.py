@@ -14,8 +14,8 @@ from hke_jax.models.concepts.trees.factors import Factors, fold_chunks
 from hke_jax.models.concepts.trees.layout import (
     Dendrogram,
     concept_depths,
-    lowest_common,
     path_sums,
+    range_minima,
     subtree_ends,
     subtree_sums,
 )
@@ -32,12 +32,14 @@ class FactorPaths(NamedTuple):
 
 def paths_of(tree: Dendrogram, factors: Factors) -> tuple[FactorPaths, Float[Array, " nodes"]]:
     """The factors' paths, and the weight of the links between each node's two children."""
+    common_node = range_minima(tree.parent)
 
     def add(found: tuple[FactorPaths, Array], rows: Array) -> tuple[FactorPaths, Array]:
         paths, crossing = found
         in_use = rows < factors.used
         nodes = jnp.where(in_use, tree.node_of_leaf[factors.leaves[rows].T], 0)
-        common, _ = lowest_common(tree.parent, jnp.stack([jnp.roll(nodes, 1, 0), jnp.roll(nodes, 2, 0)]))
+        first, second = jnp.roll(nodes, 1, 0), jnp.roll(nodes, 2, 0)
+        common = jnp.where(first == second, tree.parent[first], common_node(first, second))
         top = common.min(axis=0)
         new = FactorPaths(common.max(axis=0), top, factors.gains[rows, common.argmax(axis=0)])
         paths = jax.tree.map(lambda all_rows, these: all_rows.at[rows].set(these, mode="drop"), paths, new)

@@ -5,6 +5,7 @@ into their parents. Nodes are numbered in preorder, so a subtree is a range, and
 paths are cumulative sums.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -68,6 +69,28 @@ def lowest_common(
 
     below = jax.lax.while_loop(lambda below: jnp.any(parent[below[0]] != parent[below[1]]), climb, pairs)
     return parent[below[0]], below
+
+
+def range_minima(
+    values: Int[Array, " nodes"],
+) -> Callable[[Int[Array, "..."], Int[Array, "..."]], Int[Array, "..."]]:
+    """Finds the least value after the earlier of two different nodes, up to the later, in two look-ups.
+
+    Those nodes all lie below the two's lowest common node, and one of them is its child.
+    """
+
+    def doubled(minima: Array, span: Array) -> tuple[Array, Array]:
+        return jnp.minimum(minima, jnp.roll(minima, -span)), minima
+
+    count = len(values)
+    table = jax.lax.scan(doubled, values, 2 ** jnp.arange((count - 1).bit_length()))[1].ravel()
+
+    def least(first: Array, second: Array) -> Array:
+        low, high = jnp.minimum(first, second) + 1, jnp.maximum(first, second) + 1
+        level = 31 - jax.lax.clz(jnp.maximum(high - low, 1).astype(jnp.int32))
+        return jnp.minimum(table[level * count + low], table[level * count + high - (1 << level)])
+
+    return least
 
 
 def from_sizes(

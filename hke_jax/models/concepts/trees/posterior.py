@@ -16,6 +16,7 @@ from hke_jax.models.concepts.trees.factors import factors_of, is_informative, ne
 from hke_jax.models.concepts.trees.layout import (
     Dendrogram,
     concept_depths,
+    range_minima,
     reseated,
     running_sums,
     subtree_ends,
@@ -152,19 +153,11 @@ def pair_depths(
     above all others. The cost is four look-ups, as a range minimum over the preorder.
     """
     a, b = jnp.asarray(a), jnp.asarray(b)
-    count = trees.samples.size.shape[1]
 
     def depths(tree: Dendrogram) -> Array:
-        def doubled(minima: Array, span: Array) -> tuple[Array, Array]:
-            return jnp.minimum(minima, jnp.roll(minima, -span)), minima
-
-        spans = 2 ** jnp.arange((count - 1).bit_length())
-        table = jax.lax.scan(doubled, concept_depths(tree)[tree.parent] - 1, spans)[1].ravel()
         first, second = tree.node_of_leaf[a], tree.node_of_leaf[b]
-        low, high = jnp.minimum(first, second) + 1, jnp.maximum(first, second) + 1
-        level = 31 - jax.lax.clz(jnp.maximum(high - low, 1).astype(jnp.int32))
-        least = jnp.minimum(table[level * count + low], table[level * count + high - (1 << level)])
-        return jnp.where(a == b, count, jnp.where(low > 0, least, 0))
+        least = range_minima(concept_depths(tree)[tree.parent] - 1)(first, second)
+        return jnp.where(a == b, len(tree.size), jnp.where(jnp.minimum(first, second) >= 0, least, 0))
 
     return jax.lax.map(depths, trees.samples)
 
