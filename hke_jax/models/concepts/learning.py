@@ -172,7 +172,9 @@ def rehearse_step(key: PRNGKeyArray, concepts: Concepts, evidence: Evidence, par
 
     def step() -> None:
         if concepts.shape(evidence.items) not in _full_steps:
-            stepped = _stepped(key, concepts, evidence, Answers.of([]), params, 1, 1)
+            stepped = _stepped(
+                key, concepts, evidence, Answers.of(concepts.learned[-MOST_FORCED:]), params, 1, 1
+            )
             _rehearse_choosing(stepped.readout(evidence.items, params))
 
     if concepts.shape(evidence.items) not in _full_steps:
