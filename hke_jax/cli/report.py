@@ -23,10 +23,12 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
     if values.out and not values.out.lower().endswith((".html", ".htm")):
         raise InputError(f"The report is a web page; give --out a name that ends in .html, not {values.out}.")
     with opened(values) as (study, curated):
+        from hke_jax.bars import progress_bar
         from hke_jax.report.page import owner_of, write_report
         from hke_jax.report.provenance import Owner
 
         path, owner = out_path(values, study, "report.html"), Owner.of(study, curated)
         earlier = owner_of(path)
-        write_report(study, curated, path, values.curve)
+        with progress_bar(desc="Writing the report"):
+            write_report(study, curated, path, values.curve)
     say_whose("report", owner, earlier, path)

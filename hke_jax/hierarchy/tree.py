@@ -97,10 +97,16 @@ class Tree:
     @functools.cached_property
     def sizes(self) -> Int[np.ndarray, " nodes"]:
         """The number of items under each node."""
-        return self.totals(np.ones(len(self.node_of_item), int))
+        return self.counts(slice(None))
+
+    def counts(self, items: np.ndarray | slice) -> Int[np.ndarray, " nodes"]:
+        """How many of these items, given by number or as a mask, are under each node."""
+        return self.sum_up(np.bincount(self.node_of_item[items], minlength=len(self.parent)))
 
     def totals(self, values: Shaped[np.ndarray, "items ..."]) -> Shaped[np.ndarray, "nodes ..."]:
         """The sum of `values` over the items under each node."""
+        if values.dtype == bool and values.ndim == 1:
+            return self.counts(values)
         direct = np.zeros((len(self.parent), *values.shape[1:]), np.result_type(values, int))
         np.add.at(direct, self.node_of_item, values)
         return self.sum_up(direct)

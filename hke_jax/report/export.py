@@ -1,6 +1,7 @@
 """Everything that `hke export` writes."""
 
 import json
+import logging
 import os
 import shutil
 from collections.abc import Mapping, Sequence
@@ -8,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
+from hke_jax.bars import progress_bar
 from hke_jax.data.files import report_left_out
 from hke_jax.data.items import Items, UnreadableItemError
 from hke_jax.data.writing import write_json
@@ -28,6 +30,9 @@ from hke_jax.study.results import tree_document
 from hke_jax.study.study import Participant, Study
 
 COPIES = PurePosixPath("by_label")
+# More files than this would take minutes to write, and say no more than the table.
+_MOST_TEXT_FILES = 100_000
+_STATUSES = "placed", "left out", "missing"
 
 
 def export_study(
@@ -43,7 +48,7 @@ def export_study(
 def export(study: Study, curated: CuratedTree, folder: Path, table: str | None = None) -> Provenance:
     _check_apart_from_items(study, folder.resolve())
     provenance = Provenance.of(study, curated)
-    with replacing_files(folder, "export") as draft:
+    with progress_bar(desc="Exporting"), replacing_files(folder, "export") as draft:
         if table:
             write_table(study, curated, draft, table)
         copies = _copy_items(study, curated, curated.labels(), draft)
@@ -88,11 +93,11 @@ def _write_labels(
     missing = ~(curated.known & study.catalogue.present[:size])
     columns = {
         "node": np.ma.array(tree.node_of_item, mask=~curated.placed).tolist(),
-        "status": np.select([curated.left_out, missing], ["left out", "missing"], "placed").tolist(),
+        "status": [_STATUSES[each] for each in np.select([curated.left_out, missing], [1, 2]).tolist()],
         "file": list(map(copies.get, range(size))),
         "basis": curated.basis(),
         "node_id": np.ma.array(tree.id[tree.node_of_item], mask=~curated.placed).tolist(),
-        "exported_label": list(map(label_text, curated.labels())),
+        "exported_label": curated.by_label(label_text),
     }
     confidence = np.where(curated.placed, tree.confidence, np.nan).tolist()
     write_labels(
@@ -137,9 +142,13 @@ def _copy_items(
     items, paths = study.catalogue.items, UniquePaths()
     if items.kind == "abstract":
         return {}
+    if items.kind == "text" and len(items) > _MOST_TEXT_FILES:
+        logging.getLogger("hke_jax").warning("So many texts get no file each; they are all in labels.csv.")
+        return {}
     unlabelled = paths.claim(COPIES, "unlabelled")
     copies, unreadable = {}, []
-    for item in np.flatnonzero(curated.placed & study.catalogue.present).tolist():
+    wanted = np.flatnonzero(curated.placed & study.catalogue.present).tolist()
+    for item in progress_bar(wanted, "Copying the items", unit="item"):
         node = int(curated.tree.node_of_item[item])
         if labels[item]:
             folder = paths.nested(COPIES, labels[item])

@@ -17,12 +17,11 @@ def node_title(curated: CuratedTree, node: int) -> str:
 def newick(curated: CuratedTree, item_names: Sequence[str]) -> str:
     """Items are the leaves."""
     tree = curated.tree
-    inside: list[list[str]] = [[] for _ in tree.parent]
-    for item in np.flatnonzero(curated.placed).tolist():
-        inside[tree.node_of_item[item]].append(_newick_label(item_names[item]))
     subtrees: dict[int, str] = {}
     for node in reversed(range(len(tree.parent))):
-        parts = [subtrees.pop(child) for child in tree.children[node] if child in subtrees] + inside[node]
+        parts = [subtrees.pop(child) for child in tree.children[node] if child in subtrees]
+        own = tree.items_at[node]
+        parts += (_newick_label(item_names[item]) for item in own[curated.placed[own]].tolist())
         if parts or not node:
             subtrees[node] = f"({','.join(parts)}){_newick_label(node_title(curated, node))}"
     return f"{subtrees[0]};\n"

@@ -19,7 +19,7 @@ _COLUMNS = "person kind state marked examples unsure seconds time source purpose
 def write_answers(study: Study, path: Path, participant: str = EVERYONE) -> None:
     """One row for each answer or skip that stands, oldest first, with its items in the order shown."""
     names, excluded, database = study.item_names, study.excluded(), study.database
-    numbers, width = list(map(str, range(len(names)))), most_shown(database, participant)
+    width = most_shown(database, participant)
     # In two passes, since the answers may be millions. Only kinds that do not mark have columns of their own.
     kinds = [name for name, kind in KINDS.items() if not isinstance(kind, MarkingKind)]
     titles = (title for reply in responses(database, participant, kinds) for title in _cells(reply))
@@ -39,7 +39,7 @@ def write_answers(study: Study, path: Path, participant: str = EVERYONE) -> None
             reply.source,
             reply.purpose,
             "yes" if reply.person in excluded else "no",
-            " ".join(map(numbers.__getitem__, shown)),
+            " ".join(map(str, shown)),
             *map(names.__getitem__, shown),
             *[None] * (width - len(shown)),
             *map(cells.get, further),

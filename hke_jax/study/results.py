@@ -1,5 +1,6 @@
 """The files that a finished run leaves in its folder."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ RESULTS_FORMAT = 1
 
 
 def _json_numbers(values: np.ndarray) -> list[float | None]:
-    return [None if np.isnan(value) else round(value, 4) for value in values.tolist()]
+    return [None if math.isnan(value) else round(value, 4) for value in values.tolist()]
 
 
 def tree_document(tree: Tree, item_names: Sequence[str]) -> dict[str, Any]:

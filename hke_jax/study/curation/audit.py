@@ -117,7 +117,7 @@ class Audits:
         doubted = [item for each in given for item in (*_disputed(each), *each.unsure)]
         if audited.labels:
             sorted_before = [each for each in audit.replies if each.screen.kind == "sort" and each.answer]
-            sorts = audited.sorts(rng, np.setdiff1d(items, list(_verdicts(sorted_before))))
+            sorts = audited.sorts(rng, items[~np.isin(items, list(_verdicts(sorted_before)))])
             asked = [each.audit.get("pair", []) for each in audit.replies]
             pairs = audited.pair_checks(curated, items, doubted, asked)
             first = itertools.islice(sorts, max(_SORTS - len(sorted_before), 0))
@@ -167,7 +167,7 @@ class Audits:
         # Once the model has learned from the audit, its corrections are changes like any other.
         if not np.any(ordinary > replies[0].id):
             expected += [item for each in given for item in _disputed(each)]
-        changed = len(np.setdiff1d(differing, expected))
+        changed = int(np.sum(~np.isin(differing, expected)))
         if changed > _MOST_CHANGED * audited.size:
             return Audit(is_outdated=True)
 
@@ -216,7 +216,8 @@ def is_of_labels(curated: CuratedTree, kinds: Collection[str]) -> bool:
 
 def _grouped(audited: Audited, curated: CuratedTree) -> Int[np.ndarray, " items"]:
     """The items that it can ask about."""
-    return np.intersect1d(np.flatnonzero(audited.group >= 0), np.flatnonzero(curated.placed))
+    size = min(len(audited.group), len(curated.placed))
+    return np.flatnonzero((audited.group[:size] >= 0) & curated.placed[:size])
 
 
 def _verdicts(answers: Sequence[AuditAnswer]) -> dict[int, bool | None]:
@@ -244,8 +245,13 @@ def _is_one_concept(answer: AuditAnswer) -> bool:
 
 
 def _is_merged(audited: Audited, curated: CuratedTree, pair: list[int]) -> bool:
-    labels = dict(enumerate(curated.labels()))
-    one, other = (collections.Counter(map(labels.get, audited.members(each).tolist())) for each in pair)
+    labels = curated.labels()
+    one, other = (
+        collections.Counter(
+            labels[item] if item < len(labels) else None for item in audited.members(each).tolist()
+        )
+        for each in pair
+    )
     return one.most_common(1)[0][0] == other.most_common(1)[0][0] and len(other) == 1
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import json
 from collections.abc import Collection, Iterator
 from typing import Any, Self
@@ -12,14 +13,17 @@ from scipy.spatial.distance import cdist
 
 from hke_jax.data.files import digest
 from hke_jax.hierarchy.labels import Label
+from hke_jax.hierarchy.tree import by_value
 from hke_jax.screens.kinds.sort import MOST_OFFERS, SORT
 from hke_jax.screens.marking import MOST_EXAMPLES, MOST_OTHERS
 from hke_jax.screens.screen import Screen
-from hke_jax.study.curation.curated import CuratedTree
+from hke_jax.study.curation.curated import CuratedTree, is_large
 
 SORT_ITEMS = 10
 PAIRS, _PAIR_ITEMS = 5, 3
 _UNPLACED, _UNLABELLED = -2, -1
+# In a large collection, so many of a group's items give its centre.
+_AVERAGED = 128
 
 # A screen, and how it was drawn.
 Drawn = tuple[Screen, dict[str, Any]]
@@ -46,14 +50,13 @@ class Audited:
 
     @classmethod
     def of_labels(cls, curated: CuratedTree) -> Self:
-        given = curated.labels()
-        labels = sorted(
-            {label for label, placed in zip(given, curated.placed, strict=True) if label and placed}
-        )
+        labels = sorted(set(itertools.compress(curated.labels(), curated.placed.tolist())) - {()})
         group = _numbered(curated, labels)
-        order = np.argsort(group, kind="stable")
-        members = np.split(order, np.searchsorted(group[order], np.arange(len(labels))))[1:]
-        centres = [curated.model.points[items].mean(axis=0) for items in members]
+        members = by_value(group - _UNPLACED)[-_UNPLACED:]
+        most = _AVERAGED if is_large(len(group)) else len(group)
+        centres = [
+            curated.model.points[items[:: len(items) // (most + 1) + 1]].mean(axis=0) for items in members
+        ]
         distances = cdist(centres, centres) - np.eye(len(labels))
         nearest = np.argsort(distances, kind="stable")[:, :MOST_OFFERS].tolist()
         close = {
@@ -96,12 +99,14 @@ class Audited:
         if self.labels:
             return np.flatnonzero(then != now)
         # A leaf lives on in the one that has most of its items, unless another leaf gave that one more.
-        pairs, pair_of_item, counts = np.unique(
-            np.c_[then, now], axis=0, return_inverse=True, return_counts=True
+        codes = (then - _UNPLACED) * (now.max() - _UNPLACED + 1) + now - _UNPLACED
+        _, firsts, pair_of_item, counts = np.unique(
+            codes, return_index=True, return_inverse=True, return_counts=True
         )
+        pairs = np.c_[then[firsts], now[firsts]]
         order = np.argsort(-counts, kind="stable")
         olds, news = (order[np.unique(column, return_index=True)[1]] for column in pairs[order].T)
-        return np.flatnonzero(~np.isin(pair_of_item.ravel(), np.intersect1d(olds, news)))
+        return np.flatnonzero(~np.isin(pair_of_item, np.intersect1d(olds, news)))
 
     def sorts(self, rng: np.random.Generator, items: Int[np.ndarray, " askable"]) -> Iterator[Drawn]:
         """These items in a random order, each under its label."""
@@ -119,7 +124,7 @@ class Audited:
         asked: Collection[list[int]],
     ) -> Iterator[Drawn]:
         """Typical items of the smaller group, beside those of the larger as examples. None is `doubted`."""
-        items = np.setdiff1d(items, doubted).astype(int)
+        items = items[~np.isin(items, doubted)]
         for pair in self.pairs:
             larger, smaller = (curated.typical_first(items[self.group[items] == each]) for each in pair)
             if pair not in asked and len(larger) and len(smaller):
@@ -165,7 +170,7 @@ def _numbered(curated: CuratedTree, labels: list[Label]) -> Int[np.ndarray, " it
     """Each item's place among these labels; one past the last for any other."""
     numbers = {(): _UNLABELLED} | {label: number for number, label in enumerate(labels)}
     return np.where(
-        curated.placed, [numbers.get(label, len(labels)) for label in curated.labels()], _UNPLACED
+        curated.placed, curated.by_label(lambda label: numbers.get(label, len(labels))), _UNPLACED
     )
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from jaxtyping import Bool
 
+from hke_jax.bars import progress_bar
 from hke_jax.hierarchy.identities import identified
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.storage.database import Database
@@ -174,7 +175,8 @@ class Curation:
         with self.lock:
             if self._latest.get(participant, (None,))[0] != key:
                 record = dataclasses.replace(self.record(participant, now), size=size)
-                curated = lay(participant, record, self.left_out(size, now.statement))
+                with progress_bar(desc="Building the tree"):
+                    curated = lay(participant, record, self.left_out(size, now.statement))
                 self._latest[participant] = key, self._identified(curated, model, now, is_current)
             return self._latest[participant][1]
 

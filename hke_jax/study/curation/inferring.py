@@ -115,13 +115,14 @@ def _inner_nodes(
 
     Only what groups rest on counts. A node of twice the group's size is another concept, though.
     """
-    listed, voters, matched = stated.listed(groups), rests_on > 0, {}
+    listed, voters, matched = stated.listed(groups), np.flatnonzero(rests_on), {}
     sizes = groups.sum_up(np.bincount(found, minlength=len(listed)))
     # The model may not have followed a group's move.
     stays = dataclasses.replace(groups, parent=np.where([each.is_fixed for each in listed], 0, groups.parent))
-    is_open, in_nodes = stated.are_inner(groups) & ~np.isin(groups.id, nodes.id), nodes.totals(voters)
+    is_open, in_nodes = stated.are_inner(groups) & ~np.isin(groups.id, nodes.id), nodes.counts(voters)
     for group in np.flatnonzero(is_open[1:]) + 1:
-        shared = nodes.totals((stays.common_node(np.arange(len(listed)), group) == group)[rests_on])
+        is_inside = stays.common_node(np.arange(len(listed)), group) == group
+        shared = nodes.counts(voters[is_inside[rests_on[voters]]])
         overlap = shared / np.maximum(shared[0] + in_nodes - shared, 1)
         node = len(overlap) - 1 - int(overlap[::-1].argmax())
         if node and overlap[node] > 1 / 2 and nodes.sizes[node] < 2 * max(listed[group].size, sizes[group]):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
+from hke_jax.bars import progress_bar
 from hke_jax.errors import InputError
 from hke_jax.report.export import export_labels, export_tree
 from hke_jax.storage.records import EVERYONE
@@ -52,7 +53,7 @@ class Downloads:
 
 def _made(name: str, mimetype: str, write: Callable[[Path], None]) -> File:
     try:
-        with tempfile.TemporaryDirectory() as folder:
+        with progress_bar(desc=f"Making {name}"), tempfile.TemporaryDirectory() as folder:
             write(path := Path(folder, name))
             content = path.read_bytes()
     except OSError as error:
