@@ -4,10 +4,20 @@ import argparse
 import sys
 import time
 
-from benchmarks import encoding, fitting, kernels, scale, screens, startup, statements, waiting
+from benchmarks import commands, encoding, fitting, kernels, scale, screens, startup, statements, waiting
 from benchmarks.cases import CASES
 
-PARTS = [*CASES, "fitting", "encoding", *scale.SIZES, *screens.SIZES, *waiting.SIZES, "startup", "statements"]
+PARTS = [
+    *CASES,
+    "fitting",
+    "encoding",
+    *commands.SIZES,
+    *scale.SIZES,
+    *screens.SIZES,
+    *waiting.SIZES,
+    "startup",
+    "statements",
+]
 
 
 def main() -> None:
@@ -43,6 +53,8 @@ def main() -> None:
         print(statements.run(clock), end="\n\n", flush=True)
     for name in (name for name in waiting.SIZES if name in parts):
         print(waiting.run(*waiting.SIZES[name], flags.data, clock), end="\n\n", flush=True)
+    for name in (name for name in commands.SIZES if name in parts):
+        print(commands.run(commands.SIZES[name], clock), end="\n\n", flush=True)
     if "startup" in parts:
         print(startup.run())
     if not agree:
