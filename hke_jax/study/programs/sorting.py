@@ -85,7 +85,7 @@ class Sorting:
         stated, told = self._stated, self._record.told
         labels = told.where(~told.by_program).labels
         sorted_at = dict(labels[["item", "answer"]].tolist())
-        stated_at = {each.id: each.after_answer for each in self._record.statements}
+        stated_at = {each.id: each.after_answer for each in self._record.statements.rows}
         is_open = askable & (stated.said == Said.BY_PROGRAM)
         for item in np.flatnonzero(stated.corrected()).tolist():
             when = stated_at.get(stated.placed_by[item], sorted_at.get(item, -1))
