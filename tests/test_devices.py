@@ -14,7 +14,8 @@ from tests.tiny_models import write_dinov2
 
 # Each kind of shared work once, on sizes that no number of devices divides. It prints where the work went.
 WORK = """
-import sys
+import functools, shutil, sys
+from pathlib import Path
 import jax
 import numpy as np
 from hke_jax.cli.runtime import join_hosts
@@ -26,13 +27,39 @@ if place:
 from hke_jax import Config, candidate_entropies, devices, select_decorrelated
 from hke_jax.screens.answers import Answers
 from hke_jax.data.inputs import Inputs
+from hke_jax.data import mapped
+from hke_jax.data.cache import Cache
+from hke_jax.data.items import load_items
 from hke_jax.encoders import dinov2
+from hke_jax.encoders.backbones import Backbone
+from hke_jax.encoders.encoding import Encoding
+from hke_jax.encoders.pretrained import batched
 from hke_jax.models.sampling import draw_triplets
 from hke_jax.models.metric.encoder import Encoder
 from hke_jax.models.metric.fit import Recipe, fit
 
 rng, key, mesh = np.random.default_rng(0), jax.random.key(0), devices.mesh()
 features = dinov2.encode(model, rng.integers(256, size=(7, 224, 224, 3), dtype=np.uint8))
+
+# Only the first host finds a mapped copy, and both must then encode together.
+mapped.LEAST_BYTES, shares, folder = 0, [], Path(out).with_suffix("")
+
+def doubled(variables, rows):
+    hidden = rows[:, None] @ variables["params"]
+    jax.debug.inspect_array_sharding(hidden, callback=lambda found: shares.append(found.shard_shape((12, 2))))
+    return jax.nn.relu(hidden).sum(axis=1)
+
+def encoded(encode, cache):
+    texts = load_items(list(map(str, range(30))))
+    backbone = Backbone("test", lambda items, item: float(items.text(item)), encode, 12)
+    wanted, caches, stem = np.ones(30, bool), [Cache(folder / cache)], folder / "features"
+    return Encoding(backbone, texts, texts.digests(), wanted, caches, print, stem).result()[1]
+
+run = functools.partial(batched(doubled, np.ones((1, 2), np.float32)), 12)
+encoded(lambda batch: run(np.float32(batch)), "first")
+if jax.process_index():
+    shutil.rmtree(folder)
+again = encoded(lambda batch: run(np.float32(batch)), "second")
 
 config = Config(encoder="cnn", steps=3, dimension=4, dropout=0.2)
 inputs = Inputs(23, images=rng.integers(256, size=(23, 16, 16, 3), dtype=np.uint8))
@@ -47,6 +74,8 @@ select = jax.jit(lambda: select_decorrelated(points, np.eye(4), triplets, 9, mes
 np.savez(
     out,
     features=features,
+    encoded=again,
+    share=shares[0][0],
     learned=encoder.embed(after, values) - encoder.embed(before, values),
     entropies=score(),
     batch=select(),
@@ -98,6 +127,8 @@ def on_one_device(model, tmp_path_factory):
 def assert_same(results, expected):
     for name in ("features", "learned", "entropies"):
         np.testing.assert_allclose(results[name], expected[name], atol=1e-3 * np.ptp(expected[name]))
+    assert results["encoded"].tolist() == list(range(0, 60, 2))
+    assert results["share"] * results["devices"] == 12
     assert set(results["batch"]) == set(expected["batch"])
 
 

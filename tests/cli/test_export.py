@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hke_jax import Screen, Study
+from hke_jax import Screen, Study, export_study
 from hke_jax.cli.main import main
 from tests.picture_files import plain
+from tests.scripted import scripted, tree_of
 from tests.studies import DARK, DARKEST, LIGHT, name, picture_study, read_table, use_strategy
 
 
@@ -282,3 +283,13 @@ def test_results_come_from_a_study_that_cannot_be_written(study, tmp_path, monke
     assert "black" in (tmp_path / "report.html").read_text("utf-8")
     assert read_table(tmp_path / "like.csv")[0]["item"] == "1.png"
     assert study.database.path.read_bytes() == before
+
+
+def test_very_many_texts_are_in_the_table_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr("hke_jax.report.export._MOST_TEXT_FILES", 3)
+    strategy = scripted(lambda evidence: tree_of(4))
+    study = Study.create(
+        tmp_path / "study", ["ant", "bee", "cat", "dog"], features=np.eye(4), strategy=strategy
+    )
+    export_study(study, out := tmp_path / "out")
+    assert not (out / "by_label").exists() and (out / "labels.csv").read_text().endswith(",dog\n")

@@ -18,6 +18,11 @@ def test_texts_are_named_by_the_words_that_set_them_apart():
     assert suggest([f"Hello bank, {text}" for text in TEXTS]) == ["", "lost card", "refund", "exchange rate"]
 
 
+def test_very_many_texts_are_named_by_a_sample(monkeypatch):
+    monkeypatch.setattr("hke_jax.ui.tree.naming._MOST_READ", 18)
+    assert suggest(TEXTS) == ["", "lost card", "refund", "exchange rate"]
+
+
 def test_no_name_is_suggested_twice_or_while_it_is_in_use():
     halves = tree_of(24, range(4), range(4, 8), range(8, 16), range(16, 24))
     names = suggest(TEXTS, halves, {node_of(halves, range(16, 24)): "Refund"})

@@ -8,7 +8,7 @@ import json
 import numpy as np
 from playwright.sync_api import expect
 
-from hke_jax import Screen, Study
+from hke_jax import Screen, Study, bars
 from tests.browsing import button, download, open_tree, press
 from tests.scripted import in_stages, node_of, tree_of
 from tests.study.test_taxonomy import use_encoder
@@ -318,3 +318,12 @@ def test_a_name_that_is_guessed_from_a_taxonomy_is_an_offer_until_it_is_accepted
     button(page, "Accept").first.tap()
     expect(page.get_by_text("8 of 24 items labelled")).to_be_visible()
     assert study.label_basis().count("offered") == 16
+
+
+def test_long_work_shows_how_far_it_has_come(visit_page, grouped, monkeypatch):
+    monkeypatch.setattr(bars, "_UNSEEN_SECONDS", 0)
+    page = visit_page(grouped())
+    with bars.progress_bar(desc="<b>Sifting", total=8) as bar:
+        bar.update(2)
+        expect(page.locator(".work")).to_contain_text("<b>Sifting: 25%")
+    expect(page.locator(".work")).not_to_contain_text("Sifting")
