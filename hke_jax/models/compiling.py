@@ -22,7 +22,10 @@ def _options(effort: int) -> dict[str, Any]:
         return {}
     # By default XLA cuts the code into 32 parts, however few cores there are to compile them.
     parts = min(os.cpu_count() or 1, 32)
-    options = {"xla_cpu_use_fusion_emitters": False, "xla_cpu_parallel_codegen_split_count": parts}
+    options: dict[str, Any] = {
+        "xla_cpu_use_fusion_emitters": False,
+        "xla_cpu_parallel_codegen_split_count": parts,
+    }
     if effort < FULL:
         options |= {"xla_backend_optimization_level": effort, "xla_llvm_disable_expensive_passes": True}
     try:

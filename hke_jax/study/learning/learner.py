@@ -25,8 +25,8 @@ from hke_jax.study.learning.scope import Scope
 # Raise it when a checkpoint's note changes.
 _NOTE_VERSION = 3
 _MOST_HASHED = 16_384
-# An ordinary round learns at most this many answers, about this many items, in this many seconds.
-_ROUND_ANSWERS, _ROUND_ITEMS, _ROUND_SECONDS = 256, 20_000, 8
+# An ordinary round learns at most this many answers, in this many seconds.
+_ROUND_ANSWERS, _ROUND_SECONDS = 256, 8
 
 
 class _Learned(NamedTuple):
@@ -127,12 +127,11 @@ class Learner:
     def is_within_reach(self, participant: str) -> bool:
         """Whether a read would take no more than an ordinary round, with nothing to prepare or compile."""
         with self._lock:
-            if participant not in self._kept or self._lineages[participant] != self._feed.lineage(
-                participant
-            ):
+            lineage = self._feed.lineage(participant)
+            if participant not in self._kept or self._lineages[participant] != lineage:
                 return False
-            kept, inputs = self._kept[participant].model, self._inputs(False).frozen
-            if inputs is not kept.scope.frozen or inputs.size > _ROUND_ITEMS:
+            kept = self._kept[participant].model
+            if kept.scope.has_outsiders or kept.scope.frozen is not self._inputs(False).frozen:
                 return False
             due = self._feed.due(participant, kept.position)
             is_small = due.answer - kept.position.answer <= _ROUND_ANSWERS and participant not in self._offers
