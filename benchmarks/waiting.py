@@ -91,7 +91,7 @@ def _rounds(
         ours = [
             clock() for each in screen_rounds(Simulation(study, participant, config)) if each.mark is None
         ]
-        screens = [screen for screen, *_ in study.screen_answers()]
+        screens, _ = study.screen_answers()
         labels, reading = sum(len(each.items) - each.examples for each in screens), study.catalogue.clock
         closing = clock()
     began = clock()
