@@ -4,7 +4,18 @@ import argparse
 import sys
 import time
 
-from benchmarks import commands, encoding, fitting, kernels, scale, screens, startup, statements, waiting
+from benchmarks import (
+    commands,
+    encoding,
+    fitting,
+    kernels,
+    people,
+    scale,
+    screens,
+    startup,
+    statements,
+    waiting,
+)
 from benchmarks.cases import CASES
 
 PARTS = [
@@ -17,6 +28,7 @@ PARTS = [
     *waiting.SIZES,
     "startup",
     "statements",
+    "people",
 ]
 
 
@@ -49,6 +61,8 @@ def main() -> None:
         print(scale.run(scale.SIZES[name]), end="\n\n", flush=True)
     for name in (name for name in screens.SIZES if name in parts):
         print(screens.run(screens.SIZES[name], flags.data), end="\n\n", flush=True)
+    if "people" in parts:
+        print(people.run(flags.data, clock), end="\n\n", flush=True)
     if "statements" in parts:
         print(statements.run(clock), end="\n\n", flush=True)
     for name in (name for name in waiting.SIZES if name in parts):

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import os
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -38,8 +39,9 @@ def _in_turn(folder: Path) -> None:
 def _command(folder: Path) -> None:
     from hke_jax.cli.main import main
 
+    os.environ["HKE_CACHE_DIR"] = str(folder / "user_cache")
     with contextlib.redirect_stdout(io.StringIO()):
-        main(["hke", "people", f"--workdir={folder}"])
+        main(["people", "--reliability", f"--workdir={folder}"])
 
 
 def _seconds(way: Callable[[Path], None], folder: Path, clock: Clock) -> float:
@@ -54,7 +56,7 @@ def run(data: str | None, clock: Clock) -> str:
     ways = {
         "`reliabilities()`": _all_at_once,
         "`status(person)` for each": _in_turn,
-        "`hke people`": _command,
+        "`hke people --reliability`": _command,
     }
     with tempfile.TemporaryDirectory() as scratch:
         alone(_import_panel, things, imported := Path(scratch, "imported"))

@@ -1,12 +1,15 @@
 """List the people, or: rename NAME NEW, merge NAME INTO, separate NAME, exclude NAME, include NAME."""
 
 import contextlib
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from absl import flags
 
+from hke_jax.cli.opening import open_study
+from hke_jax.cli.results import define_code_flags
 from hke_jax.errors import InputError
 
 if TYPE_CHECKING:
@@ -26,6 +29,10 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string(
         "workdir", None, "The study's folder. `hke ask` may be serving it.", flag_values=values
     )
+    flags.DEFINE_boolean(
+        "reliability", False, "List each person's reliability too, which takes a model.", flag_values=values
+    )
+    define_code_flags(values)
 
 
 def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
@@ -38,7 +45,18 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
     from hke_jax.storage.database import Database
 
     with contextlib.closing(Database.open(Path(values.workdir).expanduser())) as database:
-        print(_change(database, *arguments) if arguments else _listing(database))
+        if arguments:
+            print(_change(database, *arguments))
+        if values.reliability or not arguments:
+            print(_listing(database, _reliabilities(values) if values.reliability else {}))
+
+
+def _reliabilities(values: flags.FlagValues) -> dict[str, float]:
+    from hke_jax.cli.runtime import start_jax
+
+    with open_study(values, values.workdir) as study, contextlib.redirect_stdout(sys.stderr):
+        start_jax()
+        return study.reliabilities()
 
 
 def _change(database: "Database", action: str, name: str, other: str = "") -> str:
@@ -66,7 +84,7 @@ def _change(database: "Database", action: str, name: str, other: str = "") -> st
     return f"The answers of {person} {effect} in the common tree."
 
 
-def _listing(database: "Database") -> str:
+def _listing(database: "Database", reliabilities: Mapping[str, float]) -> str:
     from hke_jax.storage.links import Links
     from hke_jax.storage.log import Log
     from hke_jax.storage.names import Names, known_people, lookalikes
@@ -79,6 +97,7 @@ def _listing(database: "Database") -> str:
         told = log.transcript(person)
         notes = [
             f"answers: {told.size}",
+            *([f"reliability: {reliabilities[person]:.2f}"] if person in reliabilities else []),
             *(f"id: {each}" for each in ids.get(person, ())),
             *["model-labelled"] * bool(told.programs),
             *["excluded"] * (person in excluded),

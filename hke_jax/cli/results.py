@@ -24,6 +24,10 @@ def define_study_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string(
         "participant", None, "Whose tree to use; by default the common one.", flag_values=values
     )
+    define_code_flags(values)
+
+
+def define_code_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string(
         "config.strategy", None, "The study's own strategy, as my_module:my_function.", flag_values=values
     )

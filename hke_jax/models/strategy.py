@@ -144,6 +144,9 @@ class Status(_Progress):
         return f"Status({', '.join(f'{name}={getattr(self, name)}' for name in shown)})"
 
 
+OwnFits = Callable[[Answers], Float[np.ndarray, "2 rates"]]
+
+
 class Strategy(NamedTuple):
     """Pure functions over an immutable state, as an optax transformation is.
 
@@ -174,6 +177,9 @@ class Strategy(NamedTuple):
             others of the same shape, and `update` is called with the state so far.
         redrawn: `(state, like) -> state`, for a strategy that can learn on a working set. Item `i` has given
             way to one that resembles the former item `like[i]`, or has stayed if that is `i`.
+        own_fits: `(state, evidence) -> fits`, where `fits(answers)` gives the log-likelihood of one person's
+            forced answers at each lapse rate, by this model and by one of their own. Without it, or where it
+            gives None, the study learns a whole model for each person whose reliability is in doubt.
         version: raise it when a state's meaning changes, so that no earlier checkpoint is restored.
     """
 
@@ -194,6 +200,7 @@ class Strategy(NamedTuple):
     version: int = 1
     adapts: bool = False
     redrawn: Callable[[State, Int[np.ndarray, " items"]], State] | None = None
+    own_fits: Callable[[State, Evidence], OwnFits | None] = lambda state, evidence: None
 
 
 def by_position(

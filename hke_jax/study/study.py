@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import logging
 import numbers
 import os
@@ -42,7 +41,7 @@ from hke_jax.screens.answers import (
 from hke_jax.screens.checking import checked_answers, checked_kinds, checked_screens
 from hke_jax.screens.kind import KINDS
 from hke_jax.screens.screen import Screen
-from hke_jax.screens.transcript import Source, Transcript
+from hke_jax.screens.transcript import Source
 from hke_jax.storage import renaming
 from hke_jax.storage.checkpoints import Checkpoints
 from hke_jax.storage.database import Database
@@ -147,7 +146,7 @@ class Study:
             self.seed, self.ledger, self.log, self.learner, self.curation, self.audits, lambda: self.catalogue
         )
         self._reliability = Reliability(
-            self.seed, self.config.lapse, lambda: self.curation.stated(EVERYONE).groups
+            self.seed, self.config.lapse, self.log, self.model, lambda: self.curation.stated(EVERYONE).groups
         )
         self._watch = Watch(read_source(self.database), self.catalogue.items.files)
         # The order of locks: this, the learner's, the curation's, then the catalogue's or the database's.
@@ -403,28 +402,18 @@ class Study:
 
     def status(self, participant: Participant = None) -> Status:
         """The lapse rate and whether the tree has settled; also `accuracy`, `gain` and `reliability`."""
-        status = self.model(name := self._name(participant)).status
-        if name == EVERYONE:
+        if (name := self._name(participant)) == EVERYONE:
+            status = self.model(name).status
             return status.having(reliability=1 - status.lapse_rate)
-        return status.having(reliability=self.reliabilities([name]).get(name, np.nan))
+        reliability = self.reliabilities([name]).get(name, np.nan)
+        # Among graded answers, only a person whose own model asks has a tree that may settle.
+        if self._reliability.is_graded() and not self.learner.kept(name).has_evidence:
+            return Status(1 - reliability, reliability=reliability)
+        return self.model(name).status.having(reliability=reliability)
 
     def reliabilities(self, participants: Iterable[Participant] | None = None) -> dict[str, float]:
-        """The `reliability` of each of these who has answered, by name; by default, of all.
-
-        It is quicker than `status` for each, since it learns a person's own model only where in doubt.
-        """
-        least = self.least_reliabilities()
-        wanted = set(least if participants is None else map(self._name, participants)) - {EVERYONE}
-
-        def personal_model(name: str) -> tuple[Model, Transcript]:
-            model = self.model(name)
-            return model, self.log.transcript(name, model.position)
-
-        return {
-            name: self._reliability.with_own(value, functools.partial(personal_model, name))
-            for name, value in least.items()
-            if name in wanted
-        }
+        """The `reliability` of each of these who has answered, by name; by default, of all."""
+        return self._reliability.of(None if participants is None else set(map(self._name, participants)))
 
     def exclude(self, participant: str | int) -> None:
         """The common model learns again without this person. Their answers, and their own tree, stay."""
@@ -642,10 +631,7 @@ class Study:
         return make_strategy(self.config.replace(strategy=self._strategy or stored, **changes), self._encoder)
 
     def least_reliabilities(self) -> dict[str, float]:
-        """By the common model alone. A person's own can only raise theirs."""
-        common = self.model(EVERYONE)
-        told = self.log.transcript(EVERYONE, common.position)
-        return self._reliability.by_common(common, told, self.log.uncounted(EVERYONE, common.position))
+        return self._reliability.least()
 
     def editor(
         self, author: Participant = None, participant: Participant = None, twins: bool = True

@@ -112,6 +112,11 @@ def test_a_former_name_leads_to_the_persons_export(hke):
     assert "the tree of 'Ann Lee'" in hke("export", "--participant=ann")[-1]
 
 
+def test_people_are_listed_with_their_reliability(study, hke, monkeypatch):
+    monkeypatch.setattr(type(study), "reliabilities", lambda self: {"ann": 0.5})
+    assert hke("people", "--reliability")[1] == "ann  answers: 1; reliability: 0.50; looks like: Ann"
+
+
 def test_a_program_is_listed_as_model_labelled(study, hke):
     study.tell([[0, 3, 6]], [2], "bot", source="model")
     assert hke("people")[-1] == "bot  answers: 1; model-labelled"

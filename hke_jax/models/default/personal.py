@@ -21,10 +21,10 @@ from hke_jax.models.forecasts import (
 )
 from hke_jax.models.smooth import state as smooth
 from hke_jax.models.smooth.posterior import (
-    Logits,
     Posterior,
     SmoothParams,
     mean_probabilities,
+    pair_logits,
     sample_posterior,
 )
 from hke_jax.models.smooth.state import Smooth
@@ -46,10 +46,6 @@ def _others(crowd: Crowd, evidence: Evidence, rng: np.random.Generator, params: 
     return sample_posterior(rng, smooth.features_of(evidence.items, params), crowd.answers, params)
 
 
-def _logits(others: Posterior, triplets: Triplets, anchored: Bool[np.ndarray, " rows"]) -> Logits:
-    return np.log(np.maximum(mean_probabilities(others, triplets, anchored), 1e-6))
-
-
 class Personal(NamedTuple):
     """A mixture of the smooth models, with `weight`, and the person's model of concepts.
 
@@ -67,7 +63,7 @@ class Personal(NamedTuple):
         assert evidence.crowd is not None
         rng, answers = np.random.default_rng(0), forced(evidence)
         others = _others(evidence.crowd, evidence, rng, params)
-        base = _logits(others, answers.triplets, answers.anchored)
+        base = pair_logits(others, answers.triplets, answers.anchored)
         if (told := evidence.screens.size + evidence.labelled.size) > answers.size:
             return cls(state, others, None, _HALF_SAY / (told + _HALF_SAY))
         if answers.size < LEAST_ANSWERS:
@@ -75,9 +71,7 @@ class Personal(NamedTuple):
                 second_weight(np.stack([state.concepts.forecasts, np.exp(base[:, 0])])) if answers.size else 1
             )
             return cls(state, others, None, (answers.size * fitted + _HALF_SAY) / (answers.size + _HALF_SAY))
-        # People differ mostly in how they weigh the same properties, so the others' axes serve as features.
-        parts = smooth.reduced(smooth.coordinates(others), params), smooth.features_of(evidence.items, params)
-        blank = Smooth.none()._replace(features=smooth.reduced(np.concatenate(parts, axis=1), params))
+        blank = Smooth.none()._replace(features=smooth.personal_features(others, evidence.items, params))
 
         def learn(before: Smooth, part: Answers) -> Smooth:
             return smooth.learn(rng, before, part, params, base[: part.size])
@@ -91,7 +85,7 @@ class Personal(NamedTuple):
         self, items: Prepared, triplets: Triplets, anchored: Bool[np.ndarray, " rows"]
     ) -> Float[np.ndarray, " rows"]:
         """The probability of each row as an answer."""
-        base = _logits(self.others, triplets, anchored)
+        base = pair_logits(self.others, triplets, anchored)
         graded = (
             np.exp(base)
             if self.individual is None

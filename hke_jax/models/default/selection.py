@@ -206,5 +206,6 @@ def either_model(concepts: Strategy, smooth: Strategy) -> Strategy:
         reads_stated=concepts.reads_stated,
         adapts=concepts.adapts,
         redrawn=redrawn,
+        own_fits=lambda state, evidence: smooth.own_fits(state.smooth, evidence) if state.is_graded else None,
         version=2,
     )

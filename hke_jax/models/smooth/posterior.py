@@ -238,3 +238,7 @@ def mean_probabilities(
     """That items 0 and 1, 0 and 2, or 1 and 2 are kept together. The first is that of a row as an answer."""
     chunks = sampled_probabilities(posterior, triplets, anchored, base)
     return np.concatenate([np.zeros((0, 3)), *(chunk.mean(axis=0).T for chunk in chunks)])
+
+
+def pair_logits(posterior: Posterior, triplets: Triplets, anchored: Bool[np.ndarray, " rows"]) -> Logits:
+    return np.log(np.maximum(mean_probabilities(posterior, triplets, anchored), 1e-6))

@@ -129,3 +129,8 @@ def coordinates(posterior: Posterior) -> Float[np.ndarray, "items dim"]:
     samples = posterior.samples.points
     joined = np.concatenate(samples - samples.mean(axis=1, keepdims=True), axis=1)
     return joined @ principal_axes(joined, posterior.dimension) / np.float32(len(samples) ** 0.5)
+
+
+def personal_features(others: Posterior, items: Prepared, params: SmoothParams) -> Features:
+    """People differ mostly in how they weigh the same properties, so the others' axes serve as features."""
+    return reduced(np.c_[reduced(coordinates(others), params), features_of(items, params)], params)

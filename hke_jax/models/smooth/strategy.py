@@ -1,5 +1,7 @@
 """The smooth model of graded similarity, as a strategy of its own."""
 
+import functools
+
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
@@ -12,10 +14,11 @@ from hke_jax.models.neighbours import Points
 from hke_jax.models.smooth import lapses as smooth_lapses
 from hke_jax.models.smooth import questions as smooth_questions
 from hke_jax.models.smooth import state as smooth
+from hke_jax.models.smooth.own_fits import own_fits
 from hke_jax.models.smooth.posterior import SmoothParams
 from hke_jax.models.smooth.state import Smooth
 from hke_jax.models.smooth.tree import smooth_tree
-from hke_jax.models.strategy import Evidence, Request, Status, Strategy, host_rng
+from hke_jax.models.strategy import Evidence, OwnFits, Request, Status, Strategy, host_rng
 from hke_jax.models.views import Remembered
 from hke_jax.screens.answers import Triplets
 
@@ -48,6 +51,10 @@ def smooth_strategy(params: SmoothParams, dimension: int) -> Strategy:
         fits = smooth_lapses.lapse_fits(state.posterior, answers, state.weights_of(answers))
         return Status(float(state.posterior.samples.lapse.mean()), lapse_fits=fits)
 
+    def fits(state: Smooth, evidence: Evidence) -> OwnFits:
+        features = functools.cache(lambda: smooth.personal_features(state.posterior, evidence.items, params))
+        return lambda answers: own_fits(np.random.default_rng(0), state.posterior, features(), answers)
+
     return Strategy(
         lambda key, items: Smooth.none(),
         update,
@@ -57,4 +64,5 @@ def smooth_strategy(params: SmoothParams, dimension: int) -> Strategy:
         lambda state, evidence, shown, anchored: smooth.predict(state.posterior, shown, anchored),
         status=status,
         prepare=prepare,
+        own_fits=fits,
     )

@@ -5,18 +5,22 @@ steadily see things otherwise; then their own model foretells their answers, and
 """
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
+from hke_jax.bars import progress_bar
 from hke_jax.core.lapses import RATES
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.models.lapses import forecast_fits, personal_lapses
+from hke_jax.models.strategy import OwnFits
 from hke_jax.screens.answers import Answers
 from hke_jax.screens.kinds.triplet import ANCHORED_TRIPLET, ODD_ONE_OUT
 from hke_jax.screens.transcript import Transcript
+from hke_jax.storage.log import Log
+from hke_jax.storage.records import EVERYONE
 from hke_jax.study.curation.curated import CuratedTree
 from hke_jax.study.curation.groups import Groups
 from hke_jax.study.learning.model import Model
@@ -30,6 +34,8 @@ IN_DOUBT = 0.8
 CARELESS = 0.25
 # In nats against chance, on held-out answers: a model finds some order in any that it has learned.
 _CLEAR_ORDER = 5.0
+# The same against the common model, where a person's own is only a departure from it.
+_CLEAR_DEPARTURE = 10.0
 _FOLDS = 2
 
 
@@ -38,6 +44,14 @@ class _HeldOut(NamedTuple):
 
     fits: Fits
     contrast_fits: Fits
+
+
+class _ByCommon(NamedTuple):
+    """`settled` has the people for whom `own_fits` has been called."""
+
+    least: dict[str, float]
+    own_fits: OwnFits | None
+    settled: dict[str, float]
 
 
 def _for_people(fits: Fits, people: int) -> Fits:
@@ -77,28 +91,73 @@ def tree_score(common: CuratedTree, told: Transcript) -> float:
 class Reliability:
     """Of the people in one study. What it works out for a model is kept for as long as that model is."""
 
-    def __init__(self, seed: int, prior_lapse: float, groups: Callable[[], Groups]) -> None:
+    def __init__(
+        self,
+        seed: int,
+        prior_lapse: float,
+        log: Log,
+        model: Callable[[str], Model],
+        groups: Callable[[], Groups],
+    ) -> None:
         """`groups` are the common tree's, which know a label through renames."""
-        self._seed, self._prior_lapse, self._groups = seed, prior_lapse, groups
+        self._seed, self._prior_lapse, self._log, self._model, self._groups = (
+            seed,
+            prior_lapse,
+            log,
+            model,
+            groups,
+        )
         self._held_out = weakref.WeakKeyDictionary[Model, _HeldOut]()
+        self._by_common = weakref.WeakKeyDictionary[Model, _ByCommon]()
 
-    def by_common(self, common: Model, told: Transcript, excluded: list[str]) -> dict[str, float]:
-        """`told` holds everyone's answers as far as the common model went, also those that it left out."""
-        is_excluded = told.is_by(excluded)
-        fits = self._learned_fits(common, told.where(~is_excluded))
-        fits = fits + self._unlearned_fits(common, told.where(is_excluded))
-        return dict(zip(told.names, self._from_fits(fits), strict=True))
+    def least(self) -> dict[str, float]:
+        """By the common model alone. A person's own can only raise theirs."""
+        return dict(self._of_common(self._model(EVERYONE)).least)
 
-    def with_own(self, by_common: float, personal_model: Callable[[], tuple[Model, Transcript]]) -> float:
-        """`personal_model` gives the person's own model and answers, which are seldom needed."""
-        if not by_common < IN_DOUBT:
-            return by_common
-        model, told = personal_model()
-        if not told.size or (by_own := self._from_fits(self._learned_fits(model, told))[0]) <= by_common:
-            return by_common
+    def is_graded(self) -> bool:
+        """Whether the common model judges people without a whole model of each."""
+        return self._of_common(self._model(EVERYONE)).own_fits is not None
+
+    def of(self, names: Collection[str] | None) -> dict[str, float]:
+        """Of those who have answered; by default, of all."""
+        least = self._of_common(common := self._model(EVERYONE)).least
+        found = {name: least[name] for name in least if name != EVERYONE and (names is None or name in names)}
+        doubted = [name for name in found if found[name] < IN_DOUBT]
+        for name in progress_bar(doubted, "Judging people's reliability", unit="person"):
+            found[name] = max(found[name], self._by_own(common, name))
+        return found
+
+    def _of_common(self, common: Model) -> _ByCommon:
+        """Also of the people whom it left out."""
+        if common not in self._by_common:
+            told = self._log.transcript(EVERYONE, common.position)
+            is_excluded = told.is_by(self._log.uncounted(EVERYONE, common.position))
+            fits = self._learned_fits(common, told.where(~is_excluded))
+            if is_excluded.any():
+                fits = fits + self._unlearned_fits(common, told.where(is_excluded))
+            least = dict(zip(told.names, self._from_fits(fits), strict=True))
+            self._by_common[common] = _ByCommon(
+                least, common.strategy.own_fits(common.state, common.evidence), {}
+            )
+        return self._by_common[common]
+
+    def _by_own(self, common: Model, name: str) -> float:
+        """Zero unless their own model finds a clear order in their answers."""
+        least, own_fits, settled = self._of_common(common)
+        told = self._log.transcript(name, common.position)
+        if own_fits and (answers := told.renumbered(common.scope.row_of_item).forced).size == told.size:
+            if name not in settled:
+                by_common, by_own = fits = own_fits(answers)
+                settled[name] = self._from_fits(fits[1:])[0] * (
+                    by_own.max() - by_common.max() >= _CLEAR_DEPARTURE
+                )
+            return float(settled[name])
+        told = self._log.transcript(name, (model := self._model(name)).position)
+        if not told.size or (value := self._from_fits(self._learned_fits(model, told))[0]) <= least[name]:
+            return 0
         # Someone who accepts every sort is easy to foretell, but draws no contrast.
         [fits] = self._cross_validated(model, told).contrast_fits
-        return by_own if fits.max() - fits[-1] >= _CLEAR_ORDER else by_common
+        return value if fits.max() - fits[-1] >= _CLEAR_ORDER else 0
 
     def _from_fits(self, fits: Fits) -> list[float]:
         return (1 - personal_lapses(fits, self._prior_lapse)[1]).tolist()
