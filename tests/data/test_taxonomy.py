@@ -205,3 +205,46 @@ def test_a_slash_in_a_file_of_arrows_gets_a_notice_where_it_may_be_a_path(write,
 def test_a_rare_slash_among_names_gets_a_notice(write, caplog):
     assert ("CD", "DVD") in read_taxonomy(write("a\nb\nc\nd\nCD/DVD", "t.txt"))
     assert "'CD/DVD' is read as a path" in caplog.text
+
+
+PAIRS = ["pets,cats", "pets,dogs", "wild,foxes", "wild,wolves"]
+
+
+def headless(tmp_path, form, extras):
+    (path := tmp_path / "names.csv").write_text(
+        "\n".join(form.format(*pair.split(","), extra) for pair, extra in zip(PAIRS, extras, strict=True))
+    )
+    return read_taxonomy(path)
+
+
+@pytest.mark.parametrize(
+    ("form", "extras"),
+    [
+        ("{0},{1},{2}", [12, 7, 7, 130]),
+        ("{0},{2},{1}", [101, 102, 201, 202]),
+        ("{2},{0},{1},0.{2}", [1, 2, 3, 4]),
+    ],
+)
+def test_ids_and_counts_beside_headless_levels_are_left_out(tmp_path, form, extras):
+    assert headless(tmp_path, form, extras) == headless(tmp_path, "{0},{1}", extras)
+
+
+@pytest.mark.parametrize(
+    ("form", "extras", "column"),
+    [
+        ("{0},{1},{2}", ["furry", "loyal", "sly", "rare"], 3),
+        ("{0},{1},{2}", ["", "ask Ann whether to keep", "", ""], 3),
+        ("{0},{1},{2}", ["", 12, "", ""], 3),
+        ("{0},{1},{2}", ["A1", "A2", "B1", "B2"], 3),
+        ("{0},{2},{1}", ["Kept at home.", "Kept at home.", "Not tame.", "Not tame."], 2),
+        ("{2},{0},{1}", [12, 7, 7, 130], 1),
+    ],
+)
+def test_a_headless_column_that_may_be_no_level_is_refused(tmp_path, form, extras, column):
+    with pytest.raises(InputError, match=f"in column {column}, which tells no rows apart"):
+        headless(tmp_path, form, extras)
+
+
+def test_numbers_that_tell_headless_rows_apart_are_a_level(tmp_path):
+    assert ("pets", "kept", "2") in headless(tmp_path, "{0},kept,{2}", [1, 2, 1, 2])
+    assert ("2021", "foxes", "a") in headless(tmp_path, "{2},{1},a\n{2},{1},b", [2020, 2020, 2021, 2021])

@@ -11,6 +11,7 @@ from hke_jax.data.columns import listed
 from hke_jax.data.label_cells import level_columns, tidy_label
 from hke_jax.data.table import Table, as_word, tidy
 from hke_jax.data.tables import Source
+from hke_jax.data.taxonomy.extras import check_no_notes, without_numbering
 from hke_jax.data.taxonomy.outlines import FORMS, check_are_paths, of_outline
 from hke_jax.data.writing import as_written
 from hke_jax.errors import InputError
@@ -77,6 +78,7 @@ def _headless(table: Table) -> Iterator[Label]:
     levels = list(range(len(table.columns)))
     if len(levels) > 1 and all(tidy(cell).isdecimal() for cell in table.cells(0)):
         levels = levels[len({*table.cells(0)}) == len(table) :]  # An id before each path.
+    levels = without_numbering(table, levels)
     if len(levels) > 1:
         rows = list(zip(*map(table.cells, levels), strict=True))
         lone = list(itertools.takewhile(lambda row: not any(row[1:]), rows))
@@ -90,6 +92,7 @@ def _headless(table: Table) -> Iterator[Label]:
                 logging.getLogger("hke_jax").warning(
                     "%s, %r, is taken as a name; delete it if it is a title.", table.place(at), rows[at][0]
                 )
+    check_no_notes(table, levels)
     return _of_levels(table, levels)
 
 
