@@ -17,6 +17,8 @@ from hke_jax.errors import InputError
 from hke_jax.user_code import names_code
 
 AUTO, NONE, PIXELS, SPECTROGRAM = "auto", "none", "pixels", "spectrogram"
+# By default, the calls to a program that run at once, and the further tries of one that fails.
+WORKERS, RETRIES = 8, 2
 BACKBONES = ("backbone", "text_backbone", "audio_backbone")
 # The settings that give items their features. A study may change them, and keeps all that was said.
 ENCODING = (*BACKBONES, "text_prompt", "text_tokens", "video_frames")

@@ -11,6 +11,7 @@ from jaxtyping import Array, Int
 
 from hke_jax import devices
 from hke_jax.adapting.networks import TOKENS_A_SLOT, Features, Network, Pieces
+from hke_jax.encoders.packing import packed, rows_of
 from hke_jax.encoders.pretrained import Params
 from hke_jax.models.padding import bucket, padded
 
@@ -54,28 +55,11 @@ class Layout(NamedTuple):
                 slots = padded(start + 1 + np.arange(len(x)), self.rows) - 1
                 yield Batch(padded(x, self.rows), np.zeros((self.rows, 0), int), slots)
             return
-        rows = _filled_rows(pieces, self.length)
+        rows = rows_of(pieces, self.length, most := self.length // TOKENS_A_SLOT, keeps_order=True)
+        rows += [[]] * (-len(rows) % self.rows)
         for start in range(0, len(rows), self.rows):
-            x = np.zeros((self.rows, self.length, *pieces[0].shape[1:]), pieces[0].dtype)
-            mask = np.zeros(x.shape[:2], np.int32)
-            slots = np.full((self.rows, self.length // TOKENS_A_SLOT), -1)
-            for row, members in enumerate(rows[start : start + self.rows]):
-                numbers = np.repeat(np.arange(len(members)) + 1, [len(pieces[each]) for each in members])
-                x[row, : len(numbers)] = np.concatenate([pieces[each] for each in members])
-                mask[row, : len(numbers)], slots[row, : len(members)] = numbers, members
+            x, mask, slots = packed(pieces, rows[start : start + self.rows], self.length, most)
             yield Batch(x, mask, slots.ravel())
-
-
-def _filled_rows(pieces: Pieces, length: int) -> list[list[int]]:
-    rows: list[list[int]] = []
-    room = -1
-    for number, piece in enumerate(pieces):
-        if len(piece) > room or len(rows[-1]) == length // TOKENS_A_SLOT:
-            rows.append([])
-            room = length
-        rows[-1].append(number)
-        room -= len(piece)
-    return rows
 
 
 def in_float32(x: Array) -> Array:

@@ -8,8 +8,8 @@ import scipy.linalg
 import scipy.sparse
 from jaxtyping import Array, Float, Int
 
-from hke_jax.core.geometry import matmul, normalize
-from hke_jax.models.features import Scaling, unit_rows
+from hke_jax.core.geometry import matmul, normalize, unit_rows
+from hke_jax.models.features import Scaling
 from hke_jax.models.neighbours import Points
 
 Classes = Int[np.ndarray, " items"]

@@ -18,9 +18,8 @@ from hke_jax.adapting.held_out import Verdict, compared
 from hke_jax.adapting.lessons import Lessons, claim_log_likelihood, triplet_log_likelihood
 from hke_jax.adapting.networks import Features, Network, Pieces
 from hke_jax.adapting.prototypes import totals
-from hke_jax.core.geometry import normalize
+from hke_jax.core.geometry import normalize, unit_rows
 from hke_jax.encoders.pretrained import Params
-from hke_jax.models.features import unit_rows
 from hke_jax.models.padding import bucket, padded
 from hke_jax.screens.answers import Answers
 

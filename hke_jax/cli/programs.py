@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
+from hke_jax.config import RETRIES, WORKERS
 from hke_jax.errors import InputError
 from hke_jax.user_code import names_code
 
@@ -21,8 +22,12 @@ def names_program(participant: str) -> bool:
 
 def define_call_flags(values: flags.FlagValues) -> None:
     options: dict[str, Any] = {"upper_bound": 1000, "flag_values": values}
-    flags.DEFINE_integer("workers", 8, "The calls to a program participant that run at once.", 1, **options)
-    flags.DEFINE_integer("retries", 2, "Further tries before a program's screen is skipped.", 0, **options)
+    flags.DEFINE_integer(
+        "workers", WORKERS, "The calls to a program participant that run at once.", 1, **options
+    )
+    flags.DEFINE_integer(
+        "retries", RETRIES, "Further tries before a program's screen is skipped.", 0, **options
+    )
 
 
 def define_program_flags(values: flags.FlagValues) -> None:

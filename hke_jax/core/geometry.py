@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 Pairs = Sequence[tuple[Float[Array, "... dim"], Float[Array, "... dim"]]]
@@ -59,6 +60,11 @@ def normalize(vectors: Float[Array, "... dim"]) -> Float[Array, "... dim"]:
     vectors = widened(vectors)
     length = safe_sqrt(jnp.sum(jnp.square(vectors), axis=-1, keepdims=True))
     return vectors / jnp.where(length > 0, length, 1)
+
+
+def unit_rows(points: Float[np.ndarray, "rows dim"]) -> Float[np.ndarray, "rows dim"]:
+    """`normalize` on the host."""
+    return points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-12)
 
 
 def matmul(left: ArrayLike, right: ArrayLike) -> Array:

@@ -16,6 +16,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Literal, NamedTuple
 
 from hke_jax.errors import InputError
+from hke_jax.hierarchy.labels import is_text
 
 ItemKind = Literal["picture", "text", "audio", "video", "abstract"]
 
@@ -207,11 +208,6 @@ def kind_of(name: str) -> ItemKind | None:
 
 def _is_visible(name: str) -> bool:
     return is_text(name) and not any(p.startswith(".") or p in _SYSTEM_FOLDERS for p in name.split("/"))
-
-
-def is_text(name: str) -> bool:
-    """False for a name with bytes that are not UTF-8, which no page or table could hold."""
-    return name.encode(errors="replace").decode() == name
 
 
 def digest(content: bytes | memoryview) -> str:

@@ -26,7 +26,6 @@ from hke_jax.data.files import (
     ItemKind,
     digest,
     files_at,
-    is_text,
     kind_of,
     report_left_out,
 )
@@ -42,6 +41,7 @@ from hke_jax.data.item_tables import (
 from hke_jax.data.tones import Tones, depth_of
 from hke_jax.data.typed_tables import index_names
 from hke_jax.errors import InputError
+from hke_jax.hierarchy.labels import is_text
 
 MAX_TEXT_LENGTH = 20_000
 _DECODED_AT_ONCE = 32 << 20

@@ -5,9 +5,10 @@ import dataclasses
 import functools
 import itertools
 import logging
+import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,11 +18,11 @@ from hke_jax.data.item_column import NAMING_TITLES, ItemColumn, item_column, row
 from hke_jax.data.items import Items
 from hke_jax.data.label_cells import LabelReader, level_columns
 from hke_jax.data.table import Table, tidy
-from hke_jax.data.tables import Source
+from hke_jax.data.tables import Source, is_table
 from hke_jax.data.taxonomy.reading import read_taxonomy
 from hke_jax.data.writing import as_written
 from hke_jax.errors import InputError
-from hke_jax.hierarchy.labels import Label
+from hke_jax.hierarchy.labels import Label, checked_label
 
 _log = logging.getLogger("hke_jax")
 
@@ -44,6 +45,22 @@ class Known(NamedTuple):
     taxonomy: list[Label]
 
 
+def taxonomy_labels(given: Any) -> list[Label]:
+    """Of a file, a table or nested groups; or else the labels themselves."""
+    is_source = isinstance(given, str | os.PathLike | dict) or is_table(given)
+    return read_taxonomy(given) if is_source else list(map(checked_label, given))
+
+
+def must_be_read(labels: Any) -> bool:
+    """Whether they are a file, a table or a Series. A mapping is from item numbers to labels."""
+    is_source = isinstance(labels, str | os.PathLike) or is_table(labels) or _is_series(labels)
+    return is_source and not isinstance(labels, Mapping)
+
+
+def _is_series(given: Any) -> bool:
+    return hasattr(type(given), "to_frame")
+
+
 def read_known(items: Items, labels: Any, taxonomy: Any, columns: str = "") -> Known:
     """From files or tables, or None. A label that is one name of the taxonomy stands for its path."""
     paths = [] if taxonomy is None else read_taxonomy(taxonomy)
@@ -55,8 +72,8 @@ def read_known(items: Items, labels: Any, taxonomy: Any, columns: str = "") -> K
 def read_labels(
     given: Any, items: Items, taxonomy: Sequence[Label] = (), columns: str = ""
 ) -> dict[int, Label]:
-    """From a table of items and labels. A row with no label says nothing."""
-    source = Source(given)
+    """From a table of items and labels. A row with no label says nothing. A Series' index names its items."""
+    source = Source(given.to_frame("label").rename_axis("item") if _is_series(given) else given)
     table = source.headed(_LABEL_TITLES, "label", columns)
     table = table or source.with_header(lambda titles: bool(level_columns(titles))) or _headless(source)
     member = _member_column(table, columns)

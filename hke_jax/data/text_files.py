@@ -73,8 +73,12 @@ def read_text(path: Path) -> str:
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines that are neither blank nor markup, with their numbers."""
-    lines = enumerate(read_text(path).replace("\N{NO-BREAK SPACE}", " ").split("\n"), 1)
+    return lines_of(read_text(path))
+
+
+def lines_of(text: str) -> Iterator[tuple[int, str]]:
+    """Those that are neither blank nor markup, with their numbers."""
+    lines = enumerate(text.replace("\N{NO-BREAK SPACE}", " ").split("\n"), 1)
     return ((number, line) for number, line in lines if line.strip() and not MARKUP.fullmatch(line.strip()))
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from hke_jax.data.arrays import check_size
 from hke_jax.data.table import Table, as_arrow, as_word
-from hke_jax.data.text_files import MAX_LINES, read_lines, read_text, suffix_of
+from hke_jax.data.text_files import MAX_LINES, lines_of, read_text, suffix_of
 from hke_jax.errors import InputError
 
 TYPED_SUFFIXES = (".parquet", ".feather", ".json", ".jsonl", ".ndjson")
@@ -69,9 +69,9 @@ def _of_pandas(frame: Any) -> Table:
     return Table(_IN_MEMORY, titles, columns, range(1, len(frame) + 1), "Row", 0 if has_index else None)
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, text: str | None = None) -> Any:
     remedy = "correct it, or, if it has a record a line, give it the ending .jsonl"
-    return _parsed(read_text(path), str(path), remedy)
+    return _parsed(text or read_text(path), str(path), remedy)
 
 
 def _parsed(text: str, where: str, remedy: str) -> Any:
@@ -89,11 +89,12 @@ def of_json(path: Path, records: Any, places: Any = (), unit: str = "Record") ->
 
 def read_typed(path: Path) -> Table:
     """JSON is Python's to read, since pyarrow turns a text such as "2020-01-01" into a time."""
-    # Hugging Face writes a record a line under the ending .json.
-    if (suffix := suffix_of(path)) == ".json" and not re.match(r"\s*\{.*\}\s*\n\s*\{", read_text(path)):
-        return of_json(path, read_json(path))
-    if suffix in (".json", ".jsonl", ".ndjson"):
-        lines = dict(read_lines(path))
+    if (suffix := suffix_of(path)) in (".json", ".jsonl", ".ndjson"):
+        text = read_text(path)
+        # Hugging Face writes a record a line under the ending .json.
+        if suffix == ".json" and not re.match(r"\s*\{.*\}\s*\n\s*\{", text):
+            return of_json(path, read_json(path, text))
+        lines = dict(lines_of(text))
         records = [
             _parsed(line, f"Line {at} of {path}", "give a record a line") for at, line in lines.items()
         ]

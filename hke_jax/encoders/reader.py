@@ -9,6 +9,7 @@ from jaxtyping import Float
 from tokenizers import Tokenizer
 
 from hke_jax.config import AUTO
+from hke_jax.core.geometry import unit_rows
 from hke_jax.encoders.hub import ModelFiles
 from hke_jax.errors import InputError
 
@@ -31,13 +32,9 @@ def joined(
     vectors: Float[np.ndarray, "pieces width"], lengths: Sequence[Sequence[int]]
 ) -> Float[np.ndarray, "texts width"]:
     """For each text, the direction of the mean of its pieces' directions, weighted by their `lengths`."""
-    weighted = _unit(vectors) * np.concatenate(lengths).clip(min=1)[:, None]
+    weighted = unit_rows(vectors) * np.concatenate(lengths).clip(min=1)[:, None]
     starts = np.cumsum([0, *map(len, lengths)])[:-1]
-    return _unit(np.add.reduceat(weighted, starts)).astype(np.float32)
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
+    return unit_rows(np.add.reduceat(weighted, starts)).astype(np.float32)
 
 
 class Reader:

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float, Int, Shaped
 
 from hke_jax.config import AUTO
 from hke_jax.encoders.hub import ModelFiles
+from hke_jax.encoders.packing import packed, rows_of
 from hke_jax.encoders.pooling import Pooling, Tokens, read_pooling
 from hke_jax.encoders.pretrained import Attention, FeedForward, Params, Weights, batched, read_model
 from hke_jax.encoders.reader import Reader, joined
@@ -75,22 +76,6 @@ class SentenceBert(nn.Module):
         return x if texts else x[:, 0]
 
 
-def packed(
-    pieces: Sequence[Sequence[int]], length: int
-) -> tuple[Int[np.ndarray, "rows length"], Int[np.ndarray, "rows length"], Int[np.ndarray, "2 pieces"]]:
-    """Tokens and a mask with little padding, by first-fit decreasing, and each piece's row and rank in it."""
-    tokens, mask = np.zeros((2, len(pieces), length), np.int32)
-    used, counts = np.zeros((2, len(pieces)), int)
-    places = np.zeros((2, len(pieces)), int)
-    for piece in sorted(range(len(pieces)), key=lambda piece: -len(pieces[piece])):
-        size = len(pieces[piece])
-        row = np.argmax((used + size <= length) & (counts < _TEXTS_IN_A_ROW))
-        span = row, slice(used[row], used[row] + size)
-        tokens[span], mask[span], places[:, piece] = pieces[piece], counts[row] + 1, (row, counts[row])
-        used[row], counts[row] = used[row] + size, counts[row] + 1
-    return tokens[counts > 0], mask[counts > 0], places
-
-
 class Network:
     """Encodes any number of texts of any length, in batches of two shapes."""
 
@@ -108,9 +93,11 @@ class Network:
             (self._reader.window, lengths > _SHORT_ROW),
         ):
             if chosen := np.flatnonzero(is_chosen).tolist():
-                tokens, mask, (rows, ranks) = packed([pieces[each] for each in chosen], length)
+                own = [np.array(pieces[each], np.int32) for each in chosen]
+                rows = rows_of(own, length, _TEXTS_IN_A_ROW)
+                tokens, mask, slots = packed(own, rows, length, _TEXTS_IN_A_ROW)
                 pooled = self._run(-(-tokens_at_once() // length), tokens, mask)
-                vectors.update(zip(chosen, pooled[rows, ranks], strict=True))
+                vectors.update(zip(np.take(chosen, slots[slots >= 0]), pooled[slots >= 0], strict=True))
         in_order = np.array([vectors[piece] for piece in range(len(pieces))])
         return joined(in_order, [[*map(len, each)] for each in by_text])
 

@@ -33,9 +33,14 @@ def checked_name(text: object) -> str:
     return " ".join(text.encode(errors="replace").decode().replace("\0", "").split())
 
 
+def is_text(name: str) -> bool:
+    """False for a name with bytes that are not UTF-8, which no page or table could hold."""
+    return name.encode(errors="replace").decode() == name
+
+
 def check_participant(name: str) -> None:
     """It is kept as it is given, since tidying it could make one person of two."""
-    if len(name) > MAX_NAME_LENGTH or "\0" in name or name.encode(errors="ignore").decode() != name:
+    if len(name) > MAX_NAME_LENGTH or "\0" in name or not is_text(name):
         raise InputError(
             f"A person's name must be valid text of at most {MAX_NAME_LENGTH} characters,"
             f" not {reprlib.repr(name)}; give another."

@@ -9,6 +9,7 @@ from jaxtyping import Bool, Float, Int, PRNGKeyArray
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
+from hke_jax.core.geometry import unit_rows
 from hke_jax.data.inputs import Inputs
 from hke_jax.data.stated import Stated
 from hke_jax.hierarchy.builders import average_linkage_tree
@@ -174,10 +175,6 @@ def prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:
         return padded(first_groups(_directions(points), near, MOST_LEAVES // 2), len(graph.present))
 
     return Prepared(inputs, vectors, scaling, points, graph, first_leaves)
-
-
-def unit_rows(points: Points) -> Points:
-    return points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-12)
 
 
 def zero_answer_tree(vectors: Points | None, size: int) -> Tree:

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Self
 
+from hke_jax.config import RETRIES, WORKERS
 from hke_jax.errors import InputError
 from hke_jax.participants.calling import MalformedReplyError
 from hke_jax.participants.chat import Chat
@@ -30,8 +31,8 @@ class Program(NamedTuple):
         cls,
         function: Answer | str,
         name: str | None = None,
-        workers: int = 8,
-        retries: int = 2,
+        workers: int = WORKERS,
+        retries: int = RETRIES,
         sorts: bool | None = None,
         group_by: str | None = None,
     ) -> Self:

@@ -13,8 +13,9 @@ from hke_jax.study.catalogue import Catalogue
 _FORMER = "former_encodings"
 
 
-def former_encodings(database: Database) -> list[dict[str, Any]]:
-    return database.setting(_FORMER, [])
+def with_encoding(strategy: str, database: Database) -> str:
+    """What stored trees call a strategy. It is primed once for each change of the features, as in `a''`."""
+    return strategy + "'" * len(database.setting(_FORMER, []))
 
 
 def reencode(database: Database, catalogue: Catalogue, changes: Mapping[str, Any]) -> None:
@@ -39,6 +40,6 @@ def reencode(database: Database, catalogue: Catalogue, changes: Mapping[str, Any
         )
     with database.transaction():
         former = {name: getattr(old, name) for name in ENCODING}
-        database.store_setting(_FORMER, [*former_encodings(database), former])
+        database.store_setting(_FORMER, [*database.setting(_FORMER, []), former])
         database.store_setting("config", dataclasses.asdict(catalogue.config))
     logging.getLogger("hke_jax").warning("The items are encoded anew. All that was said stays.")

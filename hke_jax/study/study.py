@@ -21,11 +21,9 @@ from hke_jax.config import Config, ConfigLike, load_config
 from hke_jax.data.files import digest
 from hke_jax.data.inputs import Inputs
 from hke_jax.data.items import Items
-from hke_jax.data.known import read_known
-from hke_jax.data.tables import is_table
-from hke_jax.data.taxonomy.reading import read_taxonomy
+from hke_jax.data.known import must_be_read, read_known, taxonomy_labels
 from hke_jax.errors import InputError
-from hke_jax.hierarchy.labels import check_participant, checked_label
+from hke_jax.hierarchy.labels import check_participant
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.models.lapses import personal_lapses
 from hke_jax.models.registry import identity_of, make_strategy
@@ -67,7 +65,7 @@ from hke_jax.study.learning.learner import Learner
 from hke_jax.study.learning.model import Model
 from hke_jax.study.learning.scope import Scope
 from hke_jax.study.people.reliability import Reliability
-from hke_jax.study.reencoding import former_encodings, reencode
+from hke_jax.study.reencoding import reencode, with_encoding
 from hke_jax.study.rescan import Watch
 from hke_jax.study.scheduler.order import Topic
 from hke_jax.study.scheduler.scheduler import Scheduler
@@ -492,15 +490,11 @@ class Study:
         `taxonomy` holds further labels, whose nodes have no items yet. Either may be a file or a table, which
         is read as by `--known` and `--taxonomy`, with the roles in `columns`.
         """
-        if isinstance(taxonomy, str | os.PathLike | dict) or is_table(taxonomy):
-            taxonomy = read_taxonomy(taxonomy)
-        if hasattr(type(labels), "to_frame"):  # A Series, whose index names the items.
-            labels = labels.to_frame("label").rename_axis("item")  # type: ignore[union-attr]
-        if isinstance(labels, Mapping) or not (isinstance(labels, str | os.PathLike) or is_table(labels)):
-            return self.editor(author, participant).label(self._name(participant), labels, taxonomy)
-        paths = list(map(checked_label, taxonomy)) or None
-        known = read_known(self.catalogue.items, labels, paths, columns or self.config.columns)
-        return import_known(self, known, self._name(participant), author)[1]
+        name, paths = self._name(participant), taxonomy_labels(taxonomy)
+        if not must_be_read(labels):
+            return self.editor(author, participant).label(name, labels, paths)
+        known = read_known(self.catalogue.items, labels, paths or None, columns or self.config.columns)
+        return import_known(self, known, name, author)[1]
 
     def move_item(
         self, item: int, node: int, participant: Participant = None, *, author: Participant = None
@@ -723,7 +717,7 @@ class Study:
     def _way_of_learning(self) -> str:
         strategy = self._strategy or self.config.strategy
         name = strategy if isinstance(strategy, str) else digest(repr(identity_of(strategy)).encode())
-        return name + "'" * len(former_encodings(self.database))
+        return with_encoding(name, self.database)
 
     def _recipe(self) -> str:
         """All that makes this study's models differ from another's, but for its strategy's own functions."""

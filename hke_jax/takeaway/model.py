@@ -1,5 +1,6 @@
 """`load_model`, and what it returns."""
 
+import contextlib
 import dataclasses
 import functools
 import os
@@ -18,6 +19,7 @@ from hke_jax.data.inputs import Inputs
 from hke_jax.data.items import Items, load_new_items
 from hke_jax.data.tones import Scale, Tones
 from hke_jax.encoders import backbones
+from hke_jax.encoders.encoding import Encoding
 from hke_jax.encoders.pretrained import Params
 from hke_jax.encoders.spec import BackboneSpec
 from hke_jax.errors import InputError
@@ -130,10 +132,13 @@ class ExportedModel:
             if self.spec
             else backbones.pixel_backbone(*pixels or ())
         )
-        batches = np.array_split(np.arange(len(items)), -(-len(items) // backbone.batch_size))
-        found = np.concatenate(
-            [backbone.encode([backbone.prepare(items, each) for each in rows.tolist()]) for rows in batches]
-        )
+
+        def refuse(item: int, error: Exception) -> None:
+            raise error
+
+        encoding = Encoding(backbone, items, items.digests(), np.ones(len(items), bool), (), refuse)
+        with contextlib.closing(encoding):
+            _, found = encoding.result()
         return found if self.spec else Inputs(len(items), images=found).vectors()
 
 

@@ -15,7 +15,7 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from hke_jax import Chat, InputError, Study, ask_program
-from hke_jax.study.programs.proposals import Proposals
+from hke_jax.study.programs.proposals import proposal_count
 from tests.scripted import scripted, tree_of
 from tests.waiting import eventually
 
@@ -115,5 +115,5 @@ def test_a_real_server_answers_each_kind_of_request(address, tmp_path, monkeypat
             replies = ask_program(study, chats[1], count, group_by="what the customer wants")
             assert (replies.answered, replies.skipped) == (count, 0)
         assert [each.kind for each in study.screen_answers()[0]] == ["triplet", "check", "sort"]
-        assert len(Proposals(study.database)) >= 2 and "model-labelled" in study.label_basis()
+        assert proposal_count(study.database) >= 2 and "model-labelled" in study.label_basis()
         assert chats[1].meter.used.tokens > 400

@@ -20,7 +20,7 @@ from hke_jax.participants.calling import UnavailableError, asked_pause
 from hke_jax.participants.program import Program
 from hke_jax.study.people.comparison import records
 from hke_jax.study.programs.asking import _must_wait
-from hke_jax.study.programs.proposals import Proposals
+from hke_jax.study.programs.proposals import Proposals, proposal_count
 from hke_jax.study.programs.run import ProgramRun
 from tests.chat_mock import KEY, chat_endpoint, completion, data_of, failure
 from tests.own_code import refusal, user_folder
@@ -145,7 +145,7 @@ def test_a_persons_label_stands_and_is_no_example_for_itself(ask, study, server)
 def test_beside_people_it_keeps_up_with_their_edits(server, monkeypatch):
     def serve(service, host, port):
         study = service.study
-        eventually(lambda: len(Proposals(study.database)))
+        eventually(lambda: proposal_count(study.database))
         study.set_labels({59: ["fee"]})
         eventually(lambda: len(study.screen_answers("mock")[0]) == 4)
 

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.special import expit, logit
 
+from hke_jax.core.geometry import unit_rows
 from hke_jax.data.stated import NO_GROUP
 from hke_jax.models.strategy import Evidence
 
@@ -62,10 +63,6 @@ def _ranks(values: Float[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
     return (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / (2 * len(values))
 
 
-def _directions(totals: Points) -> Points:
-    return totals / np.sqrt(np.sum(totals**2, axis=1, keepdims=True) + 1e-9)
-
-
 def _regressed(
     ranks: Float[np.ndarray, "rows scores"],
     residuals: Float[np.ndarray, "rows outcomes"],
@@ -79,9 +76,9 @@ def _regressed(
 
 def _shared_out(points: Points, judged: Groups, groups: Groups) -> Groups:
     """Each item's nearest group, after one step of k-means from the items that people put there."""
-    centres = _directions((judged == groups[:, None]) @ points)
+    centres = unit_rows((judged == groups[:, None]) @ points)
     centres += (np.argmax(points @ centres.T, axis=1) == np.arange(len(groups))[:, None]) @ points
-    return groups[np.argmax(points @ _directions(centres).T, axis=1)]
+    return groups[np.argmax(points @ unit_rows(centres).T, axis=1)]
 
 
 def _revised(points: Points, said: Groups, judged: Groups, count: int) -> Review:
@@ -90,9 +87,9 @@ def _revised(points: Points, said: Groups, judged: Groups, count: int) -> Review
     members = {int(said[rows[0]]): rows for rows in np.split(order, sizes.cumsum()) if len(rows)}
     totals = np.zeros((count, points.shape[1]), points.dtype)
     totals[list(members)] = [points[rows].sum(axis=0) for rows in members.values()]
-    centres, (own, margin, at_stake), rival = _directions(totals), np.zeros((3, len(said))), said.copy()
+    centres, (own, margin, at_stake), rival = unit_rows(totals), np.zeros((3, len(said))), said.copy()
     for group, rows in members.items():
-        own[rows] = np.sum(points[rows] * _directions(totals[group] - points[rows]), axis=1)
+        own[rows] = np.sum(points[rows] * unit_rows(totals[group] - points[rows]), axis=1)
         cosines = np.where((sizes > 0) & (np.arange(count) != group), points[rows] @ centres.T, -1)
         rival[rows], margin[rows] = cosines.argmax(axis=1), own[rows] - cosines.max(axis=1)
     ranks, meant = np.c_[_ranks(margin), _ranks(own)], said.copy()

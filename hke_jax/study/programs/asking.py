@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 
 from hke_jax.bars import progress_bar
+from hke_jax.config import RETRIES, WORKERS
 from hke_jax.errors import InputError
 from hke_jax.participants.program import Answer, Program
 from hke_jax.storage.records import EVERYONE
@@ -30,8 +31,8 @@ def ask_program(
     *,
     minutes: float | None = None,
     name: str | None = None,
-    workers: int = 8,
-    retries: int = 2,
+    workers: int = WORKERS,
+    retries: int = RETRIES,
     sorts: bool | None = None,
     group_by: str | None = None,
 ) -> Replies:

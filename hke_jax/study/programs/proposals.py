@@ -26,15 +26,21 @@ _TEXT_GROUPS, _PICTURE_GROUPS, _LABELS = 12, 2, 80
 _MOST_KNOWN = 400
 
 
+def proposal_count(database: Database) -> int:
+    """Without loading them."""
+    query = (
+        "SELECT count(*) FROM settings, json_each(settings.value) AS kinds, json_each(kinds.value)"
+        " WHERE settings.key = ?"
+    )
+    return int(database.query(query, [_SETTING])[0][0])
+
+
 class Proposals:
     """A name is kept with the items that it was given for, and a parent with its group's identity."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self._kept: dict[str, Any] = database.setting(_SETTING, {"names": [], "parents": {}})
-
-    def __len__(self) -> int:
-        return len(self._kept["names"]) + len(self._kept["parents"])
 
     def names(self, curated: CuratedTree) -> dict[int, str]:
         """By node, for the unnamed leaves that hold most of a name's items. Empty where there was none."""

@@ -17,7 +17,7 @@ from hke_jax.participants.program import Program
 from hke_jax.participants.shown import KINDS, Showing
 from hke_jax.screens.kind import seconds_of
 from hke_jax.screens.screen import Screen
-from hke_jax.storage.records import EVERYONE
+from hke_jax.storage.records import EVERYONE, Reply
 from hke_jax.study.programs.proposals import Proposals
 from hke_jax.study.programs.rounds import HOPELESS, Round, present_name
 from hke_jax.study.programs.sorting import Sorting
@@ -87,7 +87,13 @@ class ProgramRun:
         return present_name(self.study, self.program.name)
 
     def replies(self) -> Replies:
-        replies, clock = self.study.ledger.replies(self.name, KINDS).values(), self.study.catalogue.clock
+        return self._counted(self._given())
+
+    def _given(self) -> dict[int, Reply]:
+        return self.study.ledger.replies(self.name, KINDS)
+
+    def _counted(self, given: dict[int, Reply]) -> Replies:
+        replies, clock = given.values(), self.study.catalogue.clock
         answered = sum(each.answer is not None for each in replies)
         return Replies(
             answered, len(replies) - answered, sum(seconds_of(each.screen, clock) for each in replies)
@@ -95,8 +101,8 @@ class ProgramRun:
 
     def expected(self, screens: int = sys.maxsize) -> int | None:
         """The screens that it will have had in the end, if that is known. A chat says what they will use."""
-        had, sorting = self.replies().screens, Sorting(self.study, self.name)
-        due = list(itertools.islice(sorting.screens(), max(screens - had, 0))) if self.sorts else []
+        had, sorting = len(given := self._given()), Sorting(self.study)
+        due = list(itertools.islice(sorting.screens(given), max(screens - had, 0))) if self.sorts else []
         left = len(due) if self.sorts else None if screens == sys.maxsize else max(screens - had, 0)
         if chat := self.program.chat:
             use = "" if left is None else f" will take about {self._estimate(sorting, due, left)}, and"
@@ -108,17 +114,17 @@ class ProgramRun:
 
     def rounds(self, screens: int, minutes: float) -> Iterator[Replies]:
         """Yields after each round, until the program has had these screens or minutes, or none is left."""
-        study, program, had = self.study, self.program, self.replies()
+        study, program, had = self.study, self.program, self._counted(given := self._given())
         while (
             had.screens < screens and had.seconds < 60 * minutes and not (self.is_spent or self.stop.is_set())
         ):
-            sorting = Sorting(study, self.name)
+            sorting = Sorting(study)
             size = min(
                 max(round_size(study.config, had.screens, True), program.workers), screens - had.screens
             )
             # Calls that run side by side cannot see each other's new labels, so the first rounds are small.
             due = (
-                [*itertools.islice(sorting.screens(), min(size, had.screens or 1))]
+                [*itertools.islice(sorting.screens(given), min(size, had.screens or 1))]
                 if self.sorts
                 else self._chosen(size)
             )
@@ -132,7 +138,7 @@ class ProgramRun:
             )
             current.run(due)
             self._settle(current, had)
-            yield (had := self.replies())
+            yield (had := self._counted(given := self._given()))
 
     def propose(self) -> None:
         """Has a chat propose names and parents, within its budget."""

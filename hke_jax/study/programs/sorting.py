@@ -1,7 +1,7 @@
 """What a program is to sort, and what it is told of people's labels. Neither waits for a model."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from jaxtyping import Bool, Int
@@ -9,7 +9,7 @@ from jaxtyping import Bool, Int
 from hke_jax.hierarchy.labels import Label
 from hke_jax.participants.chat import LONGEST_ITEM
 from hke_jax.screens.screen import Screen
-from hke_jax.storage.records import EVERYONE
+from hke_jax.storage.records import EVERYONE, Reply
 from hke_jax.storage.statements import FIRST_DERIVED_ID
 from hke_jax.study.curation.stated_groups import Members, Said
 from hke_jax.study.study import Study
@@ -23,10 +23,10 @@ _RECONSIDERED = 12
 
 
 class Sorting:
-    """The study as it stands, for the program of this name."""
+    """The study as it stands, for a program."""
 
-    def __init__(self, study: Study, name: str) -> None:
-        self._study, self._name, self._record = study, name, study.curation.record(EVERYONE)
+    def __init__(self, study: Study) -> None:
+        self._study, self._record = study, study.curation.record(EVERYONE)
         self._stated, self._items = self._record.played(), study.catalogue.items
         self._is_text = self._items.kind in ("text", "abstract")
 
@@ -55,12 +55,13 @@ class Sorting:
             sorted((groups.label(each), [*filter(sent.__contains__, examples[each])]) for each in first)
         )
 
-    def screens(self) -> Iterator[Screen]:
-        """Items that a correction has put in doubt, and then in a random order all that it has not had."""
+    def screens(self, replies: Mapping[int, Reply]) -> Iterator[Screen]:
+        """Items that a correction has put in doubt, and then in a random order all that have no reply."""
         askable, stated = self._askable(), self._stated
         asked_at = np.zeros(len(askable), int)
-        for number, reply in self._study.ledger.replies(self._name, ["sort"]).items():
-            asked_at[[item for item in reply.screen.items if item < len(asked_at)]] = number
+        for number, reply in replies.items():
+            if reply.screen.kind == "sort":
+                asked_at[[item for item in reply.screen.items if item < len(asked_at)]] = number
         new = np.random.default_rng(self._study.seed).permutation(len(askable))
         new = new[(askable & (asked_at == 0))[new]]
         new = new[np.argsort(stated.said[new] > Said.BY_PROGRAM, kind="stable")]

@@ -2,7 +2,7 @@
 
 from hke_jax.study.learning.background import Background
 from hke_jax.study.people import comparison as people
-from hke_jax.study.programs.proposals import Proposals
+from hke_jax.study.programs.proposals import Proposals, proposal_count
 from hke_jax.study.study import Study
 from hke_jax.ui.media import describe
 from hke_jax.ui.protocol import Json
@@ -57,6 +57,6 @@ class TreeCalls:
         return self._views.latest(owner), {
             "learning": is_behind,
             "trouble": self._background.trouble,
-            "proposals": len(Proposals(self._study.database)),
+            "proposals": proposal_count(self._study.database),
             "people": people.people(self._study),
         }
