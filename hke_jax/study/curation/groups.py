@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import itertools
 import zlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
@@ -95,6 +96,13 @@ class Groups(dict[int, Group]):
         for each in groups:
             groups += self._children[each]
         return groups
+
+    def by_depth(self) -> list[int]:
+        """The root first, and the oldest first on each level."""
+        levels = [[ROOT]]
+        while below := frozenset[int]().union(*map(self._children.__getitem__, levels[-1])):
+            levels.append(sorted(below, key=self._order.__getitem__))
+        return list(itertools.chain(*levels))
 
     def holds_several(self, group: int) -> bool:
         """Whether it is known to be more than one concept."""

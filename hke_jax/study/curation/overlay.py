@@ -1,16 +1,17 @@
 """One tree from the stated groups and a model's nodes. Where the two disagree, the groups prevail."""
 
+import collections
 import dataclasses
 import functools
 import heapq
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Bool, Int
+from jaxtyping import Bool
 
 from hke_jax.hierarchy.tree import Tree
-from hke_jax.study.curation.inferring import declared_nodes, members_by_node
-from hke_jax.study.curation.stated_groups import Mask, Said, StatedGroups
+from hke_jax.study.curation.inferring import declared_nodes
+from hke_jax.study.curation.stated_groups import Mask, Members, Said, StatedGroups
 
 
 @dataclasses.dataclass(eq=False)
@@ -30,51 +31,51 @@ def overlaid(stated: StatedGroups, learned: Tree, usable: Mask) -> Tree:
     groups = stated.tree(stated.shown)
     listed, group_of, home = stated.listed(groups), groups.node_of_item, learned.node_of_item
     follows = _follows_model(stated, groups, learned, usable)
-    followers, members = members_by_node(group_of, follows), members_by_node(group_of, usable)
+    size = len(learned.parent)
+    pair_of = (group_of * size + home)[follows]
+    pairs = [divmod(pair, size) for pair in np.unique(pair_of).tolist()]
+    homes_of = collections.defaultdict[int, list[int]](list)
+    for group, node in pairs:
+        homes_of[group].append(node)
+    is_adrift = usable & (np.bincount(group_of[follows], minlength=len(listed)) == 0)[group_of]
+    commonest = _commonest(group_of[is_adrift], size - 1 - home[is_adrift], len(listed), size)
     real, confirmed = learned.renumbering(learned.suggested), learned.without(learned.suggested)
-    node_of_real = np.flatnonzero(~learned.suggested | (learned.parent < 0))
+    own_place = np.flatnonzero(~learned.suggested | (learned.parent < 0))[real]
+    # Groups that share a leaf of the model stand side by side, in its place.
+    place = np.where((real > 0) & confirmed.is_leaf[real], learned.parent[own_place], own_place).tolist()
 
     tops: dict[int, _Node] = {}
     hooks: dict[int, int] = {}
-    node_at: dict[tuple[int, int], _Node] = {}
-    for group in reversed(range(len(listed))):
-        homes = np.unique(home[followers[group]]).tolist() if group in followers else []
-        hooked = [(hooks[child], tops[child]) for child in groups.children[group] if child in hooks]
+    branches: dict[int, dict[int, _Node]] = {}
+    for group, identity in reversed(list(enumerate(groups.id.tolist()))):
+        homes, children = homes_of[group], groups.children[group]
+        hooked = [(hooks[child], tops[child]) for child in children if child in hooks]
         if reached := homes + [hook for hook, _ in hooked]:
             top = int(functools.reduce(learned.common_node, reached)) if group else 0
         else:
-            top = int(np.bincount(home[members[group]]).argmax()) if group in members and group else -1
-        tops[group] = _Node(top if top >= 0 else len(learned.parent), int(groups.id[group]))
-        node_at |= {
-            (group, node): each for node, each in _branch(learned, top, tops[group], homes, hooked).items()
-        }
-        tops[group].children += [tops[child] for child in groups.children[group] if child not in hooks]
+            top = size - 1 - int(commonest[group]) if group and commonest[group] >= 0 else -1
+        tops[group] = _Node(top if top >= 0 else size, identity)
+        branches[group] = _branch(learned, top, tops[group], homes, hooked)
+        tops[group].children += [tops[child] for child in children if child not in hooks]
         if top >= 0 and not listed[group].is_fixed:
-            # Groups that share a leaf of the model stand side by side, in its place.
-            replaces_leaf = real[top] and confirmed.is_leaf[real[top]] and not listed[group].was_suggested
-            hooks[group] = int(
-                learned.parent[node_of_real[real[top]]] if replaces_leaf else node_of_real[real[top]]
-            )
+            hooks[group] = int(own_place[top]) if listed[group].was_suggested else place[top]
 
     nodes, parents = _in_order(tops[0])
     number = {node: index for index, node in enumerate(nodes)}
     node_of_item = np.array([number[tops[group]] for group in range(len(listed))])[group_of]
-    for group, items in followers.items():
-        homes, home_of = np.unique(home[items], return_inverse=True)
-        node_of_item[items] = np.array([number[node_at[group, each]] for each in homes.tolist()])[home_of]
-    identity, support, suggested = zip(*((n.identity, n.support, n.is_suggested) for n in nodes), strict=True)
-    homes = np.where(usable | (stated.said >= Said.LEFT), node_of_item, 0)
-    return Tree.of(parents, homes, (learned.support[0], *support[1:]), np.nan, suggested, identity)
+    numbers = np.array([number[branches[group][node]] for group, node in pairs], int)
+    node_of_item[follows] = numbers[np.searchsorted([group * size + node for group, node in pairs], pair_of)]
+    ids, support, suggested = zip(*((n.identity, n.support, n.is_suggested) for n in nodes), strict=True)
+    node_of_item = np.where(usable | (stated.said >= Said.LEFT), node_of_item, 0)
+    return Tree.of(parents, node_of_item, (learned.support[0], *support[1:]), np.nan, suggested, ids)
 
 
-def _leads(groups: Tree, learned: Tree, among: Mask) -> Mask:
-    """True for the items whose group is the commonest in their node of the model."""
-    size, group_of = len(groups.parent), groups.node_of_item
-    pairs, counts = np.unique((learned.node_of_item * size + group_of)[among], return_counts=True)
-    leader: Int[np.ndarray, " nodes"] = np.zeros(len(learned.parent), int)
-    pairs = pairs[np.argsort(counts, kind="stable")]
-    leader[pairs // size] = pairs % size
-    return leader[learned.node_of_item] == group_of
+def _commonest(keys: Members, values: Members, key_count: int, value_count: int) -> Members:
+    """Each key's commonest value, and among equals the greatest; -1 if it has none."""
+    pairs, counts = np.unique(keys * value_count + values, return_counts=True)
+    pairs, found = pairs[np.argsort(counts, kind="stable")], np.full(key_count, -1)
+    found[pairs // value_count] = pairs % value_count
+    return found
 
 
 def _follows_model(stated: StatedGroups, groups: Tree, learned: Tree, usable: Mask) -> Mask:
@@ -84,7 +85,8 @@ def _follows_model(stated: StatedGroups, groups: Tree, learned: Tree, usable: Ma
     top, declared = np.zeros(len(is_merged), int), declared_nodes(groups, learned)
     top[list(declared)] = list(declared.values())
     is_under = learned.common_node(learned.node_of_item, top[group_of]) == top[group_of]
-    is_own = ((top[group_of] > 0) | _leads(groups, learned, free)) & ~is_merged[group_of]
+    leader = _commonest(learned.node_of_item[free], group_of[free], len(learned.parent), len(is_merged))
+    is_own = ((top[group_of] > 0) | (leader[learned.node_of_item] == group_of)) & ~is_merged[group_of]
     return free & is_under & (stated.are_inner(groups)[group_of] | is_own)
 
 
@@ -93,6 +95,8 @@ def _branch(
 ) -> dict[int, _Node]:
     """Hangs below `group` the model's nodes from `top` down to these, less any that would divide nothing."""
     nodes = {top: group}
+    if not hooked and len(homes) < 2 and group.identity:  # As for most groups.
+        return nodes
     for node in (*homes, *(hook for hook, _ in hooked)):
         while node not in nodes:
             nodes[node] = _Node(node, -1, learned.support[node], learned.suggested[node])

@@ -5,7 +5,8 @@ import dataclasses
 import functools
 import itertools
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from hke_jax.study.curation.playing import Event, HeadedCheck, Infer, Inference,
 from hke_jax.study.curation.stated_groups import Check, StatedGroups
 from hke_jax.study.curation.tree_statements import TreeStatements, number_of, numbered
 
-_when = operator.attrgetter("after_answer")
+_when: Callable[[Any], int] = operator.attrgetter("after_answer")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -199,7 +199,7 @@ class StatedGroups:
 
     def tree(self, groups_of_items: Int[np.ndarray, " items"]) -> Tree:
         """The groups as nodes, with their identities."""
-        ids = sorted(self.groups, key=lambda group: len(self.groups.lineage(group)))
+        ids = self.groups.by_depth()
         node = dict(zip(ids, range(len(ids)), strict=True))
         parents = [node.get(self.groups[group].parent, -1) for group in ids]
         return Tree.of(parents, nodes_of(np.array(ids), groups_of_items), id=ids)

@@ -57,9 +57,8 @@ class TreeStatements:
         labels = (each.id for each in new if each.action == "labels")
         ids = (group["id"] for each in new for group in each.detail.get("groups", ()))
         last_id = max([self.last_id, *(each for each in ids if each < FIRST_DERIVED_ID)])
-        return type(self)(
-            rows, *map(tuple, (stands, learnable, undoing)), max(labels, default=self.last_labels), last_id
-        )
+        last_labels = max(labels, default=self.last_labels)
+        return type(self)(rows, tuple(stands), tuple(learnable), tuple(undoing), last_labels, last_id)
 
     def until(self, last: int | None) -> Self:
         """As they were after this row."""
