@@ -25,6 +25,8 @@ from hke_jax.screens.answers import Answers
 
 _AXES, _FOLDS, _MOST_ANSWERS = 4, 4, 2048
 _DISCARDED, _SAMPLES, _STRIDE = 8, 10, 16
+# It only keeps one stray answer from ruling a chain.
+_LAPSE = 0.01
 _PACES = (1.0, 0.7, 0.6)
 
 
@@ -43,7 +45,7 @@ def _probabilities(parameters: _Parameters, problem: Problem) -> tuple[Float[Arr
     points = own * parameters.items[:, :-1] + by_features * foretold[:, :-1]
     bias = own_bias * parameters.items[:, -1] + bias_by_features * foretold[:, -1]
     bias -= (0.7 + 0.5 * distance) * jnp.sum(points**2, axis=1) / 2
-    geometry = Geometry(points, bias, *jnp.array([0, 0, 0.01]), trust)
+    geometry = Geometry(points, bias, jnp.zeros(()), jnp.zeros(()), jnp.array(_LAPSE), trust)
     return pair_probabilities(geometry, problem.triplets, problem.anchored, problem.base)
 
 
@@ -87,8 +89,8 @@ def own_fits(
     items, places = np.unique(answers.triplets, return_inverse=True)
     columns = places.reshape(-1, 3), answers.anchored, np.ones(size, np.float32), base.astype(np.float32)
     problem = Problem(
-        padded(features[items], bucket(len(items), least=128)),
-        *(padded(each, bucket(size, least=512)).T for each in columns),
+        jnp.asarray(padded(features[items], bucket(len(items), least=128))),
+        *(jnp.asarray(padded(each, bucket(size, least=512)).T) for each in columns),
     )
     sampled = np.asarray(_compiled_held_out(jax.random.key(rng.integers(2**31), impl="rbg"), problem))
     logits = np.r_[base[None], np.log(sampled.mT[:, :size].clip(1e-6))]

@@ -66,7 +66,7 @@ class Record:
         for edit, row in self._taken_back if sorts else ():
             start, end = (bisect.bisect(sorts, each.after_answer, key=_when) for each in (edit, row))
             if "groups" in edit.detail and end > max(start, meant):
-                events = sorted([*sorts[:end], *standing(rows, row.id - 1)], key=_when)
+                events: list[Event] = sorted([*sorts[:end], *standing(rows, row.id - 1)], key=_when)
                 earlier, meant = self.player.meanings(self.size, row.id, events), end
                 sorts[:end] = [each._replace(earlier=earlier[each.after_answer]) for each in sorts[:end]]
         return sorts

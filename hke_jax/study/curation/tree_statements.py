@@ -83,7 +83,7 @@ class SortedStatements:
             return self
         if self.rows and not begins_with(rows, self.rows):
             return type(self)().updated(rows)
-        by_tree, leaving = collections.defaultdict[str, list[Statement]](list), []
+        by_tree, leaving = collections.defaultdict[str, list[Statement]](list), list[Statement]()
         for each in rows[len(self.rows) :]:
             about = numbered(rows, each.detail.get("statement", each.id)) or each
             (leaving if about.action == "leave_out" else by_tree[each.participant]).append(each)
