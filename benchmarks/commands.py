@@ -109,6 +109,15 @@ def page(folder: Path) -> Steps:
         yield "the page: moving an item"
 
 
+def known(folder: Path) -> Steps:
+    from hke_jax import Study
+
+    with Study.open(folder / "study") as study:
+        yield ""
+        study.set_labels(folder / "study/export/labels.csv")
+        yield "`set_labels`, of a whole export"
+
+
 def random_features(texts: Sequence[str]) -> np.ndarray:
     return np.random.default_rng(zlib.crc32(texts[0].encode())).random((len(texts), _WIDTH), np.float32)
 
@@ -153,7 +162,7 @@ def _figures(items: int, clock: Clock) -> dict[str, tuple[float, float]]:
             figures |= alone(_timed, clock, steps, folder)
         for each in _COMMANDS:
             figures |= alone(_timed, clock, command, folder, each)
-    return figures
+        return figures | alone(_timed, clock, known, folder)
 
 
 def run(sizes: tuple[int, int], clock: Clock) -> str:

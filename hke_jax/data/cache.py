@@ -36,7 +36,7 @@ class Cache:
 
     def put(self, recipe: str, results: Mapping[str, bytes]) -> None:
         if results:
-            rows = [(recipe, digest, data) for digest, data in results.items()]
+            rows = [(recipe, digest, data) for digest, data in sorted(results.items())]
             self._execute("REPLACE INTO results VALUES (?, ?, ?)", rows)
 
     def _execute(self, statement: str, rows: Iterable[Sequence[Any]], only_reads: bool = False) -> list[Any]:

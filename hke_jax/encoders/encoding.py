@@ -4,6 +4,7 @@ import atexit
 import functools
 import io
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from hke_jax.encoders.backbones import Backbone
 
 FIRST_SUBSET = 32
 _CHUNK = 8192
+# Each write to a cache rewrites much of its index, so results are gathered for this long.
+_SAVING_SECONDS = 2
 
 Encoded = tuple[Int[np.ndarray, " rows"], np.ndarray]
 
@@ -79,7 +82,7 @@ class Encoding:
             assert whole is not None
             self._encoded, self._published, self._running = (np.arange(len(whole)), whole), len(whole), False
             return
-        self._results = self._cached()
+        self._results, self._unsaved, self._saved_at = self._cached(), dict[str, bytes](), time.monotonic()
         missing = devices.on_any_host(~self._results.has_item())
         # In random order, so that an early subset stands for the whole.
         order = np.random.default_rng(0).permutation(np.flatnonzero(wanted))
@@ -168,6 +171,7 @@ class Encoding:
         except Exception as error:  # Raised again in whichever thread asks for the result.
             self._error = error
         finally:
+            self._save()
             atexit.unregister(self.close)
             del self._results
             with self._changed:
@@ -183,10 +187,15 @@ class Encoding:
                 self._on_unreadable(item, error)
         if prepared:
             arrays = np.asarray(self._backbone.encode(list(prepared.values())))
-            saved = dict(zip(prepared, _saved(arrays), strict=True))
-            for cache in self._caches:
-                cache.put(self._backbone.recipe, saved)
+            self._unsaved.update(zip(prepared, _saved(arrays), strict=True))
             self._results.add(prepared, arrays)
+        if time.monotonic() >= self._saved_at + _SAVING_SECONDS:
+            self._save()
+
+    def _save(self) -> None:
+        for cache in self._caches:
+            cache.put(self._backbone.recipe, self._unsaved)
+        self._unsaved, self._saved_at = {}, time.monotonic()
 
 
 def _loaded(saved: Sequence[bytes]) -> np.ndarray:

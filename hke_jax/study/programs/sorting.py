@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from jaxtyping import Bool, Int
 
+from hke_jax.hierarchy.kmeans import distances_to
 from hke_jax.hierarchy.labels import Label
 from hke_jax.participants.chat import LONGEST_ITEM
 from hke_jax.screens.screen import Screen
@@ -101,5 +102,5 @@ class Sorting:
         row, features = catalogue.row_of_item(rows), inputs.features
         if features is None or row[item] < 0:
             return others
-        distances = np.linalg.norm(features[row[others]] - features[row[item]], axis=1)
+        distances = distances_to(features[row[item]], features, row[others])
         return others[np.argsort(np.where(row[others] < 0, np.inf, distances), kind="stable")]

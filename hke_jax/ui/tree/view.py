@@ -20,6 +20,8 @@ from hke_jax.ui.media import describe
 from hke_jax.ui.protocol import Json, number
 from hke_jax.ui.tree.progress import AUDIT_KINDS, audit_state, estimates, next_steps
 
+Stamp = tuple[Position, int]
+
 _SURE, _LIKELY = 0.8, 0.5
 # The centre of more items than this is slow to find, and says little.
 _MANY = 5000
@@ -35,9 +37,7 @@ class View:
         version: one that covers the statements too.
     """
 
-    def __init__(
-        self, study: Study, curated: CuratedTree, model: Model | None, stamp: tuple[Position, int]
-    ) -> None:
+    def __init__(self, study: Study, curated: CuratedTree, model: Model | None, stamp: Stamp) -> None:
         self._study, self.owner, self.model, self.stamp = study, curated.participant, model, stamp
         self.curated, self.tree = curated, curated.tree
         self.learned = model.position if model else stamp[0]

@@ -13,7 +13,7 @@ from hke_jax.study.people import comparison as people
 from hke_jax.study.study import Study
 from hke_jax.ui.protocol import Json
 from hke_jax.ui.tree.progress import keep_curve
-from hke_jax.ui.tree.view import View
+from hke_jax.ui.tree.view import Stamp, View
 
 # Each has a dozen numbers for every item, so fewer are kept of a large collection.
 _LEAST_KEPT, _MOST_KEPT, _ITEMS_KEPT = 4, 64, 2_000_000
@@ -27,7 +27,10 @@ class Views:
         self._newest: dict[str, View] = {}
         self._shown: collections.OrderedDict[tuple[str, str], View] = collections.OrderedDict()
         self._lock = threading.Lock()
+        self._last_made: View | None = None
         background.lay = self._lay
+        if background.is_large:
+            background.submit_labelling("stored", self._lay_stored)
 
     def check_owner(self, owner: str) -> None:
         if owner != EVERYONE and owner not in people.people(self._study):
@@ -53,15 +56,9 @@ class Views:
     def of(self, owner: str, model: Model | None) -> View:
         """Without a model, it is of the labels that were stored."""
         stamp, curation = self._study.curation.stamp(owner), self._study.curation
-        with self._lock:
-            known = [self._newest.get(owner), *self._shown.values()]
-        wanted = owner, model, stamp
-        view = next((each for each in known if each and (each.owner, each.model, each.stamp) == wanted), None)
-        if view is None:
-            curated = (
-                curation.apply(owner, model) if model else curation.stored(owner, lambda: self._model(owner))
-            )
-            view = View(self._study, curated, model, stamp)
+        if (view := self._known(owner, model, stamp)) is None:
+            with curation.lock:  # Another thread may be making this very one.
+                view = self._last_made = self._known(owner, model, stamp) or self._made(owner, model, stamp)
         if model is self._background.labelled.get(owner):
             self._newest[owner] = view
         return view
@@ -95,6 +92,24 @@ class Views:
         seen, is_as_shown = self._seen_or_latest(owner, version)
         current = self.of(owner, seen.model)
         return current if current.shape == seen.shape else seen, is_as_shown
+
+    def _known(self, owner: str, model: Model | None, stamp: Stamp) -> View | None:
+        with self._lock:
+            known = filter(None, [self._newest.get(owner), self._last_made, *self._shown.values()])
+        return next(
+            (each for each in known if (each.owner, each.model, each.stamp) == (owner, model, stamp)), None
+        )
+
+    def _made(self, owner: str, model: Model | None, stamp: Stamp) -> View:
+        curation = self._study.curation
+        curated = (
+            curation.apply(owner, model) if model else curation.stored(owner, lambda: self._model(owner))
+        )
+        return View(self._study, curated, model, stamp)
+
+    def _lay_stored(self) -> None:
+        if self._study.curation.has_stored(EVERYONE):
+            _ = self.of(EVERYONE, None).outline
 
     def _lay(self, owner: str, model: Model) -> None:
         view = self.of(owner, model)
