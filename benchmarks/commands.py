@@ -60,7 +60,7 @@ def starting(folder: Path) -> Steps:
         study.move_item(0, 1)
         study.tree()
         yield "`move_item`, then `tree`"
-        study.ask_screens(1, "ann", _KINDS, audit=True)
+        study.ask_screens(1, kinds=_KINDS, audit=True)
         yield "a screen of an audit"
         study.snapshot(folder / "snapshot")
         yield "`snapshot`"

@@ -125,7 +125,8 @@ def _participant(study: Study, concepts: Concepts, classes: np.ndarray) -> Virtu
     appearance, config = None, study.config
     if config.manner == "appearance" or config.misread:
         rows, inputs = study.catalogue.inputs()
-        if (vectors := inputs.vectors()) is not None:
+        appearance = vectors = inputs.vectors()
+        if vectors is not None and len(rows) < len(classes):
             appearance = np.zeros((len(classes), vectors.shape[1]), np.float32)
             appearance[rows] = vectors
     return VirtualParticipant(

@@ -9,6 +9,7 @@ from jaxtyping import Bool, Float, Int, PRNGKeyArray
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
+from hke_jax.bars import progress_bar
 from hke_jax.core.geometry import unit_rows
 from hke_jax.data.inputs import Inputs
 from hke_jax.data.stated import Stated
@@ -25,7 +26,7 @@ from hke_jax.screens.kinds.triplet import FIRST, SECOND
 MOST_LEAVES = 4096
 # With no features, this many items start in leaves of their own, and the others wait for answers.
 _MOST_APART = 160
-_SAMPLE = 2048
+_SAMPLE, _CHUNK = 2048, 16_384
 _NEIGHBOURS = 10
 _MOST_FEATURES = 1024
 _GROUPS = 24
@@ -131,12 +132,12 @@ class Prepared(NamedTuple):
         return points
 
 
-def _nearest_sampled(points: Points, sample: Int[np.ndarray, " sample"]) -> Int[np.ndarray, " items"]:
+def _nearest(vectors: Points, scaling: Scaling, points: Points) -> Int[np.ndarray, " items"]:
+    """Each vector's nearest among these scaled points. It never holds all the vectors scaled."""
     from sklearn.metrics import pairwise_distances_argmin
 
-    if len(sample) == len(points):
-        return np.arange(len(points))
-    return pairwise_distances_argmin(points, points[sample])
+    chunks = progress_bar(np.array_split(vectors, len(vectors) // _CHUNK + 1), "Scoring the features alone")
+    return np.concatenate([pairwise_distances_argmin(scaling(each), points) for each in chunks])
 
 
 def _sample(size: int, rng: np.random.Generator) -> Int[np.ndarray, " sample"]:
@@ -182,6 +183,8 @@ def zero_answer_tree(vectors: Points | None, size: int) -> Tree:
     if vectors is None:
         return Tree.from_groups(size, [])
     sample = _sample(size, np.random.default_rng(0))
-    points = Scaling.fit(vectors[sample])(vectors)
-    tree = average_linkage_tree(unit_rows(_smoothed(points[sample])), "sqeuclidean")
-    return Tree.of(tree.parent, tree.node_of_item[_nearest_sampled(points, sample)])
+    scaling = Scaling.fit(vectors[sample])
+    tree = average_linkage_tree(unit_rows(_smoothed(points := scaling(vectors[sample]))), "sqeuclidean")
+    if len(sample) == size:
+        return tree
+    return Tree.of(tree.parent, tree.node_of_item[_nearest(vectors, scaling, points)])

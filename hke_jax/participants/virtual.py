@@ -100,12 +100,13 @@ def _rivals(
     features: Float[np.ndarray, "items features"], classes: Int[np.ndarray, " items"]
 ) -> Int[np.ndarray, " items"]:
     distinct, class_of_item = np.unique(classes, return_inverse=True)
-    centred = features - features.mean(axis=0)
-    totals = np.zeros((len(distinct), centred.shape[1]), centred.dtype)
-    np.add.at(totals, class_of_item, centred)
+    chunks = np.array_split(np.arange(len(class_of_item)), len(class_of_item) // _ROWS_AT_ONCE + 1)
+    mean, totals = features.mean(axis=0), np.zeros((len(distinct), features.shape[1]), features.dtype)
+    for rows in chunks:
+        np.add.at(totals, class_of_item[rows], features[rows] - mean)
     directions, rivals = normalize(totals), []
-    for rows in np.array_split(np.arange(len(class_of_item)), len(class_of_item) // _ROWS_AT_ONCE + 1):
-        nearness = centred[rows] @ directions.T
+    for rows in chunks:
+        nearness = (features[rows] - mean) @ directions.T
         nearness[np.arange(len(rows)), class_of_item[rows]] = -np.inf
         rivals.append(nearness.argmax(axis=1))
     return distinct[np.concatenate(rivals)]

@@ -120,7 +120,8 @@ class Background:
         self.lay(owner, model)
         self.labelled[owner] = model
         self._resting_until = started + (time.monotonic() - started) / _UNWATCHED_SHARE
-        self._study.curation.store_identities()
+        if self._study.database.changes():  # Reads alone leave the file as it was.
+            self._study.curation.store_identities()
 
     def _submit(self, thread: Executor, key: Hashable, job: Callable[[], object], delay: float) -> None:
         with self._lock:

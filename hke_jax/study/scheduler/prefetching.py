@@ -245,7 +245,7 @@ class Prefetcher:
         queue, statement = self._queues.get(audience), study.curation.statements.last()
         if queue is None or (queue.model, queue.statement) != (model, statement):
             self._queues[audience] = self._filled(audience, owner, model, statement)
-        if not self._background.is_large:
+        if not self._background.is_large:  # A large tree is stored only when it is labelled anew.
             study.curation.store_identities()
         self._background.adapt_if_due(owner, model)
         if told.size >= self._common_kept_at + _COMMON_LAG:

@@ -26,7 +26,7 @@ from hke_jax.ui.answering.naming import Naming, heading_of
 from hke_jax.ui.media import describe, side_for
 from hke_jax.ui.protocol import Json, check_small
 from hke_jax.ui.tree.auditing import Auditing
-from hke_jax.ui.tree.progress import keep_curve
+from hke_jax.ui.tree.progress import estimates, keep_curve
 from hke_jax.ui.tree.view import View
 from hke_jax.ui.tree.views import Views
 
@@ -165,9 +165,10 @@ class Answering:
 
     def _prepare(self, owner: str, model: Model, questions: Sequence[Question]) -> None:
         """What the page will ask for is made in the background."""
-        if model is self._background.learned.get(owner) and not self._background.is_large:
-            self._progress[owner] = self._views.of(owner, model).progress
-            keep_curve(self._study, owner, self._progress[owner]["curve"])
+        if model is self._background.learned.get(owner):
+            if not self._background.is_large:
+                self._progress[owner] = self._views.of(owner, model).progress
+            keep_curve(self._study, owner, estimates(self._study, owner, model)["curve"])
         catalogue = self._study.catalogue
         if questions and catalogue.items.kind == "picture" and catalogue.items.files:
             for item in (items := questions[0].screen.items):

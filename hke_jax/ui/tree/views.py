@@ -12,7 +12,6 @@ from hke_jax.study.learning.model import Model
 from hke_jax.study.people import comparison as people
 from hke_jax.study.study import Study
 from hke_jax.ui.protocol import Json
-from hke_jax.ui.tree.progress import keep_curve
 from hke_jax.ui.tree.view import Stamp, View
 
 # Each has a dozen numbers for every item, so fewer are kept of a large collection.
@@ -113,7 +112,7 @@ class Views:
 
     def _lay(self, owner: str, model: Model) -> None:
         view = self.of(owner, model)
-        keep_curve(self._study, owner, view.outline["progress"]["curve"])
+        _ = view.outline
         self._newest[owner] = view
 
     def _model(self, owner: str) -> Model:
