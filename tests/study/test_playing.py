@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import json
 
 import numpy as np
 import pytest
@@ -101,3 +102,12 @@ def test_each_further_edit_is_played_a_few_times_however_many_came_before(tmp_pa
             study.take_back(study.name_node(1, "slip"))
             study.tree()
     assert np.bincount(applied).max() == 2
+
+
+def test_known_labels_in_a_row_are_each_parsed_once(tmp_path, monkeypatch):
+    parsed, loads = [], json.loads
+    with Study.create(tmp_path, SIZE, strategy=STRATEGY) as study:
+        monkeypatch.setattr(json, "loads", lambda text: (parsed.append(text), loads(text))[1])
+        for item in range(SIZE):
+            study.set_labels({item: NAMES[0]})
+        assert sum('"homes"' in text for text in parsed) == SIZE - 1

@@ -214,7 +214,7 @@ class Editor:
         size, taxonomy = self._curation.size(), list(map(checked_label, paths))
         wanted = {checked_index(item, size, "item"): checked_label(label) for item, label in labels.items()}
         number, items, hints = None, list(wanted), hints or {}
-        with self._curation.lock, self._database.transaction():
+        with self._transaction():
             way = Paths(self._curation.stated(participant).groups, self._curation.last_id(participant))
             for path in taxonomy:
                 way.group_of(path)
@@ -233,10 +233,9 @@ class Editor:
     def leave_out(self, items: int | Iterable[int]) -> list[int]:
         """One statement for each item that is not left out already, so that each can come back alone."""
         items = checked_indices(items, self._curation.size(), "item")
-        with self._curation.lock:
+        with self._transaction():
             left_out = self._curation.left_out()
-            with self._database.transaction():
-                return [self._state("leave_out", EVERYONE, item=item) for item in items if not left_out[item]]
+            return [self._state("leave_out", EVERYONE, item=item) for item in items if not left_out[item]]
 
     def bring_back(self, items: int | Iterable[int]) -> None:
         wanted = set(checked_indices(items, self._curation.size(), "item"))
@@ -245,7 +244,7 @@ class Editor:
 
     def take_back(self, numbers: Iterable[int]) -> None:
         """Also the statements that depend on these. Those that were taken back already stay so."""
-        with self._curation.lock, self._database.transaction():
+        with self._transaction():
             wanted = {self._statement(number).id for number in numbers}
             wanted.update(self.dependents(wanted))
             for each in map(self._statement, sorted(wanted)):
@@ -286,9 +285,16 @@ class Editor:
         raise InputError(f"There is no statement {number!r}; `statements()` lists them.")
 
     @contextlib.contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self._curation.lock:
+            self._curation.stamp(EVERYONE)  # Rows that are first read inside a transaction are not kept.
+            with self._database.transaction():
+                yield
+
+    @contextlib.contextmanager
     def _writing(self, seen: CuratedTree, groups: Sequence[Described]) -> Iterator[StatedGroups]:
         """All as it stands inside the write. Another process may have given a node's identity to a group."""
-        with self._curation.lock, self._database.transaction():
+        with self._transaction():
             rows = self._curation.of_tree(seen.participant).rows[len(seen.record.statements.rows) :]
             taken = {group["id"]: group for each in reversed(rows) for group in each.detail.get("groups", ())}
             last_id = self._curation.last_id(seen.participant)
