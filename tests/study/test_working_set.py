@@ -209,7 +209,7 @@ def test_a_trained_encoder_serves_the_members_and_the_outsiders(tmp_path, monkey
     def train(network, first, *_):
         return first, Verdict(1, 0)
 
-    monkeypatch.setattr("hke_jax.adapting.adaptation.train", train)
+    monkeypatch.setattr("hke_jax.adapting.training.train", train)
     learner = strategy()._replace(adapts=True)
     with create(tmp_path, learner=learner) as study:
         sort(study, np.arange(40))
