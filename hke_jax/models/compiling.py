@@ -9,8 +9,9 @@ from typing import Any
 
 import jax
 
-# How far LLVM optimises. Each level compiles in a half or a third of the next one's time.
-LEAST, SOME, FULL = range(3)
+# How far LLVM optimises. Each level compiles in a half or a third of the next one's time. The last also
+# has XLA's fusion emitters, which pay on arrays of millions.
+LEAST, SOME, FULL, LARGE = range(4)
 
 _REHEARSAL = "hke-rehearsal"
 
@@ -22,10 +23,9 @@ def _options(effort: int) -> dict[str, Any]:
         return {}
     # By default XLA cuts the code into 32 parts, however few cores there are to compile them.
     parts = min(os.cpu_count() or 1, 32)
-    options: dict[str, Any] = {
-        "xla_cpu_use_fusion_emitters": False,
-        "xla_cpu_parallel_codegen_split_count": parts,
-    }
+    options: dict[str, Any] = {"xla_cpu_parallel_codegen_split_count": parts}
+    if effort < LARGE:
+        options |= {"xla_cpu_use_fusion_emitters": False}
     if effort < FULL:
         options |= {"xla_backend_optimization_level": effort, "xla_llvm_disable_expensive_passes": True}
     try:

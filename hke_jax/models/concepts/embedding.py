@@ -57,10 +57,10 @@ def _scaled_down(points: Points, dimension: int) -> Points:
 
 def leaf_embedding(readout: Readout, items: Prepared, dimension: int) -> Points:
     """The items by their leaves, and a little by their features. A coordinate's variance is about 1."""
-    leaves, is_alive = readout.leaves, readout.sizes > 0
+    is_alive = readout.sizes > 0
     points = np.zeros((len(is_alive), dimension), np.float32)
     points[is_alive] = _scaled_down(_leaf_points(readout)[is_alive], dimension)
-    starts, shape = np.arange(0, leaves.size + 1, leaves.shape[1]), (len(leaves), len(points))
-    membership = scipy.sparse.csr_array((readout.probabilities.ravel(), leaves.ravel(), starts), shape)
     features = np.zeros((readout.size, 1), np.float32) if items.points is None else items.points
-    return joint_axes([membership @ points, features], [dimension, dimension * _FEATURE_SHARE], dimension)
+    return joint_axes(
+        [readout.memberships @ points, features], [dimension, dimension * _FEATURE_SHARE], dimension
+    )

@@ -119,7 +119,7 @@ def _weigh_changes(
     return state, (heard.triplets.homes, of_tree, state.centres, state.sizes > 0)
 
 
-def _sample_tree(
+def sample_tree(
     key: PRNGKeyArray,
     old: trees.Trees,
     source: Int[Array, " slots"],
@@ -146,4 +146,4 @@ def update(
     leaves_key, tree_key = jax.random.split(key)
     state, info, source, depths, heard = jit(_place_items)(state, said, params)
     state, found = jit(_weigh_changes)(leaves_key, state, said, heard, depths, params)
-    return state._replace(trees=jit(_sample_tree)(tree_key, state.trees, source, found, params.tree)), info
+    return state._replace(trees=jit(sample_tree)(tree_key, state.trees, source, found, params.tree)), info

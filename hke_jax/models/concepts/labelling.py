@@ -4,6 +4,7 @@ import dataclasses
 import functools
 
 import numpy as np
+import scipy.sparse
 from jaxtyping import Bool, Float, Int
 from scipy.special import softmax
 
@@ -125,6 +126,13 @@ class Labelling:
         homes = np.where(leaf >= 0, nodes[leaf], tree.node_of_item)
         return dataclasses.replace(tree, node_of_item=homes, confidence=self.confidence, id=ids)
 
+    @functools.cached_property
+    def _group_of_concept(self) -> scipy.sparse.csr_array:
+        """For each leaf, the probability that its concept is that of each group on offer."""
+        has_leaf = self._is_offered & (self.leaf_of_group >= 0)
+        sameness = self.readout.doubts.sameness[:, self.leaf_of_group] * has_leaf
+        return scipy.sparse.csr_array(sameness / sameness.sum(axis=1, keepdims=True).clip(1))
+
     def likeliest_groups(
         self, items: ByItem
     ) -> tuple[Int[np.ndarray, "rows offers"], Float[np.ndarray, "rows offers"]]:
@@ -135,14 +143,7 @@ class Labelling:
             self.leaf_of_group >= 0,
             np.zeros((len(items), len(stated.id) + MOST_OFFERS), np.float32),
         )
-        groups = np.flatnonzero(is_offered & has_leaf)
-        sameness = readout.doubts.sameness[:, self.leaf_of_group[groups]]
-        sameness = sameness / sameness.sum(axis=1, keepdims=True).clip(1)
-        beliefs = np.zeros((len(items), len(sameness)), np.float32)
-        np.add.at(
-            beliefs, (np.arange(len(items))[:, None], readout.leaves[items]), readout.probabilities[items]
-        )
-        chances[:, groups] = beliefs @ sameness
+        chances[:, : len(stated.id)] = (readout.memberships[items] @ self._group_of_concept).toarray()
         # The names that no leaf has yet share the rest by their own meaning, as far as they go round.
         if len(groups := np.flatnonzero(is_offered & ~has_leaf)):
             prepared, share = (

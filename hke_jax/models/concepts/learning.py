@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
 from hke_jax.bars import report_progress
 from hke_jax.core.lapses import RATES
-from hke_jax.models.compiling import LEAST, compiled, rehearse
+from hke_jax.models.compiling import LARGE, LEAST, SOME, compiled, rehearse
 from hke_jax.models.concepts import changes, gains, inference
 from hke_jax.models.concepts.observations import People
 from hke_jax.models.concepts.observing import observed
@@ -119,12 +119,17 @@ def _stepped(
     most: int,
 ) -> Concepts:
     """From `least` to `most` steps, while leaves are about to change; more while any item is unplaced."""
+    is_large = evidence.items.inputs.size >= MANY
+
+    def jit(stage: inference.Stage) -> inference.Stage:
+        return compiled(stage, LARGE if is_large and stage is not inference.sample_tree else SOME)
+
     for step in range(1, _MOST_STEPS + 1):
         _full_steps.add(concepts.shape(evidence.items))
         state = _grown(concepts.state(evidence.items), len(np.unique(concepts.model.beliefs.home)))
         said, groups = observed(evidence, forced, state, concepts.counts[2])
         state = _carried_over(state, concepts.group_ids, evidence.stated.id[groups], said.people)
-        state, _ = inference.update(jax.random.fold_in(key, step), state, said, params, compiled)
+        state, _ = inference.update(jax.random.fold_in(key, step), state, said, params, jit)
         state = _on_host(state)
         concepts = concepts._replace(
             model=state, counts=np.add(concepts.counts, [0, 0, 1]), group_ids=evidence.stated.id[groups]

@@ -23,8 +23,8 @@ _FAINT = 0.05
 _SHRINKAGE = 2.0
 # The regression's kernel is exp(_SHARPNESS * (cosine - 1)). It rests on at most this many items.
 _SHARPNESS, _RIDGE, _MOST_SOURCES = 2.5, 0.1, 1024
-# With more slots than this, so few items would say too little of each leaf, at too great a cost. A step that
-# revises only some of the items is to be quick, and allows half as many.
+# With more slots than this, so few items would say too little of each leaf, at too great a cost, and the
+# cosine itself stands in. A step that revises only some of the items is to be quick, and allows half as many.
 _MOST_REGRESSED = 768
 
 Scores = tuple[Float[Array, "#rows slots"], ...]
@@ -150,15 +150,16 @@ class Prior(NamedTuple):
         # A name's own meaning counts as one more item of its leaf.
         totals = state.total(masses[:, None] * self.points) + self.names[state.leaves.name]
         squares, counts = jnp.sum(totals**2, axis=1), masses * (sizes[home] > 1) + 1e-9
-        usual = jnp.average(
-            _cosines(jnp.sum(self.points * totals[home], axis=1), squares[home], masses), weights=counts
-        )
+        some = slice(None, None, len(home) // len(own))
+        products = jnp.sum(self.points[some] * totals[home[some]], axis=1)
+        usual = jnp.average(_cosines(products, squares[home[some]], masses[some]), weights=counts[some])
         cosines = _cosines(matmul(rows.points, totals.T), squares, is_own * masses[own, None])
         cast = rows.links * masses[rows.neighbours] * sizes.sum() / (masses.sum() + 1e-9)
         votes = jnp.zeros(cosines.shape).at[jnp.arange(len(own))[:, None], home[rows.neighbours]].add(cast)
+        nearness = (cosines + _FAINT) / (usual + _FAINT)
         of_leaves: Scores = (
-            jnp.log((cosines + _FAINT) / (usual + _FAINT)),
-            jnp.zeros(()) if self.regression is None else self.regression(state),
+            jnp.log(nearness),
+            nearness - 1 if self.regression is None else self.regression(state),
             jnp.log1p(votes / _FAINT),
             jnp.where(is_own, jnp.log((sizes - 1).clip(1)), jnp.log(sizes.clip(1)))
             - jnp.log(usual_size(sizes)),

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy.sparse
 from jaxtyping import Float, Int
 from scipy.special import expit
 
@@ -96,6 +97,17 @@ class Readout:
     @functools.cached_property
     def probabilities(self) -> Float[np.ndarray, "items shortlist"]:
         return np.asarray(self.state.beliefs.probabilities)[: self.size]
+
+    @functools.cached_property
+    def memberships(self) -> scipy.sparse.csr_array:
+        """`probabilities` by item and slot."""
+        starts, shape = (
+            np.arange(0, self.leaves.size + 1, self.leaves.shape[1]),
+            (self.size, self.state.slots),
+        )
+        return scipy.sparse.csr_array(
+            (self.probabilities.ravel(), self.leaves.ravel(), starts), shape, copy=True
+        )
 
     @functools.cached_property
     def home(self) -> Int[np.ndarray, " items"]:

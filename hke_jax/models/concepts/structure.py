@@ -155,7 +155,8 @@ def _sibling_shares(depths: Depths, alive: Bool[Array, " slots"]) -> Float[Array
     """The probability that a leaf's sibling, drawn at random, is the other leaf."""
     depths = jnp.where(alive & (depths < SAME_LEAF), depths, -1)
     is_nearest = depths == depths.max(axis=2, keepdims=True)
-    shares = (is_nearest / is_nearest.sum(axis=2, keepdims=True)).mean(axis=0)
+    # On a CPU, a reduction over the first axis is several times slower.
+    shares = sum(each / each.sum(axis=1, keepdims=True) for each in is_nearest) / len(depths)
     return jnp.minimum(shares, shares.T)
 
 
