@@ -9,6 +9,7 @@ from benchmarks import (
     encoding,
     fitting,
     kernels,
+    large,
     people,
     scale,
     screens,
@@ -23,6 +24,7 @@ PARTS = [
     "fitting",
     "encoding",
     *commands.SIZES,
+    *large.SIZES,
     *scale.SIZES,
     *screens.SIZES,
     *waiting.SIZES,
@@ -63,6 +65,8 @@ def main() -> None:
         print(screens.run(screens.SIZES[name], flags.data), end="\n\n", flush=True)
     if "people" in parts:
         print(people.run(flags.data, clock), end="\n\n", flush=True)
+    for name in (name for name in large.SIZES if name in parts):
+        print(large.run(large.SIZES[name], clock), end="\n\n", flush=True)
     if "statements" in parts:
         print(statements.run(clock), end="\n\n", flush=True)
     for name in (name for name in waiting.SIZES if name in parts):

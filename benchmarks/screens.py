@@ -18,7 +18,7 @@ class Size(NamedTuple):
     minutes: float
 
 
-SIZES = {"screens": Size(3000, 150, 120), "screens_scale": Size(100_000, 1000, 480)}
+SIZES = {"screens": Size(3000, 150, 120)}
 
 
 class Cost(NamedTuple):
