@@ -37,6 +37,8 @@ from hke_jax.encoders.pretrained import batched
 from hke_jax.models.sampling import draw_triplets
 from hke_jax.models.metric.encoder import Encoder
 from hke_jax.models.metric.fit import Recipe, fit
+from hke_jax.adapting import classifier
+from hke_jax.study.learning import outsiders
 
 rng, key, mesh = np.random.default_rng(0), jax.random.key(0), devices.mesh()
 features = dinov2.encode(model, rng.integers(256, size=(7, 224, 224, 3), dtype=np.uint8))
@@ -68,6 +70,17 @@ values = encoder.values(inputs)
 before = encoder.init(key, values)
 after = fit(key, encoder.module, before, values, Answers.of(triplets), np.ones(101), Recipe.of(config))
 
+classes, likeliest, outsiders._BATCH = np.arange(50) % 3, classifier.likeliest, 12
+clouds = np.float32(9 * np.eye(3)[classes] + rng.normal(size=(50, 3)))
+
+def watched(params, rows):
+    jax.debug.inspect_array_sharding(rows, callback=lambda found: shares.append(found.shard_shape((12, 3))))
+    return likeliest(params, rows)
+
+classifier.likeliest, shares[1:] = watched, []
+fitted = classifier.Classifier.of_centres(clouds[:20], classes[:20], np.ones(20))
+labels = outsiders.guesses(fitted, Inputs(50, clouds), np.arange(50)).leaf
+
 points = rng.normal(size=(23, 4))
 score = jax.jit(lambda: candidate_entropies(points, triplets, mesh=mesh))
 select = jax.jit(lambda: select_decorrelated(points, np.eye(4), triplets, 9, mesh=mesh))
@@ -75,7 +88,8 @@ np.savez(
     out,
     features=features,
     encoded=again,
-    share=shares[0][0],
+    labels=labels,
+    shares=[shares[0][0], shares[1][0]],
     learned=encoder.embed(after, values) - encoder.embed(before, values),
     entropies=score(),
     batch=select(),
@@ -128,7 +142,8 @@ def assert_same(results, expected):
     for name in ("features", "learned", "entropies"):
         np.testing.assert_allclose(results[name], expected[name], atol=1e-3 * np.ptp(expected[name]))
     assert results["encoded"].tolist() == list(range(0, 60, 2))
-    assert results["share"] * results["devices"] == 12
+    assert results["labels"].tolist() == [item % 3 for item in range(50)]
+    assert (results["shares"] * results["devices"]).tolist() == [12, 12]
     assert set(results["batch"]) == set(expected["batch"])
 
 

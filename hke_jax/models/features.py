@@ -1,6 +1,5 @@
 """What the features say before any answer. Nothing here grows with the square of the items."""
 
-import functools
 from collections.abc import Callable
 from typing import NamedTuple, Self
 
@@ -16,7 +15,7 @@ from hke_jax.data.stated import Stated
 from hke_jax.hierarchy.builders import average_linkage_tree
 from hke_jax.hierarchy.tree import Tree
 from hke_jax.models.compiling import LEAST, compiled
-from hke_jax.models.concepts.grouping import first_groups
+from hke_jax.models.concepts.grouping import Dendrogram
 from hke_jax.models.concepts.state import LIFT, Items, linked_neighbours
 from hke_jax.models.neighbours import Neighbours, Points, nearest_others
 from hke_jax.models.padding import fine_bucket, padded
@@ -97,7 +96,7 @@ class Prepared(NamedTuple):
     Attributes:
         vectors, scaling, points: the features as given, and scaled; None if there are none, or all are equal.
         graph: the model's view of them, padded.
-        groups: gives each item's first leaf, or -1. A model that has started has no need of them.
+        groups: gives each item's first leaf, or -1: of about so many, or of as many as the features favour.
     """
 
     inputs: Inputs
@@ -105,7 +104,7 @@ class Prepared(NamedTuple):
     scaling: Scaling | None
     points: Points | None
     graph: Items
-    groups: Callable[[], Int[np.ndarray, " padded"]]
+    groups: Callable[[int | None], Int[np.ndarray, " items"]]
 
     def odd_by_appearance(
         self, rows: Int[np.ndarray, "rows 3"], anchored: Bool[np.ndarray, " rows"] | bool
@@ -162,7 +161,7 @@ def prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:
         nothing = np.zeros((size, 1), np.float32)
         graph = _padded_graph(nothing, nothing.astype(int))
         groups = rng.permutation(np.where(np.arange(size) < _MOST_APART, np.arange(size), -1))
-        return Prepared(inputs, None, None, None, graph, lambda: padded(groups, len(graph.present)))
+        return Prepared(inputs, None, None, None, graph, lambda count: groups)
     scaling = Scaling.fit(vectors[sample])
     if len(sample) >= 4 * _GROUPS:
         scaling = scaling.without_nuisance(vectors[sample])
@@ -170,12 +169,8 @@ def prepare(key: PRNGKeyArray, inputs: Inputs) -> Prepared:
     directions = _directions(points)
     near = nearest_others(directions)
     graph = _padded_graph(directions, near)
-
-    @functools.cache
-    def first_leaves() -> Int[np.ndarray, " padded"]:
-        return padded(first_groups(_directions(points), near, MOST_LEAVES // 2), len(graph.present))
-
-    return Prepared(inputs, vectors, scaling, points, graph, first_leaves)
+    dendrogram = Dendrogram(lambda: _directions(points), near, MOST_LEAVES // 2)
+    return Prepared(inputs, vectors, scaling, points, graph, dendrogram.cut)
 
 
 def zero_answer_tree(vectors: Points | None, size: int) -> Tree:

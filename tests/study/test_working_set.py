@@ -94,7 +94,7 @@ def test_a_reopened_study_goes_on_exactly_and_shows_its_labels_with_no_new_pass(
     with create(tmp_path / "broken") as study:
         assert [round_of(study, number) for number in range(2)] == unbroken[:2]
         labels = study.labels()
-    monkeypatch.setattr(labelling.Outsiders, "placed", None)
+    monkeypatch.setattr(labelling.Outsiders, "tree", None)
     with Study.open(tmp_path / "broken", strategy=strategy()) as study:
         assert study.labels() == labels and study.model("").evidence.labelled.size == 16
         assert round_of(study, 2) == unbroken[2]
@@ -156,6 +156,14 @@ def test_outsiders_go_to_the_suggested_halves_of_their_leaf(tmp_path):
     with create(tmp_path, learner=strategy()._replace(tree=tree)) as study:
         assert label_accuracy(study.tree().node_of_item, CLASSES // 2) == 100
         assert label_accuracy(study.tree(suggestions=True).node_of_item, CLASSES) == 100
+
+
+def test_a_few_outliers_are_a_leaf_only_once_somebody_speaks_of_them(tmp_path):
+    learner = strategy(lambda classes, evidence: np.where(np.arange(WORKING) == 20, 7, classes))
+    with create(tmp_path, learner=learner) as study:
+        assert study.tree().is_leaf.sum() == 4 and label_accuracy(study.tree().node_of_item, CLASSES) == 100
+        study.tell([members(study)[20:23]], [0])
+        assert study.tree().is_leaf.sum() == 5
 
 
 def test_a_pool_of_outsiders_is_asked_and_many_triplets_make_room(tmp_path):

@@ -1,5 +1,8 @@
 """The first leaves: Ward's clusters of the features, as many as the silhouette favours."""
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 import scipy.sparse
 from jaxtyping import Float, Int
@@ -92,15 +95,33 @@ def _silhouette(points: Points, groups: Groups) -> float:
     )
 
 
-def first_groups(points: Points, near: Neighbours, most: int) -> Groups:
-    """At most `most` groups of unit vectors."""
-    size, once = len(points), _smoothed(points, near[:, :_LINKS], 1)
-    merges, broad = _ward_merges(once, near[:, :_LINKS]), _smoothed(once, near[:, :_LINKS], 0)
-    counts = np.unique(np.geomspace(2, max(min(size // 3, most), 2), 48).round().astype(int))
-    counts = np.unique(np.maximum(counts, size - len(merges)))
-    # Small groups look tighter than they are.
-    scores = np.array([_silhouette(broad, _cut(merges, size, count)) for count in counts]) - counts / size / 2
-    count = np.exp(softmax(scores / _TOLERANCE) @ np.log(counts))
-    if scores.max() < _WEAK:
-        count = max(min(count, _ROOT_RULE * size**0.5), counts[0])
-    return _cut(merges, size, round(count)) % most
+class Dendrogram:
+    """Of unit vectors. It is made when first cut, since a model that has started seldom needs it."""
+
+    def __init__(self, points: Callable[[], Points], near: Neighbours, most: int) -> None:
+        self._points, self._near, self._most = points, near[:, :_LINKS], most
+        self._cuts: dict[int | None, Groups] = {}
+
+    def cut(self, count: int | None = None) -> Groups:
+        """At most `most` groups; by default, as many as the silhouette favours."""
+        if count not in self._cuts:
+            self._cuts[count] = _cut(self._merges, len(self._near), count or self._favoured()) % self._most
+        return self._cuts[count]
+
+    @functools.cached_property
+    def _merges(self) -> Int[np.ndarray, "merges 2"]:
+        return _ward_merges(_smoothed(self._points(), self._near, 1), self._near)
+
+    def _favoured(self) -> int:
+        size, merges = len(self._near), self._merges
+        broad = _smoothed(_smoothed(self._points(), self._near, 1), self._near, 0)
+        counts = np.unique(np.geomspace(2, max(min(size // 3, self._most), 2), 48).round().astype(int))
+        counts = np.unique(np.maximum(counts, size - len(merges)))
+        # Small groups look tighter than they are.
+        scores = (
+            np.array([_silhouette(broad, _cut(merges, size, count)) for count in counts]) - counts / size / 2
+        )
+        count = np.exp(softmax(scores / _TOLERANCE) @ np.log(counts))
+        if scores.max() < _WEAK:
+            count = max(min(count, _ROOT_RULE * size**0.5), counts[0])
+        return round(count)

@@ -11,10 +11,11 @@ from hke_jax.bars import report_progress
 from hke_jax.core.lapses import RATES
 from hke_jax.models.compiling import LARGE, LEAST, SOME, compiled, rehearse
 from hke_jax.models.concepts import changes, gains, inference
+from hke_jax.models.concepts.grain import finer_count
 from hke_jax.models.concepts.observations import People
 from hke_jax.models.concepts.observing import observed
 from hke_jax.models.concepts.readout import Readout, read
-from hke_jax.models.concepts.revising import MANY, steps_for_all, unplaced
+from hke_jax.models.concepts.revising import MANY, steps_for_all, unplaced, with_founders
 from hke_jax.models.concepts.state import NEVER, Items, Leaves, Params, State
 from hke_jax.models.concepts.trees.posterior import widened
 from hke_jax.models.features import MOST_LEAVES, Prepared
@@ -29,6 +30,8 @@ MOST_FORCED = 16_384
 _LEAST_STAGE, _ANSWERS_A_STEP, _MOST_STEPS = 100, 64, 12
 # Among `MANY` items an answer changes less, so a stage and a step take this many times as many.
 _STRIDE = 16
+# A step then takes long to compile, so the slots have few sizes.
+_LARGE_SLOTS = (192, 384, 768, 1280, 2048, 3072)
 # The sampler moves this many subtrees for each new triplet.
 _MOVES_A_TRIPLET = 12.0
 # A program that only asks, or answers by itself, has moved on within this time.
@@ -73,16 +76,18 @@ def _on_host(state: State) -> State:
     return jax.device_get(state._replace(items=_NO_ITEMS))
 
 
-def _slots(leaves: int) -> int:
+def _slots(leaves: int, items: int) -> int:
     wanted = int(leaves + min(leaves // 4, 64 + leaves // 16) + 24)
-    return min(fine_bucket(wanted, 64, steps=2 if wanted < 1024 else 4), MOST_LEAVES)
+    if items >= MANY:
+        return next((each for each in _LARGE_SLOTS if each >= wanted), MOST_LEAVES)
+    return min(fine_bucket(wanted, 64), MOST_LEAVES)
 
 
-def _grown(state: State, leaves: int) -> State:
+def _grown(state: State, leaves: int, items: int) -> State:
     """With more slots, if this many leaves would leave few free."""
     if leaves + leaves // 16 + 8 <= state.slots or state.slots == MOST_LEAVES:
         return state
-    slots, blank = _slots(leaves), (0, 0, NEVER, NEVER, -1)
+    slots, blank = _slots(leaves, items), (0, 0, NEVER, NEVER, -1)
     longer = (
         padded(np.asarray(each) - fill, slots) + fill for each, fill in zip(state.leaves, blank, strict=True)
     )
@@ -119,23 +124,25 @@ def _stepped(
     most: int,
 ) -> Concepts:
     """From `least` to `most` steps, while leaves are about to change; more while any item is unplaced."""
-    is_large = evidence.items.inputs.size >= MANY
+    size = evidence.items.inputs.size
 
     def jit(stage: inference.Stage) -> inference.Stage:
-        return compiled(stage, LARGE if is_large and stage is not inference.sample_tree else SOME)
+        return compiled(stage, LARGE if size >= MANY and stage is not inference.sample_tree else SOME)
 
     for step in range(1, _MOST_STEPS + 1):
         _full_steps.add(concepts.shape(evidence.items))
-        state = _grown(concepts.state(evidence.items), len(np.unique(concepts.model.beliefs.home)))
+        state = _grown(concepts.state(evidence.items), len(np.unique(concepts.model.beliefs.home)), size)
         said, groups = observed(evidence, forced, state, concepts.counts[2])
         state = _carried_over(state, concepts.group_ids, evidence.stated.id[groups], said.people)
+        if size >= MANY and step == 1:
+            state = with_founders(state, said, evidence.labelled.size - concepts.counts[1])
         state, _ = inference.update(jax.random.fold_in(key, step), state, said, params, jit)
         state = _on_host(state)
         concepts = concepts._replace(
             model=state, counts=np.add(concepts.counts, [0, 0, 1]), group_ids=evidence.stated.id[groups]
         )
         is_over = step >= most or (step >= least and not changes.is_due(state, params))
-        if is_over and not len(unplaced(state, evidence.items.inputs.size)):
+        if is_over and not len(unplaced(state, size)):
             break
     return concepts
 
@@ -153,11 +160,12 @@ def _rehearse_choosing(readout: Readout) -> None:
     _ = readout.doubts, readout.triplet_gains(none, FORCED), forecast(readout.state, none, np.zeros(0, bool))
 
 
-def first_concepts(key: PRNGKeyArray, items: Prepared, params: Params) -> Concepts:
+def first_concepts(key: PRNGKeyArray, items: Prepared, params: Params, leaves: int | None = None) -> Concepts:
     """From the features alone. What will read the result compiles meanwhile."""
     none, root = Answers.of([]), np.zeros(1, int)
-    evidence, slots = Evidence(items, none), _slots(items.groups().max() + 1)
-    state = _on_host(_init(key, items.graph, items.groups(), slots - 1, params))
+    evidence, groups = Evidence(items, none), padded(items.groups(leaves), len(items.graph.present))
+    slots = _slots(groups.max() + 1, items.inputs.size)
+    state = _on_host(_init(key, items.graph, groups, slots - 1, params))
     state = _carried_over(
         state, root, root, observed(evidence, none, state._replace(items=items.graph), 0)[0].people
     )
@@ -165,7 +173,9 @@ def first_concepts(key: PRNGKeyArray, items: Prepared, params: Params) -> Concep
     if concepts.shape(items) not in _started:
         _started.add(concepts.shape(items))
         rehearse(functools.partial(_rehearse_choosing, concepts.readout(items, params)))
-    for step in range(max(2, steps_for_all(items.inputs.size))):
+        if items.inputs.size >= MANY:  # The first steps take long enough to hide most of that compilation.
+            rehearse_step(key, concepts, evidence, params)
+    for step in range(max(2, steps_for_all(items.inputs.size, slots))):
         said, _ = observed(evidence, none, state := concepts.state(items), step)
         state = _on_host(_first_step(jax.random.fold_in(key, step + 1), state, said.revised))
         concepts = concepts._replace(model=state, counts=np.array([0, 0, step + 1]))
@@ -193,10 +203,13 @@ def learn(
 
     Many new answers are learned in growing stages, so that the first do not freeze a poor guess.
     """
-    screens, labelled = evidence.screens, evidence.labelled
+    screens, labelled, stride = evidence.screens, evidence.labelled, 1
+    if evidence.items.inputs.size >= MANY:
+        stride = _STRIDE
+        if count := finer_count(evidence, len(np.unique(concepts.model.beliefs.home))):
+            concepts = first_concepts(key, evidence.items, params, count)
     totals = np.array([answers.size, screens.size, labelled.size])
     known = np.minimum([shared_rows(concepts.learned, answers), *concepts.counts[:2]], totals)
-    stride = _STRIDE if evidence.items.inputs.size >= MANY else 1
     while True:
         ends = np.minimum(known + np.maximum(stride * _LEAST_STAGE, known // 5), totals)
         new, forecasts = answers.take(slice(known[0], ends[0])), concepts.forecasts[: known[0]]

@@ -1,19 +1,25 @@
-"""Which items a step infers anew. Among many it takes a part, and the others keep their beliefs."""
+"""Which items a step infers anew. Among many it takes a part, and an update is usually one step."""
 
 import numpy as np
 from jaxtyping import Int
 
-from hke_jax.models.concepts.observations import Checks, Labels, Triplets
+from hke_jax.models.concepts.observations import Checks, Labels, Observations, Triplets
 from hke_jax.models.concepts.state import State
 from hke_jax.models.padding import fine_bucket
 
 # From this many items on, a step revises only some.
 MANY = 16_384
+# Those are about as many as make this many pairs with the slots.
+_PAIRS = 3 * 2**20
 _LEAST_REVISED, _LEAST_IN_TURN, _NEWEST = 3072, 1024, 512
 
 
-def steps_for_all(size: int) -> int:
-    return 1 if size < MANY else -(-size // _LEAST_REVISED)
+def _usual_count(slots: int) -> int:
+    return min(max(_PAIRS // slots, _LEAST_REVISED), MANY // 2)
+
+
+def steps_for_all(size: int, slots: int) -> int:
+    return 1 if size < MANY else -(-size // _usual_count(slots))
 
 
 def unplaced(state: State, size: int) -> Int[np.ndarray, " rows"]:
@@ -29,9 +35,31 @@ def revised(
         return np.arange(len(state.items.present))
     beliefs, name, item = state.beliefs, np.asarray(state.leaves.name), labels.items[:, 0]
     shown = np.setdiff1d(np.r_[checks.items.ravel(), triplets.items.ravel()], -1)
-    count = min(fine_bucket(len(shown) + _LEAST_IN_TURN, _LEAST_REVISED), size)
+    count = min(fine_bucket(len(shown) + _LEAST_IN_TURN, _usual_count(state.slots)), size)
     is_open = ~np.isin(labels.name, name[beliefs.home]) | (name[beliefs.origin[item]] == 0)
     pressing = np.r_[item[-_NEWEST:], item[~beliefs.is_judged[item]], item[is_open], unplaced(state, size)]
     waiting = np.roll(np.arange(size), -turn * (count - len(shown)))
     ranked = np.r_[shown, pressing, waiting]
     return np.sort(ranked[np.sort(np.unique(ranked, return_index=True)[1])[:count]])
+
+
+def with_founders(state: State, said: Observations, newest: int) -> State:
+    """The item of a new name, among the `newest` labels, is to leave a leaf that has another.
+
+    A step would find that too, but only the next one would act on it.
+    """
+    labels, beliefs, leaves = said.labels, state.beliefs, state.leaves
+    rows = np.flatnonzero(labels.items[:, 0] >= 0)[::-1][:newest]
+    names, first = np.unique(labels.name[rows], return_index=True)
+    item, name, founder = labels.items[rows[first], 0], np.asarray(leaves.name), np.array(leaves.founder)
+    home, sizes = beliefs.home[item], np.bincount(beliefs.home)
+    is_new = (said.names.together[names] > 0) & ~np.isin(names, name[beliefs.home])
+    is_new &= ~np.isin(names, labels.name[np.isin(labels.items[:, 0], founder[founder >= 0])])
+    leaving = item[
+        is_new
+        & (said.names.together[name[home]] > 0)
+        & (sizes[home] > 1)
+        & (labels.weight[rows[first], 0] > 0)
+    ]
+    founder[beliefs.origin[leaving]] = leaving
+    return state._replace(leaves=leaves._replace(founder=founder))

@@ -214,13 +214,8 @@ class Model:
     @functools.cached_property
     def tree(self) -> Tree:
         """With any suggested nodes. Like `embeddings`, it takes a pass over the features of any outsiders."""
-        tree, scope = self.tree_of_rows, self.scope
-        found = (
-            self.outsiders.placed(self._members)
-            if scope.has_outsiders
-            else (tree.node_of_item, tree.confidence)
-        )
-        nodes, confidence = (scope.by_item(each, 0) for each in found)
+        tree = self.outsiders.tree(self._members) if self.scope.has_outsiders else self.tree_of_rows
+        nodes, confidence = (self.scope.by_item(each, 0) for each in (tree.node_of_item, tree.confidence))
         return dataclasses.replace(tree, node_of_item=nodes, confidence=confidence)
 
     @functools.cached_property

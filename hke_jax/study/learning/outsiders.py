@@ -1,5 +1,6 @@
-"""How the items outside a working set get their places: by a classifier, fitted to the members' leaves."""
+"""How the items of a large collection get their places: by a classifier, fitted to the working set."""
 
+import dataclasses
 import threading
 from collections.abc import Callable
 from typing import NamedTuple
@@ -22,6 +23,8 @@ Mask = Bool[np.ndarray, " members"]
 _BATCH, _CHUNK = 1024, 8192
 # A classifier also learns from unlabelled items with this many numbers in all.
 _UNLABELLED_NUMBERS = 25_000_000
+# A smaller leaf of which nobody has spoken is a few outliers, or what labels have left of a larger one.
+_LEAST_LEAF = 5
 
 
 class Guesses(NamedTuple):
@@ -53,7 +56,7 @@ def _for_rows(
     return np.concatenate(found)
 
 
-def _guesses(fitted: Classifier, inputs: Inputs, rows: Rows) -> Guesses:
+def guesses(fitted: Classifier, inputs: Inputs, rows: Rows) -> Guesses:
     leaf, *chances = _for_rows(classifier.likeliest, fitted.params, inputs, rows, "Labelling").T
     return Guesses(fitted.nodes[leaf.astype(int)], *chances)
 
@@ -84,11 +87,15 @@ class Members(NamedTuple):
 
     def examples(self, *columns: np.ndarray) -> list[np.ndarray]:
         """The vectors, leaves and other `columns` of those that a classifier learns from."""
-        kept = ~self.is_exception | self.is_exception.all()
-        return [_vectors(self.inputs, self.rows[kept]), *(each[kept] for each in (self.leaves, *columns))]
+        leaves = self.leaves
+        kept = ~self.is_exception & (
+            np.bincount(leaves, 1 + _LEAST_LEAF * self.is_spoken)[leaves] >= _LEAST_LEAF
+        )
+        kept |= not kept.any()
+        return [_vectors(self.inputs, self.rows[kept]), *(each[kept] for each in (leaves, *columns))]
 
     def roughly(self, rows: Rows) -> Guesses:
-        return _guesses(Classifier.of_centres(*self.examples(self.tree.confidence)), self.inputs, rows)
+        return guesses(Classifier.of_centres(*self.examples(self.tree.confidence)), self.inputs, rows)
 
 
 class Outsiders:
@@ -97,18 +104,22 @@ class Outsiders:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._classifier: Classifier | None = None
-        self._placed: tuple[Rows, Float[np.ndarray, " rows"]] | None = None
+        self._tree: Tree | None = None
 
-    def placed(self, members: Members) -> tuple[Rows, Float[np.ndarray, " rows"]]:
-        """Each row's node of the members' tree, and its confidence."""
+    def tree(self, members: Members) -> Tree:
+        """That of the members, with all the rows. Members that were spoken of keep their places."""
         with self._lock:
-            if self._placed is None:
-                tree, inputs = members.tree, members.inputs
-                leaf, confidence, _ = _guesses(self._fitted(members), inputs, np.arange(inputs.size))
-                nodes, confidence = _in_suggested(members, leaf), confidence.astype(float)
-                nodes[members.rows], confidence[members.rows] = tree.node_of_item, tree.confidence
-                self._placed = nodes, confidence
-            return self._placed
+            if self._tree is None:
+                tree, inputs, spoken = members.tree, members.inputs, members.is_spoken
+                leaf, confidence, _ = guesses(self._fitted(members), inputs, np.arange(inputs.size))
+                nodes, confidence, rows = (
+                    _in_suggested(members, leaf),
+                    confidence.astype(float),
+                    members.rows[spoken],
+                )
+                nodes[rows], confidence[rows] = tree.node_of_item[spoken], tree.confidence[spoken]
+                self._tree = _pruned(dataclasses.replace(tree, node_of_item=nodes, confidence=confidence))
+            return self._tree
 
     def embedded(self, members: Members, points: Features) -> Features:
         """Each row's embedding, from that of the members."""
@@ -140,3 +151,11 @@ def _in_suggested(members: Members, leaf: Rows) -> Rows:
             products = _vectors(members.inputs, chunk := rows[start : start + _CHUNK]) @ centres[parts].T
             nodes[chunk] = parts[np.argmax(2 * products - np.sum(centres[parts] ** 2, axis=1), axis=1)]
     return nodes
+
+
+def _pruned(tree: Tree) -> Tree:
+    """Without empty nodes. Of two with the same items, a stated group stays, or else the upper."""
+    is_group, is_needless = tree.id >= 0, tree.needless
+    dropped = is_needless & ~is_group
+    dropped[tree.parent[is_needless & is_group & (tree.sizes > 0)]] = True
+    return tree.without(dropped & ~is_group)

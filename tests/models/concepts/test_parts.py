@@ -5,7 +5,7 @@ from sklearn.preprocessing import normalize
 from hke_jax import label_accuracy
 from hke_jax.models import neighbours
 from hke_jax.models.concepts.asking.exemplars import best_by_group
-from hke_jax.models.concepts.grouping import first_groups
+from hke_jax.models.concepts.grouping import Dendrogram
 
 
 def clouds(concepts, each, seed=0):
@@ -29,7 +29,10 @@ def test_no_item_is_its_own_neighbour_even_among_copies():
 
 def test_the_first_groups_find_the_number_of_clouds_past_160():
     points, classes = clouds(200, 10)
-    assert label_accuracy(first_groups(points, neighbours.nearest_others(points), 10_000), classes) > 95
+    assert (
+        label_accuracy(Dendrogram(lambda: points, neighbours.nearest_others(points), 10_000).cut(), classes)
+        > 95
+    )
 
 
 def test_each_group_lists_its_largest_positive_values():
