@@ -6,6 +6,7 @@ from jaxtyping import Int
 from hke_jax.models.concepts.observations import Checks, Labels, Observations, Triplets
 from hke_jax.models.concepts.state import State
 from hke_jax.models.padding import fine_bucket
+from hke_jax.screens.marking import AnyArray
 
 # From this many items on, a step revises only some.
 MANY = 16_384
@@ -48,18 +49,15 @@ def with_founders(state: State, said: Observations, newest: int) -> State:
 
     A step would find that too, but only the next one would act on it.
     """
-    labels, beliefs, leaves = said.labels, state.beliefs, state.leaves
-    rows = np.flatnonzero(labels.items[:, 0] >= 0)[::-1][:newest]
-    names, first = np.unique(labels.name[rows], return_index=True)
-    item, name, founder = labels.items[rows[first], 0], np.asarray(leaves.name), np.array(leaves.founder)
-    home, sizes = beliefs.home[item], np.bincount(beliefs.home)
-    is_new = (said.names.together[names] > 0) & ~np.isin(names, name[beliefs.home])
-    is_new &= ~np.isin(names, labels.name[np.isin(labels.items[:, 0], founder[founder >= 0])])
-    leaving = item[
-        is_new
-        & (said.names.together[name[home]] > 0)
-        & (sizes[home] > 1)
-        & (labels.weight[rows[first], 0] > 0)
+    labels, beliefs, name = said.labels, state.beliefs, np.asarray(state.leaves.name)
+    founder: AnyArray = np.array(state.leaves.founder)
+    items, is_concept = labels.items[:, 0], said.names.together > 0
+    settled = np.r_[name[beliefs.home], labels.name[np.isin(items, founder[founder >= 0])]]
+    rows = np.flatnonzero(items >= 0)[::-1][:newest]
+    rows = rows[
+        is_concept[labels.name[rows]] & ~np.isin(labels.name[rows], settled) & (labels.weight[rows, 0] > 0)
     ]
-    founder[beliefs.origin[leaving]] = leaving
-    return state._replace(leaves=leaves._replace(founder=founder))
+    item = items[rows[np.unique(labels.name[rows], return_index=True)[1]]]
+    item = item[is_concept[name[beliefs.home[item]]] & (np.bincount(beliefs.home)[beliefs.home[item]] > 1)]
+    np.put(founder, beliefs.origin[item], item)
+    return state._replace(leaves=state.leaves._replace(founder=founder))

@@ -1,5 +1,6 @@
 """The odds of changes to the leaves: merges, splits, and new leaves for items that fit none."""
 
+import functools
 from typing import NamedTuple, Self
 
 import jax
@@ -156,7 +157,8 @@ def _sibling_shares(depths: Depths, alive: Bool[Array, " slots"]) -> Float[Array
     depths = jnp.where(alive & (depths < SAME_LEAF), depths, -1)
     is_nearest = depths == depths.max(axis=2, keepdims=True)
     # On a CPU, a reduction over the first axis is several times slower.
-    shares = sum(each / each.sum(axis=1, keepdims=True) for each in is_nearest) / len(depths)
+    each_tree = (each / each.sum(axis=1, keepdims=True) for each in is_nearest)
+    shares = functools.reduce(jnp.add, each_tree) / len(depths)
     return jnp.minimum(shares, shares.T)
 
 

@@ -81,15 +81,15 @@ def test_a_model_that_revises_a_part_finds_concepts_finer_than_the_features_show
     monkeypatch.setattr(learning, "_LARGE_SLOTS", (64,))
     monkeypatch.setattr(learning, "LARGE", learning.SOME)
     monkeypatch.setattr("hke_jax.models.concepts.grouping.Dendrogram._favoured", lambda self: 2)
-    rng, classes = np.random.default_rng(0), np.arange(256) % 16
+    rng, classes = np.random.default_rng(0), np.arange(256) % 32
     features = (
-        40 * np.eye(2, 18)[classes // 8] + 5 * np.eye(16, 18, 2)[classes] + rng.normal(0, 0.5, (256, 18))
+        40 * np.eye(2, 34)[classes // 16] + 5 * np.eye(32, 34, 2)[classes] + rng.normal(0, 0.3, (256, 34))
     )
-    participant = VirtualParticipant(list(range(16)), classes)
+    participant = VirtualParticipant(list(range(32)), classes)
     with Study.create(tmp_path, features) as study:
         assert study.tree().is_leaf.sum() == 2
         # Labels of only half the concepts show the grain of all.
-        shown = np.flatnonzero(classes % 2)[:24]
+        shown = np.flatnonzero(classes % 2)[:32]
         study.tell_screens([Screen("sort", shown)], [[str(each) for each in classes[shown]]])
         assert label_accuracy(study.tree().node_of_item, classes) > 90
         for _ in range(4):
