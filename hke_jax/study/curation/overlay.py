@@ -51,7 +51,7 @@ def overlaid(stated: StatedGroups, learned: Tree, usable: Mask) -> Tree:
         homes, children = homes_of[group], groups.children[group]
         hooked = [(hooks[child], tops[child]) for child in children if child in hooks]
         if reached := homes + [hook for hook, _ in hooked]:
-            top = int(functools.reduce(learned.common_node, reached)) if group else 0
+            top = functools.reduce(lambda a, b: int(learned.common_node(a, b)), reached) if group else 0
         else:
             top = size - 1 - int(commonest[group]) if group and commonest[group] >= 0 else -1
         tops[group] = _Node(top if top >= 0 else size, identity)
