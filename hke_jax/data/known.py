@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hke_jax.bars import progress_bar
 from hke_jax.data.columns import LABEL_TITLES, TEXT_TITLES, listed, named_titles
 from hke_jax.data.item_column import NAMING_TITLES, ItemColumn, item_column, rows_of_items
 from hke_jax.data.items import Items
@@ -63,9 +64,10 @@ def _is_series(given: Any) -> bool:
 
 def read_known(items: Items, labels: Any, taxonomy: Any, columns: str = "") -> Known:
     """From files or tables, or None. A label that is one name of the taxonomy stands for its path."""
-    paths = [] if taxonomy is None else read_taxonomy(taxonomy)
-    known = Known({} if labels is None else read_labels(labels, items, paths, columns), paths)
-    _warn_of_likely_slips(known)
+    with progress_bar(desc="Reading the known labels"):
+        paths = [] if taxonomy is None else read_taxonomy(taxonomy)
+        known = Known({} if labels is None else read_labels(labels, items, paths, columns), paths)
+        _warn_of_likely_slips(known)
     return known
 
 
@@ -113,7 +115,7 @@ def _member_column(table: Table, columns: str) -> int | None:
 
     @functools.cache
     def words(at: int) -> set[str]:
-        return {tidy(cell.lower()) for cell in table.cells(at)}
+        return {tidy(cell.lower()) for cell in set(table.cells(at))}
 
     if "member" in named_titles(columns):
         member = table.position("member", (), columns)
@@ -127,7 +129,11 @@ def _member_column(table: Table, columns: str) -> int | None:
         for at in range(len(table.titles))
         if not isinstance(table.sample(at), list | dict | bytes | np.ndarray)
     ]
-    truths = [at for at in plain if any(words(at)) and words(at) <= {*_TRUTHS}]
+    truths = [
+        at
+        for at in plain
+        if all(tidy(cell.lower()) in _TRUTHS for cell in table.cells(at)) and any(words(at))
+    ]
     label = table.position("label", _LABEL_TITLES, columns)
     member = next(
         (at for at in truths if "accept" in words(at)), table.position("member", ["label"], columns)

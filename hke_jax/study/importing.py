@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from jaxtyping import Bool
 
+from hke_jax.bars import progress_bar
 from hke_jax.data.answer_files.overlap import new_rows
 from hke_jax.data.answer_files.reading import Imported, ProgramName
 from hke_jax.data.answer_files.sheet import whole_number
@@ -108,7 +109,10 @@ def import_known(
     hints = {item: label for item, label in new.labels.items() if item in guessed}
     if not any(new):
         return new, None
-    return new, study.editor(author, participant).label(participant, stated, new.taxonomy, hints, file=mark)
+    with progress_bar(desc="Storing the known labels"):
+        return new, study.editor(author, participant).label(
+            participant, stated, new.taxonomy, hints, file=mark
+        )
 
 
 def _given_so_far(given: list[dict[str, Any]]) -> tuple[dict[int, Label], set[Label]]:
