@@ -25,6 +25,7 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
     if not values.items:
         raise InputError("There are no new items to place; give --items.")
     with opened(values) as (study, curated):
+        from hke_jax.bars import progress_bar
         from hke_jax.data.features import features_of
         from hke_jax.data.items import load_items
         from hke_jax.report.new_items import label_new_items
@@ -39,7 +40,8 @@ def main(values: flags.FlagValues, arguments: Sequence[str]) -> None:
             if study.catalogue.items.features is None:
                 raise InputError("This study did not learn from your own features; leave --features out.")
             new = dataclasses.replace(new, features=features_of(new, values.features))
-        labels, misfits = label_new_items(study, curated, new, folder)
+        with progress_bar(desc="Placing the new items"):
+            labels, misfits = label_new_items(study, curated, new, folder)
     counts = (
         f"{sum(map(bool, labels)):,} of {len(labels):,} new items have a label, and {misfits:,} fit nothing"
     )

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from hke_jax.adapting.classifier import Classifier
+from hke_jax.bars import progress_bar
 from hke_jax.data.inputs import Inputs
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.labels import Label, node_labels
@@ -183,10 +184,11 @@ class CuratedTree:
             )
         homes, is_given = tree.node_of_item[items], self.stated.said[items] > Said.NOTHING
         others = unlabelled_sample(model.scope.inputs) if model.scope.has_outsiders else None
-        fitted = Classifier.fit(
-            vectors, homes, tree.confidence[items], model.scope.is_fresh(items), is_given, others
-        )
-        return fitted.with_embedding(vectors, homes, model.embeddings_of_rows[rows])
+        with progress_bar(desc="Fitting the classifier"):
+            fitted = Classifier.fit(
+                vectors, homes, tree.confidence[items], model.scope.is_fresh(items), is_given, others
+            )
+            return fitted.with_embedding(vectors, homes, model.embeddings_of_rows[rows])
 
     def embed(self, new: Inputs) -> Float[np.ndarray, "new dim"]:
         """Here and below, `new` comes from `Model.inputs_of`."""
