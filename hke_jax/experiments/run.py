@@ -88,14 +88,12 @@ def _run(workdir: Path, config: Config, seed: int, known: ReadKnown | None) -> s
             verdict = "settled" if status.settled else "not settled"
             lines.append(f"Estimated lapse rate {status.lapse_rate:.1%}; the tree has {verdict}.")
         if not np.isnan(status.accuracy):
-            metrics |= {
-                "estimated_accuracy": float(status.accuracy),
-                "estimated_gain": float(np.nan_to_num(status.gain)),
-            }
-            lines.append(
-                f"The study estimates its label accuracy at {status.accuracy:.1f}, and that ten more minutes"
-                f" would add {metrics['estimated_gain']:.1f}."
-            )
+            metrics["estimated_accuracy"] = float(status.accuracy)
+            estimates = f"The study estimates its label accuracy at {status.accuracy:.1f}"
+            if not np.isnan(status.gain):
+                metrics["estimated_gain"] = float(status.gain)
+                estimates += f", and that ten more minutes would add {status.gain:.1f}"
+            lines.append(f"{estimates}.")
         if adaptation := study.model(EVERYONE).scope.adaptation:
             lines.append(
                 f"The encoder was trained on what was said of {np.sum(~adaptation.is_fresh):,} items."
