@@ -10,6 +10,7 @@ from jaxtyping import Bool, Float, Int
 
 from hke_jax.adapting.classifier import Classifier
 from hke_jax.bars import progress_bar
+from hke_jax.config import Config
 from hke_jax.data.inputs import Inputs
 from hke_jax.errors import InputError
 from hke_jax.hierarchy.labels import Label, node_labels
@@ -26,8 +27,8 @@ from hke_jax.study.learning.outsiders import unlabelled_sample
 Value = TypeVar("Value")
 
 _VOTERS = 3
-# With more items than this, it takes seconds to read a new model's tree or embedding.
-LARGE = 16_384
+# More items than this get a working set by default, and a new model's tree then takes seconds to read.
+LARGE = 2 * Config.working_set
 
 
 def is_large(items: int) -> bool:
