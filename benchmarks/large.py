@@ -69,7 +69,6 @@ def _study_figures(path: Path, classes: np.ndarray, size: Size, clock: Clock) ->
     from hke_jax import Config, Study, VirtualParticipant, export_study, label_accuracy
     from hke_jax.experiments.minutes import screen_rounds
     from hke_jax.experiments.simulation import Simulation
-    from hke_jax.ui.service import Service
 
     groups = np.split(np.arange(_CONCEPTS), range(_SIBLINGS, _CONCEPTS, _SIBLINGS))
     participant = VirtualParticipant([group.tolist() for group in groups], classes)
@@ -95,18 +94,26 @@ def _study_figures(path: Path, classes: np.ndarray, size: Size, clock: Clock) ->
         export_study(study, path.with_name("export"))
         yield "labelling and exporting all", f"{lap():.0f} s"
         tree, estimate = study.tree(), study.status().accuracy
-    del study
-    lap()
-    with Study.open(folder) as study:
-        yield "reopening", f"{lap():.1f} s"
-        with contextlib.closing(Service(study)) as service:
-            while not service.call("tree", {"owner": ""})["tree"]:
-                time.sleep(0.05)
-            yield "then the page's tree", f"{lap():.1f} s"
     yield "peak memory", f"{peak_megabytes():,.0f} MB"
     yield "leaves", f"{tree.is_leaf.sum():,} for {_CONCEPTS:,} concepts"
     yield "label accuracy", f"{label_accuracy(tree.node_of_item, classes):.1f}"
     yield "its estimate; mean confidence", f"{estimate:.1f}; {100 * tree.confidence.mean():.1f}"
+
+
+def _reopening(folder: Path, clock: Clock) -> dict[str, str]:
+    from hke_jax import Study
+    from hke_jax.ui.service import Service
+
+    started = clock()
+    with Study.open(folder) as study:
+        opened = clock()
+        with contextlib.closing(Service(study)) as service:
+            while not service.call("tree", {"owner": ""})["tree"]:
+                time.sleep(0.05)
+            return {
+                "reopening": f"{opened - started:.1f} s",
+                "then the page's tree": f"{clock() - opened:.1f} s",
+            }
 
 
 def _figures(path: Path, classes: np.ndarray, size: Size, clock: Clock) -> dict[str, str]:
@@ -119,6 +126,9 @@ def run(sizes: list[Size], clock: Clock) -> str:
     for size in sizes:
         with tempfile.TemporaryDirectory() as folder:
             classes = alone(generate, size.items, path := Path(folder, "features.npy"), size.seed)
-            columns.append(alone(_figures, path, classes, size, clock) | alone(baselines, path, classes))
+            figures = alone(_figures, path, classes, size, clock) | alone(
+                _reopening, Path(folder, "study"), clock
+            )
+            columns.append(figures | alone(baselines, path, classes))
     header = ["", *("{:,} items, {:g} minutes, seed {}".format(*size) for size in sizes)]
     return markdown_table(header, [[name, *(each[name] for each in columns)] for name in columns[0]])

@@ -21,6 +21,7 @@ from scipy.special import logit, softmax
 
 from hke_jax.adapting.networks import Features
 from hke_jax.adapting.prototypes import CENTRE_WEIGHT, SHARPNESS, Classes, Geometry, Regression, totals
+from hke_jax.bars import progress_bar
 from hke_jax.core.geometry import matmul
 from hke_jax.encoders.pretrained import Params
 from hke_jax.hierarchy.ranks import ranks_within
@@ -160,7 +161,7 @@ class _Examples(NamedTuple):
 
     def _tested(self, fit: Fit, unit: float = 1) -> _Tested:
         points, classes, count, rows, scores, cosines = self.points, self.classes, len(self.nodes), [], [], []
-        for out in self.folds:
+        for out in progress_bar(self.folds, "Testing the classifier"):
             fitted = fit(points[~out], classes[~out], count)
             rows.append(np.flatnonzero(out))
             scores.append(fitted(points[out]))

@@ -1,5 +1,7 @@
 """Many small k-means runs at once. A tree needs thousands, and one at a time they are mostly overhead."""
 
+from collections.abc import Callable
+
 import numpy as np
 from jaxtyping import Float, Int
 
@@ -13,10 +15,12 @@ _CHUNK = 256
 
 
 def distances_to(
-    point: Float[np.ndarray, " dim"], points: Points, rows: Int[np.ndarray, " rows"]
+    point: Float[np.ndarray, " dim"],
+    points: Callable[[Int[np.ndarray, " rows"]], Points],
+    rows: Int[np.ndarray, " rows"],
 ) -> Float[np.ndarray, " rows"]:
-    """A few rows at a time, so that `points` is never copied."""
-    offsets = (points[chunk] - point for chunk in np.array_split(rows, len(rows) // _CHUNK + 1))
+    """A few rows at a time, so that their points are never all in memory."""
+    offsets = (points(chunk) - point for chunk in np.array_split(rows, len(rows) // _CHUNK + 1))
     return np.sqrt(np.concatenate([np.einsum("ij,ij->i", each, each) for each in offsets]))
 
 

@@ -35,7 +35,7 @@ def search(study: Study, curated: CuratedTree, query: str, count: int) -> list[M
     else:
         raise InputError(f"{names[item]} is gone or unreadable; put it back, or choose another item.")
     items = np.flatnonzero(candidates)
-    distances = distances_to(point, embeddings, items)
+    distances = distances_to(point, embeddings.__getitem__, items)
     return [Match(int(items[n]), float(distances[n])) for n in np.argsort(distances, kind="stable")[:count]]
 
 

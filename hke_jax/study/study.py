@@ -702,7 +702,7 @@ class Study:
 
     def _weights(self, model: Model) -> dict[str, float]:
         """Each person's reliability, where the model has it at hand."""
-        if (fits := model.status.lapse_fits) is None:
+        if (fits := model.status_of_rows.lapse_fits) is None:
             return {}
         rates = personal_lapses(fits, self.config.lapse)[1].tolist()
         return {name: 1 - rate for name, rate in zip(model.transcript.names, rates, strict=False)}

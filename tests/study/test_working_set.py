@@ -120,21 +120,14 @@ def test_neither_a_read_nor_an_audit_changes_the_members(tmp_path):
     assert found[0] == found[1]
 
 
-def test_the_held_out_members_stay_are_not_asked_about_and_give_the_accuracy(tmp_path):
-    def tree(evidence):
-        sure = np.where(np.arange(WORKING) < WORKING // 16, 0.6, 1)
-        return Tree.of([-1] + [0] * 4, evidence.items.features.argmax(axis=1) + 1, confidence=sure)
-
-    learner = strategy()._replace(
-        tree=lambda state, evidence: tree(evidence), status=lambda *_: Status(accuracy=90)
-    )
+def test_the_estimated_accuracy_is_that_of_all_the_items(tmp_path):
+    learner = strategy()._replace(status=lambda *_: Status(accuracy=10, gain=5))
     with create(tmp_path, learner=learner) as study:
-        held_out = members(study)[: WORKING // 16]
-        for _ in range(3):
-            sort(study, outsiders(study)[:40])
-            assert not np.isin(study.ask(100), held_out).any()
-        assert np.array_equal(members(study)[: len(held_out)], held_out)
-        assert np.isclose(study.status().accuracy, 60 + 30 * WORKING / SIZE)
+        sort(study, outsiders(study)[:40])
+        status = study.status()
+        assert np.isclose(status.accuracy, 100 * study.model("").tree.confidence.mean()) and np.isnan(
+            status.gain
+        )
 
 
 def test_a_concept_that_the_sample_missed_is_drawn_in(tmp_path):

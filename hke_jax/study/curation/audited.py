@@ -55,7 +55,7 @@ class Audited:
         members = by_value(group - _UNPLACED)[-_UNPLACED:]
         most = _AVERAGED if is_large(len(group)) else len(group)
         centres = [
-            curated.model.points[items[:: len(items) // (most + 1) + 1]].mean(axis=0) for items in members
+            curated.model.points(items[:: len(items) // (most + 1) + 1]).mean(axis=0) for items in members
         ]
         distances = cdist(centres, centres) - np.eye(len(labels))
         nearest = np.argsort(distances, kind="stable")[:, :MOST_OFFERS].tolist()

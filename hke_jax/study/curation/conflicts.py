@@ -195,7 +195,7 @@ def suggested_nodes(curated: CuratedTree, log: Log, items: list[int]) -> list[in
             return int(homes[own.partner[own.answer.argmax()]])
         others = np.flatnonzero(placed & (homes != homes[item]) & (homes > 0))
         others = others[:: len(others) // LARGE + 1]
-        distances = distances_to(points[item], points, others)
+        distances = distances_to(points(item), points, others)
         return int(homes[others[distances.argmin()]]) if len(others) else None
 
     return list(map(suggested, items))

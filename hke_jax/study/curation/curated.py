@@ -216,7 +216,7 @@ class CuratedTree:
                 from sklearn.neighbors import KNeighborsClassifier
 
                 vote = KNeighborsClassifier(min(_VOTERS, len(peers)), weights="distance")
-                shares = vote.fit(self.model.points[peers], homes).predict_proba(points()[rows])
+                shares = vote.fit(self.model.points(peers), homes).predict_proba(points()[rows])
                 nodes[rows] = vote.classes_[shares.argmax(axis=1)]
                 confidence[rows] *= shares.max(axis=1)
         return Placement(nodes, confidence)

@@ -398,7 +398,7 @@ def _proposed(seen: CuratedTree, members: Members, apart: Sequence[int], staying
     """The node's other items that go with those apart, by two means that start from the items given."""
     from sklearn.metrics import pairwise_distances_argmin
 
-    points, is_apart = seen.model.points[members], np.isin(members, apart)
+    points, is_apart = seen.model.points(members), np.isin(members, apart)
     is_free = ~is_apart & ~np.isin(members, staying) & (seen.stated.said[members] < Said.LEFT)
     goes, stays = is_apart, np.isin(members, staying) if staying else ~is_apart
     for _ in range(_SPLIT_ROUNDS):

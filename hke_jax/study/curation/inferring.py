@@ -104,7 +104,7 @@ def _shared_out(items: Members, claimants: list[int], rests_on: Homes, model: Mo
     from sklearn.metrics import pairwise_distances_argmin
 
     is_own = np.isin(rests_on[items], claimants)
-    nearest = pairwise_distances_argmin(model.points[items], model.points[items[is_own]])
+    nearest = pairwise_distances_argmin(model.points(items), model.points(items[is_own]))
     return np.where(is_own, rests_on[items], rests_on[items[is_own]][nearest])
 
 
@@ -148,7 +148,7 @@ def _by_name(
         return {}
     homes = np.array([[np.bincount(found[items]).argmax()] for items in members.values()])
     matched = matched_names(
-        np.stack([model.points[items].mean(axis=0) for items in members.values()]),
+        np.stack([model.points(items).mean(axis=0) for items in members.values()]),
         given.name_features[nodes_of(given.id, groups.id[leaves])],
         is_free & (groups.common_node(homes, leaves) == homes),
     )

@@ -29,8 +29,8 @@ class Background:
     the training of an encoder a third, and the labelling of a large collection a fourth.
 
     Attributes:
-        learned: each owner's latest model, whose status costs nothing to read.
-        labelled: the latest whose tree costs nothing either. It lags only in a large collection.
+        learned: each owner's latest model, whose `status_of_rows` costs nothing to read.
+        labelled: the latest whose tree and status cost nothing either. It lags only in a large collection.
         lay: what is done with an owner's labelled model of a large collection after each update.
     """
 
@@ -95,12 +95,12 @@ class Background:
 
     def publish(self, owner: str, model: Model) -> Model:
         """For jobs alone: it waits, though not for the labels of a large collection."""
-        _ = model.status
+        _ = model.status_of_rows
         if self.is_large:
             self.learned[owner] = model
             self.submit_labelling(("label", owner), lambda: self._label(owner))
         else:
-            _ = model.tree, model.embeddings
+            _ = model.tree, model.embeddings, model.status
             self.learned[owner] = self.labelled[owner] = model
         return model
 

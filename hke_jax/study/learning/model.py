@@ -8,6 +8,7 @@ from typing import Any, Self
 import jax
 import numpy as np
 from jaxtyping import Bool, Float, PRNGKeyArray
+from numpy.typing import ArrayLike
 
 from hke_jax.adapting.networks import Features
 from hke_jax.bars import progress_bar
@@ -225,25 +226,26 @@ class Model:
             self.outsiders.embedded(self._members, found) if scope.has_outsiders else found, np.nan
         )
 
-    @functools.cached_property
-    def points(self) -> Float[np.ndarray, "items dim"]:
+    def points(self, items: ArrayLike) -> Float[np.ndarray, "*items dim"]:
         """Where to measure likeness inside a leaf, which answers may have drawn together in the embedding."""
         if (features := self.scope.inputs.features) is None:
-            return np.nan_to_num(self.embeddings)
-        return features if self.known.all() else features[np.where(self.known, self.known.cumsum(), 0) - 1]
+            return np.nan_to_num(self.embeddings[np.asarray(items, int)])
+        return features[self.scope.places(np.asarray(items, int)).clip(max=len(features) - 1)]
 
     def points_of(self, new: Inputs) -> Float[np.ndarray, "new dim"]:
         return np.asarray(self.embed(new)) if new.features is None else new.features
 
     @functools.cached_property
+    def status_of_rows(self) -> Status:
+        return self.strategy.status(self.state, self.evidence)
+
+    @functools.cached_property
     def status(self) -> Status:
-        status, scope = self.strategy.status(self.state, self.evidence), self.scope
-        if not scope.has_outsiders:
+        """The strategy speaks of its rows alone, which in a working set have had all the answers."""
+        status = self.status_of_rows
+        if not self.scope.has_outsiders or np.isnan(status.accuracy):
             return status
-        # The strategy speaks of the members, which have had all the answers.
-        outside = 100 * float(self.tree_of_rows.confidence[scope.held_out].mean())
-        share = len(scope.item_of_row) / scope.frozen.size
-        return status.having(accuracy=share * status.accuracy + (1 - share) * outside, gain=np.nan)
+        return status.having(accuracy=100 * float(self.tree.confidence[self.known].mean()), gain=np.nan)
 
     def among(self, others: Transcript, common: Callable[[], State]) -> Self:
         """This person's model, whose predictions may draw on other people's answers."""

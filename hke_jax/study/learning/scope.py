@@ -57,11 +57,6 @@ class Scope:
     def has_outsiders(self) -> bool:
         return len(self.item_of_row) < self.frozen.size
 
-    @property
-    def held_out(self) -> slice:
-        """The rows that the strategy may not ask about, so that they fare as outsiders do."""
-        return slice(self.working.held_out if self.working and self.has_outsiders else 0)
-
     def places(self, items: Items) -> Items:
         return np.searchsorted(self.known_items, items)
 

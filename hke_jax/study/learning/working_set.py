@@ -24,7 +24,6 @@ _SPOKEN_SHARE, _PRESSING_SHARE = 3 / 4, 5 / 8
 # It draws when those items have grown by this much, within these shares of the set.
 _GROWTH, _LEAST_GROWTH, _MOST_GROWTH = 0.4, 1 / 32, 1 / 8
 _DRAWN_SHARE, _CANDIDATES_EACH = 1 / 8, 32
-_HELD_OUT_SHARE = 1 / 16
 # A few of a group's hinted items stand for all.
 _HINTS_A_GROUP = 8
 
@@ -65,11 +64,6 @@ class WorkingSet(NamedTuple):
     def first(cls, known: Items, size: int, seed: int) -> Self:
         return cls(np.random.default_rng(seed).permutation(known)[:size])
 
-    @property
-    def held_out(self) -> int:
-        """So many of the first members stay for good, as a random sample of the collection."""
-        return int(_HELD_OUT_SHARE * len(self.members))
-
     def with_room(self, known: Items, on_forced: int) -> Self:
         """A forced triplet says little, so it grows to hold all their items, and past half holds all."""
         size = bucket(int(on_forced / _PRESSING_SHARE) + 1, len(self.members))
@@ -102,7 +96,7 @@ class WorkingSet(NamedTuple):
         if draws:
             outside = np.setdiff1d(known, np.r_[self.members, joining], assume_unique=True)
             joining = np.r_[joining, _telling(rng, outside, homes, guess)]
-        stays = np.isin(self.members, np.r_[wanted, self.members[: self.held_out]])
+        stays = np.isin(self.members, wanted)
         members = self.members.copy()
         members[_dispensable_first(rng, homes, stays)[: len(joining)]] = joining
         return current._replace(members=members, drawn_at=np.array(len(spoken)) if draws else self.drawn_at)

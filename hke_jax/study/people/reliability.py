@@ -163,9 +163,9 @@ class Reliability:
         return (1 - personal_lapses(fits, self._prior_lapse)[1]).tolist()
 
     def _learned_fits(self, model: Model, told: Transcript) -> Fits:
-        if not told.size or model.status.lapse_fits is None:
+        if not told.size or model.status_of_rows.lapse_fits is None:
             return _for_people(self._cross_validated(model, told).fits, len(told.names))
-        return _for_people(model.status.lapse_fits, len(told.names))
+        return _for_people(model.status_of_rows.lapse_fits, len(told.names))
 
     def _unlearned_fits(self, model: Model, told: Transcript, only_moved: bool = False) -> Fits:
         people, groups = len(told.names), self._groups() if len(told.labels) else Groups()

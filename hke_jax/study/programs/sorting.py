@@ -102,5 +102,5 @@ class Sorting:
         row, features = catalogue.row_of_item(rows), inputs.features
         if features is None or row[item] < 0:
             return others
-        distances = distances_to(features[row[item]], features, row[others])
+        distances = distances_to(features[row[item]], features.__getitem__, row[others])
         return others[np.argsort(np.where(row[others] < 0, np.inf, distances), kind="stable")]

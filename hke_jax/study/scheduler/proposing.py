@@ -56,7 +56,6 @@ def proposals(
     order, rng = order._replace(askable=order.askable & model.known), host_rng(jax.random.fold_in(key, 1))
     kinds, strategy, item_of_row = order.topic.kinds, model.strategy, model.scope.item_of_row
     askable = order.askable[item_of_row]
-    askable[model.scope.held_out] = False
     has_three, chosen = askable.sum() >= 3, list[Screen]()
 
     def request(kinds: tuple[str, ...]) -> Request:

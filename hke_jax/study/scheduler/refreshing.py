@@ -76,13 +76,13 @@ class Said:
         for item, label in dict(zip(given["item"].tolist(), given["label"], strict=True)).items():
             if item < len(model.known) and model.known[item]:
                 members.setdefault(label, []).append(item)
-        shown = model.points[list(screen.items)]
+        shown = model.points(list(screen.items))
         lengths = np.square(shown).sum(axis=1, keepdims=True)
 
         @functools.cache
         def distances(label: Label) -> Float[np.ndarray, " shown"]:
             """Squared, to the label's nearest item. An offer that this person never gave keeps its place."""
-            others = model.points[members.get(label, [])[-_ITEMS_A_LABEL:]]
+            others = model.points(members.get(label, [])[-_ITEMS_A_LABEL:])
             squares = lengths - 2 * shown @ others.T + np.square(others).sum(axis=1)
             return squares.min(axis=1) if len(others) else np.zeros(len(shown))
 

@@ -168,7 +168,11 @@ class Answering:
         if model is self._background.learned.get(owner):
             if not self._background.is_large:
                 self._progress[owner] = self._views.of(owner, model).progress
-            keep_curve(self._study, owner, estimates(self._study, owner, model)["curve"])
+            keep_curve(
+                self._study,
+                owner,
+                estimates(self._study, owner, self._background.labelled.get(owner))["curve"],
+            )
         catalogue = self._study.catalogue
         if questions and catalogue.items.kind == "picture" and catalogue.items.files:
             for item in (items := questions[0].screen.items):

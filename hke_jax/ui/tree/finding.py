@@ -88,7 +88,7 @@ class Finding:
             return model.text_features(words, features)[0]
         if not model.known[checked_index(listing.like, len(model.known), "item")]:
             raise InputError(f"Item {listing.like} has not been read; choose another.")
-        return model.points[listing.like]
+        return model.points(listing.like)
 
     def _holding(self, items: Members, words: str) -> Members:
         if not (wanted := _folded(checked_name(words)).split()):
