@@ -12,8 +12,8 @@ from hke_jax.models.strategy import Evidence
 _COUNTS = np.array([2, 4, 8, 16, 32, 64, 128, 256, 384, 512, 768, 1024, 1536])
 # A cut must have this many times the leaves, and lead the coarser ones by this much F1.
 _FINER, _LEAD = 3, 0.15
-# It takes this many pairs to tell. After this many items, too much would be learned again.
-_LEAST_PAIRS, _MOST_ITEMS = 64, 2048
+# It takes this many pairs to tell. Once a model has placed this many items by answers, it goes on.
+_LEAST_PAIRS, _MOST_JUDGED = 64, 2048
 
 
 def _pairs_within(*groupings: Int[np.ndarray, " rows"]) -> int:
@@ -22,7 +22,7 @@ def _pairs_within(*groupings: Int[np.ndarray, " rows"]) -> int:
     return int(np.sum(sizes * (sizes - 1) // 2))
 
 
-def finer_count(evidence: Evidence, leaves: int) -> int | None:
+def finer_count(evidence: Evidence, leaves: int, judged: int) -> int | None:
     """The number of Ward's clusters that best tell which pairs on checks and sorts are of one concept."""
     checks, labelled = evidence.screens, evidence.labelled
     is_judged = (
@@ -37,7 +37,11 @@ def finer_count(evidence: Evidence, leaves: int) -> int | None:
     label = evidence.stated.group_of_item.copy()
     label[labelled.item] = np.where(label[labelled.item] > 0, label[labelled.item], labelled.group)
     items, is_finer = np.flatnonzero(label > 0), _FINER * leaves <= _COUNTS
-    if not is_finer.any() or not 0 < len(items) + len(others) <= _MOST_ITEMS or evidence.items.points is None:
+    if (
+        judged > _MOST_JUDGED
+        or not (is_finer.any() and len(items) + len(others))
+        or evidence.items.points is None
+    ):
         return None
     cuts = [evidence.items.groups(count) for count in _COUNTS.tolist()]
     are_together = [cut[examples] == cut[others] for cut in cuts]

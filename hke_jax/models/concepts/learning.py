@@ -205,8 +205,8 @@ def learn(
     """
     screens, labelled, stride = evidence.screens, evidence.labelled, 1
     if evidence.items.inputs.size >= MANY:
-        stride = _STRIDE
-        if count := finer_count(evidence, len(np.unique(concepts.model.beliefs.home))):
+        stride, beliefs = _STRIDE, concepts.model.beliefs
+        if count := finer_count(evidence, len(np.unique(beliefs.home)), int(beliefs.is_judged.sum())):
             concepts = first_concepts(key, evidence.items, params, count)
     totals = np.array([answers.size, screens.size, labelled.size])
     known = np.minimum([shared_rows(concepts.learned, answers), *concepts.counts[:2]], totals)

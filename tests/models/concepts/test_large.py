@@ -44,14 +44,15 @@ def evidence_of(classes, labelled=(), checks=()):
 @pytest.mark.parametrize(("concepts", "expected"), [(256, 256), (32, None), (16, None), (4, None)])
 def test_labels_show_a_far_finer_cut_and_no_other(concepts, expected):
     classes, labelled = np.arange(SIZE) * concepts // SIZE, np.random.default_rng(0).permutation(SIZE)[:200]
-    assert finer_count(evidence_of(classes, labelled), leaves=16) == expected
-    assert finer_count(evidence_of(classes, labelled[:10]), leaves=16) is None
+    assert finer_count(evidence_of(classes, labelled), leaves=16, judged=0) == expected
+    assert finer_count(evidence_of(classes, labelled), leaves=16, judged=3000) is None
+    assert finer_count(evidence_of(classes, labelled[:10]), leaves=16, judged=0) is None
 
 
 def test_checks_on_which_all_is_marked_show_a_finer_cut():
     checks = [192 * leaf + 12 * np.arange(9) for leaf in range(10)]
-    assert finer_count(evidence_of(np.arange(SIZE) // 12, checks=checks), leaves=16) == 256
-    assert finer_count(evidence_of(np.arange(SIZE) // 192, checks=checks), leaves=16) is None
+    assert finer_count(evidence_of(np.arange(SIZE) // 12, checks=checks), leaves=16, judged=0) == 256
+    assert finer_count(evidence_of(np.arange(SIZE) // 192, checks=checks), leaves=16, judged=0) is None
 
 
 def test_a_step_revises_what_is_open_and_all_the_rest_in_turn():

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from numpy.testing import assert_array_equal
 from sklearn.preprocessing import normalize
 
@@ -14,6 +15,7 @@ def clouds(concepts, each, seed=0):
     return normalize(points).astype(np.float32), classes
 
 
+@pytest.mark.oldest
 def test_the_approximate_search_finds_nearly_all_true_neighbours(monkeypatch):
     points, _ = clouds(60, 50)
     exact = neighbours.nearest_others(points)
@@ -22,7 +24,9 @@ def test_the_approximate_search_finds_nearly_all_true_neighbours(monkeypatch):
     assert np.mean(found[:, :5] == exact[:, :5]) > 0.9
 
 
-def test_no_item_is_its_own_neighbour_even_among_copies():
+@pytest.mark.parametrize("most_exact", [10, 1000])
+def test_no_item_is_its_own_neighbour_even_among_copies(monkeypatch, most_exact):
+    monkeypatch.setattr(neighbours, "_MOST_EXACT", most_exact)
     near = neighbours.nearest_others(np.ones((50, 1), np.float32))
     assert near.shape == (50, neighbours.NEIGHBOURS) and not np.any(near == np.arange(50)[:, None])
 
