@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import shutil
 import sys
 import threading
 import time
@@ -68,6 +69,7 @@ class Bar:
         if self._ended.wait(first):
             return
         options = {"desc": self._what, "leave": False, "mininterval": 0, "miniters": 0, "smoothing": 0}
+        options["nrows"] = shutil.get_terminal_size().lines  # tqdm hides in a terminal that reports no size.
         with tqdm(**options | self._options | {"delay": first}) as drawn:
             if drawn.disable:
                 return

@@ -1,4 +1,5 @@
 import io
+import os
 import sys
 import time
 
@@ -29,6 +30,17 @@ def test_a_terminal_shows_a_clock_until_the_work_tells_how_far_it_is(stderr, mon
         eventually(lambda: "3/4" in log.getvalue())
         assert ("Thinking", 3, 4) in bars.under_way()
     assert "Thinking" not in {step.what for step in bars.under_way()}
+
+
+@pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal")
+def test_a_terminal_that_reports_no_size_shows_progress_too(monkeypatch):
+    monkeypatch.setattr(bars, "_UNSEEN_SECONDS", 0.01)
+    screen, terminal = os.openpty()
+    os.set_blocking(screen, False)
+    with open(screen, "rb") as shown, open(terminal, "w") as stderr, monkeypatch.context() as patch:
+        patch.setattr("sys.stderr", stderr)
+        with bars.progress_bar(desc="Thinking"):
+            eventually(lambda: b"Thinking [" in (shown.read() or b""))
 
 
 def test_brief_work_shows_nothing_and_a_log_is_not_flooded(stderr, monkeypatch):
