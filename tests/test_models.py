@@ -29,7 +29,7 @@ LOOKS = (np.array([0, 9, 1, 5])[CLASSES] + np.random.default_rng(0).normal(0, 1,
     np.float32
 )
 
-quick_jit = functools.partial(jax.jit, compiler_options=compiling._options(optimised=False))
+quick_jit = functools.partial(jax.jit, compiler_options=compiling._options(compiling.SOME))
 
 
 @jax.jit
