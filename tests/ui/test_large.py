@@ -87,6 +87,17 @@ def test_neither_screens_nor_the_tree_wait_for_the_labels_of_a_large_collection(
     assert latest(service)["tree"]["shape"] != seen["shape"]
 
 
+def test_a_tree_that_took_long_does_not_replace_one_with_later_edits(start, monkeypatch):
+    service = start(strategy=in_stages(LOW_FIRST))
+    seen = latest(service)["tree"]
+    views, model = service._background.lay.__self__, service._background.labelled[""]
+    slow = views.of("", model)
+    edit(service, seen, "name", node=1, name="low")
+    monkeypatch.setattr(views, "of", lambda *_: slow)
+    views._lay("", model)
+    assert sizes(views.at_hand("").outline) == {"low": 6}
+
+
 def test_a_large_collection_is_seldom_labelled_while_nobody_looks(start, gate, large, monkeypatch):
     monkeypatch.setattr(background, "_UNWATCHED_SHARE", 1e-9)
     monkeypatch.setattr(background, "_WATCHED_SECONDS", 0)

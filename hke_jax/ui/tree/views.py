@@ -59,7 +59,7 @@ class Views:
             with curation.lock:  # Another thread may be making this very one.
                 view = self._last_made = self._known(owner, model, stamp) or self._made(owner, model, stamp)
         if model is self._background.labelled.get(owner):
-            self._newest[owner] = view
+            self._put_at_hand(view)
         return view
 
     def show(self, view: View) -> Json:
@@ -113,7 +113,13 @@ class Views:
     def _lay(self, owner: str, model: Model) -> None:
         view = self.of(owner, model)
         _ = view.outline
-        self._newest[owner] = view
+        self._put_at_hand(view)
+
+    def _put_at_hand(self, view: View) -> None:
+        """Unless another thread has meanwhile put one there that has later statements."""
+        with self._lock:
+            if view.stamp[0].statement >= self._newest.get(view.owner, view).stamp[0].statement:
+                self._newest[view.owner] = view
 
     def _model(self, owner: str) -> Model:
         if (model := self._background.learned.get(owner)) is None:
