@@ -5,8 +5,8 @@ two logistic regressions on its cosines to the nearest centre and prototype. Bot
 positive cases. The negative ones are those items with their own class left out, which stand for an unknown
 concept, and with each feature shuffled among them, which stand for nonsense.
 
-Where many unlabelled items are at hand, centres that have learned from those too take the place of the kernel
-regression, unless that foretells the held-out items better.
+In a large collection most places are a model's guesses, which would drown what people said, so they count for
+little. The centres then learn from unlabelled items too, and are used alone where that foretells better.
 """
 
 import functools
@@ -20,9 +20,17 @@ from jaxtyping import Array, Bool, Float, Int
 from scipy.special import logit, softmax
 
 from hke_jax.adapting.networks import Features
-from hke_jax.adapting.prototypes import CENTRE_WEIGHT, SHARPNESS, Classes, Geometry, Regression, totals
+from hke_jax.adapting.prototypes import (
+    CENTRE_WEIGHT,
+    SHARPNESS,
+    Classes,
+    Geometry,
+    Regression,
+    joining,
+    totals,
+)
 from hke_jax.bars import progress_bar
-from hke_jax.core.geometry import matmul
+from hke_jax.core.geometry import matmul, unit_rows
 from hke_jax.encoders.pretrained import Params
 from hke_jax.hierarchy.ranks import ranks_within
 from hke_jax.models.neighbours import Points
@@ -34,12 +42,15 @@ _FOLDS, _ENOUGH_HELD_OUT = 5, 1000
 _SCALES, _USUAL_SCALE = np.geomspace(1, 64, 49), 12
 # Cosines alone differ less than a regression's scores, and need this many times the scale.
 _CENTRES_SCALE = 8
+# In a large collection: what a guess counts for beside a given item, and the regression's weight.
+_GUESS_COUNTS, _KERNEL_SHARE = 0.02, 0.5
 # The shares of new items that are expected to be of an unknown concept, and to be nonsense.
 _STRANGERS = np.array([0.05, 0.02])
 _RIDGE, _AT_ONCE = 0.1, 512
 
-Fit = Callable[[Points, Classes, int], Regression]
 Mask = Bool[np.ndarray, " items"]
+# To all the items but those of a fold, or of none.
+Fit = Callable[[int | None], Regression]
 
 
 def _read(params: Params, features: Array) -> tuple[Array, Array, Array]:
@@ -116,27 +127,43 @@ class _Examples(NamedTuple):
     shuffled: Points
     classes: Classes
     confidence: Float[np.ndarray, " items"]
+    counts: Float[np.ndarray, " items"]
     folds: list[Mask]
 
     @classmethod
     def of(
-        cls, features: Features, homes: Classes, confidence: np.ndarray, is_fresh: Mask, is_given: Mask
+        cls,
+        features: Features,
+        homes: Classes,
+        confidence: np.ndarray,
+        is_fresh: Mask,
+        is_given: Mask,
+        is_large: bool = False,
     ) -> Self:
         rng, (nodes, classes) = np.random.default_rng(0), np.unique(homes, return_inverse=True)
-        rows = _balanced(classes, is_given, rng)
+        # With the given ones last, a class's only given item can be held out, to stand for those with none.
+        rows = _balanced(classes, is_given, rng)[:: -1 if is_large else 1]
         features, classes = features[rows], classes[rows]
         geometry, folds = Geometry.fit(features, classes), _folds(classes, is_fresh[rows])
         points, shuffled = (np.asarray(geometry(each)) for each in (features, rng.permuted(features, axis=0)))
-        return cls(nodes, geometry, points, shuffled, classes, np.nan_to_num(confidence[rows], nan=1), folds)
+        counts = np.where(is_large & ~is_given[rows], _GUESS_COUNTS, 1)
+        confidence = np.nan_to_num(confidence[rows], nan=1)
+        return cls(nodes, geometry, points, shuffled, classes, confidence, counts, folds)
 
-    def by_kernel(self) -> _Tested:
-        """It is sharpened while that helps."""
+    def by_kernel(self, joined: Points | None = None) -> _Tested:
+        """It is sharpened while that helps. `joined` is as in `by_centres`."""
+        share, unit = (1, 1) if joined is None else (_KERNEL_SHARE, 1 / (_KERNEL_SHARE + 1 / _CENTRES_SCALE))
+
+        def fit(rng: np.random.Generator, sharpness: float, fold: int | None) -> Regression:
+            rows, count = self._outside(fold), len(self.nodes)
+            fitted = Regression.fit(
+                self.points[rows], self.classes[rows], count, rng, _MEMBERS, sharpness, self.counts[rows]
+            )
+            centres = fitted.centres if joined is None else unit_rows(self.totals(fold) + joined)
+            return fitted._replace(centres=centres, weights=share * fitted.weights)
 
         def test(sharpness: float) -> _Tested:
-            rng = np.random.default_rng(0)
-            return self._tested(
-                functools.partial(Regression.fit, rng=rng, members=_MEMBERS, sharpness=sharpness)
-            )
+            return self._tested(functools.partial(fit, np.random.default_rng(0), sharpness), unit)
 
         best = test(SHARPNESS)
         for sharpness in SHARPNESS * 4.0 ** np.arange(1, 5):
@@ -145,12 +172,17 @@ class _Examples(NamedTuple):
             best = tested
         return best
 
-    def by_centres(self, unlabelled: Features) -> _Tested:
-        points = np.asarray(self.geometry(unlabelled))
-        return self._tested(functools.partial(Regression.of_centres, unlabelled=points), _CENTRES_SCALE)
+    def by_centres(self, joined: Points | float = 0) -> _Tested:
+        """`joined` has the totals of the unlabelled items in each class."""
+        return self._tested(
+            lambda fold: Regression.of_centres(unit_rows(self.totals(fold) + joined)), _CENTRES_SCALE
+        )
+
+    def totals(self, fold: int | None = None) -> Points:
+        return totals(self.points[rows := self._outside(fold)], self.classes[rows], len(self.nodes))
 
     def params(self, tested: _Tested) -> Params:
-        fitted = tested.fit(self.points, self.classes, len(self.nodes))
+        fitted = tested.fit(None)
         params = {
             **self.geometry._asdict(),
             **{name: getattr(fitted, name) for name in ("prototypes", "centres", "sharpness", "weights")},
@@ -159,10 +191,13 @@ class _Examples(NamedTuple):
         }
         return {name: np.asarray(each, np.float32) for name, each in params.items()}
 
+    def _outside(self, fold: int | None) -> Mask:
+        return np.ones(len(self.classes), bool) if fold is None else ~self.folds[fold]
+
     def _tested(self, fit: Fit, unit: float = 1) -> _Tested:
         points, classes, count, rows, scores, cosines = self.points, self.classes, len(self.nodes), [], [], []
-        for out in progress_bar(self.folds, "Testing the classifier"):
-            fitted = fit(points[~out], classes[~out], count)
+        for fold, out in enumerate(progress_bar(self.folds, "Testing the classifier")):
+            fitted = fit(fold)
             rows.append(np.flatnonzero(out))
             scores.append(fitted(points[out]))
             references = (fitted.centres, np.arange(count)), (fitted.prototypes, fitted.classes)
@@ -173,14 +208,13 @@ class _Examples(NamedTuple):
                 np.transpose([[each.max(axis=1) for each, _ in near], strange, nonsense], (0, 2, 1))
             )
         held_out, held_scores = np.concatenate(rows), unit * np.concatenate(scores)
+        right, counts = self.confidence[held_out], self.counts[held_out]
 
         def log_likelihood(scale: float) -> float:
-            own = softmax(np.float32(scale) * held_scores, axis=1)[
-                np.arange(len(held_out)), classes[held_out]
-            ]
-            own, right = own.clip(1e-3, 1 - 1e-3), self.confidence[held_out]
+            chances = softmax(np.float32(scale) * held_scores, axis=1)
+            own = chances[np.arange(len(held_out)), classes[held_out]].clip(1e-3, 1 - 1e-3)
             prior = -(np.log(scale / _USUAL_SCALE) ** 2)
-            return float(prior + np.sum(right * np.log(own) + (1 - right) * np.log1p(-own)))
+            return float(prior + counts @ (right * np.log(own) + (1 - right) * np.log1p(-own)))
 
         scale = max(_SCALES, key=log_likelihood)
         return _Tested(log_likelihood(scale), fit, unit * scale, np.concatenate(cosines, axis=1))
@@ -225,17 +259,21 @@ class Classifier(NamedTuple):
         Only fresh ones, on which the encoder was not trained, can stand for new items when they are held out.
         Given ones were placed by people.
         """
-        examples = _Examples.of(features, homes, confidence, is_fresh, is_given)
-        tested = [examples.by_kernel(), *([] if unlabelled is None else [examples.by_centres(unlabelled)])]
-        return cls(
-            examples.params(max(tested, key=lambda each: each.log_likelihood)), np.r_[0, examples.nodes]
-        )
+        examples = _Examples.of(features, homes, confidence, is_fresh, is_given, unlabelled is not None)
+        if unlabelled is None:
+            best = examples.by_kernel()
+        else:
+            joined = joining(examples.totals(), np.asarray(examples.geometry(unlabelled)))
+            best = max(
+                examples.by_centres(joined), examples.by_kernel(joined), key=lambda each: each.log_likelihood
+            )
+        return cls(examples.params(best), np.r_[0, examples.nodes])
 
     @classmethod
     def of_centres(cls, features: Features, homes: Classes, confidence: Float[np.ndarray, " items"]) -> Self:
         """A rough one, which is quick to fit and to use."""
         examples = _Examples.of(features, homes, confidence, *np.ones((2, len(homes)), bool))
-        return cls(examples.params(examples.by_centres(features[:0])), np.r_[0, examples.nodes])
+        return cls(examples.params(examples.by_centres()), np.r_[0, examples.nodes])
 
     def with_embedding(self, features: Features, homes: Classes, embeddings: Points) -> Self:
         """By the items that it was fitted to."""

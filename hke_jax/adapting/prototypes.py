@@ -71,6 +71,18 @@ def _prototypes(
     return np.concatenate(found), np.repeat(present, [*map(len, found)])
 
 
+def joining(
+    labelled: Float[np.ndarray, "classes dim"], unlabelled: Points
+) -> Float[np.ndarray, "classes dim"]:
+    """The totals of the `unlabelled` points that join these classes' totals, as in k-means."""
+    joined, chunks = 0 * labelled, np.split(unlabelled, range(_CHUNK, len(unlabelled), _CHUNK))
+    for _ in range(_SELF_TRAINING_STEPS):
+        centres = unit_rows(labelled + joined)
+        nearest = np.concatenate([(chunk @ centres.T).argmax(axis=1) for chunk in chunks])
+        joined = totals(unlabelled, nearest, len(labelled))
+    return joined
+
+
 class Regression(NamedTuple):
     """Each class's score. The kernel is `exp(sharpness * (cosine - 1))`."""
 
@@ -89,23 +101,22 @@ class Regression(NamedTuple):
         rng: np.random.Generator,
         members: int,
         sharpness: float = SHARPNESS,
+        counts: Float[np.ndarray, " items"] | float = 1,
     ) -> Self:
-        centres = unit_rows(totals(points, classes, count))
+        """`counts` is how much each point weighs in the regression."""
+        centres, roots = unit_rows(totals(points, classes, count)), np.reshape(np.sqrt(counts), (-1, 1))
         blank = cls(*_prototypes(points, classes, members, rng), centres, sharpness, np.zeros(0))
-        kernel = blank.kernel(points).astype(float)
+        kernel = roots * blank.kernel(points).astype(float)
         gram = kernel.T @ kernel + _RIDGE * (blank.kernel(blank.prototypes) + 1e-3 * np.eye(kernel.shape[1]))
-        weights = scipy.linalg.cho_solve(scipy.linalg.cho_factor(gram), totals(kernel, classes, count).T)
+        right = totals(roots * kernel, classes, count).T
+        weights = scipy.linalg.cho_solve(scipy.linalg.cho_factor(gram), right)
         return blank._replace(weights=weights.astype(np.float32))
 
     @classmethod
-    def of_centres(cls, points: Points, classes: Classes, count: int, unlabelled: Points) -> Self:
-        """With no kernel. The `unlabelled` points join their nearest centres, as in k-means."""
-        centres = unit_rows(labelled := totals(points, classes, count))
-        for _ in range(_SELF_TRAINING_STEPS * bool(len(unlabelled))):
-            chunks = np.split(unlabelled, range(_CHUNK, len(unlabelled), _CHUNK))
-            nearest = np.concatenate([(chunk @ centres.T).argmax(axis=1) for chunk in chunks])
-            centres = unit_rows(labelled + totals(unlabelled, nearest, count))
-        return cls(0 * centres[:1], np.full(1, -1), centres, SHARPNESS, np.zeros((1, count), np.float32))
+    def of_centres(cls, centres: Float[np.ndarray, "classes dim"]) -> Self:
+        """With no kernel."""
+        weights = np.zeros((1, len(centres)), np.float32)
+        return cls(0 * centres[:1], np.full(1, -1), centres, SHARPNESS, weights)
 
     def kernel(self, points: Points) -> Float[np.ndarray, "items prototypes"]:
         return np.exp(self.sharpness * (points @ self.prototypes.T - 1))
