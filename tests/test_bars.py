@@ -37,7 +37,7 @@ def test_a_terminal_that_reports_no_size_shows_progress_too(monkeypatch):
     monkeypatch.setattr(bars, "_UNSEEN_SECONDS", 0.01)
     screen, terminal = os.openpty()
     os.set_blocking(screen, False)
-    with open(screen, "rb") as shown, open(terminal, "w") as stderr, monkeypatch.context() as patch:
+    with os.fdopen(screen, "rb") as shown, os.fdopen(terminal, "w") as stderr, monkeypatch.context() as patch:
         patch.setattr("sys.stderr", stderr)
         with bars.progress_bar(desc="Thinking"):
             eventually(lambda: b"Thinking [" in (shown.read() or b""))
