@@ -23,9 +23,10 @@ _FAINT = 0.05
 _SHRINKAGE = 2.0
 # The regression's kernel is exp(_SHARPNESS * (cosine - 1)). It rests on at most this many items.
 _SHARPNESS, _RIDGE, _MOST_SOURCES = 2.5, 0.1, 1024
-# With more slots than this, so few items would say too little of each leaf, at too great a cost, and the
-# cosine itself stands in. A step that revises only some of the items is to be quick, and allows half as many.
-_MOST_REGRESSED = 768
+# With more slots than this it would cost too much, where a step revises all the items and where only some.
+_MOST_REGRESSED = (768, 1280)
+# The nearness to a centre then stands in, on the regression's scale: this much for a typical item's own leaf.
+_USUAL_REGRESSION = 0.5
 
 Scores = tuple[Float[Array, "#rows slots"], ...]
 
@@ -134,7 +135,7 @@ class Prior(NamedTuple):
         matrix = whitening(state)
         points, names = (normalize(matmul(each, matrix)) for each in (state.items.points, names))
         some = Items._make(each[own] for each in state.items._replace(points=points))
-        most = _MOST_REGRESSED if len(own) == len(points) else _MOST_REGRESSED // 2
+        most = _MOST_REGRESSED[len(own) < len(points)]
         regression = _Regression.of(state, is_shown, some, own) if state.slots <= most else None
         return cls(points, names, some, own, regression)
 
@@ -159,7 +160,7 @@ class Prior(NamedTuple):
         nearness = (cosines + _FAINT) / (usual + _FAINT)
         of_leaves: Scores = (
             jnp.log(nearness),
-            nearness - 1 if self.regression is None else self.regression(state),
+            (nearness - 1 + _USUAL_REGRESSION).clip(0) if self.regression is None else self.regression(state),
             jnp.log1p(votes / _FAINT),
             jnp.where(is_own, jnp.log((sizes - 1).clip(1)), jnp.log(sizes.clip(1)))
             - jnp.log(usual_size(sizes)),

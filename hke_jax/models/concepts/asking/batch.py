@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from hke_jax.models.concepts.asking.exemplars import Exemplars
 from hke_jax.models.concepts.labelling import Labelling
 from hke_jax.models.concepts.observing import FIRST_PERSON
+from hke_jax.models.concepts.revising import MANY
 from hke_jax.models.strategy import Request
 from hke_jax.screens.screen import Screen
 
@@ -34,7 +35,7 @@ class Batch:
         usable: the leaves that have such an item.
         urgency: from 0 to 1, how much it is time to name the leaves. A name is typed once and then picked,
             which pays only in a study that lasts. So, as with renting or buying, this rises until the study
-            has taken as long as typing them all would.
+            has taken as long as typing them all would. A study of `MANY` items is sure to last.
     """
 
     def __init__(self, rng: np.random.Generator, labelling: Labelling, request: Request) -> None:
@@ -71,7 +72,8 @@ class Batch:
         spent = reading[np.r_[screens.items[screens.items >= 0], labelled.item]].sum()
         to_type = request.clock.typing * np.sum(~labelling.has_label & (readout.sizes > 0))
         patience = to_type * min(labelling.confidence.mean() / _GOOD_FEATURES, 1) ** 3
-        self.urgency = min(spent / (patience + 1e-9), 1) ** 2 * ("sort" in request.kinds)
+        due = 1 if size >= MANY else min(spent / (patience + 1e-9), 1)
+        self.urgency = due**2 * ("sort" in request.kinds)
 
     def exemplars(self, wasted: float) -> Exemplars:
         """Each leaf's surest and quickest items, where a wrong one wastes this many items' reading."""
