@@ -11,6 +11,7 @@ from benchmarks import (
     kernels,
     large,
     people,
+    pooled,
     scale,
     screens,
     startup,
@@ -31,15 +32,14 @@ PARTS = [
     "startup",
     "statements",
     "people",
+    "pooled",
 ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
-    parser.add_argument(
-        "--data", help="a folder with zappos85, clinc150 and stackexchange, in place of generated data"
-    )
+    parser.add_argument("--data", help="the folder of data sets, in place of generated data")
     parser.add_argument(
         "--processor_time",
         action="store_true",
@@ -67,6 +67,8 @@ def main() -> None:
         print(people.run(flags.data, clock), end="\n\n", flush=True)
     for name in (name for name in large.SIZES if name in parts):
         print(large.run(large.SIZES[name], clock), end="\n\n", flush=True)
+    if "pooled" in parts:
+        print(pooled.run(flags.data), end="\n\n", flush=True)
     if "statements" in parts:
         print(statements.run(clock), end="\n\n", flush=True)
     for name in (name for name in waiting.SIZES if name in parts):

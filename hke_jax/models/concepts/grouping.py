@@ -9,6 +9,7 @@ from jaxtyping import Float, Int
 from scipy.sparse.csgraph import connected_components
 from scipy.special import softmax
 
+from hke_jax.models.concepts.revising import MANY
 from hke_jax.models.neighbours import Neighbours, Points
 
 Groups = Int[np.ndarray, " items"]
@@ -21,9 +22,9 @@ _TOLERANCE = 0.01
 # A silhouette below this shows no real groups (Kaufman and Rousseeuw), and only rises with their number. They
 # are then at most this many times the root of the number of items.
 _WEAK, _ROOT_RULE = 0.25, 2.5
-# Among many real items, near repeats make hundreds of small clusters. So many need what those authors call
-# a reasonable structure.
-_HUNDREDS, _REASONABLE = 512, 0.5
+# Among `MANY` items, near repeats make hundreds of small clusters, and answers can still show a finer grain.
+# More groups then need what those authors call a reasonable structure.
+_REASONABLE = 0.5
 
 
 def _smoothed(points: Points, near: Neighbours, own_weight: float) -> Points:
@@ -125,6 +126,6 @@ class Dendrogram:
             np.array([_silhouette(broad, _cut(merges, size, count)) for count in counts]) - counts / size / 2
         )
         count = np.exp(softmax(scores / _TOLERANCE) @ np.log(counts))
-        if scores.max() < (_REASONABLE if count > _HUNDREDS else _WEAK):
+        if scores.max() < (_REASONABLE if size >= MANY else _WEAK):
             count = max(min(count, _ROOT_RULE * size**0.5), counts[0])
         return round(count)

@@ -2,14 +2,18 @@
 
 import types
 
+import jax
 import numpy as np
 import pytest
 
-from hke_jax import Screen, Study, VirtualParticipant, label_accuracy
+from hke_jax import Screen, Study, VirtualParticipant, concept_model, label_accuracy
+from hke_jax.core.geometry import unit_rows
 from hke_jax.data.stated import Stated
-from hke_jax.models.concepts import learning, revising
+from hke_jax.models import neighbours
+from hke_jax.models.concepts import grouping, learning, prior, revising
 from hke_jax.models.concepts.grain import finer_count
 from hke_jax.models.concepts.observations import Checks, Labels, Triplets
+from hke_jax.models.concepts.state import NOVEL
 from hke_jax.models.strategy import Evidence
 from hke_jax.screens.answers import Answers
 from hke_jax.screens.evidence import Labelled
@@ -103,3 +107,34 @@ def test_a_model_that_revises_a_part_finds_concepts_finer_than_the_features_show
         after = study.model("").state.concepts
         assert after.counts[2] == model.state.concepts.counts[2] + 1
         assert np.sum(after.model.beliefs.home == after.model.beliefs.home[item]) < 5
+
+
+def test_a_study_of_many_items_asks_for_names_from_the_start(tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    features = 5 * np.eye(16)[np.arange(256) % 16] + rng.normal(size=(256, 16))
+    kinds = []
+    for many in (257, 256):
+        monkeypatch.setattr("hke_jax.models.concepts.asking.batch.MANY", many)
+        with Study.create(tmp_path / str(many), features) as study:
+            kinds.append({each.kind for each in study.ask_screens(2, kinds=["check", "sort"])})
+    assert "check" in kinds[0] and kinds[1] == {"sort"}
+
+
+def test_the_stand_in_for_the_regression_makes_items_seem_no_newer(monkeypatch):
+    features = 4 * np.eye(20, 32)[np.arange(400) % 20] + np.random.default_rng(0).normal(size=(400, 32))
+    state, novelty = concept_model.init(jax.random.key(0), features, capacity=64), []
+    for most in (0, 768):
+        monkeypatch.setattr(prior, "_MOST_REGRESSED", (most, most))
+        logs, _ = prior.Prior.of(state, 0 * state.items.points[:1], None, np.arange(400))(state)
+        novelty.append(np.exp(logs)[:, NOVEL].mean())
+    assert 0.5 < novelty[0] / novelty[1] < 2
+
+
+def test_near_repeats_among_many_items_are_not_each_a_leaf(monkeypatch):
+    rng = np.random.default_rng(0)
+    points = unit_rows(np.repeat(rng.normal(size=(250, 32)), 8, axis=0) + rng.normal(0, 1.1, (2000, 32)))
+    near, counts = neighbours.nearest_others(points), []
+    for many in (2001, 2000):
+        monkeypatch.setattr(grouping, "MANY", many)
+        counts.append(len(np.unique(grouping.Dendrogram(lambda: points, near, 4000).cut())))
+    assert counts[0] > 200 and counts[1] == round(2.5 * 2000**0.5)
