@@ -56,11 +56,12 @@ def run(data: str | None) -> str:
     if data is None or not all(Path(data, name).is_dir() for name in _SETS):
         return f"The part `pooled` needs {', '.join(_SETS)} in --data."
     task = alone(_collection, Path(data))
+    rivals = alone(_rivals, task)
     ours = np.transpose([alone(_ours, task, seed) for seed in range(_SEEDS)])
     names = ("label accuracy", "mean confidence", "leaves")
     rows = [[name, *map(spread, figure)] for name, figure in zip(names, ours, strict=True)]
     title = f"{len(task.texts):,} texts in {len(task.concepts)} classes"
     return markdown_table(
         [title, *(f"{each} minutes" for each in _MINUTES)],
-        [*rows, ["the rival's label accuracy", *alone(_rivals, task)]],
+        [*rows, ["the rival's label accuracy", *rivals]],
     )

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 Edit = Callable[["Study", np.random.Generator], object]
 
-_ITEMS, _LEAVES, _COUNTS, _REPEATS = 3000, 150, (100, 1000), 5
+_ITEMS, _LEAVES, _COUNTS, _REPEATS, _RUNS = 3000, 150, (100, 1000), 5, 3
 _MANY_ITEMS, _NAMES, _LABELS, _SORT, _ROUND = 1_000_000, 1000, 15_000, 25, 4
 
 
@@ -116,7 +116,7 @@ def run(clock: Clock) -> str:
     rows = []
     for name, edit in _EDITS.items():
         _times(edit, 5, clock)  # For the imports.
-        few, many = (_times(edit, count, clock) for count in _COUNTS)
+        few, many = np.median([[_times(edit, n, clock) for n in _COUNTS] for _ in range(_RUNS)], axis=0)
         rows.append(
             [name, *(f"{a:.3f} and {b:.3f} s (x {b / a:.1f})" for a, b in zip(few, many, strict=True))]
         )
