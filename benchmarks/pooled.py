@@ -15,16 +15,15 @@ _SETS, _MINUTES, _SEEDS = ("banking77", "clinc150", "mtop", "stackexchange"), (1
 
 
 def _collection(data: Path) -> "Task":
-    from hke_jax.data.tables import read_columns
+    from hke_jax.data.labels import load_labelled
     from hke_jax.encoders import language, sentence
     from hke_jax.experiments.tasks import Sample, Task
 
     label_of_text: dict[str, str] = {}
     for name in _SETS:
         for table in sorted((data / name).glob("*items.csv")):
-            columns = read_columns(table, {"text": ["text"], "label": ["label"]})
-            labels = (f"{name} {label}" for label in columns["label"])
-            label_of_text.update(zip(columns["text"], labels, strict=True))
+            items, labels, _ = load_labelled(table)
+            label_of_text.update(zip(items.texts, (f"{name} {each}" for each in labels), strict=True))
     texts, classes = list(label_of_text), np.array(list(label_of_text.values()))
     sample = Sample(sentence.encode(language.ENGLISH, texts), classes)
     return Task(sample, np.unique(classes).tolist(), texts=texts)
@@ -45,7 +44,7 @@ def _ours(task: "Task", seed: int) -> list[tuple[float, float, int]]:
 
 
 def _rivals(task: "Task") -> list[str]:
-    """Its first clusters need the distance between every two items, which takes 14 GB."""
+    """Its first clusters need the distance between every two items, and those alone fill 6.6 GB."""
     from hke_jax.experiments.many_concepts_trials import ManyConceptsTrial, run_simulated
 
     curve = run_simulated(ManyConceptsTrial("pooled", "rival", _MINUTES[-1], 0), task)["curve"]

@@ -43,14 +43,14 @@ _SCALES, _USUAL_SCALE = np.geomspace(1, 64, 49), 12
 # Cosines alone differ less than a regression's scores, and need this many times the scale.
 _CENTRES_SCALE = 8
 # In a large collection: what a guess counts for beside a given item, and the regression's weight.
-_GUESS_COUNTS, _KERNEL_SHARE = 0.02, 0.5
+_GUESS_IMPORTANCE, _KERNEL_SHARE = 0.02, 0.5
 # The shares of new items that are expected to be of an unknown concept, and to be nonsense.
 _STRANGERS = np.array([0.05, 0.02])
 _RIDGE, _AT_ONCE = 0.1, 512
 
 Mask = Bool[np.ndarray, " items"]
-# To all the items but those of a fold, or of none.
-Fit = Callable[[int | None], Regression]
+Rows = Mask | slice
+Fit = Callable[[Rows], Regression]
 
 
 def _read(params: Params, features: Array) -> tuple[Array, Array, Array]:
@@ -127,7 +127,7 @@ class _Examples(NamedTuple):
     shuffled: Points
     classes: Classes
     confidence: Float[np.ndarray, " items"]
-    counts: Float[np.ndarray, " items"]
+    importance: Float[np.ndarray, " items"]
     folds: list[Mask]
 
     @classmethod
@@ -146,20 +146,18 @@ class _Examples(NamedTuple):
         features, classes = features[rows], classes[rows]
         geometry, folds = Geometry.fit(features, classes), _folds(classes, is_fresh[rows])
         points, shuffled = (np.asarray(geometry(each)) for each in (features, rng.permuted(features, axis=0)))
-        counts = np.where(is_large & ~is_given[rows], _GUESS_COUNTS, 1)
+        importance = np.where(is_large & ~is_given[rows], _GUESS_IMPORTANCE, 1)
         confidence = np.nan_to_num(confidence[rows], nan=1)
-        return cls(nodes, geometry, points, shuffled, classes, confidence, counts, folds)
+        return cls(nodes, geometry, points, shuffled, classes, confidence, importance, folds)
 
     def by_kernel(self, joined: Points | None = None) -> _Tested:
         """It is sharpened while that helps. `joined` is as in `by_centres`."""
         share, unit = (1, 1) if joined is None else (_KERNEL_SHARE, 1 / (_KERNEL_SHARE + 1 / _CENTRES_SCALE))
 
-        def fit(rng: np.random.Generator, sharpness: float, fold: int | None) -> Regression:
-            rows, count = self._outside(fold), len(self.nodes)
-            fitted = Regression.fit(
-                self.points[rows], self.classes[rows], count, rng, _MEMBERS, sharpness, self.counts[rows]
-            )
-            centres = fitted.centres if joined is None else unit_rows(self.totals(fold) + joined)
+        def fit(rng: np.random.Generator, sharpness: float, rows: Rows) -> Regression:
+            points, classes, importance = self.points[rows], self.classes[rows], self.importance[rows]
+            fitted = Regression.fit(points, classes, len(self.nodes), rng, _MEMBERS, sharpness, importance)
+            centres = fitted.centres if joined is None else self._centres(rows, joined)
             return fitted._replace(centres=centres, weights=share * fitted.weights)
 
         def test(sharpness: float) -> _Tested:
@@ -174,15 +172,10 @@ class _Examples(NamedTuple):
 
     def by_centres(self, joined: Points | float = 0) -> _Tested:
         """`joined` has the totals of the unlabelled items in each class."""
-        return self._tested(
-            lambda fold: Regression.of_centres(unit_rows(self.totals(fold) + joined)), _CENTRES_SCALE
-        )
-
-    def totals(self, fold: int | None = None) -> Points:
-        return totals(self.points[rows := self._outside(fold)], self.classes[rows], len(self.nodes))
+        return self._tested(lambda rows: Regression.of_centres(self._centres(rows, joined)), _CENTRES_SCALE)
 
     def params(self, tested: _Tested) -> Params:
-        fitted = tested.fit(None)
+        fitted = tested.fit(slice(None))
         params = {
             **self.geometry._asdict(),
             **{name: getattr(fitted, name) for name in ("prototypes", "centres", "sharpness", "weights")},
@@ -191,13 +184,13 @@ class _Examples(NamedTuple):
         }
         return {name: np.asarray(each, np.float32) for name, each in params.items()}
 
-    def _outside(self, fold: int | None) -> Mask:
-        return np.ones(len(self.classes), bool) if fold is None else ~self.folds[fold]
+    def _centres(self, rows: Rows, joined: Points | float) -> Points:
+        return unit_rows(totals(self.points[rows], self.classes[rows], len(self.nodes)) + joined)
 
     def _tested(self, fit: Fit, unit: float = 1) -> _Tested:
         points, classes, count, rows, scores, cosines = self.points, self.classes, len(self.nodes), [], [], []
-        for fold, out in enumerate(progress_bar(self.folds, "Testing the classifier")):
-            fitted = fit(fold)
+        for out in progress_bar(self.folds, "Testing the classifier"):
+            fitted = fit(~out)
             rows.append(np.flatnonzero(out))
             scores.append(fitted(points[out]))
             references = (fitted.centres, np.arange(count)), (fitted.prototypes, fitted.classes)
@@ -208,13 +201,13 @@ class _Examples(NamedTuple):
                 np.transpose([[each.max(axis=1) for each, _ in near], strange, nonsense], (0, 2, 1))
             )
         held_out, held_scores = np.concatenate(rows), unit * np.concatenate(scores)
-        right, counts = self.confidence[held_out], self.counts[held_out]
+        right, importance = self.confidence[held_out], self.importance[held_out]
 
         def log_likelihood(scale: float) -> float:
             chances = softmax(np.float32(scale) * held_scores, axis=1)
             own = chances[np.arange(len(held_out)), classes[held_out]].clip(1e-3, 1 - 1e-3)
             prior = -(np.log(scale / _USUAL_SCALE) ** 2)
-            return float(prior + counts @ (right * np.log(own) + (1 - right) * np.log1p(-own)))
+            return float(prior + importance @ (right * np.log(own) + (1 - right) * np.log1p(-own)))
 
         scale = max(_SCALES, key=log_likelihood)
         return _Tested(log_likelihood(scale), fit, unit * scale, np.concatenate(cosines, axis=1))
@@ -263,7 +256,8 @@ class Classifier(NamedTuple):
         if unlabelled is None:
             best = examples.by_kernel()
         else:
-            joined = joining(examples.totals(), np.asarray(examples.geometry(unlabelled)))
+            labelled = totals(examples.points, examples.classes, len(examples.nodes))
+            joined = joining(labelled, np.asarray(examples.geometry(unlabelled)))
             best = max(
                 examples.by_centres(joined), examples.by_kernel(joined), key=lambda each: each.log_likelihood
             )

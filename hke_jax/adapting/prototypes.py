@@ -101,12 +101,12 @@ class Regression(NamedTuple):
         rng: np.random.Generator,
         members: int,
         sharpness: float = SHARPNESS,
-        counts: Float[np.ndarray, " items"] | float = 1,
+        importance: Float[np.ndarray, " items"] | float = 1,
     ) -> Self:
-        """`counts` is how much each point weighs in the regression."""
-        centres, roots = unit_rows(totals(points, classes, count)), np.reshape(np.sqrt(counts), (-1, 1))
+        """`importance` is how much each point weighs in the regression."""
+        centres, roots = unit_rows(totals(points, classes, count)), np.reshape(np.sqrt(importance), (-1, 1))
         blank = cls(*_prototypes(points, classes, members, rng), centres, sharpness, np.zeros(0))
-        kernel = roots * blank.kernel(points).astype(float)
+        kernel = np.multiply(roots, blank.kernel(points), dtype=float)
         gram = kernel.T @ kernel + _RIDGE * (blank.kernel(blank.prototypes) + 1e-3 * np.eye(kernel.shape[1]))
         right = totals(roots * kernel, classes, count).T
         weights = scipy.linalg.cho_solve(scipy.linalg.cho_factor(gram), right)
